@@ -1,0 +1,1 @@
+//! An exchange as people see it.

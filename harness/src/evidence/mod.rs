@@ -1,0 +1,1 @@
+//! What the lookups showed, and whether the answer keeps to it.

@@ -1,0 +1,98 @@
+//! The model, behind one interface for every API.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::exchange::Tokens;
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// How many tokens a request may hold.
+    fn context_tokens(&self) -> usize;
+
+    /// The most tools that one request may offer.
+    fn max_tools(&self) -> usize;
+
+    /// Encodes what stays the same for one set of tools, so that it is built once and cached by the provider.
+    fn prefix(&self, system: &str, tools: &[ToolSpec]) -> Prefix;
+
+    /// The next turn, whole. Retries are done here.
+    async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Prefix(pub Bytes);
+
+#[derive(Clone, Debug)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+#[derive(Clone, Debug)]
+pub enum Message {
+    User(String),
+    /// An answer to an earlier question, replayed as plain text.
+    Earlier(String),
+    /// A turn of this question, echoed as the provider sent it.
+    Assistant(Reply),
+    /// One for each call of the turn before, in its order.
+    Results(Vec<CallResult>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub tokens: Tokens,
+    /// The token limit ended the text early. Such a reply has no calls.
+    pub cut_off: bool,
+    /// The turn in the provider's own form.
+    pub echo: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// Arguments that are not JSON are kept as a string, which the gate refuses.
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct CallResult {
+    pub id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct ModelError {
+    /// What the asker is told, in the host's words.
+    pub fault: Fault,
+    /// The cause and the fix, for the operator's log. It may quote the provider.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The key was refused.
+    Key,
+    Unreachable,
+    /// Rate limited or overloaded, even after retries.
+    Busy,
+    /// The account is out of credit.
+    Quota,
+    TooLong,
+    /// The model declined to answer.
+    Declined,
+    /// The stream broke off or made no sense.
+    Broken,
+    /// Any other refusal of the request, such as an unknown model.
+    Rejected,
+}
