@@ -1,0 +1,105 @@
+//! Gives each column of a sheet its type.
+
+use super::read::Row;
+use super::{CsvError, DateOrder, Decimal, Options, dates, numbers};
+use crate::Cell;
+
+/// What sheets put among numbers and dates where there is none.
+const MISSING: [&str; 8] = ["", "-", "–", "n/a", "#n/a", "na", "null", "nan"];
+
+pub(super) fn cells(
+    rows: &[Row],
+    positions: &[usize],
+    names: &[String],
+    delimiter: u8,
+    options: &Options,
+) -> Result<Vec<Vec<Cell>>, CsvError> {
+    let columns: Vec<Column> =
+        positions.iter().zip(names).map(|(&at, name)| Column { rows, at, name }).collect();
+    let typed = |column: &&Column| !options.text.iter().any(|name| name == column.name);
+    let numbers: Vec<_> =
+        columns.iter().map(|c| c.readings(typed(&c), &Decimal::ALL, numbers::parse)).collect();
+    let dates: Vec<_> =
+        columns.iter().map(|c| c.readings(typed(&c), &DateOrder::ALL, dates::parse)).collect();
+    // A column that reads only one way shows how the others were written.
+    let decimal = options.decimal.or_else(|| only_way(&numbers));
+    let order = options.dates.or_else(|| only_way(&dates));
+
+    let mut table = vec![Vec::with_capacity(columns.len()); rows.len()];
+    for ((column, numbers), dates) in columns.iter().zip(numbers).zip(dates) {
+        let plain = delimiter != b';' && !column.fields().any(|field| field.contains(','));
+        let decimal = decimal.or(plain.then_some(Decimal::Point));
+        let cells = (column.choose(numbers, decimal, r#"`decimal` to "." or ",""#)?)
+            .or(column.choose(dates, order, r#"`dates` to "dmy" or "mdy""#)?)
+            .or_else(|| column.readings(typed(&column), &[()], boolean).pop().map(|(_, cells)| cells))
+            .unwrap_or_else(|| column.fields().map(text).collect());
+        table.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+    }
+    Ok(table)
+}
+
+/// The cells of a column, for each convention under which all of it can be read.
+type Readings<Way> = Vec<(Way, Vec<Cell>)>;
+
+struct Column<'a> {
+    rows: &'a [Row],
+    at: usize,
+    name: &'a str,
+}
+
+impl Column<'_> {
+    fn fields(&self) -> impl Iterator<Item = &str> {
+        self.rows.iter().map(|row| row.field(self.at))
+    }
+
+    fn readings<Way: Copy>(
+        &self,
+        typed: bool,
+        ways: &[Way],
+        parse: fn(&str, Way) -> Option<Cell>,
+    ) -> Readings<Way> {
+        let read = |&way: &Way| {
+            let missing = |field: &str| MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(field));
+            let cell = |field| if missing(field) { Some(Cell::Null) } else { parse(field, way) };
+            let cells: Vec<Cell> = self.fields().map(cell).collect::<Option<_>>()?;
+            cells.iter().any(|cell| *cell != Cell::Null).then_some((way, cells))
+        };
+        ways.iter().filter(|_| typed).filter_map(read).collect()
+    }
+
+    fn choose<Way: PartialEq>(
+        &self,
+        mut readings: Readings<Way>,
+        known: Option<Way>,
+        setting: &str,
+    ) -> Result<Option<Vec<Cell>>, CsvError> {
+        if let Some(at) = readings.iter().position(|(way, _)| Some(way) == known.as_ref()) {
+            return Ok(Some(readings.swap_remove(at).1));
+        }
+        if let [(_, one), (_, other)] = &readings[..]
+            && let Some(at) = one.iter().zip(other).position(|(a, b)| a != b)
+        {
+            let (row, name) = (&self.rows[at], self.name);
+            let (field, one, other) = (row.field(self.at), &one[at], &other[at]);
+            return Err(
+                row.error(format!("`{field}` in column `{name}` may be {one} or {other}; set {setting}"))
+            );
+        }
+        Ok(readings.pop().map(|(_, cells)| cells))
+    }
+}
+
+fn only_way<Way: Copy + PartialEq>(columns: &[Readings<Way>]) -> Option<Way> {
+    let mut ways = columns.iter().filter(|readings| readings.len() == 1).map(|readings| readings[0].0);
+    ways.next().filter(|first| ways.all(|way| way == *first))
+}
+
+fn boolean(field: &str, (): ()) -> Option<Cell> {
+    field.to_ascii_lowercase().parse().ok().map(Cell::Bool)
+}
+
+fn text(field: &str) -> Cell {
+    // `="007"` is how exports stop Excel from dropping zeros.
+    let field = field.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
+    if field.is_empty() { Cell::Null } else { Cell::Text(field.replace("\r\n", "\n")) }
+}
