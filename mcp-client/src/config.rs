@@ -1,0 +1,150 @@
+//! One `[servers.NAME]` table.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use http::{HeaderName, HeaderValue};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+/// Parts of a variable's or parameter's name that mark its value as a credential.
+const SECRET_WORDS: [&str; 8] = ["key", "token", "secret", "passw", "pwd", "credential", "auth", "signature"];
+const PROTOCOL_HEADERS: [&str; 5] =
+    ["accept", "content-type", "last-event-id", "mcp-protocol-version", "mcp-session-id"];
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ServerConfig {
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub allow: Vec<String>,
+    pub ignore_write_hint: Vec<String>,
+    pub required: bool,
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+    #[serde(deserialize_with = "some_duration")]
+    pub start_timeout: Option<Duration>,
+    pub concurrent: NonZeroU16,
+    pub on_change: OnChange,
+    pub detect_errors: bool,
+    pub error_pattern: Option<String>,
+    pub record: Record,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum OnChange {
+    Hold,
+    Keep,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Record {
+    Full,
+    Metadata,
+}
+
+/// Reads a positive span such as `"500ms"`, `"30s"`, `"3m"` or `"90d"`.
+pub fn duration<'de, D: Deserializer<'de>>(d: D) -> Result<Duration, D::Error> {
+    const EXPECTED: &str = r#"expected a duration in quotes, such as "30s", "3m", "12h" or "90d""#;
+    let text = String::deserialize(d).map_err(|_| D::Error::custom(EXPECTED))?;
+    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours));
+    match span {
+        Ok(span) if span.is_positive() => Ok(span.unsigned_abs()),
+        _ => Err(D::Error::custom(format!("{EXPECTED}, and above zero; found {text:?}"))),
+    }
+}
+
+impl ServerConfig {
+    /// The credentials in this table, for scrubbing from logs, results and the audit.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for value in self.headers.values() {
+            secrets.push(value.trim().to_owned());
+            let credential = value.trim().split_once(' ').filter(|(scheme, _)| is_auth_scheme(scheme));
+            secrets.extend(credential.map(|(_, token)| token.trim().to_owned()));
+        }
+        secrets.extend(self.env.iter().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.clone()));
+        let addresses = self.url.iter().chain(self.env.values()).chain(&self.command);
+        for url in addresses.filter_map(|text| Url::parse(text).ok()) {
+            secrets.extend(url.password().map(str::to_owned));
+            secrets.extend(url.query_pairs().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.into()));
+        }
+        secrets.retain(|secret| !secret.is_empty());
+        secrets
+    }
+
+    /// The address of an HTTP server, or `None` for a program. No error repeats a value: it may be secret.
+    pub(crate) fn endpoint(&self) -> anyhow::Result<Option<Url>> {
+        let Some(url) = &self.url else {
+            ensure!(!self.command.is_empty(), "give it a `url` or a `command`");
+            ensure!(self.headers.is_empty(), "`headers` go with a `url`; a `command` takes `env`");
+            return Ok(None);
+        };
+        ensure!(self.command.is_empty(), "give it a `url` or a `command`, not both");
+        ensure!(self.env.is_empty(), "`env` goes with a `command`; a `url` takes `headers`");
+        match Url::parse(url) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url)),
+            _ => bail!("`url` must be an address that starts with https:// or http://"),
+        }
+    }
+
+    pub(crate) fn header_map(&self) -> anyhow::Result<HashMap<HeaderName, HeaderValue>> {
+        let parse = |(name, value): (&String, &String)| {
+            let header = HeaderName::try_from(name).with_context(|| format!("header {name:?}"))?;
+            ensure!(!PROTOCOL_HEADERS.contains(&header.as_str()), "the protocol sets the header {name:?}");
+            let mut value =
+                HeaderValue::try_from(value.trim()).with_context(|| format!("header {name:?}"))?;
+            value.set_sensitive(true);
+            Ok((header, value))
+        };
+        self.headers.iter().map(parse).collect()
+    }
+
+    /// How long connecting and listing may take. A program may have to install itself first.
+    pub(crate) fn start_limit(&self) -> Duration {
+        let least = Duration::from_secs(if self.url.is_some() { 15 } else { 60 });
+        self.start_timeout.unwrap_or(self.timeout.max(least))
+    }
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            url: None,
+            headers: BTreeMap::new(),
+            command: Vec::new(),
+            env: BTreeMap::new(),
+            allow: Vec::new(),
+            ignore_write_hint: Vec::new(),
+            required: false,
+            timeout: Duration::from_secs(30),
+            start_timeout: None,
+            concurrent: const { NonZeroU16::new(16).unwrap() },
+            on_change: OnChange::Hold,
+            detect_errors: true,
+            error_pattern: None,
+            record: Record::Full,
+        }
+    }
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(d: D) -> Result<Option<Duration>, D::Error> {
+    duration(d).map(Some)
+}
+
+fn is_auth_scheme(word: &str) -> bool {
+    ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+}
+
+fn sounds_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}

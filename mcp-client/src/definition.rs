@@ -1,0 +1,82 @@
+//! The parts of a tool that the lock pins, and what a server lists.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::schema;
+
+/// Every field is plain JSON, so that one malformed tool cannot spoil a listing.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Definition {
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub description: Value,
+    pub input_schema: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub output_schema: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub annotations: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Listing {
+    pub instructions: Option<String>,
+    /// Each name's distinct definitions. More than one is a fault.
+    pub tools: BTreeMap<String, Vec<Definition>>,
+}
+
+impl Listing {
+    /// Adds one entry of `tools/list`. One without a name cannot be called, and is left out.
+    pub fn add(&mut self, mut tool: Value) {
+        let Some(name) = tool["name"].as_str().map(str::to_owned) else { return };
+        tool.sort_all_objects();
+        let mut definition: Definition = serde_json::from_value(tool).unwrap_or_default();
+        definition.each_schema(&mut |schema| {
+            if let Some(Value::Array(required)) = schema.get_mut("required") {
+                required.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
+            }
+        });
+        let known = self.tools.entry(name).or_default();
+        if !known.contains(&definition) {
+            known.push(definition);
+        }
+    }
+}
+
+impl Definition {
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.annotations[name].as_bool()
+    }
+
+    /// The parameters that `live` adds, if it differs from this only by them and by wording.
+    pub fn harmless_additions(&self, live: &Self) -> Option<Vec<String>> {
+        let (mut pinned, mut live) = (self.unworded(), live.unworded());
+        let known = pinned.take_parameters();
+        let mut offered = live.take_parameters();
+        let kept = known.iter().all(|(name, schema)| offered.remove(name).as_ref() == Some(schema));
+        (kept && pinned == live).then(|| offered.into_iter().map(|(name, _)| name).collect())
+    }
+
+    fn unworded(&self) -> Self {
+        let mut bare = Self { description: Value::Null, ..self.clone() };
+        bare.each_schema(&mut |schema| schema.retain(|key, _| key != "description" && key != "title"));
+        if let Some(annotations) = bare.annotations.as_object_mut() {
+            annotations.remove("title");
+        }
+        bare
+    }
+
+    fn take_parameters(&mut self) -> schema::Object {
+        match self.input_schema.as_object_mut().and_then(|root| root.remove("properties")) {
+            Some(Value::Object(parameters)) => parameters,
+            _ => schema::Object::new(),
+        }
+    }
+
+    fn each_schema(&mut self, visit: &mut impl FnMut(&mut schema::Object)) {
+        schema::walk(&mut self.input_schema, visit);
+        schema::walk(&mut self.output_schema, visit);
+    }
+}

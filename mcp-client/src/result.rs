@@ -1,0 +1,115 @@
+//! What a call returns: data, or an error of a known kind.
+
+use serde_json::Value;
+
+use crate::catalog::Tool;
+use crate::dressed::Detector;
+use crate::failure::Failure;
+use crate::schema::Object;
+
+const MAX_ERROR_BYTES: usize = 4 << 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Output {
+    /// Every content block, in order. Those that are not text are described.
+    pub text: String,
+    pub structured: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct CallError {
+    pub kind: CallErrorKind,
+    /// For the model and the audit. It may quote the server.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum CallErrorKind {
+    /// The tool said that it failed, openly or dressed as success.
+    Reported,
+    Timeout,
+    Unreachable,
+    TooLarge,
+    Malformed,
+}
+
+impl CallError {
+    pub(crate) fn new(kind: CallErrorKind, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > MAX_ERROR_BYTES {
+            message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
+            message.push_str(" [cut short]");
+        }
+        Self { kind, message }
+    }
+}
+
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> Self {
+        let (kind, advice) = match failure {
+            Failure::Rpc(message) => return Self::new(CallErrorKind::Reported, message),
+            Failure::Timeout => (CallErrorKind::Timeout, ""),
+            Failure::TooLarge | Failure::Overloaded => (CallErrorKind::TooLarge, " Ask for less."),
+            Failure::Malformed(_) => (CallErrorKind::Malformed, ""),
+            _ => (CallErrorKind::Unreachable, ""),
+        };
+        Self::new(kind, format!("The server gave no result: {failure}.{advice}"))
+    }
+}
+
+/// Reads a `tools/call` result. It is plain JSON, so that a block of an unknown type spoils nothing.
+pub(crate) fn interpret(
+    mut result: Value,
+    tool: &Tool,
+    arguments: &Object,
+    detector: &Detector,
+) -> Result<Output, CallError> {
+    let malformed = |message: &str| Err(CallError::new(CallErrorKind::Malformed, message));
+    if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
+        return malformed("The tool asked for input or started a task, and this host supports neither.");
+    }
+    let text = match result.get_mut("content").map(Value::take) {
+        Some(Value::Array(blocks)) => {
+            blocks.into_iter().map(describe).reduce(|text, next| text + "\n" + &next).unwrap_or_default()
+        }
+        None | Some(Value::Null) if result.is_object() => String::new(),
+        _ => return malformed("The server's answer is not a tool result."),
+    };
+    let structured = result.get_mut("structuredContent").map(Value::take).filter(|value| !value.is_null());
+    let output = Output { text, structured };
+    if result["isError"] == true || detector.is_error(&output, arguments) {
+        return Err(CallError::new(CallErrorKind::Reported, reported(output)));
+    }
+    let Some(schema) = tool.pin.as_ref().map(|pin| &pin.output_schema).filter(|schema| schema.is_object())
+    else {
+        return Ok(output);
+    };
+    match tool.output.mistakes(schema, output.structured.as_ref().unwrap_or(&Value::Null)) {
+        Ok(Some(mistakes)) => malformed(&format!("The result breaks the tool's output schema: {mistakes}.")),
+        // An output schema that is itself broken promises nothing.
+        Ok(None) | Err(_) => Ok(output),
+    }
+}
+
+fn reported(output: Output) -> String {
+    match output.structured {
+        _ if !output.text.trim().is_empty() => output.text,
+        Some(structured) => structured.to_string(),
+        None => "The tool failed and gave no reason.".into(),
+    }
+}
+
+fn describe(mut block: Value) -> String {
+    for pointer in ["/text", "/resource/text"] {
+        if let Some(Value::String(text)) = block.pointer_mut(pointer) {
+            return std::mem::take(text);
+        }
+    }
+    let kind = block["type"].as_str().unwrap_or("content").replace('_', " ");
+    let subject = block.get("resource").unwrap_or(&block);
+    let facts =
+        ["name", "uri", "mimeType", "description"].into_iter().filter_map(|key| subject[key].as_str());
+    let facts: Vec<&str> = facts.map(|fact| &fact[..fact.floor_char_boundary(300)]).collect();
+    format!("[{kind} not shown: {}]", facts.join(", "))
+}

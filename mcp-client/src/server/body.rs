@@ -1,0 +1,81 @@
+//! Reads HTTP bodies under two caps: one for each answer, one for all that are arriving at once.
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use reqwest::Response;
+use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sse_stream::{Sse, SseStream};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::failure::{Failure, MAX_MESSAGE_BYTES, OVERLOADED_CODE, TOO_LARGE_CODE};
+
+/// Parsing more than this on a runtime thread would hold up other questions.
+const PARSE_INLINE_BYTES: usize = 256 << 10;
+
+static BYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
+
+pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
+
+#[derive(Deserialize)]
+struct CallAnswer {
+    id: RequestId,
+    result: Value,
+}
+
+pub async fn message(response: Response, is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
+    if response.content_length().is_some_and(|length| length > MAX_MESSAGE_BYTES as u64) {
+        return Err(Failure::TooLarge);
+    }
+    let (mut chunks, mut body) = (metered(response), Vec::new());
+    while let Some(chunk) = chunks.try_next().await? {
+        body.extend_from_slice(&chunk);
+    }
+    if body.len() <= PARSE_INLINE_BYTES {
+        return parse(&body, is_call);
+    }
+    tokio::task::spawn_blocking(move || parse(&body, is_call)).await.unwrap_or(Err(Failure::Closed))
+}
+
+/// The events of a stream. Passing a cap becomes the answer to `request`, which rmcp would otherwise resume.
+pub fn events(response: Response, request: Option<RequestId>) -> Events {
+    let answer_for_cap = move |error: sse_stream::Error| {
+        let sse_stream::Error::Body(cause) = &error else { return Err(error) };
+        let code = match cause.downcast_ref() {
+            Some(Failure::TooLarge) if request.is_some() => TOO_LARGE_CODE,
+            Some(Failure::Overloaded) if request.is_some() => OVERLOADED_CODE,
+            _ => return Err(error),
+        };
+        let answer =
+            json!({"jsonrpc": "2.0", "id": request, "error": {"code": code, "message": "too large"}});
+        Ok(Sse::default().data(answer.to_string()))
+    };
+    SseStream::from_bytes_stream(metered(response)).map(move |event| event.or_else(&answer_for_cap)).boxed()
+}
+
+/// The body's chunks. Their share of the process's allowance is held until the stream is dropped.
+fn metered(response: Response) -> impl Stream<Item = Result<bytes::Bytes, Failure>> + Unpin {
+    let mut held: Option<SemaphorePermit> = None;
+    response.bytes_stream().map(move |chunk| {
+        let chunk = chunk?;
+        if held.as_ref().map_or(0, SemaphorePermit::num_permits) + chunk.len() > MAX_MESSAGE_BYTES {
+            return Err(Failure::TooLarge);
+        }
+        let more = BYTES_IN_FLIGHT.try_acquire_many(chunk.len() as u32).map_err(|_| Failure::Overloaded)?;
+        match &mut held {
+            Some(held) => held.merge(more),
+            None => held = Some(more),
+        }
+        Ok(chunk)
+    })
+}
+
+fn parse(body: &[u8], is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
+    // rmcp would try a result against some twenty types in turn.
+    if is_call && let Ok(CallAnswer { id, result }) = serde_json::from_slice(body) {
+        return Ok(ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id));
+    }
+    serde_json::from_slice(body)
+        .map_err(|_| Failure::Malformed("it sent something other than JSON-RPC".into()))
+}

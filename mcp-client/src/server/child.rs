@@ -1,0 +1,120 @@
+//! A server that is a program: it gets a bare environment, logs through us, and never outlives us.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::process::{self, ChildStderr, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::config::ServerConfig;
+use crate::failure::Failure;
+
+const INHERITED: [&str; 8] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER"];
+/// Leads the program's process group, and kills all of it when our end of its stdin closes.
+/// That happens even on `kill -9`, and reaches what a launcher such as `npx` started.
+const WATCHDOG: &str = "read -r _; kill -s KILL 0";
+const GRACE: Duration = Duration::from_secs(1);
+const MAX_LOG_LINE: u64 = 4 << 10;
+
+pub struct Program {
+    server: String,
+    command: Vec<String>,
+    env: BTreeMap<String, String>,
+    home: PathBuf,
+}
+
+pub struct Child {
+    process: process::Child,
+    stdin: OwnedFd,
+    stdout: OwnedFd,
+    last_line: JoinHandle<String>,
+    _watchdog: Option<process::Child>,
+}
+
+impl Program {
+    pub fn new(server: &str, config: &ServerConfig, home: &Path) -> Self {
+        Self {
+            server: server.into(),
+            command: config.command.clone(),
+            env: config.env.clone(),
+            home: home.into(),
+        }
+    }
+
+    pub fn spawn(&self) -> Result<Child, Failure> {
+        self.try_spawn().map_err(|error| Failure::Spawn(format!("{}: {error}", self.command[0])))
+    }
+
+    fn try_spawn(&self) -> io::Result<Child> {
+        // An image without a shell has no watchdog. There the container's end takes the program with it.
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG]).env_clear().process_group(0);
+        let watchdog =
+            watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+        let group = watchdog.as_ref().and_then(process::Child::id).map_or(0, u32::cast_signed);
+        let inherited = std::env::vars_os().filter(|(name, _)| {
+            name.to_str().is_some_and(|name| INHERITED.contains(&name) || name.starts_with("LC_"))
+        });
+        let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);
+        let mut process = Command::new(&self.command[0])
+            .args(&self.command[1..])
+            .env_clear()
+            .envs(inherited)
+            .envs(&self.env)
+            .current_dir(&self.home)
+            .process_group(group)
+            .kill_on_drop(true)
+            .stdin(its_stdin)
+            .stdout(its_stdout)
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let stderr = process.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let last_line = tokio::spawn(log(self.server.clone(), stderr));
+        Ok(Child { process, stdin: stdin.into(), stdout: stdout.into(), last_line, _watchdog: watchdog })
+    }
+}
+
+impl Child {
+    /// Copies of its pipes, so that a failed handshake does not close them.
+    pub fn pipes(&self) -> Result<(pipe::Receiver, pipe::Sender), Failure> {
+        let copy = || -> io::Result<_> {
+            let stdout = pipe::Receiver::from_owned_fd(self.stdout.try_clone()?)?;
+            Ok((stdout, pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?))
+        };
+        copy().map_err(|error| Failure::Spawn(error.to_string()))
+    }
+
+    /// Its exit status and the last thing that it logged. Ask only once.
+    pub async fn last_words(&mut self) -> Failure {
+        match timeout(GRACE, async { tokio::join!(self.process.wait(), &mut self.last_line) }).await {
+            Ok((Ok(status), Ok(line))) => Failure::Exited(format!("{status}. {line}").trim_end().to_owned()),
+            _ => Failure::Closed,
+        }
+    }
+
+    /// Closes its input, and gives it a moment to exit before it is killed.
+    pub async fn stop(mut self) {
+        drop(self.stdin);
+        let _ = timeout(GRACE, self.process.wait()).await;
+    }
+}
+
+/// Logs each line, and returns the last.
+async fn log(server: String, stderr: ChildStderr) -> String {
+    let (mut stderr, mut bytes, mut last) = (BufReader::new(stderr), Vec::new(), String::new());
+    while let Ok(1..) = (&mut stderr).take(MAX_LOG_LINE).read_until(b'\n', &mut bytes).await {
+        if !bytes.trim_ascii().is_empty() {
+            last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
+            tracing::info!(server, stderr = last);
+        }
+        bytes.clear();
+    }
+    last
+}

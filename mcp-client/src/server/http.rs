@@ -1,0 +1,225 @@
+//! The HTTP requests under rmcp's streamable transport: credentials, redirects, one retry and byte caps.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
+use reqwest::redirect::{Attempt, Policy};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse,
+};
+use url::Url;
+
+use super::{Doubts, MAX_BACKOFF, body};
+use crate::config::ServerConfig;
+use crate::failure::Failure;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(300);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 5;
+const EVENT_STREAM: &str = "text/event-stream";
+
+/// Loading the system's certificates is slow, so it is done once, and only for a server that needs them.
+static SECURE: LazyLock<Result<Client, Failure>> = LazyLock::new(|| Ok(client().build()?));
+static PLAIN: LazyLock<Result<Client, Failure>> =
+    LazyLock::new(|| Ok(client().tls_certs_only([]).build()?));
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Outcome<T> = Result<T, StreamableHttpError<Failure>>;
+
+pub struct Endpoint {
+    url: Url,
+    headers: Headers,
+}
+
+#[derive(Clone)]
+pub(super) struct Requests {
+    endpoint: Arc<Endpoint>,
+    doubts: Arc<Doubts>,
+}
+
+impl Endpoint {
+    pub fn new(url: Url, config: &ServerConfig) -> anyhow::Result<Self> {
+        Ok(Self { url, headers: config.header_map()? })
+    }
+
+    pub(super) fn transport(
+        self: &Arc<Self>,
+        doubts: &Arc<Doubts>,
+    ) -> StreamableHttpClientTransport<Requests> {
+        let mut backoff = ExponentialBackoff::default();
+        backoff.max_delay = Some(MAX_BACKOFF);
+        // rmcp is given neither the address nor the headers, so it cannot log them.
+        let mut config = StreamableHttpClientTransportConfig::default();
+        config.retry_config = Arc::new(backoff);
+        // The server's slots cap the calls, and a listing must not queue behind them.
+        config.max_concurrent_requests = usize::MAX;
+        // rmcp would replay the call on a new session before the pins were compared.
+        config.reinit_on_expired_session = false;
+        StreamableHttpClientTransport::with_client(
+            Requests { endpoint: self.clone(), doubts: doubts.clone() },
+            config,
+        )
+    }
+
+    fn request(
+        &self,
+        method: Method,
+        session: Option<&str>,
+        headers: &Headers,
+    ) -> Result<RequestBuilder, Failure> {
+        let client = if self.url.scheme() == "https" { &*SECURE } else { &*PLAIN };
+        let mut request = client.as_ref().map_err(Failure::clone)?.request(method, self.url.clone());
+        for (name, value) in self.headers.iter().chain(headers) {
+            request = request.header(name, value);
+        }
+        if let Some(session) = session {
+            request = request.header("mcp-session-id", session);
+        }
+        Ok(request.header(ACCEPT, "application/json, text/event-stream"))
+    }
+
+    /// Sends a request, and once more if the server is busy or waking up.
+    async fn send(&self, request: impl Fn() -> Result<RequestBuilder, Failure>) -> Result<Response, Failure> {
+        let response = request()?.send().await?;
+        let Some(pause) = retry_pause(&response) else { return Ok(response) };
+        tokio::time::sleep(pause).await;
+        Ok(request()?.send().await?)
+    }
+
+    async fn post(
+        &self,
+        message: &ClientJsonRpcMessage,
+        session: Option<&str>,
+        headers: &Headers,
+    ) -> Result<StreamableHttpPostResponse, Failure> {
+        let response = self.send(|| Ok(self.request(Method::POST, session, headers)?.json(message))).await?;
+        let status = response.status();
+        match status.as_u16() {
+            401 | 403 => return Err(Failure::Credentials(status)),
+            404 if session.is_some() => return Err(Failure::SessionLost),
+            _ if status.is_redirection() => return Err(Failure::Redirect),
+            _ => {}
+        }
+        let ClientJsonRpcMessage::Request(request) = message else {
+            return if status.is_success() {
+                Ok(StreamableHttpPostResponse::Accepted)
+            } else {
+                Err(Failure::Status(status))
+            };
+        };
+        if !status.is_success() {
+            return match body::message(response, false).await {
+                Ok(ServerJsonRpcMessage::Error(mut error)) => {
+                    error.id = Some(request.id.clone());
+                    Ok(StreamableHttpPostResponse::Json(ServerJsonRpcMessage::Error(error), None))
+                }
+                _ if status == StatusCode::BAD_REQUEST && session.is_some() => Err(Failure::SessionLost),
+                _ => Err(Failure::Status(status)),
+            };
+        }
+        let session = header(&response, "mcp-session-id").map(str::to_owned);
+        Ok(if status == StatusCode::ACCEPTED && session.is_some() {
+            StreamableHttpPostResponse::Accepted
+        } else if is_event_stream(&response) {
+            StreamableHttpPostResponse::Sse(body::events(response, Some(request.id.clone())), session)
+        } else {
+            let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
+            StreamableHttpPostResponse::Json(body::message(response, is_call).await?, session)
+        })
+    }
+}
+
+impl StreamableHttpClient for Requests {
+    type Error = Failure;
+
+    async fn post_message(
+        &self,
+        _: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Outcome<StreamableHttpPostResponse> {
+        self.endpoint.post(&message, session.as_deref(), &headers).await.map_err(StreamableHttpError::Client)
+    }
+
+    async fn delete_session(
+        &self,
+        _: Arc<str>,
+        session: Arc<str>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Outcome<()> {
+        // A courtesy: the server expires the session anyway.
+        let delete = self.endpoint.send(|| self.endpoint.request(Method::DELETE, Some(&session), &headers));
+        let _ = tokio::time::timeout(RETRY_PAUSE, delete).await;
+        Ok(())
+    }
+
+    async fn get_stream(
+        &self,
+        _: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        _: Option<String>,
+        mut headers: Headers,
+    ) -> Outcome<body::Events> {
+        let last_event = last_event.and_then(|id| HeaderValue::try_from(id).ok());
+        headers.extend(last_event.map(|id| (HeaderName::from_static("last-event-id"), id)));
+        let get = || self.endpoint.request(Method::GET, session.as_deref(), &headers);
+        let failure = match self.endpoint.send(get).await {
+            Ok(response) if response.status().is_success() && is_event_stream(&response) => {
+                return Ok(body::events(response, None));
+            }
+            Ok(response) if response.status().is_server_error() => {
+                StreamableHttpError::Client(Failure::Status(response.status()))
+            }
+            Ok(response) if response.status() == StatusCode::NOT_FOUND => StreamableHttpError::SessionExpired,
+            // Serverless hosts answer 403 or 400 where the protocol asks for 405.
+            Ok(_) => return Err(StreamableHttpError::ServerDoesNotSupportSse),
+            Err(failure) => StreamableHttpError::Client(failure),
+        };
+        self.doubts.nudge();
+        Err(failure)
+    }
+}
+
+fn client() -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("onlooker/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_LIMIT)
+        .redirect(Policy::custom(
+            |attempt| if may_follow(&attempt) { attempt.follow() } else { attempt.stop() },
+        ))
+}
+
+/// Only within the origin, since the headers go along, and only where the body goes along too.
+fn may_follow(attempt: &Attempt) -> bool {
+    matches!(attempt.status().as_u16(), 307 | 308)
+        && attempt.previous().len() <= MAX_REDIRECTS
+        && attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin())
+}
+
+fn retry_pause(response: &Response) -> Option<Duration> {
+    let asked = header(response, RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
+    let pause = asked.map_or(RETRY_PAUSE, Duration::from_secs);
+    (matches!(response.status().as_u16(), 429 | 502..=504) && pause <= MAX_RETRY_PAUSE).then_some(pause)
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    header(response, CONTENT_TYPE.as_str())
+        .is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}

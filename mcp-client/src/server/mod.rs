@@ -1,0 +1,249 @@
+//! One server: kept connected for ever, its listing kept fresh, its calls capped and timed.
+
+mod body;
+mod child;
+mod http;
+mod session;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::session::{Channel, Route, Session};
+use crate::board::Board;
+use crate::config::ServerConfig;
+use crate::dressed::Detector;
+use crate::failure::Failure;
+use crate::gate::Permit;
+use crate::result::{self, CallError, CallErrorKind, Output};
+
+/// With the time that a listing takes, this compares the pins at least once a minute.
+const CHECK_EVERY: Duration = Duration::from_secs(45);
+/// The least time between tries or listings, however many notices and questions ask for one.
+const PACE: Duration = Duration::from_millis(200);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A question does not repeat a try that began this recently.
+const RECENT: Duration = Duration::from_secs(1);
+const LEAST_LIST_LIMIT: Duration = Duration::from_secs(3);
+
+pub struct Server {
+    name: String,
+    config: ServerConfig,
+    route: Route,
+    detector: Detector,
+    slots: Semaphore,
+    board: Arc<Mutex<Board>>,
+    doubts: Arc<Doubts>,
+    link: watch::Sender<Link>,
+}
+
+/// Reasons to list the tools again.
+#[derive(Default)]
+struct Doubts {
+    count: AtomicU64,
+    wake: Notify,
+}
+
+#[derive(Clone)]
+struct Link {
+    /// `None` until the first try ends.
+    channel: Option<Result<Channel, Failure>>,
+    /// How many doubts had been raised when the latest finished check began.
+    settled: u64,
+    trying: bool,
+    tried_at: Instant,
+}
+
+impl Doubts {
+    /// Asks for a check, and holds calls back until it is done.
+    fn raise(&self) -> u64 {
+        let ticket = self.count.fetch_add(1, Ordering::SeqCst) + 1;
+        self.nudge();
+        ticket
+    }
+
+    /// Asks for a check while calls go on.
+    fn nudge(&self) {
+        self.wake.notify_one();
+    }
+
+    fn raised(&self) -> u64 {
+        self.count.load(Ordering::SeqCst)
+    }
+}
+
+impl Server {
+    pub fn new(
+        name: &str,
+        config: ServerConfig,
+        home: &Path,
+        board: Arc<Mutex<Board>>,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            name: name.to_owned(),
+            route: Route::new(name, &config, home)?,
+            detector: Detector::new(&config)?,
+            slots: Semaphore::new(config.concurrent.get().into()),
+            config,
+            board,
+            doubts: Arc::default(),
+            link: watch::Sender::new(Link {
+                channel: None,
+                settled: 0,
+                trying: true,
+                tried_at: Instant::now(),
+            }),
+        })
+    }
+
+    /// For a question that finds it down: waits out the first load, or a fresh try up to `patience`.
+    pub async fn prompt(&self, patience: Duration) {
+        let link = self.link.borrow().clone();
+        if link.channel.is_none() {
+            self.link_when(|link| link.channel.is_some()).await;
+        } else if link.trying {
+            let _ = timeout_at(link.tried_at + patience, self.link_when(|link| !link.trying)).await;
+        } else if link.tried_at.elapsed() > RECENT {
+            let _ = timeout(patience, self.checked_afresh()).await;
+        }
+    }
+
+    /// Returns once a listing or try that began after now has ended.
+    pub async fn checked_afresh(&self) {
+        let ticket = self.doubts.raise();
+        self.link_when(|link| link.settled >= ticket).await;
+    }
+
+    pub async fn call(&self, permit: &Permit) -> Result<Output, CallError> {
+        let _slot = self.slots.acquire().await;
+        let attempts = async {
+            match self.send(permit).await? {
+                // The connection went stale. A lookup only reads, so sending it again is safe.
+                Err(Failure::SessionLost | Failure::Closed | Failure::Network(_)) => {
+                    self.checked_afresh().await;
+                    self.send(permit).await
+                }
+                answer => Ok(answer),
+            }
+        };
+        match timeout(self.config.timeout, attempts).await.unwrap_or(Ok(Err(Failure::Timeout)))? {
+            Ok(result) => result::interpret(result, permit.tool(), permit.arguments(), &self.detector),
+            Err(failure) => {
+                if !matches!(failure, Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded) {
+                    self.doubts.nudge();
+                }
+                Err(failure.into())
+            }
+        }
+    }
+
+    pub async fn supervise(self: Arc<Self>, stop: CancellationToken) {
+        let mut backoff = Duration::ZERO;
+        loop {
+            let began = Instant::now();
+            match stop.run_until_cancelled(self.connect()).await {
+                None => break,
+                Some(None) => {}
+                Some(Some(mut session)) => {
+                    stop.run_until_cancelled(self.keep_fresh(&mut session)).await;
+                    if stop.is_cancelled() {
+                        session.close().await;
+                        break;
+                    }
+                    if began.elapsed() > MAX_BACKOFF {
+                        backoff = Duration::ZERO;
+                    }
+                }
+            }
+            // A session that is being replaced leaves `trying` set, and calls wait for its successor.
+            let pause = if self.link.borrow().trying { Duration::ZERO } else { backoff };
+            let rest = async {
+                let _ = timeout(pause, self.doubts.wake.notified()).await;
+                sleep_until(began + PACE).await;
+            };
+            stop.run_until_cancelled(rest).await;
+            backoff = (backoff * 2).clamp(RECENT, MAX_BACKOFF);
+        }
+        self.settle(Err(Failure::Closed), u64::MAX);
+    }
+
+    /// The outer error is final. The inner one came from this send, and may be worth another.
+    async fn send(&self, permit: &Permit) -> Result<Result<Value, Failure>, CallError> {
+        let raised = self.doubts.raised();
+        let link = self.link_when(|link| !link.trying && link.settled >= raised).await;
+        let channel = link.channel.unwrap_or(Err(Failure::Closed))?;
+        let catalog = self.board.lock().catalog();
+        let held = |refusal: crate::Refusal| CallError::new(CallErrorKind::Unreachable, refusal.to_string());
+        permit.confirm(&catalog).map_err(held)?;
+        Ok(channel.call(&permit.tool().name, permit.arguments().clone()).await)
+    }
+
+    async fn connect(&self) -> Option<Session> {
+        self.link.send_modify(|link| (link.trying, link.tried_at) = (true, Instant::now()));
+        let raised = self.doubts.raised();
+        let open = async {
+            let session = Session::open(&self.route, &self.doubts).await?;
+            Ok((session.list().await?, session))
+        };
+        match timeout(self.config.start_limit(), open).await.unwrap_or(Err(Failure::Timeout)) {
+            Ok((listing, session)) => {
+                self.board.lock().listed(&self.name, listing);
+                self.settle(Ok(session.channel()), raised);
+                Some(session)
+            }
+            Err(failure) => {
+                self.fail(failure);
+                None
+            }
+        }
+    }
+
+    /// Lists again and again, until the session is no more use.
+    async fn keep_fresh(&self, session: &mut Session) {
+        loop {
+            tokio::select! {
+                biased;
+                failure = session.ended() => return self.fail(failure),
+                () = self.doubts.wake.notified() => {}
+                () = sleep(CHECK_EVERY) => {}
+            }
+            let raised = self.doubts.raised();
+            let limit = self.config.timeout.max(LEAST_LIST_LIMIT);
+            match timeout(limit, session.list()).await.unwrap_or(Err(Failure::Timeout)) {
+                Ok(listing) => self.board.lock().listed(&self.name, listing),
+                Err(Failure::Closed) if self.config.url.is_none() => {
+                    return self.fail(session.farewell().await);
+                }
+                // Only a failure to connect anew shows that the server is down.
+                Err(failure) => {
+                    tracing::info!(server = self.name, "reconnecting: {failure}");
+                    return self.link.send_modify(|link| link.trying = true);
+                }
+            }
+            self.settle(Ok(session.channel()), raised);
+            sleep(PACE).await;
+        }
+    }
+
+    fn fail(&self, failure: Failure) {
+        self.board.lock().failed(&self.name, &failure);
+        self.settle(Err(failure), self.doubts.raised());
+    }
+
+    fn settle(&self, channel: Result<Channel, Failure>, settled: u64) {
+        self.link
+            .send_modify(|link| *link = Link { channel: Some(channel), settled, trying: false, ..*link });
+    }
+
+    async fn link_when(&self, ready: impl FnMut(&Link) -> bool) -> Link {
+        let mut link = self.link.subscribe();
+        link.wait_for(ready).await.expect("this server holds the sender").clone()
+    }
+}

@@ -1,0 +1,255 @@
+//! One connection, in either protocol era: the handshake, listing and calling.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
+    ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, RequestId,
+    ServerResult, SubscriptionFilter,
+};
+use rmcp::service::{
+    ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RunningService,
+};
+use rmcp::{ClientHandler, Peer, RoleClient};
+use serde_json::Value;
+use tokio::time::sleep;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Doubts;
+use super::child::{Child, Program};
+use super::http::Endpoint;
+use crate::config::ServerConfig;
+use crate::definition::Listing;
+use crate::failure::Failure;
+use crate::schema::Object;
+
+const MAX_PAGES: usize = 1_000;
+const MAX_TOOLS: usize = 10_000;
+const RELISTEN_AFTER: Duration = Duration::from_secs(5);
+
+type Service = RunningService<RoleClient, Host>;
+
+pub enum Route {
+    Http(Arc<Endpoint>),
+    Stdio(Program),
+}
+
+/// Dropping it ends the connection, and any program behind it.
+pub struct Session {
+    channel: Channel,
+    child: Option<Child>,
+    open: DropGuard,
+    finished: CancellationToken,
+    _listener: AbortOnDropHandle<()>,
+}
+
+/// The part of a session that calls share.
+#[derive(Clone)]
+pub struct Channel(Peer<RoleClient>);
+
+/// Declares no capability, so no server may ask for sampling, elicitation or roots.
+struct Host(Arc<Doubts>);
+
+/// Tells the server to stop work on a request that nobody waits for any more.
+struct Abandoned(Option<(Peer<RoleClient>, RequestId)>);
+
+impl Route {
+    pub fn new(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
+        Ok(match config.endpoint()? {
+            Some(url) => Self::Http(Arc::new(Endpoint::new(url, config)?)),
+            None => Self::Stdio(Program::new(name, config, home)),
+        })
+    }
+}
+
+impl Session {
+    pub(super) async fn open(route: &Route, doubts: &Arc<Doubts>) -> Result<Self, Failure> {
+        let (service, child) = match route {
+            Route::Http(endpoint) => (greet_http(endpoint, doubts).await?, None),
+            Route::Stdio(program) => {
+                let (service, child) = greet_program(program, doubts).await?;
+                (service, Some(child))
+            }
+        };
+        let channel = Channel(service.peer().clone());
+        let (open, finished) = (CancellationToken::new(), CancellationToken::new());
+        tokio::spawn(run(service, open.clone(), finished.clone().drop_guard()));
+        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(channel.0.clone(), doubts.clone())));
+        Ok(Self { channel, child, open: open.drop_guard(), finished, _listener })
+    }
+
+    pub fn channel(&self) -> Channel {
+        self.channel.clone()
+    }
+
+    /// Asks the server itself: rmcp's `list_tools` may answer from a cache, and fails whole on one bad tool.
+    pub async fn list(&self) -> Result<Listing, Failure> {
+        let instructions = self.channel.0.peer_info().and_then(|info| info.instructions.clone());
+        let mut listing =
+            Listing { instructions: instructions.filter(|text| !text.is_empty()), ..Listing::default() };
+        let (mut cursor, mut cursors) = (None, HashSet::new());
+        while cursors.len() < MAX_PAGES && listing.tools.len() <= MAX_TOOLS {
+            let params = PaginatedRequestParams::default().with_cursor(cursor);
+            let mut page = self.channel.request(ListToolsRequest::with_param(params).into()).await?;
+            let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
+                return Err(Failure::Malformed("its tool list has no `tools`".into()));
+            };
+            tools.into_iter().for_each(|tool| listing.add(tool));
+            cursor = match page["nextCursor"].as_str() {
+                None => return Ok(listing),
+                Some(next) if cursors.insert(next.to_owned()) => Some(next.to_owned()),
+                Some(_) => return Err(Failure::Malformed("its tool list goes round in a circle".into())),
+            };
+        }
+        Err(Failure::Malformed(format!("its tool list has over {MAX_PAGES} pages or {MAX_TOOLS} tools")))
+    }
+
+    /// Waits until the other side ends the connection.
+    pub async fn ended(&mut self) -> Failure {
+        self.finished.cancelled().await;
+        self.farewell().await
+    }
+
+    /// Why a closed connection closed.
+    pub async fn farewell(&mut self) -> Failure {
+        match &mut self.child {
+            Some(child) => child.last_words().await,
+            None => Failure::Closed,
+        }
+    }
+
+    pub async fn close(self) {
+        drop(self.open);
+        self.finished.cancelled().await;
+        if let Some(child) = self.child {
+            child.stop().await;
+        }
+    }
+}
+
+impl Channel {
+    pub async fn call(&self, name: &str, arguments: Object) -> Result<Value, Failure> {
+        let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
+        self.request(CallToolRequest::new(params).into()).await
+    }
+
+    async fn request(&self, request: ClientRequest) -> Result<Value, Failure> {
+        let pending = self.0.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
+        let mut abandoned = Abandoned(Some((self.0.clone(), pending.id.clone())));
+        let answer = pending.await_response().await;
+        abandoned.0 = None;
+        match answer? {
+            ServerResult::CustomResult(result) => Ok(result.0),
+            typed => serde_json::to_value(typed).map_err(|error| Failure::Malformed(error.to_string())),
+        }
+    }
+}
+
+impl ClientHandler for Host {
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.raise();
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        let identity = Implementation::new("onlooker", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), identity)
+            .with_protocol_version(ProtocolVersion::V_2025_11_25)
+    }
+}
+
+impl Drop for Abandoned {
+    fn drop(&mut self) {
+        if let (Some((peer, id)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move {
+                peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
+            });
+        }
+    }
+}
+
+fn either_era() -> ClientLifecycleMode {
+    let legacy_version = Some(ProtocolVersion::V_2025_11_25);
+    ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version }
+}
+
+fn stateless_era() -> ClientLifecycleMode {
+    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
+}
+
+async fn greet_http(endpoint: &Arc<Endpoint>, doubts: &Arc<Doubts>) -> Result<Service, Failure> {
+    let greet = async |mode| -> Result<Service, Failure> {
+        Ok(Host(doubts.clone()).serve_with_lifecycle(endpoint.transport(doubts), mode).await?)
+    };
+    // Older servers, and the gateways before them, reject `server/discover` in every way there is.
+    match greet(stateless_era()).await {
+        Err(Failure::Credentials(status)) if status != 401 => greet(ClientLifecycleMode::Initialize).await,
+        Err(
+            Failure::Status(_)
+            | Failure::Rpc(_)
+            | Failure::Malformed(_)
+            | Failure::SessionLost
+            | Failure::Closed,
+        ) => greet(ClientLifecycleMode::Initialize).await,
+        outcome => outcome,
+    }
+}
+
+async fn greet_program(program: &Program, doubts: &Arc<Doubts>) -> Result<(Service, Child), Failure> {
+    let greet = async |child: &Child, mode| -> Result<Service, Failure> {
+        Ok(Host(doubts.clone()).serve_with_lifecycle(child.pipes()?, mode).await?)
+    };
+    let mut child = program.spawn()?;
+    let outcome = match greet(&child, either_era()).await {
+        // rmcp takes 10 s of silence for an old server. A new one that was only slow then refuses `initialize`.
+        Err(refusal @ Failure::Rpc(_)) => greet(&child, stateless_era()).await.map_err(|_| refusal),
+        // Some old servers crash on a method that they do not know.
+        Err(Failure::Closed | Failure::Malformed(_)) => {
+            drop(child);
+            child = program.spawn()?;
+            greet(&child, ClientLifecycleMode::Initialize).await
+        }
+        outcome => outcome,
+    };
+    match outcome {
+        Err(Failure::Closed) => Err(child.last_words().await),
+        outcome => Ok((outcome?, child)),
+    }
+}
+
+async fn run(service: Service, open: CancellationToken, _finished: DropGuard) {
+    let stop = service.cancellation_token();
+    let mut waiting = std::pin::pin!(service.waiting());
+    if open.run_until_cancelled(&mut waiting).await.is_none() {
+        stop.cancel();
+        let _ = waiting.await;
+    }
+}
+
+/// In the stateless era, `list_changed` comes only to a subscriber.
+async fn listen(peer: Peer<RoleClient>, doubts: Arc<Doubts>) {
+    let announces = peer.peer_info().is_some_and(|info| {
+        let tools = info.capabilities.tools.as_ref();
+        !info.protocol_version.has_initialize() && tools.is_some_and(|tools| tools.list_changed == Some(true))
+    });
+    if !announces {
+        return;
+    }
+    let mut pause = RELISTEN_AFTER;
+    loop {
+        if let Ok(mut notices) = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+        {
+            while let Ok(Some(_)) = notices.next().await {
+                doubts.raise();
+            }
+            // The server may have restarted.
+            doubts.nudge();
+            pause = RELISTEN_AFTER;
+        }
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(600));
+    }
+}
