@@ -3,4 +3,5 @@
 pub mod evidence;
 pub mod exchange;
 pub mod model;
+pub mod store;
 pub mod wording;

@@ -1,0 +1,164 @@
+//! Where the store is, and the little that differs between SQLite and PostgreSQL.
+
+use std::fmt;
+use std::fs::{File, OpenOptions, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use sqlx::any::AnyConnectOptions;
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{AnyConnection, ConnectOptions, SqlSafeStr};
+use url::Url;
+
+#[derive(Clone, PartialEq)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(Url),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Database {
+    /// Reads `[audit] database`. A path is relative to `home`.
+    pub fn parse(setting: &str, home: &Path) -> Result<Self> {
+        match setting.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => {
+                Ok(Self::Postgres(setting.parse().context("the audit database's URL is not valid")?))
+            }
+            Some((scheme, _)) => bail!("the audit database is a file's path or a postgres:// URL, not {scheme}://"),
+            None => Ok(Self::Sqlite(std::path::absolute(home.join(setting))?)),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        match self {
+            Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Postgres(_) => Dialect::Postgres,
+        }
+    }
+
+    pub fn password(&self) -> Option<&str> {
+        match self {
+            Self::Sqlite(_) => None,
+            Self::Postgres(url) => url.password(),
+        }
+    }
+
+    /// Makes this the only `serve` on a SQLite file, for as long as the returned file is open.
+    pub fn claim_for_serving(&self) -> Result<Option<File>> {
+        let Self::Sqlite(path) = self else { return Ok(None) };
+        let file = open_private(&lock_path(path, "serve"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another `onlooker serve` is using {self}; stop it, or give replicas a postgres:// database"
+            ),
+            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the audit database"),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<AnyConnection> {
+        let mut connection = self.options()?.connect().await?;
+        self.dialect().configure(&mut connection).await?;
+        Ok(connection)
+    }
+
+    pub(super) fn options(&self) -> Result<AnyConnectOptions> {
+        sqlx::any::install_default_drivers();
+        let url = match self {
+            Self::Sqlite(path) => {
+                let file = Url::from_file_path(path).ok().context("the path is not absolute")?;
+                format!("sqlite://{}", file.path()).parse()?
+            }
+            Self::Postgres(url) => url.clone(),
+        };
+        Ok(AnyConnectOptions::from_url(&url)?.disable_statement_logging())
+    }
+
+    /// A connection to the database, created and migrated as needed.
+    pub(super) async fn prepare(&self) -> Result<AnyConnection> {
+        let _one_at_a_time = match self {
+            Self::Sqlite(path) => Some(create_and_lock(path)?),
+            Self::Postgres(_) => None,
+        };
+        let mut connection = self.connect().await?;
+        match self.dialect().migrator().run_direct(None, &mut connection, false).await {
+            Err(MigrateError::VersionMissing(version)) => {
+                bail!("a newer release wrote it (schema version {version}); upgrade Onlooker")
+            }
+            outcome => outcome?,
+        }
+        Ok(connection)
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(url) => write!(f, "postgres://{}{}", url.host_str().unwrap_or_default(), url.path()),
+        }
+    }
+}
+
+impl Dialect {
+    /// Starts a transaction that holds the write lock. Its last row, if it has two columns, is the chain's head.
+    pub(super) fn begin(self) -> &'static str {
+        match self {
+            Self::Sqlite => "BEGIN IMMEDIATE; SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1",
+            Self::Postgres => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT count(*) FROM pg_advisory_xact_lock(8470);
+                 SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1"
+            }
+        }
+    }
+
+    pub(super) async fn configure(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
+        let settings = match self {
+            Self::Sqlite => {
+                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                 PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608"
+            }
+            // A frozen replica must not keep the write lock.
+            Self::Postgres => "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning",
+        };
+        sqlx::Executor::execute(connection, settings).await.map(drop)
+    }
+
+    fn migrator(self) -> Migrator {
+        let scripts: &[&'static str] = match self {
+            Self::Sqlite => &[include_str!("../../../migrations/sqlite/0001_audit.sql")],
+            Self::Postgres => &[include_str!("../../../migrations/postgres/0001_audit.sql")],
+        };
+        let migration = |(version, sql): (i64, &&'static str)| {
+            Migration::new(version, "audit".into(), MigrationType::Simple, sql.into_sql_str(), false)
+        };
+        Migrator::with_migrations((1..).zip(scripts).map(migration).collect())
+    }
+}
+
+/// SQLite gives its log files the main file's permissions, so that one is made here.
+fn create_and_lock(path: &Path) -> Result<File> {
+    let lock = open_private(&lock_path(path, "schema"))?;
+    lock.lock()?;
+    // Closing a descriptor of an open database would drop this process's locks on it.
+    if !path.exists() {
+        open_private(path)?;
+    }
+    Ok(lock)
+}
+
+fn lock_path(database: &Path, purpose: &str) -> PathBuf {
+    database.with_added_extension(format!("{purpose}-lock"))
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path).with_context(|| format!("cannot create {}", path.display()))
+}

@@ -1,0 +1,28 @@
+//! The append-only journal, whose entries are chained by their hashes.
+
+use sha2::{Digest, Sha256};
+
+/// The `hash` that comes before the first entry.
+pub const GENESIS: &str = "";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Counts from 1, with no gaps.
+    pub seq: i64,
+    pub at: String,
+    pub kind: String,
+    pub subject: String,
+    pub part: i64,
+    pub facts: String,
+    pub content: String,
+    pub hash: String,
+}
+
+impl Entry {
+    /// What `hash` must be, after an entry whose hash is `previous`.
+    pub fn link(&self, previous: &str) -> String {
+        let Self { seq, at, kind, subject, part, facts, content, hash: _ } = self;
+        let text = format!("{previous}\n{seq}\n{at}\n{kind}\n{subject}\n{part}\n{facts}\n{content}");
+        hex::encode(Sha256::digest(text))
+    }
+}

@@ -1,0 +1,254 @@
+//! What each kind of journal entry vouches for. Writing and verifying share these lists.
+//!
+//! An entry has two digests. `facts` covers columns that are kept for ever. `content` is salted, and covers
+//! columns that erasure sets to NULL together with their salt. Changing a list changes the stored format.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use sqlx::Any;
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+
+use crate::exchange::{Exchange, Lookup};
+
+pub struct Shape {
+    /// The journal's `kind`.
+    pub kind: &'static str,
+    pub table: &'static str,
+    pub facts: &'static [&'static str],
+    pub salt: Option<&'static str>,
+    pub content: &'static [&'static str],
+}
+
+/// Subject: the exchange's id. Part: 0.
+pub const ASKED: Shape = Shape {
+    kind: "asked",
+    table: "exchanges",
+    facts: &["seq", "id", "origin", "asked_at", "platform", "channel", "private"],
+    salt: Some("salt"),
+    content: &["channel_name", "user_id", "user_name", "conversation", "question", "quoted"],
+};
+/// Subject: the exchange's id. Part: 0. Until then the outcome is `pending` and the other columns are NULL.
+pub const ENDED: Shape = Shape {
+    kind: "ended",
+    table: "exchanges",
+    facts: &[
+        "outcome",
+        "model",
+        "input_tokens",
+        "cached_tokens",
+        "output_tokens",
+        "duration_ms",
+        "notice_kinds",
+        "tools",
+        "servers",
+    ],
+    salt: Some("salt"),
+    content: &["answer", "reason", "notices", "unverified", "exhibits"],
+};
+/// Subject: the exchange's id. Part: the lookup's position.
+pub const CALLED: Shape = Shape {
+    kind: "called",
+    table: "lookups",
+    facts: &["exchange_id", "position", "server", "tool", "started_at"],
+    salt: Some("salt"),
+    content: &["arguments"],
+};
+/// Subject and part as for [`CALLED`]. Until then the status is `pending` and the other columns are NULL.
+pub const RETURNED: Shape = Shape {
+    kind: "returned",
+    table: "lookups",
+    facts: &["status", "duration_ms", "row_count", "partial"],
+    salt: Some("result_salt"),
+    content: &["result", "structured"],
+};
+/// Subject: the exchange's id. Part: the row's `seq`.
+pub const RATED: Shape = Shape {
+    kind: "rated",
+    table: "ratings",
+    facts: &["seq", "exchange_id", "at", "helpful"],
+    salt: Some("salt"),
+    content: &["user_id", "reason"],
+};
+/// Subject: empty. Part: the row's `seq`.
+pub const EVENT: Shape = Shape {
+    kind: "event",
+    table: "events",
+    facts: &["seq", "at", "kind", "subject", "detail"],
+    salt: None,
+    content: &[],
+};
+
+/// A column's value. PostgreSQL needs to know the type of a NULL.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Field {
+    Int(Option<i64>),
+    Text(Option<String>),
+}
+
+/// Values for the columns of a [`Shape`], in its order, with their digests.
+pub struct Record {
+    pub shape: &'static Shape,
+    pub facts_digest: String,
+    pub content_digest: String,
+    fields: Vec<Field>,
+}
+
+/// The digest of some columns. Facts have an empty salt.
+pub fn digest<'a>(salt: &str, fields: impl IntoIterator<Item = &'a Field>) -> String {
+    let mut hasher = Sha256::new_with_prefix(salt);
+    for field in fields {
+        match field {
+            Field::Int(None) | Field::Text(None) => hasher.update(b"n"),
+            Field::Int(Some(number)) => {
+                hasher.update(b"i");
+                hasher.update(number.to_be_bytes());
+            }
+            Field::Text(Some(text)) => {
+                hasher.update(b"t");
+                hasher.update((text.len() as u64).to_be_bytes());
+                hasher.update(text);
+            }
+        }
+    }
+    hex::encode(hasher.finalize())
+}
+
+pub fn new_salt() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
+
+/// A time as it is stored: UTC in whole seconds, so that text order is time order.
+pub fn stored_time(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+impl Record {
+    pub fn new(shape: &'static Shape, facts: Vec<Field>, salt: &str, content: Vec<Field>) -> Self {
+        debug_assert_eq!((facts.len(), content.len()), (shape.facts.len(), shape.content.len()));
+        let (facts_digest, content_digest) = (digest("", &facts), digest(salt, &content));
+        let fields = facts.into_iter().chain(shape.salt.map(|_| salt.into())).chain(content).collect();
+        Self { shape, facts_digest, content_digest, fields }
+    }
+
+    pub fn asked(exchange: &Exchange, seq: i64, origin: &str, salt: &str) -> Self {
+        let Exchange { id, channel, channel_name, user, user_name, conversation, question, quoted, .. } = exchange;
+        let facts = vec![
+            seq.into(),
+            id.as_str().into(),
+            origin.into(),
+            exchange.asked_at.into(),
+            exchange.platform.as_str().into(),
+            channel.as_str().into(),
+            i64::from(exchange.private).into(),
+        ];
+        let content = [channel_name, user, user_name, conversation, question, quoted];
+        Self::new(&ASKED, facts, salt, content.map(|text| text.as_str().into()).into())
+    }
+
+    pub fn ended(exchange: &Exchange, salt: &str) -> Self {
+        let kinds: Vec<_> = exchange.notices.iter().map(|notice| notice.kind.as_str()).collect();
+        let facts = vec![
+            exchange.outcome.as_str().into(),
+            exchange.model.as_str().into(),
+            exchange.tokens.input.into(),
+            exchange.tokens.cached.into(),
+            exchange.tokens.output.into(),
+            exchange.duration_ms.into(),
+            kinds.join(" ").as_str().into(),
+            json(&exchange.tools),
+            json(&exchange.servers),
+        ];
+        let content = vec![
+            exchange.answer.as_deref().into(),
+            exchange.reason.as_deref().into(),
+            json(&exchange.notices),
+            json(&exchange.unverified),
+            json(&exchange.exhibits),
+        ];
+        Self::new(&ENDED, facts, salt, content)
+    }
+
+    pub fn called(exchange_id: &str, position: i64, lookup: &Lookup) -> Self {
+        let facts = vec![
+            exchange_id.into(),
+            position.into(),
+            lookup.server.as_str().into(),
+            lookup.tool.as_str().into(),
+            lookup.started_at.into(),
+        ];
+        Self::new(&CALLED, facts, &new_salt(), vec![json(&lookup.arguments)])
+    }
+
+    pub fn returned(lookup: &Lookup) -> Self {
+        let facts = vec![
+            lookup.status.as_str().into(),
+            lookup.duration_ms.into(),
+            Field::Int(lookup.rows),
+            i64::from(lookup.partial).into(),
+        ];
+        let content = vec![lookup.result.as_str().into(), lookup.structured.as_deref().into()];
+        Self::new(&RETURNED, facts, &new_salt(), content)
+    }
+
+    /// Binds every value, in the order of [`Shape::columns`].
+    pub fn bind<'q>(&self, query: Query<'q, Any, AnyArguments>) -> Query<'q, Any, AnyArguments> {
+        self.fields.iter().fold(query, |query, field| match field {
+            Field::Int(number) => query.bind(*number),
+            Field::Text(text) => query.bind(text.as_deref()),
+        })
+    }
+}
+
+impl Shape {
+    /// The facts, the salt, then the content.
+    pub fn columns(&self) -> impl Iterator<Item = &'static str> {
+        self.facts.iter().copied().chain(self.salt).chain(self.content.iter().copied())
+    }
+
+    /// Adds the row, unless it is there.
+    pub fn insert(&self) -> String {
+        let columns: Vec<_> = self.columns().collect();
+        let values: Vec<_> = (1..=columns.len()).map(|number| format!("${number}")).collect();
+        let (columns, values) = (columns.join(", "), values.join(", "));
+        format!("INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING", self.table)
+    }
+
+    /// Fills in a row whose `state` column is still `pending`. The `keys` are bound after the record.
+    pub fn update(&self, state: &str, keys: &[&'static str]) -> String {
+        let numbered = self.columns().chain(keys.iter().copied()).zip(1..);
+        let mut sets: Vec<_> = numbered.map(|(column, number)| format!("{column} = ${number}")).collect();
+        let keys = sets.split_off(sets.len() - keys.len()).join(" AND ");
+        format!("UPDATE {} SET {} WHERE {keys} AND {state} = 'pending'", self.table, sets.join(", "))
+    }
+}
+
+impl From<i64> for Field {
+    fn from(number: i64) -> Self {
+        Self::Int(Some(number))
+    }
+}
+
+impl From<Option<&str>> for Field {
+    /// PostgreSQL cannot hold a NUL in text.
+    fn from(text: Option<&str>) -> Self {
+        Self::Text(text.map(|text| text.replace('\0', "\u{fffd}")))
+    }
+}
+
+impl From<&str> for Field {
+    fn from(text: &str) -> Self {
+        Some(text).into()
+    }
+}
+
+impl From<Timestamp> for Field {
+    fn from(time: Timestamp) -> Self {
+        Self::Text(Some(stored_time(time)))
+    }
+}
+
+fn json(value: &impl Serialize) -> Field {
+    Field::Text(serde_json::to_string(value).ok())
+}
