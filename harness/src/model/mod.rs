@@ -1,9 +1,21 @@
 //! The model, behind one interface for every API.
 
+mod anthropic;
+mod chat;
+mod client;
+mod config;
+mod failure;
+mod responses;
+#[cfg(test)]
+mod tests;
+mod wire;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 
+pub use self::client::connect;
+pub use self::config::{Api, ModelConfig, Prices};
 use crate::exchange::Tokens;
 
 #[async_trait]

@@ -1,0 +1,149 @@
+//! Anthropic Messages.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::failure::Failure;
+use super::wire::{self, Wire, count, text};
+use super::{Call, Fault, Message, ModelConfig, Reply, ToolSpec};
+use crate::exchange::Tokens;
+
+#[derive(Default)]
+pub struct Anthropic {
+    /// By index. A call's arguments gather under `partial_json`.
+    blocks: BTreeMap<u64, Map<String, Value>>,
+    usage: Map<String, Value>,
+    stop_reason: String,
+    stopped: bool,
+}
+
+impl Wire for Anthropic {
+    const DEFAULT_BASE: &str = "https://api.anthropic.com";
+    const PATH: &str = "v1/messages";
+
+    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
+        // Two breakpoints: the prefix that all questions share, and this question's transcript so far.
+        let cache = json!({"type": "ephemeral"});
+        let mut request = json!({
+            "model": config.name, "max_tokens": config.output_limit(), "stream": true, "cache_control": cache,
+            "system": [{"type": "text", "text": system, "cache_control": cache}],
+        });
+        if let Some(effort) = &config.effort {
+            request["output_config"] = json!({"effort": effort});
+        }
+        if !tools.is_empty() {
+            let offer = |tool: &ToolSpec| {
+                let schema = wire::portable(&tool.schema);
+                json!({"name": tool.name, "description": tool.description, "input_schema": schema})
+            };
+            request["tools"] = tools.iter().map(offer).collect();
+        }
+        request["messages"] = json!([]);
+        request
+    }
+
+    fn items(message: &Message) -> Vec<Value> {
+        let (role, content) = match message {
+            Message::User(text) => ("user", json!(text)),
+            Message::Earlier(text) => ("assistant", json!(text)),
+            Message::Assistant(reply) => ("assistant", reply.echo.clone()),
+            Message::Results(results) => {
+                let blocks = results.iter().map(|result| {
+                    json!({
+                        "type": "tool_result", "tool_use_id": result.id,
+                        "content": result.text, "is_error": result.is_error,
+                    })
+                });
+                ("user", blocks.collect())
+            }
+        };
+        // The API refuses an empty turn.
+        let is_empty = content.as_array().map_or(text(&content).trim().is_empty(), Vec::is_empty);
+        if is_empty { Vec::new() } else { vec![json!({"role": role, "content": content})] }
+    }
+
+    fn feed(&mut self, data: &str) -> Result<bool, Failure> {
+        let event = wire::event(data)?;
+        let index = event["index"].as_u64().unwrap_or(0);
+        match text(&event["type"]) {
+            "message_start" => self.note_usage(&event["message"]["usage"]),
+            "content_block_start" => {
+                self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+            }
+            "content_block_delta" => self.extend(index, &event["delta"])?,
+            "message_delta" => {
+                self.note_usage(&event["usage"]);
+                self.stop_reason = text(&event["delta"]["stop_reason"]).to_owned();
+            }
+            "message_stop" => self.stopped = true,
+            "error" => return Err(Failure::from_event(&event["error"])),
+            _ => {}
+        }
+        Ok(self.stopped)
+    }
+
+    fn finish(self) -> Result<Reply, Failure> {
+        let cut_off = match self.stop_reason.as_str() {
+            _ if !self.stopped => return Err(Failure::unfinished()),
+            "refusal" => return Err(Failure::declined()),
+            "model_context_window_exceeded" => return Err(Failure::new(Fault::TooLong, self.stop_reason)),
+            "pause_turn" | "schema_enforcement_failed" => return Err(Failure::broken(self.stop_reason)),
+            reason => reason == "max_tokens",
+        };
+        let usage = Value::Object(self.usage);
+        let tokens = Tokens {
+            input: count(&usage["input_tokens"]) + count(&usage["cache_creation_input_tokens"]),
+            cached: count(&usage["cache_read_input_tokens"]),
+            output: count(&usage["output_tokens"]),
+        };
+        let mut reply = Reply { tokens, cut_off, ..Reply::default() };
+        let mut echo = Vec::new();
+        for mut block in self.blocks.into_values() {
+            let streamed = block.shift_remove("partial_json").unwrap_or_default();
+            let mut block = Value::Object(block);
+            match text(&block["type"]) {
+                "text" if text(&block["text"]).trim().is_empty() => continue,
+                "text" => reply.text.push_str(text(&block["text"])),
+                "tool_use" if cut_off => continue,
+                "tool_use" => {
+                    let arguments = match text(&streamed) {
+                        "" => wire::echoed(&block["input"]),
+                        json => wire::arguments(json),
+                    };
+                    block["input"] = wire::echoed(&arguments);
+                    let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+                    reply.calls.push(Call { id, name, arguments });
+                }
+                _ => {}
+            }
+            echo.push(block);
+        }
+        Ok(Reply { echo: echo.into(), ..reply })
+    }
+}
+
+impl Anthropic {
+    /// Counts are cumulative, and a later event may leave some out.
+    fn note_usage(&mut self, usage: &Value) {
+        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
+        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+    }
+
+    fn extend(&mut self, index: u64, delta: &Value) -> Result<(), Failure> {
+        let field = match text(&delta["type"]) {
+            "text_delta" => "text",
+            "thinking_delta" => "thinking",
+            "signature_delta" => "signature",
+            "input_json_delta" => "partial_json",
+            _ => return Ok(()),
+        };
+        let block =
+            self.blocks.get_mut(&index).ok_or_else(|| Failure::broken("a delta came before its block"))?;
+        match block.get_mut(field) {
+            Some(Value::String(so_far)) => so_far.push_str(text(&delta[field])),
+            _ => drop(block.insert(field.into(), text(&delta[field]).into())),
+        }
+        Ok(())
+    }
+}

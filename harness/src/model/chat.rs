@@ -1,0 +1,187 @@
+//! OpenAI Chat Completions, as Ollama, vLLM, llama.cpp, DeepSeek and Gemini serve it.
+
+use serde_json::{Value, json};
+
+use super::failure::Failure;
+use super::wire::{self, Wire, text};
+use super::{Call, Message, ModelConfig, Reply, ToolSpec};
+use crate::exchange::Tokens;
+
+/// What servers call the model's thinking. DeepSeek refuses a transcript without it.
+const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
+const MAX_CALLS: usize = 1_000;
+
+#[derive(Default)]
+pub struct Chat {
+    content: String,
+    reasoning: [String; 2],
+    calls: Vec<PartialCall>,
+    refused: bool,
+    finish_reason: Option<String>,
+    tokens: Tokens,
+    done: bool,
+}
+
+#[derive(Default)]
+struct PartialCall {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    /// Gemini's thought signature, which it wants back.
+    extra_content: Option<Value>,
+}
+
+impl Wire for Chat {
+    const DEFAULT_BASE: &str = "https://api.openai.com/v1";
+    const PATH: &str = "chat/completions";
+
+    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
+        let mut request =
+            json!({"model": config.name, "stream": true, "stream_options": {"include_usage": true}});
+        // OpenAI's reasoning models refuse `max_tokens`, and Ollama documents nothing else.
+        let is_openai = config.base_url.as_ref().is_none_or(|url| url.contains(".openai."));
+        let usual = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+        request[config.max_tokens_field.as_deref().unwrap_or(usual)] = config.output_limit().into();
+        if let Some(effort) = &config.effort {
+            request["reasoning_effort"] = json!(effort);
+        }
+        if !tools.is_empty() {
+            let offer = |tool: &ToolSpec| {
+                let schema = wire::portable(&tool.schema);
+                let function =
+                    json!({"name": tool.name, "description": tool.description, "parameters": schema});
+                json!({"type": "function", "function": function})
+            };
+            request["tools"] = tools.iter().map(offer).collect();
+        }
+        request["messages"] = json!([{"role": "system", "content": system}]);
+        request
+    }
+
+    fn items(message: &Message) -> Vec<Value> {
+        match message {
+            Message::User(text) => vec![json!({"role": "user", "content": text})],
+            Message::Earlier(text) => vec![json!({"role": "assistant", "content": text})],
+            Message::Assistant(reply) => vec![reply.echo.clone()],
+            Message::Results(results) => results
+                .iter()
+                .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": wire::flagged(result)}))
+                .collect(),
+        }
+    }
+
+    fn feed(&mut self, data: &str) -> Result<bool, Failure> {
+        if data.trim() == "[DONE]" {
+            self.done = true;
+            return Ok(true);
+        }
+        let chunk = wire::event(data)?;
+        if !chunk["error"].is_null() {
+            return Err(Failure::from_event(&chunk["error"]));
+        }
+        if let Some(usage) = chunk.get("usage").filter(|usage| usage.is_object()) {
+            let cached = &usage["prompt_tokens_details"]["cached_tokens"];
+            self.tokens = wire::tokens(&usage["prompt_tokens"], cached, &usage["completion_tokens"]);
+        }
+        let choice = &chunk["choices"][0];
+        let delta = &choice["delta"];
+        self.content.push_str(text(&delta["content"]));
+        self.refused |= !text(&delta["refusal"]).is_empty();
+        for (field, so_far) in REASONING.iter().zip(&mut self.reasoning) {
+            so_far.push_str(text(&delta[field]));
+        }
+        for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
+            self.join(fragment)?;
+        }
+        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+            self.finish_reason = Some(reason.to_owned());
+        }
+        Ok(false)
+    }
+
+    fn finish(self) -> Result<Reply, Failure> {
+        let cut_off = match self.finish_reason.as_deref() {
+            None if !self.done => return Err(Failure::unfinished()),
+            Some("error") => return Err(Failure::unfinished()),
+            reason if self.refused || reason == Some("content_filter") => return Err(Failure::declined()),
+            reason => reason == Some("length"),
+        };
+        let mut echo = json!({"role": "assistant", "content": self.content});
+        for (field, thought) in
+            REASONING.iter().zip(self.reasoning).filter(|(_, thought)| !thought.is_empty())
+        {
+            echo[field] = thought.into();
+        }
+        let (calls, echoed): (Vec<_>, Vec<_>) =
+            self.calls.into_iter().filter(|_| !cut_off).map(PartialCall::complete).unzip();
+        if !calls.is_empty() {
+            echo["tool_calls"] = echoed.into();
+            if self.content.is_empty() {
+                echo["content"] = Value::Null;
+            }
+        }
+        Ok(Reply {
+            text: without_thinking(&self.content).to_owned(),
+            calls,
+            tokens: self.tokens,
+            cut_off,
+            echo,
+        })
+    }
+}
+
+impl Chat {
+    /// Fragments join by index. Gemini leaves it out or repeats it, so a new id or name also starts a call.
+    fn join(&mut self, fragment: &Value) -> Result<(), Failure> {
+        let (index, id) = (fragment["index"].as_u64(), text(&fragment["id"]));
+        let name = text(&fragment["function"]["name"]);
+        let continued = self.calls.iter().rposition(|call| match (index, id) {
+            (None, "") => name.is_empty(),
+            (_, "") => call.index == index,
+            _ => call.index == index && (call.id == id || call.id.is_empty() || name.is_empty()),
+        });
+        let position = continued.unwrap_or(self.calls.len());
+        if position == MAX_CALLS {
+            return Err(Failure::broken(format!("the model made more than {MAX_CALLS} calls at once")));
+        } else if continued.is_none() {
+            self.calls.push(PartialCall { index, ..PartialCall::default() });
+        }
+        let call = &mut self.calls[position];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value);
+            }
+        }
+        match &fragment["function"]["arguments"] {
+            whole @ Value::Object(_) => call.arguments = whole.to_string(),
+            piece => call.arguments.push_str(text(piece)),
+        }
+        if !fragment["extra_content"].is_null() {
+            call.extra_content = Some(fragment["extra_content"].clone());
+        }
+        Ok(())
+    }
+}
+
+impl PartialCall {
+    /// The call, and its echo.
+    fn complete(self) -> (Call, Value) {
+        let id = if self.id.is_empty() { format!("call_{:016x}", rand::random::<u64>()) } else { self.id };
+        let arguments = wire::arguments(&self.arguments);
+        let function = json!({"name": self.name, "arguments": wire::echoed(&arguments).to_string()});
+        let mut echo = json!({"id": id, "type": "function", "function": function});
+        if let Some(extra) = self.extra_content {
+            echo["extra_content"] = extra;
+        }
+        (Call { id, name: self.name, arguments }, echo)
+    }
+}
+
+/// Servers without a reasoning parser leave the model's thinking at the start of its text.
+fn without_thinking(content: &str) -> &str {
+    match content.trim_start().strip_prefix("<think>") {
+        Some(thought) => thought.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
+        None => content,
+    }
+}
