@@ -101,6 +101,9 @@ impl Board {
         entry.status.down = Some(cause.clone());
         entry.status.detail = detail;
         self.emit("server_down", name, cause);
+        if let Failure::SignIn(advice) = failure {
+            self.emit("sign_in_lapsed", name, advice.clone());
+        }
         self.reassess(name);
     }
 

@@ -10,6 +10,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
+use crate::oauth::OAuthConfig;
+
 /// Parts of a variable's or parameter's name that mark its value as a credential.
 const SECRET_WORDS: [&str; 8] = ["key", "token", "secret", "passw", "pwd", "credential", "auth", "signature"];
 const PROTOCOL_HEADERS: [&str; 5] =
@@ -20,6 +22,7 @@ const PROTOCOL_HEADERS: [&str; 5] =
 pub struct ServerConfig {
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    pub oauth: Option<OAuthConfig>,
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub allow: Vec<String>,
@@ -72,6 +75,9 @@ impl ServerConfig {
             secrets.extend(credential.map(|(_, token)| token.trim().to_owned()));
         }
         secrets.extend(self.env.iter().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.clone()));
+        secrets.extend(
+            self.oauth.iter().flat_map(|oauth| [&oauth.client_secret, &oauth.private_key]).flatten().cloned(),
+        );
         let addresses = self.url.iter().chain(self.env.values()).chain(&self.command);
         for url in addresses.filter_map(|text| Url::parse(text).ok()) {
             secrets.extend(url.password().map(str::to_owned));
@@ -85,7 +91,10 @@ impl ServerConfig {
     pub(crate) fn endpoint(&self) -> anyhow::Result<Option<Url>> {
         let Some(url) = &self.url else {
             ensure!(!self.command.is_empty(), "give it a `url` or a `command`");
-            ensure!(self.headers.is_empty(), "`headers` go with a `url`; a `command` takes `env`");
+            ensure!(
+                self.headers.is_empty() && self.oauth.is_none(),
+                "`headers` and `oauth` go with a `url`; a `command` takes `env`"
+            );
             return Ok(None);
         };
         ensure!(self.command.is_empty(), "give it a `url` or a `command`, not both");
@@ -100,6 +109,7 @@ impl ServerConfig {
         let parse = |(name, value): (&String, &String)| {
             let header = HeaderName::try_from(name).with_context(|| format!("header {name:?}"))?;
             ensure!(!PROTOCOL_HEADERS.contains(&header.as_str()), "the protocol sets the header {name:?}");
+            ensure!(self.oauth.is_none() || header != "authorization", "`oauth` sets the header {name:?}");
             let mut value =
                 HeaderValue::try_from(value.trim()).with_context(|| format!("header {name:?}"))?;
             value.set_sensitive(true);
@@ -120,6 +130,7 @@ impl Default for ServerConfig {
         Self {
             url: None,
             headers: BTreeMap::new(),
+            oauth: None,
             command: Vec::new(),
             env: BTreeMap::new(),
             allow: Vec::new(),

@@ -28,8 +28,12 @@ pub enum Failure {
     SessionLost,
     #[error("it did not answer in time")]
     Timeout,
-    #[error("it refused the credentials (HTTP {})", .0.as_u16())]
-    Credentials(StatusCode),
+    #[error("it refused the credentials (HTTP {})", .status.as_u16())]
+    Credentials { status: StatusCode, challenge: Option<String> },
+    #[error("an admin must sign in to it")]
+    SignIn(String),
+    #[error("no OAuth token could be had for it")]
+    Token(String),
     #[error("it redirects elsewhere, where credentials are not sent")]
     Redirect,
     #[error("it answered HTTP {0}")]
@@ -48,8 +52,8 @@ impl Failure {
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Network(text) | Self::Spawn(text) | Self::Exited(text) => Some(text),
-            Self::Rpc(text) | Self::Malformed(text) => Some(text),
-            Self::Credentials(_) => Some("check its `headers` or `oauth`"),
+            Self::Rpc(text) | Self::Malformed(text) | Self::SignIn(text) | Self::Token(text) => Some(text),
+            Self::Credentials { .. } => Some("check its `headers` or `oauth`"),
             Self::Redirect => Some("set `url` to the address that it redirects to"),
             _ => None,
         }

@@ -46,11 +46,20 @@ impl Permit {
             Value::Object(arguments) => arguments.clone(),
             _ => return Err(Refusal::Arguments("they must be one JSON object".into())),
         };
-        let permit = Self { tool: tool.clone(), arguments };
+        let mut permit = Self { tool: tool.clone(), arguments };
         permit.confirm(catalog)?;
-        let pin = tool.pin.as_ref().ok_or(Refusal::Held)?;
-        match tool.input.mistakes(&pin.input_schema, &permit.arguments.clone().into()) {
-            Ok(None) => Ok(permit),
+        if let Err(refusal) = permit.validate() {
+            // Models often write null for a parameter that they mean to leave out.
+            permit.arguments.retain(|_, value| !value.is_null());
+            permit.validate().map_err(|_| refusal)?;
+        }
+        Ok(permit)
+    }
+
+    fn validate(&self) -> Result<(), Refusal> {
+        let pin = self.tool.pin.as_ref().ok_or(Refusal::Held)?;
+        match self.tool.input.mistakes(&pin.input_schema, &self.arguments.clone().into()) {
+            Ok(None) => Ok(()),
             Ok(Some(mistakes)) => Err(Refusal::Arguments(mistakes)),
             Err(_) => Err(Refusal::Held),
         }

@@ -12,18 +12,22 @@ mod dressed;
 mod failure;
 mod gate;
 mod lock;
+mod oauth;
 mod policy;
 mod result;
 mod review;
 mod schema;
 mod server;
 mod servers;
+#[cfg(test)]
+mod tests;
 
 pub use board::Event;
 pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
 pub use config::{ServerConfig, duration};
 pub use gate::{Permit, Refusal};
 pub use lock::{LOCK_FILE, visible};
+pub use oauth::Login;
 pub use result::{CallError, CallErrorKind, Output};
 pub use review::Change;
 pub use servers::Servers;

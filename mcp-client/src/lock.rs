@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -42,6 +43,15 @@ pub fn visible(text: &str) -> String {
     INVISIBLE.replace_all(text, escape).into_owned()
 }
 
+/// Replaces a file in one step, so that a running bot never reads half of it.
+pub(crate) fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    let draft = path.with_added_extension(std::process::id().to_string());
+    let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
+    writeln!(file, "{text}")?;
+    file.sync_all()?;
+    fs::rename(draft, path)
+}
+
 impl Lock {
     pub fn read(home: &Path) -> anyhow::Result<Self> {
         let path = home.join(LOCK_FILE);
@@ -59,17 +69,9 @@ impl Lock {
         })
     }
 
-    /// Replaces the file in one step, so a running bot never reads half of it.
     pub fn write(&self, home: &Path) -> anyhow::Result<()> {
-        let (path, draft) = (home.join(LOCK_FILE), home.join(format!(".{LOCK_FILE}.{}", std::process::id())));
-        let text = visible(&serde_json::to_string_pretty(self)?);
-        let replace = || {
-            let mut file = File::create(&draft)?;
-            writeln!(file, "{text}")?;
-            file.sync_all()?;
-            fs::rename(&draft, &path)
-        };
-        replace().with_context(|| format!("cannot write {}", path.display()))
+        let (path, text) = (home.join(LOCK_FILE), visible(&serde_json::to_string_pretty(self)?));
+        replace_file(&path, &text, 0o666).with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {

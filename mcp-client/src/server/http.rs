@@ -1,10 +1,11 @@
 //! The HTTP requests under rmcp's streamable transport: credentials, redirects, one retry and byte caps.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
@@ -20,6 +21,7 @@ use url::Url;
 use super::{Doubts, MAX_BACKOFF, body};
 use crate::config::ServerConfig;
 use crate::failure::Failure;
+use crate::oauth::Auth;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
@@ -38,6 +40,7 @@ type Outcome<T> = Result<T, StreamableHttpError<Failure>>;
 pub struct Endpoint {
     url: Url,
     headers: Headers,
+    auth: Option<Arc<Auth>>,
 }
 
 #[derive(Clone)]
@@ -47,8 +50,9 @@ pub(super) struct Requests {
 }
 
 impl Endpoint {
-    pub fn new(url: Url, config: &ServerConfig) -> anyhow::Result<Self> {
-        Ok(Self { url, headers: config.header_map()? })
+    pub fn new(name: &str, url: Url, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
+        let auth = config.oauth.as_ref().map(|oauth| Auth::new(name, &url, oauth, home)).transpose()?;
+        Ok(Self { url, headers: config.header_map()?, auth: auth.map(Arc::new) })
     }
 
     pub(super) fn transport(
@@ -87,12 +91,25 @@ impl Endpoint {
         Ok(request.header(ACCEPT, "application/json, text/event-stream"))
     }
 
-    /// Sends a request, and once more if the server is busy or waking up.
+    /// Sends a request, and once more with a new token if the server no longer takes the old one.
     async fn send(&self, request: impl Fn() -> Result<RequestBuilder, Failure>) -> Result<Response, Failure> {
-        let response = request()?.send().await?;
-        let Some(pause) = retry_pause(&response) else { return Ok(response) };
-        tokio::time::sleep(pause).await;
-        Ok(request()?.send().await?)
+        let Some(auth) = &self.auth else { return send_patiently(request).await };
+        let token = auth.token(None).await?;
+        let response = send_patiently(|| Ok(request()?.bearer_auth(&token))).await?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
+        }
+        let token = auth.token(Some(token)).await?;
+        send_patiently(|| Ok(request()?.bearer_auth(&token))).await
+    }
+
+    fn refusal(&self, response: &Response) -> Failure {
+        let challenge = header(response, WWW_AUTHENTICATE.as_str()).map(str::to_owned);
+        let failure = Failure::Credentials { status: response.status(), challenge };
+        match &self.auth {
+            Some(auth) => auth.refused(failure),
+            None => failure,
+        }
     }
 
     async fn post(
@@ -104,7 +121,7 @@ impl Endpoint {
         let response = self.send(|| Ok(self.request(Method::POST, session, headers)?.json(message))).await?;
         let status = response.status();
         match status.as_u16() {
-            401 | 403 => return Err(Failure::Credentials(status)),
+            401 | 403 => return Err(self.refusal(&response)),
             404 if session.is_some() => return Err(Failure::SessionLost),
             _ if status.is_redirection() => return Err(Failure::Redirect),
             _ => {}
@@ -191,6 +208,14 @@ impl StreamableHttpClient for Requests {
         self.doubts.nudge();
         Err(failure)
     }
+}
+
+/// Sends a request, and once more if the server is busy or waking up.
+async fn send_patiently(request: impl Fn() -> Result<RequestBuilder, Failure>) -> Result<Response, Failure> {
+    let response = request()?.send().await?;
+    let Some(pause) = retry_pause(&response) else { return Ok(response) };
+    tokio::time::sleep(pause).await;
+    Ok(request()?.send().await?)
 }
 
 fn client() -> ClientBuilder {

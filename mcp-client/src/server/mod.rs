@@ -61,6 +61,17 @@ struct Link {
     tried_at: Instant,
 }
 
+/// The `WWW-Authenticate` with which the server turns away someone who has not signed in.
+pub async fn challenge(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Option<String>> {
+    let route = Route::new(name, &ServerConfig { oauth: None, ..config.clone() }, home)?;
+    let list = async { Session::open(&route, &Arc::default()).await?.list().await };
+    match timeout(config.start_limit(), list).await.unwrap_or(Err(Failure::Timeout)) {
+        Err(Failure::Credentials { challenge, .. }) => Ok(challenge),
+        Err(failure @ (Failure::Network(_) | Failure::Timeout)) => anyhow::bail!("{name}: {failure}"),
+        _ => Ok(None),
+    }
+}
+
 impl Doubts {
     /// Asks for a check, and holds calls back until it is done.
     fn raise(&self) -> u64 {

@@ -60,7 +60,7 @@ struct Abandoned(Option<(Peer<RoleClient>, RequestId)>);
 impl Route {
     pub fn new(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
         Ok(match config.endpoint()? {
-            Some(url) => Self::Http(Arc::new(Endpoint::new(url, config)?)),
+            Some(url) => Self::Http(Arc::new(Endpoint::new(name, url, config, home)?)),
             None => Self::Stdio(Program::new(name, config, home)),
         })
     }
@@ -186,7 +186,9 @@ async fn greet_http(endpoint: &Arc<Endpoint>, doubts: &Arc<Doubts>) -> Result<Se
     };
     // Older servers, and the gateways before them, reject `server/discover` in every way there is.
     match greet(stateless_era()).await {
-        Err(Failure::Credentials(status)) if status != 401 => greet(ClientLifecycleMode::Initialize).await,
+        Err(Failure::Credentials { status, .. }) if status != 401 => {
+            greet(ClientLifecycleMode::Initialize).await
+        }
         Err(
             Failure::Status(_)
             | Failure::Rpc(_)

@@ -1,0 +1,208 @@
+//! OAuth through rmcp: client credentials, or the login that an admin stored with `onlooker login`.
+
+mod login;
+mod store;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, ClientCredentialsConfig, JwtSigningAlgorithm, OAuthClientConfig,
+    WWWAuthenticateParams,
+};
+use serde::Deserialize;
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use url::Url;
+
+pub use self::login::Login;
+use self::store::{Saved, Store};
+use crate::failure::Failure;
+
+/// A server's `oauth` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct OAuthConfig {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// PEM text, in place of a secret.
+    pub private_key: Option<String>,
+    pub algorithm: Algorithm,
+    pub client_metadata_url: Option<String>,
+    /// Sign in through a browser although the client has a secret.
+    pub login: bool,
+    pub port: Option<u16>,
+    pub scopes: Vec<String>,
+    pub issuer: Option<String>,
+    pub private_network: bool,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Algorithm {
+    #[default]
+    Rs256,
+    Es256,
+    Es384,
+}
+
+/// One server's source of access tokens.
+pub struct Auth {
+    server: String,
+    url: Url,
+    config: OAuthConfig,
+    store: Store,
+    /// With the id of the client that it was made for.
+    manager: Arc<Mutex<Option<(String, AuthorizationManager)>>>,
+}
+
+impl Auth {
+    pub fn new(server: &str, url: &Url, config: &OAuthConfig, home: &Path) -> anyhow::Result<Self> {
+        let proofs = usize::from(config.client_secret.is_some()) + usize::from(config.private_key.is_some());
+        ensure!(proofs < 2, "`oauth` takes `client_secret` or `private_key`, not both");
+        ensure!(proofs == 0 || config.client_id.is_some(), "`oauth` needs the `client_id` too");
+        ensure!(!config.login || config.private_key.is_none(), "`login` does not work with `private_key`");
+        let store = Store::new(home, server, url);
+        Ok(Self {
+            server: server.into(),
+            url: url.clone(),
+            config: config.clone(),
+            store,
+            manager: Arc::default(),
+        })
+    }
+
+    /// A current access token, and another than `rejected`.
+    pub async fn token(self: &Arc<Self>, rejected: Option<String>) -> Result<String, Failure> {
+        let (auth, mut manager) = (self.clone(), self.manager.clone().lock_owned().await);
+        // On a thread of its own: rmcp's exchange is not `Send`, and a refresh must outlive a caller
+        // that gives up, or a rotated refresh token would be lost.
+        let fetch = tokio::task::spawn_blocking(move || {
+            let token = Handle::current().block_on(async {
+                match auth.client_credentials() {
+                    Some(credentials) => auth.client_token(&mut manager, &credentials, rejected).await,
+                    None => auth.login_token(&mut manager, rejected).await,
+                }
+            });
+            token.inspect_err(|_| *manager = None).map_err(|error| auth.explain(error))
+        });
+        fetch.await.unwrap_or(Err(Failure::Closed))
+    }
+
+    /// Why the server refused even a fresh token. Scopes that it missed are asked for at the next login.
+    pub fn refused(&self, failure: Failure) -> Failure {
+        let (Failure::Credentials { status, challenge }, None) = (&failure, self.client_credentials()) else {
+            return failure;
+        };
+        let challenge = WWWAuthenticateParams::parse(challenge.as_deref().unwrap_or_default(), &self.url);
+        if let Some(scopes) = challenge.scope.as_deref().filter(|_| challenge.is_insufficient_scope()) {
+            self.store.note_missing_scopes(scopes);
+        } else if *status != 401 {
+            return failure;
+        }
+        self.explain(AuthError::AuthorizationRequired)
+    }
+
+    async fn client_token(
+        &self,
+        manager: &mut Option<(String, AuthorizationManager)>,
+        credentials: &ClientCredentialsConfig,
+        rejected: Option<String>,
+    ) -> Result<String, AuthError> {
+        if let Some((_, manager)) = manager
+            && let Ok(token) = manager.get_access_token().await
+            && Some(&token) != rejected.as_ref()
+        {
+            return Ok(token);
+        }
+        let (_, manager) = match manager {
+            Some(known) => known,
+            None => manager.insert((String::new(), self.discover(None).await?)),
+        };
+        manager.validate_client_credentials_metadata(credentials)?;
+        manager.configure_client_credentials(credentials)?;
+        manager.exchange_client_credentials(credentials).await?;
+        manager.get_access_token().await
+    }
+
+    async fn login_token(
+        &self,
+        manager: &mut Option<(String, AuthorizationManager)>,
+        rejected: Option<String>,
+    ) -> Result<String, AuthError> {
+        // Read each time, since `onlooker login` may have run in another process.
+        let saved = self.store.read()?.ok_or(AuthError::AuthorizationRequired)?;
+        let (_, manager) = match manager {
+            Some(known) if known.0 == saved.credentials.client_id => known,
+            _ => manager.insert((saved.credentials.client_id.clone(), self.resume(saved).await?)),
+        };
+        let token = manager.get_access_token().await?;
+        if Some(&token) != rejected.as_ref() {
+            return Ok(token);
+        }
+        manager.refresh_token().await?;
+        manager.get_access_token().await
+    }
+
+    /// rmcp's `initialize_from_store` would delete the login if discovery went wrong just once.
+    async fn resume(&self, saved: Saved) -> Result<AuthorizationManager, AuthError> {
+        let mut manager = self.discover(saved.challenge.as_deref()).await?;
+        manager.set_credential_store(self.store.clone());
+        let mut client = OAuthClientConfig::new(saved.credentials.client_id, self.url.as_str());
+        client.client_secret = saved.client_secret.or(self.config.client_secret.clone());
+        manager.configure_client(client)?;
+        Ok(manager)
+    }
+
+    async fn discover(&self, challenge: Option<&str>) -> Result<AuthorizationManager, AuthError> {
+        let mut manager = if self.config.private_network {
+            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?
+        } else {
+            AuthorizationManager::new(self.url.clone()).await?
+        };
+        if let Some(issuer) = &self.config.issuer {
+            manager.set_expected_issuer(issuer)?;
+        }
+        let found = manager.resolve_metadata_from_challenge(challenge).await?;
+        manager.set_metadata(found.metadata);
+        Ok(manager)
+    }
+
+    /// `None` when a person signs in.
+    fn client_credentials(&self) -> Option<ClientCredentialsConfig> {
+        let config = &self.config;
+        let client_id = config.client_id.clone().filter(|_| !config.login)?;
+        let (scopes, resource) = (config.scopes.clone(), Some(self.url.to_string()));
+        if let Some(client_secret) = config.client_secret.clone() {
+            return Some(ClientCredentialsConfig::ClientSecret {
+                client_id,
+                client_secret,
+                scopes,
+                resource,
+            });
+        }
+        Some(ClientCredentialsConfig::PrivateKeyJwt {
+            client_id,
+            signing_key: config.private_key.clone()?.into_bytes(),
+            signing_algorithm: match config.algorithm {
+                Algorithm::Rs256 => JwtSigningAlgorithm::RS256,
+                Algorithm::Es256 => JwtSigningAlgorithm::ES256,
+                Algorithm::Es384 => JwtSigningAlgorithm::ES384,
+            },
+            token_endpoint_audience: config.issuer.clone(),
+            scopes,
+            resource,
+        })
+    }
+
+    fn explain(&self, error: AuthError) -> Failure {
+        match error {
+            AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_) => {
+                Failure::SignIn(format!("run `onlooker login {}`", self.server))
+            }
+            AuthError::DiscoveryRequestFailed { .. } => Failure::Network("OAuth discovery failed".into()),
+            other => Failure::Token(other.to_string()),
+        }
+    }
+}
