@@ -33,10 +33,7 @@ impl Wire for Anthropic {
             request["output_config"] = json!({"effort": effort});
         }
         if !tools.is_empty() {
-            let offer = |tool: &ToolSpec| {
-                let schema = wire::portable(&tool.schema);
-                json!({"name": tool.name, "description": tool.description, "input_schema": schema})
-            };
+            let offer = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema});
             request["tools"] = tools.iter().map(offer).collect();
         }
         request["messages"] = json!([]);

@@ -48,9 +48,8 @@ impl Wire for Chat {
         }
         if !tools.is_empty() {
             let offer = |tool: &ToolSpec| {
-                let schema = wire::portable(&tool.schema);
                 let function =
-                    json!({"name": tool.name, "description": tool.description, "parameters": schema});
+                    json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
                 json!({"type": "function", "function": function})
             };
             request["tools"] = tools.iter().map(offer).collect();

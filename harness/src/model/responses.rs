@@ -31,7 +31,7 @@ impl Wire for Responses {
             let offer = |tool: &ToolSpec| {
                 json!({
                     "type": "function", "name": tool.name, "description": tool.description,
-                    "parameters": wire::portable(&tool.schema), "strict": false,
+                    "parameters": tool.schema, "strict": false,
                 })
             };
             request["tools"] = tools.iter().map(offer).collect();

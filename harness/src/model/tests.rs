@@ -11,7 +11,7 @@ use super::anthropic::Anthropic;
 use super::chat::Chat;
 use super::failure::Failure;
 use super::responses::Responses;
-use super::wire::{Wire, portable};
+use super::wire::Wire;
 use super::*;
 
 fn sse(events: &[Value]) -> String {
@@ -175,13 +175,6 @@ fn an_error_after_http_200_is_a_failure() {
 #[test]
 fn an_endless_stream_is_refused() {
     assert!(parse::<Chat>(&vec![b':'; 33 << 20], 1 << 20).unwrap_err().cause.contains("32 MiB"));
-}
-
-#[test]
-fn a_root_combinator_becomes_plain_properties() {
-    let defs = json!({"b": {"properties": {"b": {}}}});
-    let schema = json!({"$defs": defs, "oneOf": [{"properties": {"a": {}}}, {"$ref": "#/$defs/b"}]});
-    assert_eq!(portable(&schema), json!({"$defs": defs, "type": "object", "properties": {"a": {}, "b": {}}}));
 }
 
 /// Asks a loopback server that gives these responses in turn. Also returns the bodies that it received.

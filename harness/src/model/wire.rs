@@ -1,6 +1,6 @@
 //! What the three APIs have in common on the wire.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::{Message, ModelConfig, Reply, ToolSpec};
@@ -62,23 +62,4 @@ pub fn echoed(arguments: &Value) -> Value {
 /// OpenAI's results have no error flag, so the text says it.
 pub fn flagged(result: &super::CallResult) -> String {
     if result.is_error { format!("Error: {}", result.text) } else { result.text.clone() }
-}
-
-/// A schema that every provider takes. One combinator at the root would fail the whole request, so its
-/// branches' properties are offered together. The gate still checks arguments against the original.
-pub fn portable(schema: &Value) -> Value {
-    let mut root = schema.as_object().cloned().unwrap_or_default();
-    let mut properties: Map<_, _> = schema["properties"].as_object().cloned().unwrap_or_default();
-    for keyword in ["allOf", "anyOf", "oneOf", "not", "enum"] {
-        let Some(Value::Array(branches)) = root.shift_remove(keyword) else { continue };
-        for branch in &branches {
-            let target = text(&branch["$ref"]).strip_prefix('#').and_then(|path| schema.pointer(path));
-            for (name, property) in target.unwrap_or(branch)["properties"].as_object().into_iter().flatten() {
-                properties.entry(name).or_insert_with(|| property.clone());
-            }
-        }
-    }
-    root.insert("type".into(), "object".into());
-    root.insert("properties".into(), properties.into());
-    root.into()
 }

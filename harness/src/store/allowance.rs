@@ -50,7 +50,8 @@ impl Allowance {
     pub async fn save(&self, tx: &mut Tx, asker: &str) -> Result<()> {
         let sql = "INSERT INTO allowances (asker, rate_state, refusal, refused_at) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (asker) DO UPDATE SET rate_state = $2, refusal = $3, refused_at = $4";
-        let save = sqlx::query(sql).bind(asker).bind(self.rate_state).bind(&self.refusal).bind(self.refused_at);
+        let save =
+            sqlx::query(sql).bind(asker).bind(self.rate_state).bind(&self.refusal).bind(self.refused_at);
         tx.run(save).await.map(drop)
     }
 }

@@ -29,7 +29,9 @@ impl Database {
             Some(("postgres" | "postgresql", _)) => {
                 Ok(Self::Postgres(setting.parse().context("the audit database's URL is not valid")?))
             }
-            Some((scheme, _)) => bail!("the audit database is a file's path or a postgres:// URL, not {scheme}://"),
+            Some((scheme, _)) => {
+                bail!("the audit database is a file's path or a postgres:// URL, not {scheme}://")
+            }
             None => Ok(Self::Sqlite(std::path::absolute(home.join(setting))?)),
         }
     }
@@ -100,7 +102,9 @@ impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(f),
-            Self::Postgres(url) => write!(f, "postgres://{}{}", url.host_str().unwrap_or_default(), url.path()),
+            Self::Postgres(url) => {
+                write!(f, "postgres://{}{}", url.host_str().unwrap_or_default(), url.path())
+            }
         }
     }
 }
@@ -124,7 +128,9 @@ impl Dialect {
                  PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608"
             }
             // A frozen replica must not keep the write lock.
-            Self::Postgres => "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning",
+            Self::Postgres => {
+                "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning"
+            }
         };
         sqlx::Executor::execute(connection, settings).await.map(drop)
     }

@@ -18,7 +18,8 @@ pub const LEASE: Duration = Duration::from_secs(15);
 
 static ASK: LazyLock<SqlStr> = LazyLock::new(|| statement(ASKED.insert()));
 static CALL: LazyLock<SqlStr> = LazyLock::new(|| statement(CALLED.insert()));
-static RETURN: LazyLock<SqlStr> = LazyLock::new(|| statement(RETURNED.update("status", &["exchange_id", "position"])));
+static RETURN: LazyLock<SqlStr> =
+    LazyLock::new(|| statement(RETURNED.update("status", &["exchange_id", "position"])));
 static END: LazyLock<SqlStr> = LazyLock::new(|| statement(ENDED.update("outcome", &["id"])));
 
 pub fn lease_end() -> i64 {
@@ -37,8 +38,16 @@ impl Tx {
         self.store(ended.bind(sqlx::query(END.clone())).bind(id), ended, id, 0).await
     }
 
-    pub async fn enqueue(&mut self, exchange: &Exchange, seq: i64, owner: &str, terms: &str, reply: &str) -> Result<()> {
-        let sql = "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
+    pub async fn enqueue(
+        &mut self,
+        exchange: &Exchange,
+        seq: i64,
+        owner: &str,
+        terms: &str,
+        reply: &str,
+    ) -> Result<()> {
+        let sql =
+            "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
         let place = sqlx::query(sql).bind(&exchange.id).bind(seq).bind(exchange.platform.as_str());
         let lease = place.bind(&exchange.conversation).bind(owner).bind(lease_end());
@@ -76,7 +85,8 @@ impl Write for Advance {
             tx.store(record.bind(sqlx::query(CALL.clone())), record, id, *position).await?;
         }
         for (position, record) in &self.returned {
-            tx.store(record.bind(sqlx::query(RETURN.clone())).bind(id).bind(position), record, id, *position).await?;
+            tx.store(record.bind(sqlx::query(RETURN.clone())).bind(id).bind(position), record, id, *position)
+                .await?;
         }
         if let Some(ended) = &self.ended {
             tx.end(id, ended).await?;
@@ -113,7 +123,11 @@ impl Write for Renew {
         let renew = renew.bind(Timestamp::now().as_millisecond()).bind(i64::from(self.sole_server));
         let mut held = Vec::new();
         for row in renew.fetch_all(&mut tx.connection).await? {
-            held.push(Held { id: row.try_get(0)?, seq: row.try_get(1)?, stop: row.try_get::<i64, _>(2)? != 0 });
+            held.push(Held {
+                id: row.try_get(0)?,
+                seq: row.try_get(1)?,
+                stop: row.try_get::<i64, _>(2)? != 0,
+            });
         }
         held.sort_by_key(|work| work.seq);
         Ok(held)

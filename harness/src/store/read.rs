@@ -52,7 +52,12 @@ impl Store {
 
     /// At most `most` answered questions before `exchange` in its conversation, newest first.
     /// With `idle`, a pause of that length ends the conversation.
-    pub async fn history(&self, exchange: &Exchange, idle: Option<SignedDuration>, most: i64) -> Result<Vec<Earlier>> {
+    pub async fn history(
+        &self,
+        exchange: &Exchange,
+        idle: Option<SignedDuration>,
+        most: i64,
+    ) -> Result<Vec<Earlier>> {
         let sql = "SELECT seq, id, asked_at, user_name, question, answer, unverified FROM exchanges
                    WHERE conversation = $1 AND seq < (SELECT seq FROM exchanges WHERE id = $2) AND outcome = 'answered'
                    ORDER BY seq DESC LIMIT $3";
@@ -78,7 +83,11 @@ impl Store {
     }
 
     /// Each (server, tool) that `exchange` called, or an earlier one in its conversation from `first_seq` on.
-    pub async fn tools_used(&self, exchange: &Exchange, first_seq: Option<i64>) -> Result<Vec<(String, String)>> {
+    pub async fn tools_used(
+        &self,
+        exchange: &Exchange,
+        first_seq: Option<i64>,
+    ) -> Result<Vec<(String, String)>> {
         let sql = "SELECT DISTINCT server, tool FROM exchanges JOIN lookups ON exchange_id = id
                    WHERE conversation = $1 AND (id = $2 OR seq BETWEEN $3 AND (SELECT seq FROM exchanges WHERE id = $2))
                      AND server <> '' AND status <> 'refused'";

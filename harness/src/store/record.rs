@@ -133,7 +133,8 @@ impl Record {
     }
 
     pub fn asked(exchange: &Exchange, seq: i64, origin: &str, salt: &str) -> Self {
-        let Exchange { id, channel, channel_name, user, user_name, conversation, question, quoted, .. } = exchange;
+        let Exchange { id, channel, channel_name, user, user_name, conversation, question, quoted, .. } =
+            exchange;
         let facts = vec![
             seq.into(),
             id.as_str().into(),

@@ -66,7 +66,13 @@ impl Tx {
     }
 
     /// Runs the statement that stores `record`, and journals it if a row changed.
-    pub async fn store(&mut self, statement: Statement<'_>, record: &Record, subject: &str, part: i64) -> Result<bool> {
+    pub async fn store(
+        &mut self,
+        statement: Statement<'_>,
+        record: &Record,
+        subject: &str,
+        part: i64,
+    ) -> Result<bool> {
         let changed = self.run(statement).await? > 0;
         if changed {
             self.append(record.shape.kind, subject, part, &record.facts_digest, &record.content_digest);
@@ -107,10 +113,19 @@ impl Tx {
         static INSERTS: LazyLock<Vec<SqlStr>> =
             LazyLock::new(|| (1..=ENTRIES_PER_STATEMENT).map(insert_entries).collect());
         for entries in std::mem::take(&mut self.entries).chunks(ENTRIES_PER_STATEMENT) {
-            let insert = entries.iter().fold(sqlx::query(INSERTS[entries.len() - 1].clone()), |query, entry| {
-                let Entry { seq, at, kind, subject, part, facts, content, hash } = entry;
-                query.bind(seq).bind(at).bind(kind).bind(subject).bind(part).bind(facts).bind(content).bind(hash)
-            });
+            let insert =
+                entries.iter().fold(sqlx::query(INSERTS[entries.len() - 1].clone()), |query, entry| {
+                    let Entry { seq, at, kind, subject, part, facts, content, hash } = entry;
+                    query
+                        .bind(seq)
+                        .bind(at)
+                        .bind(kind)
+                        .bind(subject)
+                        .bind(part)
+                        .bind(facts)
+                        .bind(content)
+                        .bind(hash)
+                });
             self.run(insert).await?;
         }
         self.run(sqlx::query("COMMIT")).await.map(drop)
@@ -118,9 +133,12 @@ impl Tx {
 }
 
 fn insert_entries(count: usize) -> SqlStr {
-    let row = |row: usize| (1..=8).map(|column| format!("${}", row * 8 + column)).collect::<Vec<_>>().join(", ");
+    let row =
+        |row: usize| (1..=8).map(|column| format!("${}", row * 8 + column)).collect::<Vec<_>>().join(", ");
     let rows = (0..count).map(row).collect::<Vec<_>>().join("), (");
-    statement(format!("INSERT INTO journal (seq, at, kind, subject, part, facts, content, hash) VALUES ({rows})"))
+    statement(format!(
+        "INSERT INTO journal (seq, at, kind, subject, part, facts, content, hash) VALUES ({rows})"
+    ))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -148,7 +166,8 @@ impl Writer {
     pub async fn submit<W: Write>(&self, change: W, haste: Haste) -> Result<W::Output> {
         let (done, outcome) = oneshot::channel();
         // If the writer is gone, `done` is dropped and that is reported below.
-        let _ = self.requests.send(Request::Change(Box::new(Submitted { change, output: None, done }), haste));
+        let _ =
+            self.requests.send(Request::Change(Box::new(Submitted { change, output: None, done }), haste));
         outcome.await.context("the audit database is closed")?
     }
 

@@ -1,0 +1,209 @@
+use harness::exchange::{Exhibit, Form, Lookup, LookupStatus, Notice, NoticeKind};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+use tabular::{Cell, Table};
+
+use super::Dialect::{Discord, Slack};
+use super::inline::size;
+use super::*;
+
+fn render(dialect: Dialect, exchange: &Exchange, max_messages: usize) -> Reply {
+    let renderer =
+        Renderer { dialect, link_hosts: &["wiki.example.com".into()], wording: &Wording::default() };
+    renderer.reply(exchange, max_messages)
+}
+
+fn answered(answer: &str) -> Exchange {
+    Exchange { answer: Some(answer.into()), ..Exchange::default() }
+}
+
+/// Each text that a reader sees: the content, or the blocks' texts.
+fn texts(message: &Message) -> Vec<&str> {
+    fn walk(value: &Value) -> Vec<&str> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(walk).collect(),
+            Value::Object(_) if value["text"].is_string() => value["text"].as_str().into_iter().collect(),
+            Value::Object(fields) => fields.values().flat_map(walk).collect(),
+            _ => Vec::new(),
+        }
+    }
+    if message.blocks.is_empty() {
+        vec![&message.text]
+    } else {
+        message.blocks.iter().flat_map(walk).collect()
+    }
+}
+
+fn shown(dialect: Dialect, exchange: &Exchange) -> String {
+    render(dialect, exchange, 9).messages.iter().flat_map(texts).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn markdown_is_written_in_each_dialect() {
+    for (source, slack, discord) in [
+        ("# Sales\n**up** *a* ~~b~~ `c`", "*Sales*\n\n*up* _a_ ~b~ `c`", "**Sales**\n\n**up** *a* ~~b~~ `c`"),
+        ("- a\n  - b\n- c", "• a\n    • b\n• c", "- a\n  - b\n- c"),
+        ("2019. a\n2024. b", "2019. a\n2024. b", "2019\\. a\n2024\\. b"),
+        ("412.", "412. ", "412\\. "),
+        ("> a < b & c_d", "> a &lt; b &amp; c_d", "> a \\< b & c_d"),
+        ("-# all is well", "-# all is well", "-\\# all is well"),
+        (
+            "[it](https://wiki.example.com/a)",
+            "<https://wiki.example.com/a|it>",
+            "[it](<https://wiki.example.com/a>)",
+        ),
+        ("![it](https://leak.example/a).", "it (`leak.example/a`).", "it (`leak.example/a`)."),
+        (
+            "https://wiki.example.com@leak.example",
+            "`wiki.example.com@leak.example`",
+            "`wiki.example.com@leak.example`",
+        ),
+        ("|a|b|\n|-|-|\n|x|10|", "a\nb\nx\n10", "```\na   b\n─  ──\nx  10\n```"),
+    ] {
+        assert_eq!([Slack, Discord].map(|dialect| shown(dialect, &answered(source))), [slack, discord]);
+    }
+}
+
+#[test]
+fn the_receipt_names_only_real_tools() {
+    let lookup = |server: &str, tool: &str, status| Lookup {
+        server: server.into(),
+        tool: tool.into(),
+        status,
+        ..Lookup::default()
+    };
+    let mut exchange = answered("Done.");
+    exchange.lookups = vec![
+        lookup("lunch", "find", LookupStatus::Ok),
+        lookup("lunch", "find", LookupStatus::Ok),
+        lookup("lunch", "menu", LookupStatus::Error),
+        lookup("", "all_is_well", LookupStatus::Refused),
+    ];
+    exchange.notices.push(Notice { kind: NoticeKind::ServerDown, text: "depot\nis down".into() });
+    assert_eq!(
+        shown(Discord, &exchange),
+        "Done.\n-# ⚠️ depot is down\n-# Looked up: lunch/find ×2, lunch/menu (failed)"
+    );
+    assert_eq!(render(Slack, &exchange, 1).messages[0].blocks[1]["type"], "context");
+
+    exchange.answer = Some("word ".repeat(5_000));
+    let reply = render(Discord, &exchange, 3);
+    assert!(
+        ["word", "attached file", "depot is down", "lunch/find"]
+            .iter()
+            .all(|text| reply.messages[0].text.contains(text))
+    );
+    assert_eq!(reply.files[0].name, "answer.md");
+}
+
+#[test]
+fn a_long_table_shows_its_first_rows_and_attaches_all() {
+    let rows = (0..500).map(|n| vec![Cell::from(json!(n))]).collect();
+    let table = Table { columns: vec!["n".into()], rows, truncated: false };
+    let mut exchange = answered("Here.");
+    exchange.exhibits.push(Exhibit {
+        form: Form::Table,
+        title: "../@everyone https://x.example".into(),
+        table,
+    });
+    let reply = render(Slack, &exchange, 1);
+    assert_eq!(reply.files[0].name, "everyone-https-x-example.csv");
+    assert!(String::from_utf8_lossy(&reply.files[0].bytes).contains("499"));
+    assert!(shown(Slack, &exchange).contains("The first 10 of 500 rows"));
+}
+
+#[test]
+fn a_terminal_gets_no_escape_code_and_no_false_notice() {
+    let (text, _) = terminal(&answered("a\x1b[2J&#27;\u{202e}b\n▌ fine"), &Wording::default(), false);
+    assert_eq!(text, "a\u{fffd}[2J\u{fffd}b\n| fine");
+}
+
+/// Hostile Markdown, with numbered words between its fragments.
+fn markdown() -> impl Strategy<Value = String> {
+    let fragments = vec![
+        " ",
+        "\n",
+        "\n\n",
+        "**",
+        "*",
+        "_",
+        "~~",
+        "`",
+        "\n```\n",
+        "```",
+        "\n- ",
+        "\n  1. ",
+        "\n> ",
+        "\n# ",
+        "\n-# ",
+        "\\",
+        "&#10;",
+        "&amp;",
+        "<",
+        ">",
+        "@",
+        "@everyone",
+        "&#64;here",
+        "<@123>",
+        "<@&4>",
+        "<!channel>",
+        "\u{202e}",
+        "😀",
+        "https://leak.example/",
+        "http",
+        "://",
+        "leak.example",
+        " https://wiki.example.com/a?b ",
+        "[",
+        "![",
+        "](https://leak.example)",
+        "](https://wiki.example.com)",
+        "|",
+        "\n\n|a|b|\n|-|-|\n",
+        "<div>",
+    ];
+    let times = prop_oneof![30 => Just(1), 1 => 2..900usize];
+    let piece = (prop::sample::select(fragments), times, any::<bool>());
+    prop::collection::vec(piece, 0..60).prop_map(|pieces| {
+        let piece = |(n, (text, times, word)): (usize, (&str, usize, bool))| {
+            text.repeat(times) + &if word { format!(" w{n}é ") } else { String::new() }
+        };
+        pieces.into_iter().enumerate().map(piece).collect()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_markdown_fits_pings_nobody_and_loses_no_word(source in markdown(), max_messages in 1..6usize) {
+        for dialect in [Slack, Discord] {
+            let reply = render(dialect, &answered(&source), max_messages);
+            prop_assert!((1..=max_messages).contains(&reply.messages.len()));
+            let mut all: String = reply.files.iter().map(|file| String::from_utf8_lossy(&file.bytes)).collect();
+            for message in &reply.messages {
+                prop_assert!(message.blocks.len() <= 48 && !message.text.trim().is_empty());
+                let is_table = message.blocks.iter().any(|block| block["type"] == "table");
+                for text in texts(message) {
+                    prop_assert!(is_table || size(text) <= dialect.text_limit());
+                    prop_assert!(is_table || text.matches("```").count() % 2 == 0, "{text}");
+                    all = all + text + "\n";
+                }
+                if dialect == Discord {
+                    let prose: String = message.text.split("```").step_by(2).collect();
+                    let mut notes = prose.lines().filter(|line| line.trim_start_matches(['>', ' ']).starts_with("-# "));
+                    prop_assert!(notes.all(|note| note.contains("attached file") || note.contains("no answer")));
+                }
+            }
+            for word in source.split(' ').filter(|word| word.starts_with('w') && word.ends_with('é')) {
+                prop_assert!(all.contains(word), "{word} is lost in {all}");
+            }
+            all = [all, reply.messages[0].text.clone(), thread_title(&source)].join("\n");
+            for live in ["@everyone", "@here", "<@", "<!", "://leak"] {
+                prop_assert!(!all.contains(live), "{live} in {all}");
+            }
+        }
+        prop_assert!((1..=100).contains(&size(&thread_title(&source))));
+    }
+}
