@@ -1,0 +1,143 @@
+//! What people do in Discord, as the events that a bot gets for it.
+
+use serde_json::{Value, json};
+
+use super::interactions::{COMMAND, PRESS, SUBMISSION};
+use super::{GUILD, Shared, direct_with, objects, place, rules, snowflake};
+use crate::board::Board;
+use crate::chat::{Platform, Seat};
+use crate::socket::Socket;
+use crate::{Post, eventually, items, text};
+
+const SUBCOMMAND: u8 = 1;
+
+impl Platform for Shared {
+    fn board(&self) -> &Board {
+        &self.board
+    }
+
+    fn settings(&self) -> Value {
+        json!({"token": "${DISCORD_TOKEN}", "guilds": [GUILD], "api_url": self.origin})
+    }
+
+    fn link(&self) -> (usize, bool) {
+        let session = self.session.lock();
+        (session.connections, session.socket.as_ref().is_some_and(Socket::is_open))
+    }
+
+    fn drop_socket(&self) {
+        self.session.lock().socket.take().inspect(|socket| socket.cut());
+    }
+
+    fn mute_socket(&self) {
+        self.session.lock().socket.take().inspect(|socket| socket.mute());
+    }
+
+    fn direct_channel(&self, user: &str) -> String {
+        format!("9{user}")
+    }
+
+    fn start_thread(&self, post: &Post) {
+        if self.channel(&post.id).is_none() {
+            self.open_thread(&post.id, &post.channel, "A thread that people began");
+        }
+    }
+
+    fn join_team(&self, user: &str) {
+        self.team.lock().push(user.into());
+    }
+
+    fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post {
+        let Seat { user, channel, thread } = seat.clone();
+        let (id, only_for) = (snowflake(), direct_with(&channel));
+        let post =
+            Post { id, channel, thread, user, only_for, text: text.into(), body: extra, ..Post::default() };
+        self.publish(&post);
+        post
+    }
+
+    fn attachment(&self, name: &str) -> Value {
+        json!({"attachments": [objects::attachment(name, 1234)]})
+    }
+
+    fn redeliver(&self, post: &Post) {
+        self.announce("MESSAGE_CREATE", post);
+    }
+
+    fn edit(&self, post: &Post, text: &str) {
+        self.announce("MESSAGE_UPDATE", &Post { text: text.into(), ..post.clone() });
+    }
+
+    fn ask_command(&self, seat: &Seat, question: &str, private: bool) {
+        self.command(seat, "ask", |command| {
+            let options = [("question", json!(question)), ("private", json!(true))];
+            options
+                .into_iter()
+                .take(1 + usize::from(private))
+                .map(|(name, value)| option(command, name, value))
+                .collect()
+        });
+    }
+
+    fn own_command(&self, seat: &Seat, words: &str) {
+        self.command(seat, "onlooker", |command| typed(command, words));
+    }
+
+    fn press(&self, user: &str, post: &Post, button: &str) {
+        self.interact(
+            PRESS,
+            user,
+            place(post),
+            json!({"custom_id": button, "component_type": 2}),
+            Some(post),
+        );
+    }
+
+    fn submit(&self, seat: &Seat, modal: &Value, typed: &str) {
+        let row = |input: &Value| json!({"type": 1, "components": [{"type": 4, "custom_id": input["custom_id"], "value": typed}]});
+        let rows: Value = rules::components(&modal["components"]).map(row).collect();
+        let (data, pressed) = (
+            json!({"custom_id": modal["custom_id"], "components": rows}),
+            self.board.get(text(&modal["opened_from"])),
+        );
+        self.interact(
+            SUBMISSION,
+            &seat.user,
+            pressed.as_ref().map_or(&seat.channel, place),
+            data,
+            pressed.as_ref(),
+        );
+    }
+}
+
+impl Shared {
+    /// Only a command that the bot has registered can be used.
+    fn command(&self, seat: &Seat, name: &str, options: impl FnOnce(&Value) -> Value) {
+        let registered = || self.commands.lock().iter().find(|command| command["name"] == name).cloned();
+        let command = eventually(&format!("/{name} to be registered"), registered);
+        let data = json!({"id": command["id"], "name": name, "type": 1, "options": options(&command)});
+        self.interact(COMMAND, &seat.user, seat.thread.as_ref().unwrap_or(&seat.channel), data, None);
+    }
+}
+
+/// The options for these words: a subcommand by its name, and the rest as the first option.
+fn typed(command: &Value, words: &str) -> Value {
+    let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
+    match items(&command["options"]) {
+        [] => json!([]),
+        _ if words.is_empty() => json!([]),
+        [head, ..] if head["type"] != SUBCOMMAND => {
+            json!([option(command, text(&head["name"]), words.into())])
+        }
+        _ => json!([{"name": first, "type": SUBCOMMAND, "options": typed(declared(command, first), rest)}]),
+    }
+}
+
+fn option(command: &Value, name: &str, value: Value) -> Value {
+    json!({"name": name, "type": declared(command, name)["type"], "value": value})
+}
+
+fn declared<'a>(command: &'a Value, name: &str) -> &'a Value {
+    let found = items(&command["options"]).iter().find(|option| option["name"] == name);
+    found.unwrap_or_else(|| panic!("/{} has no {name}", text(&command["name"])))
+}

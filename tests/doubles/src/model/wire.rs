@@ -1,0 +1,198 @@
+//! A turn as each API sends it.
+
+use std::fmt::Write;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use super::{Api, Ending, Request, Turn, rules};
+use crate::board::micros;
+use crate::traffic::status;
+use crate::{items, merged, text};
+
+pub const THOUGHT: &str = "Which lookup would settle this?";
+const DELTA_CHARS: usize = 24;
+
+/// The events that carry a turn's content, and those that end it.
+type Events = (Vec<Value>, Vec<Value>);
+
+pub fn respond(request: &Request, turn: &Turn) -> Response {
+    if request.api == Api::Chat && request.body["stream"] != true {
+        return Json(completion(request, turn)).into_response();
+    }
+    let (mut events, ending) = match request.api {
+        Api::Anthropic => anthropic(request, turn),
+        Api::Responses => responses(request, turn),
+        Api::Chat => chat(request, turn),
+    };
+    match turn.ending {
+        Ending::BreaksOff => {}
+        Ending::ErrorEvent => events.push(error_body(request.api, "overloaded_error", "Overloaded")),
+        _ => events.extend(ending),
+    }
+    let mut body = String::new();
+    for event in events {
+        let _ = match (event.as_str(), event["type"].as_str()) {
+            (Some(word), _) => write!(body, "data: {word}\n\n"),
+            (_, Some(kind)) => write!(body, "event: {kind}\ndata: {event}\n\n"),
+            _ => write!(body, "data: {event}\n\n"),
+        };
+    }
+    ([("content-type", "text/event-stream")], body).into_response()
+}
+
+pub fn error(api: Api, code: u16, kind: &str, message: &str, retry_after: Option<u64>) -> Response {
+    let mut response = (status(code), Json(error_body(api, kind, message))).into_response();
+    if let Some(seconds) = retry_after {
+        response.headers_mut().insert("retry-after", seconds.into());
+    }
+    response
+}
+
+fn error_body(api: Api, kind: &str, message: &str) -> Value {
+    match api {
+        Api::Anthropic => json!({"type": "error", "error": {"type": kind, "message": message}}),
+        Api::Responses => json!({"type": "error", "error": {"type": kind, "code": kind, "message": message}}),
+        Api::Chat => json!({"error": {"type": kind, "code": kind, "message": message}}),
+    }
+}
+
+fn anthropic(request: &Request, turn: &Turn) -> Events {
+    let mut blocks = Vec::new();
+    let deltas = |kind, key: &str, whole| {
+        pieces(whole).map(|piece| json!({"type": kind, key: piece})).collect::<Vec<_>>()
+    };
+    if !turn.calls.is_empty() {
+        let mut thinking = deltas("thinking_delta", "thinking", THOUGHT);
+        thinking.push(json!({"type": "signature_delta", "signature": rules::signature(request, request.messages().len())}));
+        blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), thinking));
+    }
+    if !turn.text.is_empty() {
+        blocks.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &turn.text)));
+    }
+    for (name, arguments) in &turn.calls {
+        let start = json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}});
+        blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
+    }
+    let usage = json!({"input_tokens": request.tokens(), "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": 0, "output_tokens": 1});
+    let message = json!({"id": id("msg"), "type": "message", "role": "assistant", "model": request.body["model"],
+        "content": [], "stop_reason": null, "usage": usage});
+    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+    for (index, (block, deltas)) in blocks.into_iter().enumerate() {
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.extend(
+            deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+        );
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let delta =
+        json!({"stop_reason": reason(turn, ["max_tokens", "tool_use", "end_turn"]), "stop_sequence": null});
+    let last = json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": written(turn)}});
+    (events, vec![last, json!({"type": "message_stop"})])
+}
+
+fn responses(request: &Request, turn: &Turn) -> Events {
+    let mut output = Vec::new();
+    if !turn.calls.is_empty() {
+        output
+            .push(json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": THOUGHT}));
+    }
+    if !turn.text.is_empty() {
+        output.push(json!({"type": "message", "id": id("msg"), "role": "assistant", "status": "completed",
+            "content": [{"type": "output_text", "text": turn.text, "annotations": []}]}));
+    }
+    output.extend(turn.calls.iter().map(|(name, arguments)| {
+        json!({"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": name,
+            "arguments": arguments, "status": "completed"})
+    }));
+    let begun = json!({"id": id("resp"), "object": "response", "model": request.body["model"],
+        "status": "in_progress", "output": []});
+    let mut events = vec![json!({"type": "response.created", "response": begun})];
+    for (index, item) in output.iter().enumerate() {
+        let (kind, whole, empty) = match text(&item["type"]) {
+            "message" => ("response.output_text.delta", turn.text.as_str(), json!({"content": []})),
+            "function_call" => {
+                ("response.function_call_arguments.delta", text(&item["arguments"]), json!({"arguments": ""}))
+            }
+            _ => ("", "", json!({"encrypted_content": null})),
+        };
+        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": merged(item.clone(), empty)}));
+        events.extend(pieces(whole).map(
+            |delta| json!({"type": kind, "output_index": index, "item_id": item["id"], "delta": delta}),
+        ));
+        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+    }
+    let status = reason(turn, ["incomplete", "completed", "completed"]);
+    let usage = json!({"input_tokens": request.tokens(), "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens": written(turn), "total_tokens": request.tokens() + written(turn)});
+    let why = (status == "incomplete").then(|| json!({"reason": "max_output_tokens"}));
+    let response =
+        merged(begun, json!({"status": status, "output": output, "usage": usage, "incomplete_details": why}));
+    (events, vec![json!({"type": format!("response.{status}"), "response": response})])
+}
+
+fn completion(request: &Request, turn: &Turn) -> Value {
+    let call = |(name, arguments): &(String, String)| json!({"id": id("call"), "type": "function", "function": {"name": name, "arguments": arguments}});
+    let mut message = json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
+    if !turn.calls.is_empty() {
+        message["tool_calls"] = turn.calls.iter().map(call).collect();
+    }
+    json!({
+        "id": id("chatcmpl"), "object": "chat.completion", "created": micros() / 1_000_000, "model": request.body["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": reason(turn, ["length", "tool_calls", "stop"])}],
+        "usage": {"prompt_tokens": request.tokens(), "completion_tokens": written(turn),
+            "total_tokens": request.tokens() + written(turn)},
+    })
+}
+
+fn chat(request: &Request, turn: &Turn) -> Events {
+    let whole = completion(request, turn);
+    let choice = &whole["choices"][0];
+    let chunk = |choices: Value| {
+        json!({"id": whole["id"], "object": "chat.completion.chunk", "created": whole["created"],
+            "model": whole["model"], "choices": choices})
+    };
+    let delta = |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
+    let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
+    events.extend(pieces(&turn.text).map(|piece| delta(json!({"content": piece}))));
+    for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
+        let opening = merged(call.clone(), json!({"index": index, "function": {"arguments": ""}}));
+        events.push(delta(json!({"tool_calls": [opening]})));
+        let more = |piece| delta(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}));
+        events.extend(pieces(text(&call["function"]["arguments"])).map(more));
+    }
+    let mut ending =
+        vec![chunk(json!([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]))];
+    if request.body["stream_options"]["include_usage"] == true {
+        ending.push(merged(chunk(json!([])), json!({"usage": whole["usage"]})));
+    }
+    ending.push("[DONE]".into());
+    (events, ending)
+}
+
+fn reason(turn: &Turn, [limit, calls, done]: [&'static str; 3]) -> &'static str {
+    match turn.ending {
+        Ending::TokenLimit => limit,
+        _ if turn.calls.is_empty() => done,
+        _ => calls,
+    }
+}
+
+fn written(turn: &Turn) -> usize {
+    turn.text.len() / 4 + 20 * turn.calls.len()
+}
+
+fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, rest) =
+            rest.split_at(rest.char_indices().nth(DELTA_CHARS).map_or(rest.len(), |(end, _)| end));
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
+fn id(kind: &str) -> String {
+    format!("{kind}_{:x}", micros())
+}

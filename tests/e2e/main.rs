@@ -1,0 +1,3 @@
+//! The real binary, driven through its real clients against the doubles.
+
+pub mod support;

@@ -1,0 +1,4 @@
+//! Tests that need more than Rust: other people's servers, PostgreSQL, a browser. Scripts in `.ci/` run them.
+
+#[path = "../e2e/support.rs"]
+pub mod support;
