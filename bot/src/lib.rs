@@ -1,3 +1,13 @@
 //! Onlooker: the commands, the chat platforms and the wiring between them.
 
+pub mod adapter;
+pub mod app;
+pub mod cli;
+pub mod config;
+pub mod desk;
+pub mod discord;
+pub mod log;
 pub mod render;
+pub mod reply;
+pub mod slack;
+pub mod terminal;

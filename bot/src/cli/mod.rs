@@ -1,0 +1,102 @@
+//! The command line. Exit 0: done; 1: it failed or found a fault; 2: bad usage or config.
+
+mod ask;
+mod serve;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use harness::wording::Wording;
+use tracing::Level;
+
+use crate::log;
+
+/// Answers a team's questions in Discord and Slack from its own data, through read-only MCP servers.
+#[derive(Parser)]
+#[command(name = "onlooker", version)]
+struct Cli {
+    /// The configuration file [default: onlooker.toml, or data.toml for `data`]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How the log on stderr is written
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    log_format: log::Format,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the bot, for whichever platforms are configured
+    Serve,
+    /// Ask one question, or hold a conversation in the terminal
+    Ask(ask::Args),
+    /// Print the host's phrases, as a [wording] section to translate
+    Wording,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// An error that is the caller's to fix: bad usage or config.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct Usage(anyhow::Error);
+
+/// Makes an error exit with 2.
+pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    Usage(error.into()).into()
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // Two providers are compiled in, and rustls will not choose between them.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    log::start(cli.log_format, cli.command.log_level());
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.run());
+        // A thread that is waiting on stdin would hold up an orderly shutdown.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(code) => code,
+        Err(error) if error.downcast_ref().is_some_and(|io: &std::io::Error| io.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "onlooker: {}", log::scrubbed(&format!("{error:#}")));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+impl Cli {
+    async fn run(self) -> Result<ExitCode> {
+        let config = self.config.as_deref().unwrap_or(Path::new("onlooker.toml"));
+        match self.command {
+            Command::Serve => serve::run(config).await,
+            Command::Ask(args) => ask::run(config, args).await,
+            Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "onlooker", &mut script);
+                print(&String::from_utf8(script)?)
+            }
+        }
+    }
+}
+
+impl Command {
+    /// Commands that keep running say what they do; the others log only what went wrong.
+    fn log_level(&self) -> Level {
+        if matches!(self, Self::Serve) { Level::INFO } else { Level::WARN }
+    }
+}
+
+fn print(text: &str) -> Result<ExitCode> {
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

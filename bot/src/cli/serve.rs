@@ -1,0 +1,126 @@
+//! `onlooker serve`: runs the bot until it is told to stop, and lets its questions finish.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use harness::admit::access::Grant;
+use harness::{Duty, Harness, Ticket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::usage;
+use crate::adapter::{self, Adapter};
+use crate::app::App;
+use crate::config::{Config, Needs};
+
+pub async fn run(path: &Path) -> Result<ExitCode> {
+    let config = Config::load(path, Needs::Everything)?;
+    let _only_server = config.database().map_err(usage)?.claim_for_serving()?;
+    let app = App::start(&config).await?;
+    let served = serve(&app, &config).await;
+    app.close().await;
+    served.map(|()| ExitCode::SUCCESS)
+}
+
+pub async fn serve(app: &App, config: &Config) -> Result<()> {
+    let harness = &app.harness;
+    let adapters = adapter::configured(config, harness).map_err(usage)?;
+    let mut signals = Signals::new()?;
+    let stop = CancellationToken::new();
+
+    let duty = Duty { platforms: adapters.iter().map(|adapter| adapter.platform()).collect(), draining: stop.clone() };
+    let resume = resumer(adapters.clone());
+    if let Err(error) = harness.renew(&duty, &resume).await {
+        tracing::error!("{error:#}");
+    }
+    // These run until the drain is over. One that fails ends the bot.
+    let mut background = JoinSet::new();
+    background.spawn(harness.clone().keep_leases(duty, resume));
+    background.spawn(check_tool_count(harness.clone()));
+    let mut listeners: JoinSet<_> = adapters.iter().map(|adapter| adapter.clone().listen(stop.clone())).collect();
+
+    let outcome = loop {
+        tokio::select! {
+            Some(ended) = listeners.join_next() => break ended?,
+            Some(ended) = background.join_next() => if let Err(error) = ended? { break Err(error) },
+            _ = signals.reload.recv() => reload(app, &config.path).await,
+            () = signals.ending.next() => break Ok(()),
+        }
+    };
+    stop.cancel();
+    tokio::select! {
+        () = drain(harness, listeners) => {}
+        () = signals.ending.next() => {}
+    }
+    outcome
+}
+
+fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
+    move |ticket| {
+        if let Some(adapter) = adapters.iter().find(|adapter| adapter.platform() == ticket.platform) {
+            adapter.resume(ticket);
+        }
+    }
+}
+
+/// Without rules every asker gets every tool, so too many of them would fail every question.
+async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
+    let (catalog, policy) = (harness.servers.for_question().await, harness.policy());
+    let grants = match policy.rules.len() {
+        0 => vec![Grant::Everything],
+        count => (0..count).map(|rule| Grant::Rules(vec![rule])).collect(),
+    };
+    let problem = grants.iter().find_map(|grant| policy.offer(grant, catalog.clone(), &*harness.model).too_many.clone());
+    problem.map_or(Ok(()), |problem| Err(usage(anyhow!(problem))))
+}
+
+async fn reload(app: &App, path: &Path) {
+    match Config::load(path, Needs::Everything).and_then(|config| Ok((config.policy()?, config))) {
+        Ok((policy, config)) => {
+            app.harness.set_policy(policy);
+            app.record_config(&config).await;
+            tracing::info!("reloaded the rules, instructions, limits and wording");
+        }
+        Err(error) => tracing::error!("kept the configuration as it was: {error:#}"),
+    }
+}
+
+/// What is still open after one deadline is left for the next start, or for another replica.
+async fn drain(harness: &Harness, mut listeners: JoinSet<Result<()>>) {
+    tracing::info!("stopping once {} open questions have their replies", harness.open_questions());
+    let drained = async {
+        while listeners.join_next().await.is_some() {}
+        while harness.open_questions() > 0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let _ = tokio::time::timeout(harness.policy().limits.deadline + Duration::from_secs(5), drained).await;
+}
+
+struct Signals {
+    reload: Signal,
+    ending: Ending,
+}
+
+struct Ending([Signal; 2]);
+
+impl Signals {
+    fn new() -> Result<Self> {
+        let ending = Ending([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+        Ok(Self { reload: signal(SignalKind::hangup())?, ending })
+    }
+}
+
+impl Ending {
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

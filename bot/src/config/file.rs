@@ -1,0 +1,106 @@
+//! Reads a TOML file whose strings may name environment variables.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+/// `${NAME}`, or `$${NAME}` for that text itself.
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}").expect("a valid pattern"));
+
+/// The environment, over the `.env` file in a folder.
+pub struct Variables(HashMap<String, String>);
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    load_sections(path, |_| true)
+}
+
+/// An unset variable is an error only in the top-level keys for which `is_used` holds.
+pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) -> bool) -> Result<T> {
+    let text = read_text(path)?;
+    let variables = Variables::beside(path)?;
+    // toml's own message quotes the line, which may hold a secret.
+    let at = |offset: usize| format!("{}, line {}", path.display(), text[..offset].split('\n').count());
+    let located = |error: toml::de::Error| match error.span().filter(|span| *span != (0..0)) {
+        Some(span) => anyhow!("{}: {}", at(span.start), error.message()),
+        None => anyhow!("{}: {}", path.display(), error.message()),
+    };
+    let mut table = DeTable::parse(&text).map_err(located)?;
+    let mut incomplete = Vec::new();
+    for (key, value) in table.get_mut().iter_mut() {
+        match variables.expand(value) {
+            Some((name, offset)) if is_used(key.get_ref()) => {
+                bail!("{}: the variable {name} is not set; export it, or put it in .env beside this file", at(offset))
+            }
+            Some(_) => incomplete.push(key.get_ref().to_string()),
+            None => {}
+        }
+    }
+    if !incomplete.is_empty() {
+        if let Ok(whole) = T::deserialize(Deserializer::from(table.clone())) {
+            return Ok(whole);
+        }
+        // An unexpanded `${NAME}` is no valid URL or duration, and this command does not need those sections.
+        table.get_mut().retain(|key, _| !incomplete.iter().any(|name| name == key.get_ref()));
+    }
+    T::deserialize(Deserializer::from(table)).map_err(located)
+}
+
+/// A UTF-8 text file, without the mark that Windows editors put first.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8; save it as UTF-8", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+impl Variables {
+    pub fn beside(config: &Path) -> Result<Self> {
+        let path = config.with_file_name(".env");
+        if !path.is_file() {
+            return Ok(Self(HashMap::new()));
+        }
+        let text = read_text(&path)?;
+        let mut values = HashMap::new();
+        for (index, pair) in dotenvy::from_read_iter(text.as_bytes()).enumerate() {
+            // dotenvy's message quotes the line.
+            let malformed = |_| anyhow!("{}: entry {} is not NAME=value; quote a value that has spaces", path.display(), index + 1);
+            values.extend([pair.map_err(malformed)?]);
+        }
+        Ok(Self(values))
+    }
+
+    /// An empty value counts as unset.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let mut values = std::env::var(name).ok().into_iter().chain(self.0.get(name).cloned());
+        values.find(|value| !value.is_empty())
+    }
+
+    /// Returns the first variable that is unset, and where it stands.
+    fn expand(&self, value: &mut Spanned<DeValue>) -> Option<(String, usize)> {
+        let (offset, mut unset) = (value.span().start, None);
+        let mut descend = |child: &mut Spanned<DeValue>| unset = unset.take().or(self.expand(child));
+        match value.get_mut() {
+            DeValue::Array(items) => items.iter_mut().for_each(descend),
+            DeValue::Table(table) => table.iter_mut().for_each(|(_, child)| descend(child)),
+            DeValue::String(text) if text.contains("${") => {
+                let fill = |found: &Captures| match (&found[1], self.get(&found[2])) {
+                    ("$", _) => found[0][1..].to_owned(),
+                    (_, Some(value)) => value,
+                    (_, None) => {
+                        unset.get_or_insert((found[2].to_owned(), offset));
+                        found[0].to_owned()
+                    }
+                };
+                *text = VARIABLE.replace_all(text, fill).into_owned().into();
+            }
+            _ => {}
+        }
+        unset
+    }
+}

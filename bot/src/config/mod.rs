@@ -1,0 +1,169 @@
+//! `onlooker.toml`.
+
+pub mod file;
+mod platforms;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use harness::admit::access::Rule;
+use harness::admit::limits::Limits;
+use harness::model::ModelConfig;
+use harness::policy::Policy;
+use harness::scrub::{Redact, Scrubber};
+use harness::store::Database;
+use harness::wording::Wording;
+use jiff::tz::TimeZone;
+use mcp_client::ServerConfig;
+pub use platforms::{DiscordConfig, SlackConfig, SlackMode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+use crate::cli::usage;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The file itself.
+    #[serde(skip)]
+    pub path: PathBuf,
+    timezone: Option<String>,
+    pub instructions: String,
+    pub link_hosts: Vec<String>,
+    /// Whom a refusal says to ask.
+    pub contact: Option<String>,
+    pub follow_threads: bool,
+    /// Questions that Slack's agent view offers.
+    pub suggestions: Vec<String>,
+    model: Option<ModelConfig>,
+    pub servers: BTreeMap<String, ServerConfig>,
+    pub slack: Option<SlackConfig>,
+    pub discord: Option<DiscordConfig>,
+    pub access: Vec<Rule>,
+    pub limits: Limits,
+    pub audit: AuditConfig,
+    pub admin: Option<AdminConfig>,
+    pub redact: Redact,
+    pub wording: Wording,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuditConfig {
+    pub database: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdminConfig {
+    pub listen: SocketAddr,
+    pub token: Option<SecretString>,
+    pub users: Vec<String>,
+    pub channel: Option<String>,
+}
+
+/// The sections whose variables a command needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Audit,
+    Servers,
+    /// All but the chat platforms and the admin port.
+    Answering,
+    Everything,
+}
+
+impl Config {
+    /// Every error is one of usage.
+    pub fn load(path: &Path, needs: Needs) -> Result<Self> {
+        Self::read(path, needs).map_err(usage)
+    }
+
+    /// The folder that paths in the file, and the lock, are relative to.
+    pub fn home(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    pub fn model(&self) -> Result<&ModelConfig> {
+        self.model.as_ref().with_context(|| format!("{} has no [model] section", self.path.display()))
+    }
+
+    pub fn database(&self) -> Result<Database> {
+        Database::parse(&self.audit.database, self.home())
+    }
+
+    pub fn timezone(&self) -> Result<TimeZone> {
+        let Some(name) = &self.timezone else { return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC)) };
+        TimeZone::get(name).ok().with_context(|| format!("timezone {name:?} is unknown; use a name such as \"Europe/London\""))
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(Policy {
+            timezone: self.timezone()?,
+            instructions: self.instructions.clone(),
+            rules: self.access.clone(),
+            limits: self.limits.clone(),
+            wording: self.wording.clone(),
+            link_hosts: self.link_hosts.clone(),
+            contact: self.contact.clone(),
+            admins: self.admin.as_ref().map(|admin| admin.users.clone()).unwrap_or_default(),
+            scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
+            offers: Default::default(),
+        })
+    }
+
+    fn read(path: &Path, needs: Needs) -> Result<Self> {
+        ensure!(path.exists(), "there is no {}; run `onlooker init`, or name the file with --config", path.display());
+        let is_used = |section: &str| match needs {
+            Needs::Audit => ["audit", "timezone"].contains(&section),
+            Needs::Servers => section == "servers",
+            Needs::Answering => !["slack", "discord", "admin"].contains(&section),
+            Needs::Everything => true,
+        };
+        let config = Self { path: std::path::absolute(path)?, ..file::load_sections(path, is_used)? };
+        crate::log::hide(&config.secrets());
+        if needs != Needs::Audit {
+            config.check().with_context(|| path.display().to_string())?;
+        }
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(!self.servers.is_empty(), "no server is configured; add a [servers.NAME] section");
+        for pattern in self.access.iter().flat_map(|rule| &rule.tools.written) {
+            let server = pattern.split('/').next().unwrap_or_default();
+            if !server.contains(['*', '?', '[', '{']) && !self.servers.contains_key(server) {
+                bail!("[[access]] names {pattern:?}, but there is no [servers.{server}]");
+            }
+        }
+        if let Some(host) = self.link_hosts.iter().find(|host| host.contains(['/', ' ']) || host.is_empty()) {
+            bail!("link_hosts takes host names, such as \"wiki.example.com\", not {host:?}");
+        }
+        Ok(())
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        let slack = self.slack.iter().flat_map(SlackConfig::secrets);
+        let discord = self.discord.iter().map(|discord| &discord.token);
+        let tokens = slack.chain(discord).chain(self.admin.iter().flat_map(|admin| &admin.token));
+        let mut secrets: Vec<_> = tokens.map(|token| token.expose_secret().to_owned()).collect();
+        secrets.extend(self.model.iter().flat_map(ModelConfig::secrets));
+        secrets.extend(self.servers.values().flat_map(ServerConfig::secrets));
+        secrets.extend(self.database().ok().and_then(|database| database.password().map(str::to_owned)));
+        secrets.retain(|secret| !secret.contains("${"));
+        secrets
+    }
+}
+
+impl Default for AuditConfig {
+    fn default() -> Self {
+        Self { database: "onlooker.db".into() }
+    }
+}
+
+impl Default for AdminConfig {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 8470).into(), token: None, users: Vec::new(), channel: None }
+    }
+}

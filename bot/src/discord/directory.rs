@@ -1,0 +1,131 @@
+//! Who a Discord user is, and which channel a thread belongs to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness::exchange::Platform;
+use harness::question::{Asker, Standing};
+use moka::future::Cache;
+use serenity::all::{ChannelId, GuildChannel, GuildId, Http, RoleId, User, UserId};
+
+use super::api::{UNKNOWN_MEMBER, UNKNOWN_USER, call, call_unless};
+use crate::reply::SendError;
+
+/// The member flag of someone who joined by a guest invite.
+const IS_GUEST: u32 = 1 << 4;
+
+pub struct Directory {
+    pub guilds: Vec<GuildId>,
+    channels: Cache<ChannelId, Arc<Channel>>,
+    members: Cache<UserId, Membership>,
+}
+
+pub struct Channel {
+    pub guild: Option<GuildId>,
+    pub name: String,
+    /// For a thread or a forum post, the channel that it is in.
+    pub parent: Option<ChannelId>,
+}
+
+#[derive(Clone, Default)]
+pub struct Membership {
+    standing: Standing,
+    roles: Vec<String>,
+    nick: Option<String>,
+}
+
+impl Membership {
+    /// `pending` is for someone who has yet to pass the server's screening.
+    pub fn new(guild: GuildId, roles: &[RoleId], nick: Option<String>, pending: bool, flags: u32) -> Self {
+        let standing = if pending || flags & IS_GUEST != 0 { Standing::Outsider } else { Standing::Member };
+        // The @everyone role has the server's id.
+        Self { standing, roles: roles.iter().map(RoleId::to_string).chain([guild.to_string()]).collect(), nick }
+    }
+
+    pub fn stranger() -> Self {
+        Self { standing: Standing::Stranger, ..Self::default() }
+    }
+}
+
+impl Directory {
+    pub fn new(guilds: Vec<GuildId>) -> Self {
+        let channels = Cache::builder().max_capacity(8192).time_to_live(Duration::from_hours(1)).build();
+        Self { guilds, channels, members: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build() }
+    }
+
+    pub async fn learn(&self, channel: &GuildChannel) {
+        self.channels.insert(channel.id, Arc::new(channel.into())).await;
+    }
+
+    pub async fn channel(&self, http: &Http, id: ChannelId) -> Result<Arc<Channel>, Arc<SendError>> {
+        let fetch = async {
+            let found = patiently(|| call("describe a channel", http.get_channel(id))).await?.guild();
+            Ok(Arc::new(found.as_ref().map_or(Channel { guild: None, name: String::new(), parent: None }, Channel::from)))
+        };
+        self.channels.try_get_with(id, fetch).await
+    }
+
+    /// For someone who writes from outside a server: what they are in all the listed ones.
+    pub async fn membership(&self, http: &Http, user: UserId) -> Membership {
+        let fetch = async {
+            let mut all = Membership::stranger();
+            for &guild in &self.guilds {
+                let find = || call_unless("find a member", &[UNKNOWN_MEMBER, UNKNOWN_USER], http.get_member(guild, user));
+                match patiently(find).await {
+                    Ok(Some(member)) => {
+                        let one = Membership::new(guild, &member.roles, member.nick, member.pending, member.flags.bits());
+                        all.standing = all.standing.max(one.standing);
+                        all.roles.extend(one.roles);
+                    }
+                    Ok(None) => {}
+                    Err(SendError::Refused(why)) => tracing::warn!("{why}; is the bot in the server {guild}?"),
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(all)
+        };
+        self.members.try_get_with(user, fetch).await.unwrap_or_else(|error| {
+            tracing::warn!("cannot tell whether an asker is a member: {error}");
+            Membership::default()
+        })
+    }
+
+    /// `place` is None in a direct message, and where the bot cannot see the channel.
+    pub async fn asker(&self, http: &Http, user: &User, member: Membership, id: ChannelId, place: Option<&Channel>) -> Asker {
+        let (channel, channel_name) = match place {
+            Some(Channel { parent: Some(parent), .. }) => {
+                (*parent, self.channel(http, *parent).await.map(|parent| parent.name.clone()).unwrap_or_default())
+            }
+            place => (id, place.map(|place| place.name.clone()).unwrap_or_default()),
+        };
+        Asker {
+            platform: Platform::Discord,
+            user: user.id.to_string(),
+            name: member.nick.unwrap_or_else(|| user.display_name().to_owned()),
+            groups: member.roles,
+            standing: member.standing,
+            channel: channel.to_string(),
+            channel_name,
+            private: false,
+        }
+    }
+}
+
+impl From<&GuildChannel> for Channel {
+    fn from(channel: &GuildChannel) -> Self {
+        // An ordinary channel's parent is its category.
+        let parent = channel.parent_id.filter(|_| channel.thread_metadata.is_some());
+        Self { guild: Some(channel.guild_id), name: channel.name.clone(), parent }
+    }
+}
+
+/// Rides out a short rate limit or outage.
+async fn patiently<T, F: Future<Output = Result<T, SendError>>>(attempt: impl Fn() -> F) -> Result<T, SendError> {
+    for pause in [250, 1000, 2000] {
+        match attempt().await {
+            Err(SendError::RateLimited(_) | SendError::Uncertain(_)) => tokio::time::sleep(Duration::from_millis(pause)).await,
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}

@@ -1,0 +1,136 @@
+//! From Discord's messages to questions.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use harness::question::{Question, Terms};
+use serenity::all::{Message, MessageId, MessagePagination, UserId};
+
+use super::Discord;
+use super::api::call;
+use super::directory::{Channel, Membership};
+use super::surface::{Address, exchange_of, is_post};
+use crate::adapter::quote;
+use crate::render::thread_title;
+
+const QUOTED_MESSAGES: u8 = 50;
+const PATIENCE_FOR_QUOTES: Duration = Duration::from_secs(2);
+
+impl Discord {
+    pub(super) async fn on_message(&self, message: Message) -> Result<()> {
+        let is_foreign = message.guild_id.is_some_and(|guild| !self.directory.guilds.contains(&guild));
+        if is_foreign || message.author.bot || message.author.system || message.webhook_id.is_some() || !is_post(&message) {
+            return Ok(());
+        }
+        let (mut ahead, _place) = self.arrivals.join(&format!("{} {}", message.channel_id, message.author.id));
+        let me = self.driver.surface.me().await?.id;
+        if !self.is_for_us(&message, me).await? {
+            return Ok(());
+        }
+        ahead.done().await;
+        let (question, to) = self.question(&message, me).await?;
+        self.driver.take(question, to, async {}).await;
+        Ok(())
+    }
+
+    async fn is_for_us(&self, message: &Message, me: UserId) -> Result<bool> {
+        let names_our_role = message.mention_roles.iter().any(|role| self.own_roles.read().contains(role));
+        // With its ping turned off, a reply arrives empty unless the bot has the Message Content intent.
+        let replies_to_us = !message.content.is_empty() && message.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me);
+        if message.guild_id.is_none() || message.mentions_user_id(me) || names_our_role || replies_to_us {
+            return Ok(true);
+        }
+        let may_follow = self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
+        Ok(may_follow && self.driver.harness.store.knows_conversation(&format!("discord:{}", message.channel_id)).await?)
+    }
+
+    async fn question(&self, message: &Message, me: UserId) -> Result<(Question, Address)> {
+        let (http, channel, user) = (self.http(), message.channel_id, &message.author);
+        let membership = match (message.guild_id, &message.member) {
+            (Some(guild), Some(member)) => Membership::new(guild, &member.roles, member.nick.clone(), member.pending, 0),
+            _ => self.directory.membership(http, user.id).await,
+        };
+        let place = match message.guild_id {
+            Some(_) => self.directory.channel(http, channel).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
+            None => None,
+        };
+        let thread = place.as_deref().filter(|place| place.parent.is_some());
+        let mut question = Question {
+            origin: origin(message.id),
+            asker: self.directory.asker(http, user, membership, channel, place.as_deref()).await,
+            text: self.plain_text(message, me),
+            quoted: self.quoted(message, thread, me).await,
+            terms: Terms { attachments: message.attachments.len(), ..Terms::default() },
+            ..Question::default()
+        };
+        let mut to = Address::Channel { channel, since: message.id, replies: true };
+        question.conversation = if message.guild_id.is_none() {
+            (question.asker.private, question.terms.ends_when_idle) = (true, true);
+            format!("discord:{channel}:private:{}", user.id)
+        } else if thread.is_some() {
+            format!("discord:{channel}")
+        } else if let Some(conversation) = self.conversation_replied_to(message, me).await {
+            conversation
+        } else {
+            question.terms.opens = true;
+            to = Address::Thread { channel, question: message.id, title: self.title(&question.text), started: false };
+            format!("discord:{}", message.id)
+        };
+        Ok((question, to))
+    }
+
+    fn title(&self, question: &str) -> String {
+        thread_title(&self.driver.harness.policy().scrubber.text(question))
+    }
+
+    /// A reply to an answer that is in no thread goes on with that answer's conversation.
+    async fn conversation_replied_to(&self, message: &Message, me: UserId) -> Option<String> {
+        let answer = message.referenced_message.as_ref().filter(|earlier| earlier.author.id == me)?;
+        let store = &self.driver.harness.store;
+        let id = match exchange_of(answer) {
+            Some(id) => id.to_owned(),
+            None => store.id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?)).await.ok()??,
+        };
+        let exchange = store.exchange(&id).await.ok()??;
+        (!exchange.private && !exchange.erased).then_some(exchange.conversation)
+    }
+
+    /// What others said in the thread, or in the message replied to. The bot's own exchanges come from the store.
+    async fn quoted(&self, message: &Message, thread: Option<&Channel>, me: UserId) -> String {
+        let mut earlier = Vec::from_iter(message.referenced_message.as_deref().cloned());
+        let mut said = Vec::new();
+        if let Some(Channel { parent: Some(parent), name, .. }) = thread {
+            let (http, starter) = (self.http(), MessageId::new(message.channel_id.get()));
+            let before = http.get_messages(message.channel_id, Some(MessagePagination::Before(message.id)), Some(QUOTED_MESSAGES));
+            let is_ours = self.driver.harness.store.id_of_origin(&origin(starter)).await.is_ok_and(|id| id.is_some());
+            // A thread's first message is in its parent, except in a forum.
+            let first = async { if is_ours || starter == message.id { None } else { http.get_message(*parent, starter).await.ok() } };
+            let read = tokio::time::timeout(PATIENCE_FOR_QUOTES, async { tokio::join!(call("read a thread", before), first) });
+            match read.await {
+                Ok((Ok(messages), first)) => earlier.extend(messages.into_iter().chain(first)),
+                Ok((Err(error), _)) => tracing::warn!("the thread was not read: {error}"),
+                Err(_) => tracing::warn!("the thread was not read in time"),
+            }
+            said.extend((!is_ours).then(|| ("Thread title".to_owned(), name.clone())));
+        }
+        earlier.retain(|other| other.author.id != me && !other.mentions_user_id(me) && is_post(other));
+        earlier.sort_by_key(|other| other.id);
+        earlier.dedup_by_key(|other| other.id);
+        said.extend(earlier.iter().map(|other| (other.author.display_name().to_owned(), self.plain_text(other, me))));
+        quote(said.into_iter())
+    }
+
+    /// A message as people read it, without the mention of the bot.
+    fn plain_text(&self, message: &Message, me: UserId) -> String {
+        let others = message.mentions.iter().filter(|user| user.id != me).map(|user| (user.id, format!("@{}", user.display_name())));
+        let mut text = message.content.clone();
+        for (id, name) in others.chain([(me, String::new())]) {
+            text = text.replace(&format!("<@{id}>"), &name).replace(&format!("<@!{id}>"), &name);
+        }
+        self.own_roles.read().iter().fold(text, |text, role| text.replace(&format!("<@&{role}>"), "")).trim().to_owned()
+    }
+}
+
+fn origin(message: MessageId) -> String {
+    format!("discord:{message}")
+}

@@ -1,0 +1,98 @@
+//! Discord: events arrive over the gateway, and replies go through REST.
+
+pub mod api;
+pub mod directory;
+mod gateway;
+mod interactions;
+mod messages;
+mod surface;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use directory::Directory;
+use harness::exchange::Platform;
+use harness::question::{Question, Standing};
+use harness::{Harness, Lines, Ticket};
+use parking_lot::RwLock;
+use serenity::all::{ChannelId, Http, RoleId};
+use surface::{Address, DiscordSurface};
+use tokio_util::sync::CancellationToken;
+
+use crate::adapter::Adapter;
+use crate::config::{Config, DiscordConfig};
+use crate::reply::{Driver, SendError};
+
+pub struct Discord {
+    config: DiscordConfig,
+    follow_threads: bool,
+    driver: Arc<Driver<DiscordSurface>>,
+    directory: Directory,
+    /// The role that Discord made for the bot in each server. People often mention it in place of the bot.
+    own_roles: RwLock<Vec<RoleId>>,
+    /// Keeps one channel's messages in order while their askers are looked up.
+    arrivals: Lines,
+    ready: AtomicBool,
+}
+
+impl Discord {
+    pub fn new(discord: &DiscordConfig, config: &Config, harness: Arc<Harness>) -> Result<Self> {
+        ensure!(!discord.guilds.is_empty(), "[discord] guilds is empty; list the ids of the servers whose members may ask");
+        Ok(Self {
+            config: discord.clone(),
+            follow_threads: discord.follow_threads.unwrap_or(config.follow_threads),
+            driver: Driver::new(DiscordSurface::new(api::client(discord)), harness),
+            directory: Directory::new(discord.guilds.clone()),
+            own_roles: RwLock::default(),
+            arrivals: Lines::default(),
+            ready: AtomicBool::new(false),
+        })
+    }
+
+    fn http(&self) -> &Http {
+        &self.driver.surface.http
+    }
+}
+
+#[async_trait]
+impl Adapter for Discord {
+    fn platform(&self) -> Platform {
+        Platform::Discord
+    }
+
+    fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+
+    async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
+        self.keep_gateway(&stop).await
+    }
+
+    fn resume(&self, ticket: Ticket) {
+        self.driver.deliver(ticket);
+    }
+
+    async fn announce(&self, channel: &str, markdown: &str) {
+        match channel.parse() {
+            Ok(channel) => self.driver.say(Address::channel(channel), markdown).await,
+            Err(_) => tracing::warn!("{channel:?} is not the id of a Discord channel"),
+        }
+    }
+
+    async fn ask_in_channel(&self, mut question: Question) -> Result<()> {
+        let asker = &mut question.asker;
+        let id: ChannelId = asker.channel.parse().context("not the id of a Discord channel")?;
+        match self.directory.channel(self.http(), id).await {
+            Ok(place) => {
+                let is_listed = place.guild.is_some_and(|guild| self.directory.guilds.contains(&guild));
+                asker.standing = if is_listed { Standing::Member } else { Standing::Stranger };
+                (asker.channel, asker.channel_name) = (place.parent.unwrap_or(id).to_string(), place.name.clone());
+            }
+            Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
+            Err(error) => bail!("{error}"),
+        }
+        self.driver.ask(question, Address::channel(id)).await
+    }
+}

@@ -1,0 +1,129 @@
+//! Slack's Web API, one attempt a call.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hyper_rustls::HttpsConnectorBuilder;
+use rustls::{ClientConfig, RootCertStore};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use slack_morphism::errors::SlackClientError;
+use slack_morphism::prelude::{
+    ClientResult, SlackApiToken, SlackClientApiCallContext, SlackClientHttpConnector, SlackClientHyperHttpsConnector,
+};
+use tracing::Span;
+use url::Url;
+
+use crate::config::SlackConfig;
+use crate::reply::SendError;
+
+const API_URL: &str = "https://slack.com/api";
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Api {
+    connector: SlackClientHyperHttpsConnector,
+    base: Url,
+    bot_token: SlackApiToken,
+    span: Span,
+}
+
+impl Api {
+    pub fn new(config: &SlackConfig) -> Result<Self> {
+        let base = config.api_url.clone().map_or_else(|| API_URL.parse(), Ok)?;
+        let https = if base.scheme() == "https" {
+            HttpsConnectorBuilder::new().with_native_roots().context("cannot load the system's certificates")?.https_only()
+        } else {
+            let no_roots = ClientConfig::builder().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+            HttpsConnectorBuilder::new().with_tls_config(no_roots).https_or_http()
+        };
+        let connector = SlackClientHyperHttpsConnector::with_connector(https.enable_http1().build())
+            .with_slack_api_url(base.as_str().trim_end_matches('/'));
+        Ok(Self { connector, base, bot_token: token(&config.bot_token), span: Span::none() })
+    }
+
+    pub async fn get<T: DeserializeOwned + Send>(&self, method: &str, query: &[(&str, &str)]) -> Result<T, SendError> {
+        let query: Vec<_> = query.iter().map(|(name, value)| (*name, Some(*value))).collect();
+        finish(method, self.connector.http_get(method, &query, self.context(Some(&self.bot_token)))).await
+    }
+
+    pub async fn post<T: DeserializeOwned + Send>(&self, method: &str, body: &Value) -> Result<T, SendError> {
+        finish(method, self.connector.http_post(method, body, self.context(Some(&self.bot_token)))).await
+    }
+
+    /// The address of a new Socket Mode connection.
+    pub async fn open_socket(&self, app_token: &SecretString) -> Result<String, SendError> {
+        let (method, token) = ("apps.connections.open", token(app_token));
+        let opened: Value = finish(method, self.connector.http_post(method, &serde_json::json!({}), self.context(Some(&token)))).await?;
+        Ok(opened["url"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Posts to a `response_url`, which needs no token.
+    pub async fn respond(&self, url: &str, body: &Value) -> Result<(), SendError> {
+        let sent = self.connector.http_post_uri::<_, Value>(self.slacks_own(url)?, body, self.context(None));
+        finish("response_url", sent).await.map(drop)
+    }
+
+    pub async fn upload(&self, url: &str, bytes: &[u8]) -> Result<(), SendError> {
+        let (url, kind) = (self.slacks_own(url)?, "application/octet-stream".to_owned());
+        finish("upload", self.connector.http_post_uri_binary::<Value>(url, kind, bytes, self.context(None))).await.map(drop)
+    }
+
+    /// An address in a payload must not send data anywhere but to Slack.
+    fn slacks_own(&self, url: &str) -> Result<Url, SendError> {
+        let is_slack = |url: &Url| {
+            let host = url.host_str().unwrap_or_default();
+            url.scheme() == "https" && [".slack.com", ".slack-gov.com"].iter().any(|domain| host.ends_with(domain))
+        };
+        let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin() || is_slack(url));
+        url.ok_or_else(|| SendError::Refused("a reply address was neither Slack's nor on api_url's origin".into()))
+    }
+
+    fn context<'a>(&'a self, token: Option<&'a SlackApiToken>) -> SlackClientApiCallContext<'a> {
+        SlackClientApiCallContext { rate_control_params: None, token, tracing_span: &self.span, is_sensitive_url: token.is_none() }
+    }
+}
+
+fn token(secret: &SecretString) -> SlackApiToken {
+    SlackApiToken::new(secret.expose_secret().trim().into())
+}
+
+async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) -> Result<T, SendError> {
+    let uncertain = |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Slack's {method}: {what}"));
+    match tokio::time::timeout(TIMEOUT, call).await.map_err(|_| uncertain(&"no answer in time"))? {
+        Ok(reply) => Ok(reply),
+        Err(SlackClientError::RateLimitError(limit)) => Err(SendError::RateLimited(limit.retry_after)),
+        Err(SlackClientError::ApiError(error)) => Err(match error.code.as_str() {
+            "ratelimited" | "rate_limited" => SendError::RateLimited(None),
+            "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => SendError::Gone,
+            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => uncertain(&error.code),
+            code => SendError::Refused(format!("Slack refused {method} ({code}){}", fix(method, code, &error.http_response_body))),
+        }),
+        Err(SlackClientError::HttpError(error)) if error.status_code.is_client_error() && error.status_code != 408 => {
+            Err(SendError::Refused(format!("Slack refused {method} (HTTP {})", error.status_code)))
+        }
+        Err(SlackClientError::HttpError(error)) => Err(uncertain(&error.status_code)),
+        // The reply's body could hold anything, so it stays out of the log.
+        Err(SlackClientError::ProtocolError(_)) => Err(uncertain(&"its reply could not be read")),
+        Err(error) => Err(uncertain(&anyhow::Error::from(error).root_cause())),
+    }
+}
+
+fn fix(method: &str, code: &str, body: &Option<String>) -> String {
+    match code {
+        "invalid_auth" | "not_authed" | "token_revoked" | "token_expired" | "account_inactive" | "not_allowed_token_type" => {
+            if method.starts_with("apps.") {
+                ": set [slack] app_token to an app-level token (xapp-…) with the scope connections:write".into()
+            } else {
+                ": set [slack] bot_token to the app's Bot User OAuth Token (xoxb-…)".into()
+            }
+        }
+        "missing_scope" => {
+            let body: Value = body.as_deref().and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();
+            format!(": add the scope {} to the app, and reinstall it", body["needed"].as_str().unwrap_or("for this method"))
+        }
+        "not_in_channel" | "channel_not_found" => ": invite the bot to the channel".into(),
+        "restricted_action" | "restricted_action_read_only_channel" => ": allow the bot to post in the channel".into(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,183 @@
+//! Who a Slack user is and what kind of place a channel is, remembered for a minute.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness::admit::access::Rule;
+use harness::exchange::Platform;
+use harness::question::{Asker, Standing};
+use moka::future::Cache;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use super::api::Api;
+use crate::adapter::platform_of;
+use crate::reply::SendError;
+
+/// How long a rate limit or an outage is waited out before the asker is refused.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Directory {
+    me: OnceCell<Me>,
+    people: Cache<String, Arc<Person>>,
+    channels: Cache<String, Arc<Channel>>,
+    groups: Cache<String, Arc<Vec<String>>>,
+}
+
+#[derive(Deserialize)]
+pub struct Me {
+    pub user_id: String,
+    pub team_id: String,
+    #[serde(default)]
+    pub team: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Person {
+    name: String,
+    real_name: Option<String>,
+    team_id: String,
+    deleted: bool,
+    is_restricted: bool,
+    is_ultra_restricted: bool,
+    is_stranger: bool,
+    enterprise_user: Option<EnterpriseUser>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct EnterpriseUser {
+    teams: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Channel {
+    pub name: String,
+    is_ext_shared: bool,
+    is_pending_ext_shared: bool,
+}
+
+/// One reply type for the three lookups.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Found {
+    user: Person,
+    channel: Channel,
+    users: Vec<String>,
+}
+
+impl Default for Directory {
+    fn default() -> Self {
+        fn cache<V: Clone + Send + Sync + 'static>() -> Cache<String, V> {
+            Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build()
+        }
+        Self { me: OnceCell::new(), people: cache(), channels: cache(), groups: cache() }
+    }
+}
+
+impl Directory {
+    pub async fn me(&self, api: &Api) -> Result<&Me, SendError> {
+        self.me.get_or_try_init(|| async { api.post("auth.test", &json!({})).await }).await
+    }
+
+    /// `shared` is what the event itself said of the channel. `private` is whether the reply will be.
+    pub async fn asker(&self, api: &Api, rules: &[Rule], user: &str, channel: &str, shared: Option<bool>, private: bool) -> Asker {
+        let (me, person, place, groups) =
+            tokio::join!(self.me(api), self.person(api, user), self.channel(api, channel), self.groups(api, rules, user));
+        // An ephemeral reply reaches nobody else, even in a channel that the bot cannot see.
+        let is_hidden = place.as_ref().is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
+        let shared = match &place {
+            Ok(place) => Some(place.is_shared() || shared == Some(true)),
+            Err(_) => shared.or(is_hidden.then_some(false)),
+        };
+        let standing = match (me, &person, shared) {
+            (Ok(me), Ok(person), Some(false)) if person.is_full_member_of(&me.team_id) => Standing::Member,
+            (Ok(_), Ok(_), Some(_)) => Standing::Outsider,
+            _ => Standing::Unknown,
+        };
+        if standing == Standing::Unknown {
+            for error in [person.as_ref().err(), place.as_ref().err()].into_iter().flatten() {
+                tracing::warn!("cannot tell whether an asker is a member: {error}");
+            }
+        }
+        Asker {
+            platform: Platform::Slack,
+            user: user.into(),
+            name: person.map_or_else(|_| user.into(), |person| person.shown_name()),
+            groups,
+            standing,
+            channel: channel.into(),
+            channel_name: place.map(|place| place.name.clone()).unwrap_or_default(),
+            private,
+        }
+    }
+
+    pub async fn person(&self, api: &Api, user: &str) -> Result<Arc<Person>, Arc<SendError>> {
+        let fetch = async { Ok(Arc::new(read::<Found>(api, "users.info", &[("user", user)]).await?.user)) };
+        self.people.try_get_with_by_ref(user, fetch).await
+    }
+
+    pub async fn channel(&self, api: &Api, channel: &str) -> Result<Arc<Channel>, Arc<SendError>> {
+        let fetch = async { Ok(Arc::new(read::<Found>(api, "conversations.info", &[("channel", channel)]).await?.channel)) };
+        self.channels.try_get_with_by_ref(channel, fetch).await
+    }
+
+    /// Which of the groups that the rules name hold this user.
+    async fn groups(&self, api: &Api, rules: &[Rule], user: &str) -> Vec<String> {
+        let mut joined = Vec::new();
+        let named: Vec<_> = rules.iter().flat_map(|rule| rule.groups.iter().flatten()).collect();
+        for group in named {
+            if group == "*" || platform_of(group) != Platform::Slack {
+                continue;
+            }
+            let fetch = async { read::<Found>(api, "usergroups.users.list", &[("usergroup", group)]).await.map(|found| Arc::new(found.users)) };
+            match self.groups.try_get_with_by_ref(group, fetch).await {
+                Ok(members) if members.iter().any(|member| member == user) => joined.push(group.clone()),
+                Ok(_) => {}
+                Err(error) => tracing::warn!("the rules for the group {group} match nobody for now: {error}"),
+            }
+        }
+        joined
+    }
+}
+
+impl Person {
+    pub fn shown_name(&self) -> String {
+        self.real_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| self.name.clone())
+    }
+
+    fn is_full_member_of(&self, team: &str) -> bool {
+        let in_team = self.team_id == team || self.enterprise_user.iter().flat_map(|user| &user.teams).any(|joined| joined == team);
+        in_team && !(self.deleted || self.is_restricted || self.is_ultra_restricted || self.is_stranger)
+    }
+}
+
+impl Channel {
+    pub fn is_shared(&self) -> bool {
+        self.is_ext_shared || self.is_pending_ext_shared
+    }
+}
+
+async fn read<T: DeserializeOwned + Send>(api: &Api, method: &str, query: &[(&str, &str)]) -> Result<T, SendError> {
+    let (give_up, mut outages) = (Instant::now() + PATIENCE, 0);
+    loop {
+        let outcome = api.get(method, query).await;
+        let pause = match &outcome {
+            Err(SendError::RateLimited(wait)) => wait.unwrap_or(Duration::from_secs(1)),
+            Err(SendError::Uncertain(_)) if outages < 3 => {
+                outages += 1;
+                Duration::from_millis(250) * outages
+            }
+            _ => return outcome,
+        };
+        if Instant::now() + pause > give_up {
+            return outcome;
+        }
+        tokio::time::sleep(pause).await;
+    }
+}

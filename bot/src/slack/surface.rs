@@ -1,0 +1,199 @@
+//! Posting, editing and finding a reply's pieces in Slack.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::api::Api;
+use crate::render::{Dialect, File, Message};
+use crate::reply::{Body, Piece, Room, SendError, Surface};
+
+const MAX_PAGES: usize = 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Address {
+    /// `since` is the time of the question, as Slack writes it. With `asker`, a refusal falls back to them.
+    Channel { channel: String, thread: Option<String>, since: String, asker: Option<String> },
+    /// A command's `response_url`: ephemeral, and good for five uses in 30 minutes.
+    Response { url: String, user: String, since: String, can_share: bool },
+    /// A direct message whose channel has yet to be opened.
+    Direct { user: String, since: String },
+    Ephemeral { channel: String, thread: Option<String>, user: String },
+}
+
+pub struct SlackSurface {
+    pub api: Api,
+    pub harness: std::sync::Arc<harness::Harness>,
+}
+
+#[derive(Deserialize)]
+struct Sent {
+    #[serde(default, alias = "message_ts")]
+    ts: String,
+}
+
+/// Now, a little early, as Slack writes times.
+pub fn since_now() -> String {
+    format!("{}.000000", jiff::Timestamp::now().as_second() - 60)
+}
+
+impl Address {
+    pub fn channel(channel: &str) -> Self {
+        Self::Channel { channel: channel.into(), thread: None, since: since_now(), asker: None }
+    }
+}
+
+impl Surface for SlackSurface {
+    type Address = Address;
+
+    const DIALECT: Dialect = Dialect::Slack;
+
+    fn room(&self, to: &Address) -> Room {
+        match to {
+            // Two uses for progress and two for the answer leave one for a second attempt.
+            Address::Response { can_share, .. } => Room { messages: 2, updates: 2, can_share: *can_share },
+            _ => Room { messages: 4, updates: usize::MAX, can_share: false },
+        }
+    }
+
+    async fn post(&self, to: &mut Address, piece: &Piece<'_>) -> Result<String, SendError> {
+        let message = match piece.body {
+            Body::Message(message) => message,
+            Body::File(file) => return self.upload(to, piece, file).await,
+        };
+        let mut body = self.body(to, message, piece);
+        let method = match to {
+            Address::Response { url, .. } => {
+                body["response_type"] = "ephemeral".into();
+                body["replace_original"] = false.into();
+                return self.api.respond(url, &body).await.map(|()| String::new());
+            }
+            Address::Ephemeral { user, .. } => {
+                body["user"] = user.as_str().into();
+                "chat.postEphemeral"
+            }
+            _ => "chat.postMessage",
+        };
+        let (channel, thread) = self.place(to).await?;
+        body["channel"] = channel.into();
+        if let Some(thread) = thread {
+            body["thread_ts"] = thread.into();
+        }
+        Ok(self.api.post::<Sent>(method, &body).await?.ts)
+    }
+
+    async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
+        let Body::Message(message) = piece.body else { return Err(SendError::Gone) };
+        let mut body = self.body(to, message, piece);
+        match to {
+            Address::Response { url, .. } => {
+                body["response_type"] = "ephemeral".into();
+                body["replace_original"] = true.into();
+                self.api.respond(url, &body).await
+            }
+            Address::Channel { channel, .. } => {
+                let edit = json!({"channel": channel, "ts": id, "text": body["text"].take(), "blocks": body["blocks"].take()});
+                self.api.post::<Sent>("chat.update", &edit).await.map(drop)
+            }
+            _ => Err(SendError::Gone),
+        }
+    }
+
+    async fn find(&self, to: &mut Address, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
+        let since = match (&*to, piece.body) {
+            // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
+            (Address::Response { .. }, Body::Message(_)) => return Ok((piece.index == 0).then(String::new)),
+            (Address::Ephemeral { .. }, _) => return Ok(None),
+            (Address::Channel { since, .. } | Address::Response { since, .. } | Address::Direct { since, .. }, _) => since.clone(),
+        };
+        let ((channel, thread), key) = (self.place(to).await?, piece.key());
+        let is_it = |message: &&Value| {
+            message["blocks"][0]["block_id"] == *key || message["files"][0]["name"].as_str().is_some_and(|name| name.contains(&key))
+        };
+        let mut cursor = String::new();
+        for _ in 0..MAX_PAGES {
+            let mut query = vec![("channel", &*channel), ("oldest", &*since), ("limit", "200")];
+            query.extend(thread.as_deref().map(|thread| ("ts", thread)));
+            query.extend((!cursor.is_empty()).then_some(("cursor", &*cursor)));
+            let method = if thread.is_some() { "conversations.replies" } else { "conversations.history" };
+            let page: Value = self.api.get(method, &query).await?;
+            if let Some(found) = page["messages"].as_array().into_iter().flatten().find(is_it) {
+                return Ok(found["ts"].as_str().map(str::to_owned));
+            }
+            cursor = page["response_metadata"]["next_cursor"].as_str().unwrap_or_default().to_owned();
+            if cursor.is_empty() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    fn fall_back(&self, to: &Address) -> Option<Address> {
+        match to.clone() {
+            Address::Channel { asker, since, .. } => asker.map(|user| Address::Direct { user, since }),
+            Address::Response { user, since, .. } => Some(Address::Direct { user, since }),
+            Address::Ephemeral { user, .. } => Some(Address::Direct { user, since: since_now() }),
+            Address::Direct { .. } => None,
+        }
+    }
+}
+
+impl SlackSurface {
+    /// The channel and thread for a lasting post. What an ephemeral reply cannot hold goes in a direct message.
+    async fn place(&self, to: &mut Address) -> Result<(String, Option<String>), SendError> {
+        match to {
+            Address::Channel { channel, thread, .. } | Address::Ephemeral { channel, thread, .. } => Ok((channel.clone(), thread.clone())),
+            Address::Response { user, .. } => Ok((self.open_direct(user).await?, None)),
+            Address::Direct { user, since } => {
+                let channel = self.open_direct(user).await?;
+                *to = Address::Channel { channel: channel.clone(), thread: None, since: since.clone(), asker: None };
+                Ok((channel, None))
+            }
+        }
+    }
+
+    async fn open_direct(&self, user: &str) -> Result<String, SendError> {
+        let opened: Value = self.api.post("conversations.open", &json!({"users": user})).await?;
+        let channel = opened["channel"]["id"].as_str().map(str::to_owned);
+        channel.ok_or_else(|| SendError::Refused("Slack opened no direct message".into()))
+    }
+
+    async fn upload(&self, to: &mut Address, piece: &Piece<'_>, file: &File) -> Result<String, SendError> {
+        if let Address::Ephemeral { user, .. } = to {
+            *to = Address::Direct { user: user.clone(), since: since_now() };
+        }
+        let (channel, thread) = self.place(to).await?;
+        // The key in the name lets `find` know the file. People see the title.
+        let (stem, extension) = file.name.rsplit_once('.').unwrap_or((&file.name, "txt"));
+        let (name, length) = (format!("{stem}-{}.{extension}", piece.key()), file.bytes.len().to_string());
+        let slot: Value = self.api.get("files.getUploadURLExternal", &[("filename", &name), ("length", &length)]).await?;
+        self.api.upload(slot["upload_url"].as_str().unwrap_or_default(), &file.bytes).await?;
+        let mut share = json!({"files": [{"id": slot["file_id"], "title": file.name}], "channel_id": channel});
+        if let Some(thread) = thread {
+            share["thread_ts"] = thread.into();
+        }
+        self.api.post::<Value>("files.completeUploadExternal", &share).await.map(|_| String::new())
+    }
+
+    fn body(&self, to: &Address, message: &Message, piece: &Piece) -> Value {
+        let mut blocks = message.blocks.clone();
+        if piece.files_follow && matches!(to, Address::Response { .. } | Address::Ephemeral { .. }) {
+            let text = self.harness.policy().wording.say("files_in_direct_message", &[]);
+            blocks.push(json!({"type": "context", "elements": [plain(&text)]}));
+        }
+        if !piece.buttons.is_empty() {
+            let buttons = piece.buttons.iter().map(|button| json!({"type": "button", "action_id": button.id, "text": plain(&button.label)}));
+            blocks.push(json!({"type": "actions", "elements": buttons.collect::<Value>()}));
+        }
+        if let Some(first) = blocks.first_mut() {
+            first["block_id"] = piece.key().into();
+        }
+        let mut body = json!({"text": message.text, "unfurl_links": false, "unfurl_media": false});
+        body["blocks"] = blocks.into();
+        body
+    }
+}
+
+pub fn plain(text: &str) -> Value {
+    json!({"type": "plain_text", "text": text})
+}

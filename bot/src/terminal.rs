@@ -1,0 +1,124 @@
+//! Questions from the terminal: one, or a conversation. Answers go to stdout, and progress to stderr.
+
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use harness::exchange::{Exchange, LookupStatus, Outcome, Platform};
+use harness::question::{Asker, Question, Standing, Terms};
+use harness::{Duty, Harness, Progress, Ticket};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::render::{self, File};
+
+pub struct Terminal {
+    harness: Arc<Harness>,
+    json: bool,
+    conversation: String,
+    asked: usize,
+    _leases: AbortOnDropHandle<Result<()>>,
+}
+
+impl Terminal {
+    pub fn new(harness: Arc<Harness>, json: bool) -> Self {
+        let leases = AbortOnDropHandle::new(tokio::spawn(harness.clone().keep_leases(Duty::default(), drop)));
+        Self { conversation: format!("terminal:{}", harness.owner), harness, json, asked: 0, _leases: leases }
+    }
+
+    /// Reads questions until the input ends. Returns whether every one was answered.
+    pub async fn converse(&mut self) -> Result<bool> {
+        let (mut editor, mut all_answered) = (DefaultEditor::new()?, true);
+        let prompt = if stdin().is_terminal() { "> " } else { "" };
+        if !prompt.is_empty() {
+            eprintln!("Ask a question. Ctrl-C stops one; Ctrl-D leaves.");
+        }
+        loop {
+            let line;
+            (line, editor) = tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
+            match line {
+                Ok(line) if line.trim().is_empty() => {}
+                Ok(line) => {
+                    editor.add_history_entry(&line)?;
+                    all_answered &= self.ask(&line).await?;
+                }
+                Err(ReadlineError::Eof | ReadlineError::Interrupted) => return Ok(all_answered),
+                Err(error) => return Err(error).context("cannot read the question"),
+            }
+        }
+    }
+
+    /// Returns whether it was answered.
+    pub async fn ask(&mut self, text: &str) -> Result<bool> {
+        let user = whoami::username().unwrap_or_else(|_| "unknown".into());
+        let asker = Asker {
+            platform: Platform::Terminal,
+            name: user.clone(),
+            user,
+            standing: Standing::Member,
+            channel: "terminal".into(),
+            private: true,
+            ..Asker::default()
+        };
+        let question = Question {
+            origin: format!("{}:{}", self.conversation, self.asked),
+            asker,
+            conversation: self.conversation.clone(),
+            text: text.trim().to_owned(),
+            terms: Terms { opens: self.asked == 0, ..Terms::default() },
+            needs_reply: true,
+            ..Question::default()
+        };
+        self.asked += 1;
+        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
+        let exchange = self.follow(&mut ticket).await?;
+        let shown = self.show(&exchange);
+        ticket.close().await;
+        shown.map(|()| exchange.outcome == Outcome::Answered)
+    }
+
+    /// Shows each lookup as it starts.
+    async fn follow(&self, ticket: &mut Ticket) -> Result<Arc<Exchange>> {
+        let mut named = 0;
+        loop {
+            let progress = ticket.progress.borrow_and_update().clone();
+            let (Progress::Working(exchange) | Progress::Ended(exchange)) = &progress else {
+                bail!(self.harness.policy().wording.say("not_recorded", &[]));
+            };
+            for lookup in exchange.lookups.iter().skip(named).filter(|lookup| lookup.status != LookupStatus::Refused) {
+                let name = format!("{}/{}", lookup.server, lookup.tool);
+                writeln!(stderr(), "… {}", render::inert(name.trim_start_matches('/')))?;
+            }
+            named = exchange.lookups.len();
+            if let Progress::Ended(exchange) = progress {
+                return Ok(exchange);
+            }
+            tokio::select! {
+                changed = ticket.progress.changed() => changed.context("the question was taken over by another process")?,
+                _ = tokio::signal::ctrl_c() => self.harness.stop(ticket.id()).await?,
+            }
+        }
+    }
+
+    fn show(&self, exchange: &Exchange) -> Result<()> {
+        if self.json {
+            return Ok(writeln!(stdout(), "{}", serde_json::to_string(exchange)?)?);
+        }
+        let colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let (text, files) = render::terminal(exchange, &self.harness.policy().wording, colour);
+        writeln!(stdout(), "{}", text.trim_end())?;
+        for file in files {
+            writeln!(stdout(), "Saved {}", save(&exchange.id, &file)?.display())?;
+        }
+        Ok(())
+    }
+}
+
+/// Saves a file in the current folder, under a name that replaces nothing.
+fn save(exchange_id: &str, file: &File) -> Result<PathBuf> {
+    let path = PathBuf::from(format!("{exchange_id}-{}", file.name));
+    std::fs::write(&path, &file.bytes).with_context(|| format!("cannot save {}", path.display()))?;
+    Ok(path)
+}

@@ -1,0 +1,109 @@
+//! The duty to reply to one recorded question.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::Harness;
+use super::lines::Place;
+use crate::exchange::{Exchange, Platform};
+use crate::store::Dialect;
+use crate::store::queue::{Mark, Marking};
+
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+pub struct Ticket {
+    pub platform: Platform,
+    /// Where the reply goes and what of it is posted, as last saved.
+    pub reply: String,
+    /// Another process had this question, and may have posted more than it saved.
+    pub resumed: bool,
+    pub progress: watch::Receiver<Progress>,
+    /// Later questions in the conversation wait for this.
+    pub(super) place: Option<Place>,
+    pub(super) registration: Registration,
+}
+
+/// What may be shown now.
+#[derive(Clone)]
+pub enum Progress {
+    /// Only the lookups' names and states are filled in.
+    Working(Arc<Exchange>),
+    /// The store cannot be written. The question goes on once it can.
+    Stalled,
+    Ended(Arc<Exchange>),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Controls {
+    pub stop: CancellationToken,
+    pub lost: CancellationToken,
+    /// Its queue row is committed, so a renewal that misses it means that it was lost.
+    pub queued: bool,
+}
+
+/// A question's entry among those that this process has open.
+pub(super) struct Registration {
+    pub harness: Arc<Harness>,
+    pub id: String,
+    pub controls: Controls,
+}
+
+impl Ticket {
+    pub(super) fn new(registration: Registration, platform: Platform, reply: String, progress: watch::Receiver<Progress>) -> Self {
+        if let Some(controls) = registration.harness.open.lock().get_mut(&registration.id) {
+            controls.queued = true;
+        }
+        Self { platform, reply, resumed: false, progress, place: None, registration }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.registration.id
+    }
+
+    /// Cancelled once the question belongs to another process.
+    pub fn lost(&self) -> CancellationToken {
+        self.registration.controls.lost.clone()
+    }
+
+    /// Returns when it is safe to post, which is never if a replica has taken the question over.
+    pub async fn fence(&self) {
+        let Registration { harness, controls, .. } = &self.registration;
+        while harness.store.dialect() == Dialect::Postgres && (!harness.leases_are_fresh() || controls.lost.is_cancelled()) {
+            sleep(RETRY_AFTER).await;
+        }
+    }
+
+    /// Saves what has been posted.
+    pub async fn save(&self, reply: String) -> Result<()> {
+        self.registration.harness.store.write(Mark(self.id().into(), Marking::Reply(reply))).await.map(drop)
+    }
+
+    /// Takes the question out of the queue, once its reply is posted.
+    pub async fn close(mut self) {
+        self.place = None;
+        while self.registration.harness.store.write_unhurried(Mark(self.id().into(), Marking::Closed)).await.is_err() {
+            sleep(4 * RETRY_AFTER).await;
+        }
+    }
+}
+
+impl Registration {
+    pub fn new(harness: &Arc<Harness>, id: &str) -> Self {
+        let controls = Controls::default();
+        harness.open.lock().insert(id.to_owned(), controls.clone());
+        Self { harness: harness.clone(), id: id.to_owned(), controls }
+    }
+}
+
+impl Drop for Registration {
+    /// If the queue row is still there, the next renewal finds it and starts afresh.
+    fn drop(&mut self) {
+        self.controls.lost.cancel();
+        self.harness.open.lock().remove(&self.id);
+    }
+}
