@@ -43,7 +43,11 @@ pub fn configured(config: &Config, harness: &Arc<Harness>) -> Result<Vec<Arc<dyn
     if let Some(discord) = &config.discord {
         adapters.push(Arc::new(Discord::new(discord, config, harness.clone())?));
     }
-    ensure!(!adapters.is_empty(), "there is nothing to serve; add [slack] or [discord] to {}", config.path.display());
+    ensure!(
+        !adapters.is_empty(),
+        "there is nothing to serve; add [slack] or [discord] to {}",
+        config.path.display()
+    );
     Ok(adapters)
 }
 

@@ -39,7 +39,9 @@ impl App {
         let store = &self.harness.store;
         let record = async {
             let digest = hex::encode(Sha256::digest(std::fs::read(&config.path)?));
-            if store.setting("config").await?.as_ref() != Some(&digest) && store.set("config", &digest).await? {
+            if store.setting("config").await?.as_ref() != Some(&digest)
+                && store.set("config", &digest).await?
+            {
                 store.record_event("config_changed", "", &format!("sha256:{digest}")).await?;
             }
             anyhow::Ok(())

@@ -24,7 +24,8 @@ pub fn start(format: Format, default: Level) {
     // Libraries log payloads and tokens below `warn`, and repeat above it what the bot reports itself.
     let libraries = if level >= Level::DEBUG { Some(Level::WARN) } else { None };
     let targets = Targets::new().with_default(libraries).with_targets(OUR_CRATES.map(|name| (name, level)));
-    let our_spans = filter_fn(|site| site.is_event() || OUR_CRATES.iter().any(|name| site.target().starts_with(name)));
+    let our_spans =
+        filter_fn(|site| site.is_event() || OUR_CRATES.iter().any(|name| site.target().starts_with(name)));
     let lines = tracing_subscriber::fmt::layer().with_writer(|| Scrubbed).with_ansi(false).with_target(false);
     let lines = match format {
         Format::Text => lines.boxed(),

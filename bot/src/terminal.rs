@@ -87,7 +87,9 @@ impl Terminal {
             let (Progress::Working(exchange) | Progress::Ended(exchange)) = &progress else {
                 bail!(self.harness.policy().wording.say("not_recorded", &[]));
             };
-            for lookup in exchange.lookups.iter().skip(named).filter(|lookup| lookup.status != LookupStatus::Refused) {
+            for lookup in
+                exchange.lookups.iter().skip(named).filter(|lookup| lookup.status != LookupStatus::Refused)
+            {
                 let name = format!("{}/{}", lookup.server, lookup.tool);
                 writeln!(stderr(), "… {}", render::inert(name.trim_start_matches('/')))?;
             }

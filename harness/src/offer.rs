@@ -47,8 +47,10 @@ impl Offer {
         let (mut tools, mut down, mut notices, mut guides) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for server in &catalog.servers {
             let ServerStatus { name, required, .. } = server;
-            let pinned: Vec<_> = catalog.tools.iter().filter(|tool| tool.pinned && tool.server == *name).collect();
-            let granted: Vec<_> = pinned.iter().copied().filter(|tool| grant.allows(&policy.rules, name, &tool.name)).collect();
+            let pinned: Vec<_> =
+                catalog.tools.iter().filter(|tool| tool.pinned && tool.server == *name).collect();
+            let granted: Vec<_> =
+                pinned.iter().copied().filter(|tool| grant.allows(&policy.rules, name, &tool.name)).collect();
             if let Some(cause) = &server.down {
                 if *required || pinned.is_empty() || !granted.is_empty() {
                     let text = policy.wording.say("server_down", &[("server", name), ("cause", cause)]);
@@ -57,13 +59,20 @@ impl Offer {
                 }
                 continue;
             }
-            let (usable, held): (Vec<_>, Vec<_>) = granted.into_iter().partition(|tool| tool.state == ToolState::Approved);
+            let (usable, held): (Vec<_>, Vec<_>) =
+                granted.into_iter().partition(|tool| tool.state == ToolState::Approved);
             if !held.is_empty() {
                 let names = held.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
                 let text = policy.wording.say("tool_held", &[("server", name), ("tools", &names)]);
                 notices.push(Notice { kind: NoticeKind::ToolHeld, text });
             }
-            guides.extend(server.instructions.as_deref().filter(|_| !usable.is_empty()).map(|text| (name.as_str(), text)));
+            guides.extend(
+                server
+                    .instructions
+                    .as_deref()
+                    .filter(|_| !usable.is_empty())
+                    .map(|text| (name.as_str(), text)),
+            );
             tools.extend(usable.into_iter().cloned());
         }
         let spec = |tool: &Arc<Tool>| ToolSpec {

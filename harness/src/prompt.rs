@@ -26,8 +26,10 @@ pub fn system(instructions: &str, server_guides: &[(&str, &str)]) -> String {
 
 /// The line that heads each user message.
 pub fn stamp(asked_at: Timestamp, timezone: &TimeZone, asker_name: &str) -> String {
-    let when = asked_at.to_zoned(timezone.clone()).strftime("%A %F %H:%M, week %G-W%V, %Q").to_string();
-    let name: String = asker_name.chars().filter(|c| !c.is_control() && !"[]".contains(*c)).take(80).collect();
+    let when =
+        asked_at.to_zoned_datetime(timezone.clone()).strftime("%A %F %H:%M, week %G-W%V, %Q").to_string();
+    let name: String =
+        asker_name.chars().filter(|c| !c.is_control() && !"[]".contains(*c)).take(80).collect();
     format!("[{when}. Asked by {name}]")
 }
 
@@ -43,10 +45,16 @@ pub struct Setting<'a> {
 pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
     let mut message = format!("{stamp}\n");
     if !setting.servers_down.is_empty() {
-        let _ = writeln!(message, "[Down now, so their data is missing: {}]", setting.servers_down.join(", "));
+        let _ =
+            writeln!(message, "[Down now, so their data is missing: {}]", setting.servers_down.join(", "));
     }
     if !setting.earlier_tables.is_empty() {
-        let _ = writeln!(message, "[Earlier results, still in {}: {}]", evidence::QUERY_TOOL, setting.earlier_tables.join("; "));
+        let _ = writeln!(
+            message,
+            "[Earlier results, still in {}: {}]",
+            evidence::QUERY_TOOL,
+            setting.earlier_tables.join("; ")
+        );
     }
     if setting.attachments > 0 {
         message.push_str("[The asker attached files, which you cannot read]\n");

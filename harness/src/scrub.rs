@@ -32,7 +32,8 @@ impl Scrubber {
     pub fn new(secrets: &[String], redact: &Redact) -> Result<Self> {
         let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         let forms: Vec<String> = secrets.flat_map(|secret| written_forms(secret)).collect();
-        let compile = |pattern: &String| Regex::new(pattern).with_context(|| format!("[redact] pattern {pattern:?}"));
+        let compile =
+            |pattern: &String| Regex::new(pattern).with_context(|| format!("[redact] pattern {pattern:?}"));
         Ok(Self {
             secrets: Some(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms)?),
             fields: redact.fields.iter().map(|field| plain_name(field)).collect(),
@@ -44,7 +45,9 @@ impl Scrubber {
     pub fn text<'a>(&self, text: impl Into<Cow<'a, str>>) -> String {
         let text = text.into();
         match &self.secrets {
-            Some(secrets) if secrets.is_match(&*text) => secrets.replace_all(&text, &vec![MASK; secrets.patterns_len()]),
+            Some(secrets) if secrets.is_match(&*text) => {
+                secrets.replace_all(&text, &vec![MASK; secrets.patterns_len()])
+            }
             _ => text.into_owned(),
         }
     }
@@ -77,20 +80,30 @@ impl Scrubber {
     fn redact_json(&self, json: &mut Value) {
         match json {
             Value::String(text) => *text = self.redact(std::mem::take(text)),
-            Value::Number(number) if self.patterns.iter().any(|pattern| pattern.is_match(number.as_str())) => {
+            Value::Number(number)
+                if self.patterns.iter().any(|pattern| pattern.is_match(number.as_str())) =>
+            {
                 *json = MASK.into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(fields) => {
-                let hidden = fields.get("columns").and_then(Value::as_array).map_or_else(Vec::new, |columns| {
-                    self.hidden(columns.iter().map(|column| column.get("name").unwrap_or(column).as_str().unwrap_or("")))
-                });
+                let hidden =
+                    fields.get("columns").and_then(Value::as_array).map_or_else(Vec::new, |columns| {
+                        self.hidden(
+                            columns
+                                .iter()
+                                .map(|column| column.get("name").unwrap_or(column).as_str().unwrap_or("")),
+                        )
+                    });
                 for (name, value) in fields {
                     if self.is_hidden(name) {
                         *value = MASK.into();
                     }
                     for row in value.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut) {
-                        row.iter_mut().zip(&hidden).filter(|(_, hide)| **hide).for_each(|(cell, _)| *cell = MASK.into());
+                        row.iter_mut()
+                            .zip(&hidden)
+                            .filter(|(_, hide)| **hide)
+                            .for_each(|(cell, _)| *cell = MASK.into());
                     }
                     self.redact_json(value);
                 }
@@ -104,10 +117,13 @@ impl Scrubber {
         let mut start = 0;
         for line in text.split_inclusive('\n') {
             let is_header = |delimiter: &u8| {
-                line.contains(char::from(*delimiter)) && line.split(char::from(*delimiter)).any(|name| self.is_hidden(name))
+                line.contains(char::from(*delimiter))
+                    && line.split(char::from(*delimiter)).any(|name| self.is_hidden(name))
             };
             let is_lone_header = self.is_hidden(line) && start + line.len() < text.len();
-            if let Some(delimiter) = b"|\t;,".iter().copied().find(is_header).or(is_lone_header.then_some(b',')) {
+            if let Some(delimiter) =
+                b"|\t;,".iter().copied().find(is_header).or(is_lone_header.then_some(b','))
+            {
                 return format!("{}{}", &text[..start], self.redact_rows(&text[start..], delimiter));
             }
             start += line.len();
@@ -118,7 +134,8 @@ impl Scrubber {
     fn redact_rows(&self, table: &str, delimiter: u8) -> String {
         let mut reader = csv::ReaderBuilder::new();
         reader.delimiter(delimiter).has_headers(false).flexible(true).quoting(delimiter != b'|');
-        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+        let mut writer =
+            csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
         let mut hidden = Vec::new();
         for row in reader.from_reader(table.as_bytes()).records().flatten() {
             let names = self.hidden(row.iter());
@@ -199,7 +216,10 @@ mod tests {
             r#"{"name": "Kept", "id": 1203992319, "note": "was 120399-2319"}"#,
         ] {
             let masked = scrubber("").result(result.to_owned());
-            assert!(masked.contains("Kept") && !masked.contains("gone") && !masked.contains("2319"), "{masked}");
+            assert!(
+                masked.contains("Kept") && !masked.contains("gone") && !masked.contains("2319"),
+                "{masked}"
+            );
         }
     }
 

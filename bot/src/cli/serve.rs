@@ -32,7 +32,10 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let mut signals = Signals::new()?;
     let stop = CancellationToken::new();
 
-    let duty = Duty { platforms: adapters.iter().map(|adapter| adapter.platform()).collect(), draining: stop.clone() };
+    let duty = Duty {
+        platforms: adapters.iter().map(|adapter| adapter.platform()).collect(),
+        draining: stop.clone(),
+    };
     let resume = resumer(adapters.clone());
     if let Err(error) = harness.renew(&duty, &resume).await {
         tracing::error!("{error:#}");
@@ -41,7 +44,8 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let mut background = JoinSet::new();
     background.spawn(harness.clone().keep_leases(duty, resume));
     background.spawn(check_tool_count(harness.clone()));
-    let mut listeners: JoinSet<_> = adapters.iter().map(|adapter| adapter.clone().listen(stop.clone())).collect();
+    let mut listeners: JoinSet<_> =
+        adapters.iter().map(|adapter| adapter.clone().listen(stop.clone())).collect();
 
     let outcome = loop {
         tokio::select! {
@@ -74,7 +78,9 @@ async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
         0 => vec![Grant::Everything],
         count => (0..count).map(|rule| Grant::Rules(vec![rule])).collect(),
     };
-    let problem = grants.iter().find_map(|grant| policy.offer(grant, catalog.clone(), &*harness.model).too_many.clone());
+    let problem = grants
+        .iter()
+        .find_map(|grant| policy.offer(grant, catalog.clone(), &*harness.model).too_many.clone());
     problem.map_or(Ok(()), |problem| Err(usage(anyhow!(problem))))
 }
 

@@ -36,7 +36,10 @@ pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) ->
     for (key, value) in table.get_mut().iter_mut() {
         match variables.expand(value) {
             Some((name, offset)) if is_used(key.get_ref()) => {
-                bail!("{}: the variable {name} is not set; export it, or put it in .env beside this file", at(offset))
+                bail!(
+                    "{}: the variable {name} is not set; export it, or put it in .env beside this file",
+                    at(offset)
+                )
             }
             Some(_) => incomplete.push(key.get_ref().to_string()),
             None => {}
@@ -47,7 +50,9 @@ pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) ->
             return Ok(whole);
         }
         // An unexpanded `${NAME}` is no valid URL or duration, and this command does not need those sections.
-        table.get_mut().retain(|key, _| !incomplete.iter().any(|name| name == key.get_ref()));
+        for name in incomplete {
+            table.get_mut().remove(name.as_str());
+        }
     }
     T::deserialize(Deserializer::from(table)).map_err(located)
 }
@@ -55,7 +60,8 @@ pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) ->
 /// A UTF-8 text file, without the mark that Windows editors put first.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8; save it as UTF-8", path.display()))?;
+    let text =
+        String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8; save it as UTF-8", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -69,7 +75,13 @@ impl Variables {
         let mut values = HashMap::new();
         for (index, pair) in dotenvy::from_read_iter(text.as_bytes()).enumerate() {
             // dotenvy's message quotes the line.
-            let malformed = |_| anyhow!("{}: entry {} is not NAME=value; quote a value that has spaces", path.display(), index + 1);
+            let malformed = |_| {
+                anyhow!(
+                    "{}: entry {} is not NAME=value; quote a value that has spaces",
+                    path.display(),
+                    index + 1
+                )
+            };
             values.extend([pair.map_err(malformed)?]);
         }
         Ok(Self(values))

@@ -95,7 +95,9 @@ impl Config {
 
     pub fn timezone(&self) -> Result<TimeZone> {
         let Some(name) = &self.timezone else { return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC)) };
-        TimeZone::get(name).ok().with_context(|| format!("timezone {name:?} is unknown; use a name such as \"Europe/London\""))
+        TimeZone::get(name)
+            .ok()
+            .with_context(|| format!("timezone {name:?} is unknown; use a name such as \"Europe/London\""))
     }
 
     pub fn policy(&self) -> Result<Policy> {
@@ -114,7 +116,11 @@ impl Config {
     }
 
     fn read(path: &Path, needs: Needs) -> Result<Self> {
-        ensure!(path.exists(), "there is no {}; run `onlooker init`, or name the file with --config", path.display());
+        ensure!(
+            path.exists(),
+            "there is no {}; run `onlooker init`, or name the file with --config",
+            path.display()
+        );
         let is_used = |section: &str| match needs {
             Needs::Audit => ["audit", "timezone"].contains(&section),
             Needs::Servers => section == "servers",

@@ -30,17 +30,27 @@ pub async fn press(harness: &Harness, presser: &Asker, verb: Verb, id: &str, rea
     pressed.unwrap_or_else(|error| Pressed::Tell(super::failure(harness, &error)))
 }
 
-async fn try_press(harness: &Harness, presser: &Asker, verb: Verb, id: &str, reason: &str) -> Result<Pressed> {
+async fn try_press(
+    harness: &Harness,
+    presser: &Asker,
+    verb: Verb,
+    id: &str,
+    reason: &str,
+) -> Result<Pressed> {
     let policy = harness.policy();
     let tell = |key| Ok(Pressed::Tell(policy.referral(key)));
     let exchange = harness.store.exchange(id).await?;
-    let Some(exchange) = exchange.filter(|exchange| exchange.platform == presser.platform && !exchange.erased) else {
+    let Some(exchange) =
+        exchange.filter(|exchange| exchange.platform == presser.platform && !exchange.erased)
+    else {
         return tell("press_gone");
     };
     let is_asker = exchange.user == presser.user;
     // What a button shows is private, and the rules that count are those of the exchange's channel.
     let privately = Asker { channel: exchange.channel.clone(), private: true, ..presser.clone() };
-    let is_reader = !exchange.private && exchange.channel == presser.channel && access::decide(&policy.rules, &privately).is_ok();
+    let is_reader = !exchange.private
+        && exchange.channel == presser.channel
+        && access::decide(&policy.rules, &privately).is_ok();
     match verb {
         Verb::Stop if !is_asker && !policy.admins.contains(&presser.user) => tell("stop_not_yours"),
         Verb::Stop => harness.stop(id).await.map(|()| Pressed::Done),
@@ -49,9 +59,15 @@ async fn try_press(harness: &Harness, presser: &Asker, verb: Verb, id: &str, rea
             harness.rate(id, &presser.user, verb == Verb::Helpful, reason).await?;
             if verb == Verb::Unhelpful { Ok(Pressed::AskReason) } else { tell("rated") }
         }
-        Verb::Sources if !may_use_tools(harness, &privately, &exchange, false).await? => tell("sources_denied"),
-        Verb::Sources => Ok(Pressed::Tell(tokio::task::spawn_blocking(move || sources(&exchange, &policy)).await?)),
-        Verb::Share if !is_asker || !exchange.private || exchange.outcome != Outcome::Answered => tell("press_denied"),
+        Verb::Sources if !may_use_tools(harness, &privately, &exchange, false).await? => {
+            tell("sources_denied")
+        }
+        Verb::Sources => {
+            Ok(Pressed::Tell(tokio::task::spawn_blocking(move || sources(&exchange, &policy)).await?))
+        }
+        Verb::Share if !is_asker || !exchange.private || exchange.outcome != Outcome::Answered => {
+            tell("press_denied")
+        }
         Verb::Share => {
             let openly = Asker { private: false, ..presser.clone() };
             if !may_use_tools(harness, &openly, &exchange, true).await? {
@@ -64,7 +80,12 @@ async fn try_press(harness: &Harness, presser: &Asker, verb: Verb, id: &str, rea
 }
 
 /// Whether the asker has every tool behind what would be shown.
-async fn may_use_tools(harness: &Harness, asker: &Asker, exchange: &Exchange, with_history: bool) -> Result<bool> {
+async fn may_use_tools(
+    harness: &Harness,
+    asker: &Asker,
+    exchange: &Exchange,
+    with_history: bool,
+) -> Result<bool> {
     let policy = harness.policy();
     let Ok(grant) = access::decide(&policy.rules, asker) else { return Ok(false) };
     // The host's own tools can read what earlier questions looked up.
@@ -81,14 +102,22 @@ async fn may_use_tools(harness: &Harness, asker: &Asker, exchange: &Exchange, wi
 fn sources(exchange: &Exchange, policy: &Policy) -> String {
     let describe = |lookup: &Lookup| {
         let name = [&*lookup.server, &*lookup.tool].join("/");
-        let time = lookup.started_at.with_time_zone(policy.timezone.clone()).strftime("%F %T %Z").to_string();
+        let time =
+            lookup.started_at.to_zoned_datetime(policy.timezone.clone()).strftime("%F %T %Z").to_string();
         let rows = lookup.rows.map(|rows| policy.wording.say("sources_rows", &[("rows", &rows)]));
-        let facts = [Some(time), Some(format!("{} ms", lookup.duration_ms)), Some(lookup.status.to_string()), rows];
+        let facts =
+            [Some(time), Some(format!("{} ms", lookup.duration_ms)), Some(lookup.status.to_string()), rows];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-        let first_rows = evidence::preview(lookup, PREVIEW_ROWS).filter(|_| lookup.status == LookupStatus::Ok);
+        let first_rows =
+            evidence::preview(lookup, PREVIEW_ROWS).filter(|_| lookup.status == LookupStatus::Ok);
         let shown = first_rows.map_or_else(|| clipped(&lookup.result), |table| render::aligned(&table));
-        let arguments = if lookup.arguments.is_null() { String::new() } else { clipped(&lookup.arguments.to_string()) };
-        format!("`{}` · {facts}\n{}", name.trim_start_matches('/'), fenced(format!("{arguments}\n\n{shown}").trim()))
+        let arguments =
+            if lookup.arguments.is_null() { String::new() } else { clipped(&lookup.arguments.to_string()) };
+        format!(
+            "`{}` · {facts}\n{}",
+            name.trim_start_matches('/'),
+            fenced(format!("{arguments}\n\n{shown}").trim())
+        )
     };
     let ran = exchange.lookups.iter().filter(|lookup| lookup.status != LookupStatus::Refused);
     let described: Vec<_> = ran.map(describe).collect();
@@ -96,7 +125,9 @@ fn sources(exchange: &Exchange, policy: &Policy) -> String {
 }
 
 fn clipped(text: &str) -> String {
-    text.char_indices().nth(PREVIEW_CHARS).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(PREVIEW_CHARS)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// A code block that nothing in `text` can close.

@@ -45,7 +45,8 @@ async fn status(harness: &Harness, asker: &Asker) -> Result<String> {
     let mut connection = harness.store.pool.acquire().await?;
     let used = Allowance::read(&mut connection, &asker.key(), &policy.today()).await?;
     let questions = limits.questions_per_user.left(used.rate_state, Timestamp::now());
-    let tokens = (limits.daily_tokens_per_user - used.spent.by_asker).min(limits.daily_tokens - used.spent.by_everyone);
+    let tokens = (limits.daily_tokens_per_user - used.spent.by_asker)
+        .min(limits.daily_tokens - used.spent.by_everyone);
 
     let mut paragraphs = Vec::from_iter(used.paused.then(|| wording.say("paused", &[])));
     paragraphs.push(tool_list(harness, &offer));

@@ -29,7 +29,10 @@ pub fn client(config: &DiscordConfig) -> Http {
 }
 
 /// `doing` finishes the sentence "Discord refused to …".
-pub async fn call<T>(doing: &str, request: impl Future<Output = serenity::Result<T>>) -> Result<T, SendError> {
+pub async fn call<T>(
+    doing: &str,
+    request: impl Future<Output = serenity::Result<T>>,
+) -> Result<T, SendError> {
     call_unless(doing, &[], request).await?.ok_or(SendError::Gone)
 }
 
@@ -39,20 +42,30 @@ pub async fn call_unless<T>(
     expected: &[isize],
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<Option<T>, SendError> {
-    let uncertain = |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Discord failed to {doing}: {what}"));
+    let uncertain =
+        |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Discord failed to {doing}: {what}"));
     // serenity's own messages hold the URL, and so an interaction's token.
-    match tokio::time::timeout(TIMEOUT, Box::pin(request)).await.map_err(|_| uncertain(&"no answer in time"))? {
+    match tokio::time::timeout(TIMEOUT, Box::pin(request))
+        .await
+        .map_err(|_| uncertain(&"no answer in time"))?
+    {
         Ok(reply) => Ok(Some(reply)),
-        Err(Error::Http(HttpError::UnsuccessfulRequest(reply))) => match (reply.status_code.as_u16(), reply.error.code) {
-            (_, code) if expected.contains(&code) => Ok(None),
-            (429, _) => Err(SendError::RateLimited(None)),
-            (408 | 500.., _) => Err(uncertain(&reply.status_code)),
-            (_, UNKNOWN_MESSAGE) => Err(SendError::Gone),
-            (status, code) => {
-                Err(SendError::Refused(format!("Discord refused to {doing} ({}, code {code}){}", reply.error.message, fix(status, code))))
+        Err(Error::Http(HttpError::UnsuccessfulRequest(reply))) => {
+            match (reply.status_code.as_u16(), reply.error.code) {
+                (_, code) if expected.contains(&code) => Ok(None),
+                (429, _) => Err(SendError::RateLimited(None)),
+                (408 | 500.., _) => Err(uncertain(&reply.status_code)),
+                (_, UNKNOWN_MESSAGE) => Err(SendError::Gone),
+                (status, code) => Err(SendError::Refused(format!(
+                    "Discord refused to {doing} ({}, code {code}){}",
+                    reply.error.message,
+                    fix(status, code)
+                ))),
             }
-        },
-        Err(Error::Http(HttpError::Request(error))) => Err(uncertain(&anyhow::Error::from(error.without_url()).root_cause())),
+        }
+        Err(Error::Http(HttpError::Request(error))) => {
+            Err(uncertain(&anyhow::Error::from(error.without_url()).root_cause()))
+        }
         Err(Error::Json(_)) => Err(uncertain(&"its reply could not be read")),
         Err(error) => Err(SendError::Refused(format!("cannot {doing} in Discord: {error}"))),
     }

@@ -39,7 +39,11 @@ impl Membership {
     pub fn new(guild: GuildId, roles: &[RoleId], nick: Option<String>, pending: bool, flags: u32) -> Self {
         let standing = if pending || flags & IS_GUEST != 0 { Standing::Outsider } else { Standing::Member };
         // The @everyone role has the server's id.
-        Self { standing, roles: roles.iter().map(RoleId::to_string).chain([guild.to_string()]).collect(), nick }
+        Self {
+            standing,
+            roles: roles.iter().map(RoleId::to_string).chain([guild.to_string()]).collect(),
+            nick,
+        }
     }
 
     pub fn stranger() -> Self {
@@ -50,7 +54,11 @@ impl Membership {
 impl Directory {
     pub fn new(guilds: Vec<GuildId>) -> Self {
         let channels = Cache::builder().max_capacity(8192).time_to_live(Duration::from_hours(1)).build();
-        Self { guilds, channels, members: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build() }
+        Self {
+            guilds,
+            channels,
+            members: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build(),
+        }
     }
 
     pub async fn learn(&self, channel: &GuildChannel) {
@@ -60,7 +68,11 @@ impl Directory {
     pub async fn channel(&self, http: &Http, id: ChannelId) -> Result<Arc<Channel>, Arc<SendError>> {
         let fetch = async {
             let found = patiently(|| call("describe a channel", http.get_channel(id))).await?.guild();
-            Ok(Arc::new(found.as_ref().map_or(Channel { guild: None, name: String::new(), parent: None }, Channel::from)))
+            Ok(Arc::new(
+                found
+                    .as_ref()
+                    .map_or(Channel { guild: None, name: String::new(), parent: None }, Channel::from),
+            ))
         };
         self.channels.try_get_with(id, fetch).await
     }
@@ -70,15 +82,29 @@ impl Directory {
         let fetch = async {
             let mut all = Membership::stranger();
             for &guild in &self.guilds {
-                let find = || call_unless("find a member", &[UNKNOWN_MEMBER, UNKNOWN_USER], http.get_member(guild, user));
+                let find = || {
+                    call_unless(
+                        "find a member",
+                        &[UNKNOWN_MEMBER, UNKNOWN_USER],
+                        http.get_member(guild, user),
+                    )
+                };
                 match patiently(find).await {
                     Ok(Some(member)) => {
-                        let one = Membership::new(guild, &member.roles, member.nick, member.pending, member.flags.bits());
+                        let one = Membership::new(
+                            guild,
+                            &member.roles,
+                            member.nick,
+                            member.pending,
+                            member.flags.bits(),
+                        );
                         all.standing = all.standing.max(one.standing);
                         all.roles.extend(one.roles);
                     }
                     Ok(None) => {}
-                    Err(SendError::Refused(why)) => tracing::warn!("{why}; is the bot in the server {guild}?"),
+                    Err(SendError::Refused(why)) => {
+                        tracing::warn!("{why}; is the bot in the server {guild}?")
+                    }
                     Err(error) => return Err(error),
                 }
             }
@@ -91,11 +117,19 @@ impl Directory {
     }
 
     /// `place` is None in a direct message, and where the bot cannot see the channel.
-    pub async fn asker(&self, http: &Http, user: &User, member: Membership, id: ChannelId, place: Option<&Channel>) -> Asker {
+    pub async fn asker(
+        &self,
+        http: &Http,
+        user: &User,
+        member: Membership,
+        id: ChannelId,
+        place: Option<&Channel>,
+    ) -> Asker {
         let (channel, channel_name) = match place {
-            Some(Channel { parent: Some(parent), .. }) => {
-                (*parent, self.channel(http, *parent).await.map(|parent| parent.name.clone()).unwrap_or_default())
-            }
+            Some(Channel { parent: Some(parent), .. }) => (
+                *parent,
+                self.channel(http, *parent).await.map(|parent| parent.name.clone()).unwrap_or_default(),
+            ),
             place => (id, place.map(|place| place.name.clone()).unwrap_or_default()),
         };
         Asker {
@@ -120,10 +154,14 @@ impl From<&GuildChannel> for Channel {
 }
 
 /// Rides out a short rate limit or outage.
-async fn patiently<T, F: Future<Output = Result<T, SendError>>>(attempt: impl Fn() -> F) -> Result<T, SendError> {
+async fn patiently<T, F: Future<Output = Result<T, SendError>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, SendError> {
     for pause in [250, 1000, 2000] {
         match attempt().await {
-            Err(SendError::RateLimited(_) | SendError::Uncertain(_)) => tokio::time::sleep(Duration::from_millis(pause)).await,
+            Err(SendError::RateLimited(_) | SendError::Uncertain(_)) => {
+                tokio::time::sleep(Duration::from_millis(pause)).await
+            }
             outcome => return outcome,
         }
     }

@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use harness::store::Dialect;
 use harness::store::queue::LEASE;
 use serenity::all::{
-    Client, ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler, ShardManager,
+    Client, ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler,
+    ShardManager,
 };
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -41,10 +42,14 @@ impl Discord {
             let _ = tokio::time::timeout(RENEW_EVERY, shards.shutdown_all()).await;
             match ended {
                 Err(serenity::Error::Gateway(GatewayError::InvalidAuthentication)) => {
-                    bail!("Discord refused the token: set [discord] token to the bot's token from the Developer Portal")
+                    bail!(
+                        "Discord refused the token: set [discord] token to the bot's token from the Developer Portal"
+                    )
                 }
                 Err(serenity::Error::Gateway(GatewayError::DisallowedGatewayIntents)) => {
-                    bail!("follow_threads needs the Message Content intent: turn it on under Bot in Discord's Developer Portal")
+                    bail!(
+                        "follow_threads needs the Message Content intent: turn it on under Bot in Discord's Developer Portal"
+                    )
                 }
                 Err(error) => tracing::warn!("the Discord connection was lost: {error}"),
                 Ok(()) => {}
@@ -68,7 +73,8 @@ impl Discord {
             }
             sleep(RENEW_EVERY).await;
         }
-        let (client, registered) = tokio::join!(persist(|| self.build_client()), persist(|| self.register_commands()));
+        let (client, registered) =
+            tokio::join!(persist(|| self.build_client()), persist(|| self.register_commands()));
         if let Err(error) = registered {
             tracing::warn!("/ask is not registered: {error:#}");
         }
@@ -76,10 +82,12 @@ impl Discord {
     }
 
     async fn build_client(self: &Arc<Self>) -> Result<Client, SendError> {
-        let mut intents = GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
+        let mut intents =
+            GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
         intents.set(GatewayIntents::MESSAGE_CONTENT, self.follow_threads);
         let url = api::call("name its gateway", self.http().get_gateway()).await?.url;
-        let builder = ClientBuilder::new_with_http(api::client(&self.config), intents).raw_event_handler(Handler(self.clone()));
+        let builder = ClientBuilder::new_with_http(api::client(&self.config), intents)
+            .raw_event_handler(Handler(self.clone()));
         let client = api::call("make a client", builder.into_future()).await?;
         // If its own request for the address fails, serenity falls back to discord.gg whatever `api_url` says.
         *client.ws_url.lock().await = url;
@@ -91,7 +99,8 @@ impl Discord {
         let mut connected_at = Instant::now();
         while connected_at.elapsed() < MAX_DISCONNECTED {
             sleep(WATCH_EVERY).await;
-            let connected = shards.runners.lock().await.values().any(|runner| runner.stage == ConnectionStage::Connected);
+            let connected =
+                shards.runners.lock().await.values().any(|runner| runner.stage == ConnectionStage::Connected);
             self.ready.store(connected, Ordering::Relaxed);
             if connected {
                 connected_at = Instant::now();
@@ -134,7 +143,10 @@ impl RawEventHandler for Handler {
                 return;
             }
             Event::GuildCreate(created) => {
-                return tracing::info!("ignoring the Discord server {}, which is not in [discord] guilds", created.guild.id);
+                return tracing::info!(
+                    "ignoring the Discord server {}, which is not in [discord] guilds",
+                    created.guild.id
+                );
             }
             Event::ThreadCreate(created) => return directory.learn(&created.thread).await,
             Event::ChannelUpdate(updated) => return directory.learn(&updated.channel).await,

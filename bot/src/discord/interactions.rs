@@ -4,9 +4,10 @@ use anyhow::Result;
 use harness::question::{Asker, Question, Terms};
 use serde_json::{Value, json};
 use serenity::all::{
-    ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow, CreateCommand, CreateCommandOption,
-    CreateInputText, CreateInteractionResponse as Response, CreateInteractionResponseMessage, CreateModal, InputTextStyle,
-    Interaction, InteractionContext, InteractionId, Member, MessageId, PartialChannel, User,
+    ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow, CreateCommand,
+    CreateCommandOption, CreateInputText, CreateInteractionResponse as Response,
+    CreateInteractionResponseMessage, CreateModal, InputTextStyle, Interaction, InteractionContext,
+    InteractionId, Member, MessageId, PartialChannel, User,
 };
 
 use super::Discord;
@@ -45,28 +46,47 @@ impl Discord {
     pub(super) async fn register_commands(&self) -> Result<(), SendError> {
         let option = |kind, name, about| CreateCommandOption::new(kind, name, about);
         let command = |name, about| {
-            CreateCommand::new(name).description(about).contexts(vec![InteractionContext::Guild, InteractionContext::BotDm])
+            CreateCommand::new(name)
+                .description(about)
+                .contexts(vec![InteractionContext::Guild, InteractionContext::BotDm])
         };
         let commands = [
             command("ask", "Ask a question about your team's data")
-                .add_option(option(CommandOptionType::String, "question", "What you want to know").required(true))
+                .add_option(
+                    option(CommandOptionType::String, "question", "What you want to know").required(true),
+                )
                 .add_option(option(CommandOptionType::Boolean, "private", "Show the answer only to you")),
-            command("onlooker", "Help, status and the admin's commands")
-                .add_option(option(CommandOptionType::String, "command", "help or status; for admins also audit, stats, pause, resume, console")),
+            command("onlooker", "Help, status and the admin's commands").add_option(option(
+                CommandOptionType::String,
+                "command",
+                "help or status; for admins also audit, stats, pause, resume, console",
+            )),
         ];
         call("register commands", self.http().create_global_commands(&commands)).await.map(drop)
     }
 
     pub(super) async fn on_interaction(&self, interaction: Interaction) -> Result<()> {
         match &interaction {
-            Interaction::Command(command) => self.on_command(command, source!(command, command.member.as_deref())).await,
-            Interaction::Component(press) => self.on_press(source!(press, press.member.as_ref()), &press.data.custom_id, "").await,
+            Interaction::Command(command) => {
+                self.on_command(command, source!(command, command.member.as_deref())).await
+            }
+            Interaction::Component(press) => {
+                self.on_press(source!(press, press.member.as_ref()), &press.data.custom_id, "").await
+            }
             Interaction::Modal(form) => {
-                let reason = form.data.components.iter().flat_map(|row| &row.components).find_map(|field| match field {
-                    ActionRowComponent::InputText(input) => input.value.as_deref(),
-                    _ => None,
-                });
-                self.on_press(source!(form, form.member.as_ref()), &form.data.custom_id, reason.unwrap_or_default()).await
+                let reason =
+                    form.data.components.iter().flat_map(|row| &row.components).find_map(
+                        |field| match field {
+                            ActionRowComponent::InputText(input) => input.value.as_deref(),
+                            _ => None,
+                        },
+                    );
+                self.on_press(
+                    source!(form, form.member.as_ref()),
+                    &form.data.custom_id,
+                    reason.unwrap_or_default(),
+                )
+                .await
             }
             _ => Ok(()),
         }
@@ -84,7 +104,8 @@ impl Discord {
             return Ok(());
         }
         let is_direct = source.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
-        let wants_private = options.iter().any(|option| option.name == "private" && option.value.as_bool() == Some(true));
+        let wants_private =
+            options.iter().any(|option| option.name == "private" && option.value.as_bool() == Some(true));
         let is_listed = source.guild.is_some_and(|guild| self.directory.guilds.contains(&guild));
         let ephemeral = wants_private || !(is_direct || is_listed);
         asker.private = ephemeral || is_direct;
@@ -95,14 +116,19 @@ impl Discord {
         };
         let question = Question {
             origin: format!("discord:{}", source.id),
-            terms: Terms { opens: !asker.private && !in_thread, ends_when_idle: asker.private, ..Terms::default() },
+            terms: Terms {
+                opens: !asker.private && !in_thread,
+                ends_when_idle: asker.private,
+                ..Terms::default()
+            },
             asker,
             conversation,
             text: text.trim().to_owned(),
             needs_reply: true,
             ..Question::default()
         };
-        let acknowledge = async { self.defer(&source, ephemeral).await.unwrap_or_else(|error| tracing::warn!("{error}")) };
+        let acknowledge =
+            async { self.defer(&source, ephemeral).await.unwrap_or_else(|error| tracing::warn!("{error}")) };
         self.driver.take(question, source.address(ephemeral), acknowledge).await;
         Ok(())
     }
@@ -115,8 +141,11 @@ impl Discord {
             Pressed::AskReason => {
                 let (wording, form) = (&harness.policy().wording, Verb::Reason);
                 let (form, title) = (form.button(id, wording), Verb::Unhelpful.button(id, wording).label);
-                let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason").required(false).max_length(1000);
-                let modal = CreateModal::new(form.id, title).components(vec![CreateActionRow::InputText(input)]);
+                let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
+                    .required(false)
+                    .max_length(1000);
+                let modal =
+                    CreateModal::new(form.id, title).components(vec![CreateActionRow::InputText(input)]);
                 return Ok(self.respond(&source, json!(Response::Modal(modal))).await?);
             }
             Pressed::Tell(markdown) => {
@@ -137,7 +166,13 @@ impl Discord {
     async fn asker(&self, source: &Source<'_>) -> (Asker, bool) {
         let membership = match (source.guild, source.member) {
             (Some(guild), _) if !self.directory.guilds.contains(&guild) => Membership::stranger(),
-            (Some(guild), Some(member)) => Membership::new(guild, &member.roles, member.nick.clone(), member.pending, member.flags.bits()),
+            (Some(guild), Some(member)) => Membership::new(
+                guild,
+                &member.roles,
+                member.nick.clone(),
+                member.pending,
+                member.flags.bits(),
+            ),
             _ => self.directory.membership(self.http(), source.user.id).await,
         };
         let place = source.channel.map(|channel| Channel {
@@ -145,17 +180,28 @@ impl Discord {
             name: channel.name.clone().unwrap_or_default(),
             parent: channel.parent_id.filter(|_| channel.thread_metadata.is_some()),
         });
-        let asker = self.directory.asker(self.http(), source.user, membership, source.channel_id, place.as_ref()).await;
+        let asker = self
+            .directory
+            .asker(self.http(), source.user, membership, source.channel_id, place.as_ref())
+            .await;
         (asker, place.is_some_and(|place| place.parent.is_some()))
     }
 
     /// Whether the reply is ephemeral is fixed here.
     async fn defer(&self, source: &Source<'_>, ephemeral: bool) -> Result<(), SendError> {
-        self.respond(source, json!(Response::Defer(CreateInteractionResponseMessage::new().ephemeral(ephemeral)))).await
+        self.respond(
+            source,
+            json!(Response::Defer(CreateInteractionResponseMessage::new().ephemeral(ephemeral))),
+        )
+        .await
     }
 
     async fn respond(&self, source: &Source<'_>, response: Value) -> Result<(), SendError> {
-        call("acknowledge a command", self.http().create_interaction_response(source.id, source.token, &response, Vec::new())).await
+        call(
+            "acknowledge a command",
+            self.http().create_interaction_response(source.id, source.token, &response, Vec::new()),
+        )
+        .await
     }
 }
 

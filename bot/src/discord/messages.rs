@@ -19,10 +19,16 @@ const PATIENCE_FOR_QUOTES: Duration = Duration::from_secs(2);
 impl Discord {
     pub(super) async fn on_message(&self, message: Message) -> Result<()> {
         let is_foreign = message.guild_id.is_some_and(|guild| !self.directory.guilds.contains(&guild));
-        if is_foreign || message.author.bot || message.author.system || message.webhook_id.is_some() || !is_post(&message) {
+        if is_foreign
+            || message.author.bot
+            || message.author.system
+            || message.webhook_id.is_some()
+            || !is_post(&message)
+        {
             return Ok(());
         }
-        let (mut ahead, _place) = self.arrivals.join(&format!("{} {}", message.channel_id, message.author.id));
+        let (mut ahead, _place) =
+            self.arrivals.join(&format!("{} {}", message.channel_id, message.author.id));
         let me = self.driver.surface.me().await?.id;
         if !self.is_for_us(&message, me).await? {
             return Ok(());
@@ -36,22 +42,36 @@ impl Discord {
     async fn is_for_us(&self, message: &Message, me: UserId) -> Result<bool> {
         let names_our_role = message.mention_roles.iter().any(|role| self.own_roles.read().contains(role));
         // With its ping turned off, a reply arrives empty unless the bot has the Message Content intent.
-        let replies_to_us = !message.content.is_empty() && message.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me);
+        let replies_to_us = !message.content.is_empty()
+            && message.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me);
         if message.guild_id.is_none() || message.mentions_user_id(me) || names_our_role || replies_to_us {
             return Ok(true);
         }
         let may_follow = self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
-        Ok(may_follow && self.driver.harness.store.knows_conversation(&format!("discord:{}", message.channel_id)).await?)
+        Ok(may_follow
+            && self
+                .driver
+                .harness
+                .store
+                .knows_conversation(&format!("discord:{}", message.channel_id))
+                .await?)
     }
 
     async fn question(&self, message: &Message, me: UserId) -> Result<(Question, Address)> {
         let (http, channel, user) = (self.http(), message.channel_id, &message.author);
         let membership = match (message.guild_id, &message.member) {
-            (Some(guild), Some(member)) => Membership::new(guild, &member.roles, member.nick.clone(), member.pending, 0),
+            (Some(guild), Some(member)) => {
+                Membership::new(guild, &member.roles, member.nick.clone(), member.pending, 0)
+            }
             _ => self.directory.membership(http, user.id).await,
         };
         let place = match message.guild_id {
-            Some(_) => self.directory.channel(http, channel).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
+            Some(_) => self
+                .directory
+                .channel(http, channel)
+                .await
+                .inspect_err(|error| tracing::warn!("{error}"))
+                .ok(),
             None => None,
         };
         let thread = place.as_deref().filter(|place| place.parent.is_some());
@@ -73,7 +93,12 @@ impl Discord {
             conversation
         } else {
             question.terms.opens = true;
-            to = Address::Thread { channel, question: message.id, title: self.title(&question.text), started: false };
+            to = Address::Thread {
+                channel,
+                question: message.id,
+                title: self.title(&question.text),
+                started: false,
+            };
             format!("discord:{}", message.id)
         };
         Ok((question, to))
@@ -89,7 +114,9 @@ impl Discord {
         let store = &self.driver.harness.store;
         let id = match exchange_of(answer) {
             Some(id) => id.to_owned(),
-            None => store.id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?)).await.ok()??,
+            None => {
+                store.id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?)).await.ok()??
+            }
         };
         let exchange = store.exchange(&id).await.ok()??;
         (!exchange.private && !exchange.erased).then_some(exchange.conversation)
@@ -101,11 +128,24 @@ impl Discord {
         let mut said = Vec::new();
         if let Some(Channel { parent: Some(parent), name, .. }) = thread {
             let (http, starter) = (self.http(), MessageId::new(message.channel_id.get()));
-            let before = http.get_messages(message.channel_id, Some(MessagePagination::Before(message.id)), Some(QUOTED_MESSAGES));
-            let is_ours = self.driver.harness.store.id_of_origin(&origin(starter)).await.is_ok_and(|id| id.is_some());
+            let before = http.get_messages(
+                message.channel_id,
+                Some(MessagePagination::Before(message.id)),
+                Some(QUOTED_MESSAGES),
+            );
+            let is_ours =
+                self.driver.harness.store.id_of_origin(&origin(starter)).await.is_ok_and(|id| id.is_some());
             // A thread's first message is in its parent, except in a forum.
-            let first = async { if is_ours || starter == message.id { None } else { http.get_message(*parent, starter).await.ok() } };
-            let read = tokio::time::timeout(PATIENCE_FOR_QUOTES, async { tokio::join!(call("read a thread", before), first) });
+            let first = async {
+                if is_ours || starter == message.id {
+                    None
+                } else {
+                    http.get_message(*parent, starter).await.ok()
+                }
+            };
+            let read = tokio::time::timeout(PATIENCE_FOR_QUOTES, async {
+                tokio::join!(call("read a thread", before), first)
+            });
             match read.await {
                 Ok((Ok(messages), first)) => earlier.extend(messages.into_iter().chain(first)),
                 Ok((Err(error), _)) => tracing::warn!("the thread was not read: {error}"),
@@ -116,18 +156,29 @@ impl Discord {
         earlier.retain(|other| other.author.id != me && !other.mentions_user_id(me) && is_post(other));
         earlier.sort_by_key(|other| other.id);
         earlier.dedup_by_key(|other| other.id);
-        said.extend(earlier.iter().map(|other| (other.author.display_name().to_owned(), self.plain_text(other, me))));
+        said.extend(
+            earlier.iter().map(|other| (other.author.display_name().to_owned(), self.plain_text(other, me))),
+        );
         quote(said.into_iter())
     }
 
     /// A message as people read it, without the mention of the bot.
     fn plain_text(&self, message: &Message, me: UserId) -> String {
-        let others = message.mentions.iter().filter(|user| user.id != me).map(|user| (user.id, format!("@{}", user.display_name())));
+        let others = message
+            .mentions
+            .iter()
+            .filter(|user| user.id != me)
+            .map(|user| (user.id, format!("@{}", user.display_name())));
         let mut text = message.content.clone();
         for (id, name) in others.chain([(me, String::new())]) {
             text = text.replace(&format!("<@{id}>"), &name).replace(&format!("<@!{id}>"), &name);
         }
-        self.own_roles.read().iter().fold(text, |text, role| text.replace(&format!("<@&{role}>"), "")).trim().to_owned()
+        self.own_roles
+            .read()
+            .iter()
+            .fold(text, |text, role| text.replace(&format!("<@&{role}>"), ""))
+            .trim()
+            .to_owned()
     }
 }
 

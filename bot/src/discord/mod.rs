@@ -39,7 +39,10 @@ pub struct Discord {
 
 impl Discord {
     pub fn new(discord: &DiscordConfig, config: &Config, harness: Arc<Harness>) -> Result<Self> {
-        ensure!(!discord.guilds.is_empty(), "[discord] guilds is empty; list the ids of the servers whose members may ask");
+        ensure!(
+            !discord.guilds.is_empty(),
+            "[discord] guilds is empty; list the ids of the servers whose members may ask"
+        );
         Ok(Self {
             config: discord.clone(),
             follow_threads: discord.follow_threads.unwrap_or(config.follow_threads),
@@ -88,7 +91,8 @@ impl Adapter for Discord {
             Ok(place) => {
                 let is_listed = place.guild.is_some_and(|guild| self.directory.guilds.contains(&guild));
                 asker.standing = if is_listed { Standing::Member } else { Standing::Stranger };
-                (asker.channel, asker.channel_name) = (place.parent.unwrap_or(id).to_string(), place.name.clone());
+                (asker.channel, asker.channel_name) =
+                    (place.parent.unwrap_or(id).to_string(), place.name.clone());
             }
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serenity::all::{
-    ActionRowComponent, ButtonKind, ChannelId, CreateAttachment, CurrentUser, Http, Message, MessageFlags, MessageId,
-    MessagePagination, UserId,
+    ActionRowComponent, ButtonKind, ChannelId, CreateAttachment, CurrentUser, Http, Message, MessageFlags,
+    MessageId, MessagePagination, UserId,
 };
 use tokio::sync::OnceCell;
 
@@ -23,7 +23,14 @@ pub enum Address {
     /// After the message `since`, and as a reply to it if `replies`.
     Channel { channel: ChannelId, since: MessageId, replies: bool },
     /// A deferred command or press. Its token lasts 15 minutes.
-    Interaction { token: String, channel: ChannelId, since: MessageId, user: UserId, ephemeral: bool, can_share: bool },
+    Interaction {
+        token: String,
+        channel: ChannelId,
+        since: MessageId,
+        user: UserId,
+        ephemeral: bool,
+        can_share: bool,
+    },
     /// A direct message whose channel has yet to be opened.
     Direct { user: UserId, since: MessageId },
 }
@@ -37,7 +44,11 @@ impl Address {
     pub fn channel(channel: ChannelId) -> Self {
         const DISCORD_EPOCH_MS: i64 = 1_420_070_400_000;
         let a_minute_ago = jiff::Timestamp::now().as_millisecond() - DISCORD_EPOCH_MS - 60_000;
-        Self::Channel { channel, since: MessageId::new(a_minute_ago.max(1).unsigned_abs() << 22), replies: false }
+        Self::Channel {
+            channel,
+            since: MessageId::new(a_minute_ago.max(1).unsigned_abs() << 22),
+            replies: false,
+        }
     }
 }
 
@@ -47,7 +58,11 @@ impl Surface for DiscordSurface {
     const DIALECT: Dialect = Dialect::Discord;
 
     fn room(&self, to: &Address) -> Room {
-        Room { messages: 4, updates: usize::MAX, can_share: matches!(to, Address::Interaction { can_share: true, .. }) }
+        Room {
+            messages: 4,
+            updates: usize::MAX,
+            can_share: matches!(to, Address::Interaction { can_share: true, .. }),
+        }
     }
 
     async fn post(&self, to: &mut Address, piece: &Piece<'_>) -> Result<String, SendError> {
@@ -60,7 +75,10 @@ impl Surface for DiscordSurface {
                 body["flags"] = (MessageFlags::SUPPRESS_EMBEDS | MessageFlags::EPHEMERAL).bits().into();
             }
             self.me().await?;
-            return Ok(call("follow up a command", self.http.create_followup_message(token, &body, files)).await?.id.to_string());
+            return Ok(call("follow up a command", self.http.create_followup_message(token, &body, files))
+                .await?
+                .id
+                .to_string());
         }
         self.start_thread(to).await?;
         let (channel, since) = self.place(to).await?;
@@ -82,7 +100,12 @@ impl Surface for DiscordSurface {
         let channel = match to {
             Address::Interaction { token, .. } => {
                 self.me().await?;
-                return call("answer a command", self.http.edit_original_interaction_response(token, &body, files)).await.map(drop);
+                return call(
+                    "answer a command",
+                    self.http.edit_original_interaction_response(token, &body, files),
+                )
+                .await
+                .map(drop);
             }
             Address::Thread { question, .. } => ChannelId::new(question.get()),
             Address::Channel { channel, .. } => *channel,
@@ -99,18 +122,32 @@ impl Surface for DiscordSurface {
             return Ok(None);
         }
         let (me, (channel, since)) = (self.me().await?.id, self.place(to).await?);
-        let (mut after, mut seen_first) = (since, !matches!(to, Address::Thread { .. } | Address::Channel { replies: true, .. }));
+        let (mut after, mut seen_first) =
+            (since, !matches!(to, Address::Thread { .. } | Address::Channel { replies: true, .. }));
         for _ in 0..MAX_PAGES {
             let read = self.http.get_messages(channel, Some(MessagePagination::After(after)), Some(PAGE));
             let mut page = call_unless("read a channel", &[UNKNOWN_CHANNEL], read).await?.unwrap_or_default();
             page.sort_by_key(|message| message.id);
             for message in page.iter().filter(|message| message.author.id == me && is_post(message)) {
-                let replied_to = message.message_reference.as_ref().and_then(|reference| reference.message_id);
-                let is_first = replied_to == Some(since) || (matches!(to, Address::Thread { .. }) && replied_to.is_none());
+                let replied_to =
+                    message.message_reference.as_ref().and_then(|reference| reference.message_id);
+                let is_first = replied_to == Some(since)
+                    || (matches!(to, Address::Thread { .. }) && replied_to.is_none());
                 let is_it = match piece.body {
-                    _ if piece.index == 0 && (is_first || exchange_of(message) == Some(piece.reply_id)) => true,
-                    Body::Message(wanted) => seen_first && message.content.trim() == wanted.text.trim() && exchange_of(message).is_none_or(|id| id == piece.reply_id),
-                    Body::File(file) => seen_first && message.attachments.iter().any(|sent| sent.filename == file.name && sent.size as usize == file.bytes.len()),
+                    _ if piece.index == 0 && (is_first || exchange_of(message) == Some(piece.reply_id)) => {
+                        true
+                    }
+                    Body::Message(wanted) => {
+                        seen_first
+                            && message.content.trim() == wanted.text.trim()
+                            && exchange_of(message).is_none_or(|id| id == piece.reply_id)
+                    }
+                    Body::File(file) => {
+                        seen_first
+                            && message.attachments.iter().any(|sent| {
+                                sent.filename == file.name && sent.size as usize == file.bytes.len()
+                            })
+                    }
                 };
                 if is_it {
                     return Ok(Some(message.id.to_string()));
@@ -127,9 +164,14 @@ impl Surface for DiscordSurface {
 
     fn fall_back(&self, to: &Address) -> Option<Address> {
         match *to {
-            Address::Thread { channel, question, .. } => Some(Address::Channel { channel, since: question, replies: true }),
-            Address::Interaction { user, since, ephemeral: true, .. } => Some(Address::Direct { user, since }),
-            Address::Interaction { channel, since, .. } | Address::Channel { channel, since, replies: true } => {
+            Address::Thread { channel, question, .. } => {
+                Some(Address::Channel { channel, since: question, replies: true })
+            }
+            Address::Interaction { user, since, ephemeral: true, .. } => {
+                Some(Address::Direct { user, since })
+            }
+            Address::Interaction { channel, since, .. }
+            | Address::Channel { channel, since, replies: true } => {
                 Some(Address::Channel { channel, since, replies: false })
             }
             Address::Channel { .. } | Address::Direct { .. } => None,
@@ -158,7 +200,12 @@ impl DiscordSurface {
     async fn start_thread(&self, to: &mut Address) -> Result<(), SendError> {
         if let Address::Thread { channel, question, title, started: started @ false } = to {
             let thread = json!({"name": title, "auto_archive_duration": 1440});
-            call_unless("start a thread", &[THREAD_EXISTS], self.http.create_thread_from_message(*channel, *question, &thread, None)).await?;
+            call_unless(
+                "start a thread",
+                &[THREAD_EXISTS],
+                self.http.create_thread_from_message(*channel, *question, &thread, None),
+            )
+            .await?;
             *started = true;
         }
         Ok(())
@@ -168,9 +215,16 @@ impl DiscordSurface {
     async fn place(&self, to: &mut Address) -> Result<(ChannelId, MessageId), SendError> {
         match *to {
             Address::Thread { question, .. } => Ok((ChannelId::new(question.get()), question)),
-            Address::Channel { channel, since, .. } | Address::Interaction { channel, since, .. } => Ok((channel, since)),
+            Address::Channel { channel, since, .. } | Address::Interaction { channel, since, .. } => {
+                Ok((channel, since))
+            }
             Address::Direct { user, since } => {
-                let channel = call("open a direct message", self.http.create_private_channel(&json!({"recipient_id": user}))).await?.id;
+                let channel = call(
+                    "open a direct message",
+                    self.http.create_private_channel(&json!({"recipient_id": user})),
+                )
+                .await?
+                .id;
                 *to = Address::Channel { channel, since, replies: false };
                 Ok((channel, since))
             }
@@ -199,8 +253,11 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
     const ROW: u8 = 1;
     const BUTTON: u8 = 2;
     const SECONDARY: u8 = 2;
-    let buttons = piece.buttons.iter().map(|button| json!({"type": BUTTON, "style": SECONDARY, "custom_id": button.id, "label": button.label}));
-    let rows = (!piece.buttons.is_empty()).then(|| json!({"type": ROW, "components": buttons.collect::<Value>()}));
+    let buttons = piece.buttons.iter().map(
+        |button| json!({"type": BUTTON, "style": SECONDARY, "custom_id": button.id, "label": button.label}),
+    );
+    let rows =
+        (!piece.buttons.is_empty()).then(|| json!({"type": ROW, "components": buttons.collect::<Value>()}));
     let mut body = json!({
         "components": Vec::from_iter(rows),
         "allowed_mentions": {"parse": [], "replied_user": false},

@@ -48,7 +48,14 @@ impl<A: Serialize> Posted<A> {
 
 impl<'a, S: Surface> Delivery<'a, S> {
     pub fn new(surface: &'a S, id: &'a str, posted: Posted<S::Address>, ticket: Option<&'a Ticket>) -> Self {
-        Self { surface, id, posted, ticket, unsure: ticket.is_some_and(|ticket| ticket.resumed), not_before: None }
+        Self {
+            surface,
+            id,
+            posted,
+            ticket,
+            unsure: ticket.is_some_and(|ticket| ticket.resumed),
+            not_before: None,
+        }
     }
 
     pub fn is_resumed(&self) -> bool {
@@ -57,12 +64,15 @@ impl<'a, S: Surface> Delivery<'a, S> {
 
     /// Shows a message in the first piece's place. A failure is let pass, since the answer will follow.
     pub async fn show(&mut self, message: &Message, buttons: &[Button]) -> bool {
-        let piece = Piece { reply_id: self.id, index: 0, body: Body::Message(message), buttons, files_follow: false };
+        let piece =
+            Piece { reply_id: self.id, index: 0, body: Body::Message(message), buttons, files_follow: false };
         let is_new = self.posted.first.is_none();
         let outcome = self.attempt(&piece).await;
         match &outcome {
             Ok(()) if is_new => self.save().await,
-            Err(SendError::RateLimited(wait)) => self.not_before = Some(Instant::now() + wait.unwrap_or(FIRST_PAUSE)),
+            Err(SendError::RateLimited(wait)) => {
+                self.not_before = Some(Instant::now() + wait.unwrap_or(FIRST_PAUSE))
+            }
             Err(SendError::Refused(why)) if is_new => drop(self.fall_back(why).await),
             _ => {}
         }
@@ -71,12 +81,14 @@ impl<'a, S: Surface> Delivery<'a, S> {
 
     /// Fails only if every address refuses it.
     pub async fn finish(&mut self, reply: &Reply, buttons: &[Button]) -> Result<()> {
-        let bodies: Vec<_> = reply.messages.iter().map(Body::Message).chain(reply.files.iter().map(Body::File)).collect();
+        let bodies: Vec<_> =
+            reply.messages.iter().map(Body::Message).chain(reply.files.iter().map(Body::File)).collect();
         let mut lost_file = Ok(());
         while let Some(&body) = bodies.get(self.posted.done) {
             let index = self.posted.done;
             let is_last = index + 1 == reply.messages.len();
-            let (buttons, files_follow) = if is_last { (buttons, !reply.files.is_empty()) } else { (&[][..], false) };
+            let (buttons, files_follow) =
+                if is_last { (buttons, !reply.files.is_empty()) } else { (&[][..], false) };
             match (self.put(&Piece { reply_id: self.id, index, body, buttons, files_follow }).await, body) {
                 (Err(error), Body::File(_)) => lost_file = Err(error),
                 (outcome, _) => outcome?,
@@ -116,7 +128,9 @@ impl<'a, S: Surface> Delivery<'a, S> {
         if self.unsure && !(is_first && self.posted.first.is_some()) {
             let found = match self.surface.find(&mut self.posted.to, piece).await {
                 Err(SendError::Refused(why)) => {
-                    tracing::warn!("cannot check whether the reply was posted already, so it may appear twice: {why}");
+                    tracing::warn!(
+                        "cannot check whether the reply was posted already, so it may appear twice: {why}"
+                    );
                     None
                 }
                 Err(SendError::Gone) => None,

@@ -44,7 +44,12 @@ impl<S: Surface> Driver<S> {
     }
 
     /// Records a question, then acknowledges it, then sees to its reply.
-    pub async fn take(self: &Arc<Self>, question: Question, to: S::Address, acknowledge: impl Future<Output = ()>) {
+    pub async fn take(
+        self: &Arc<Self>,
+        question: Question,
+        to: S::Address,
+        acknowledge: impl Future<Output = ()>,
+    ) {
         if question.text.trim().is_empty() {
             acknowledge.await;
             let help = desk::help(&self.harness, &question.asker, question.terms.attachments > 0).await;
@@ -75,7 +80,8 @@ impl<S: Surface> Driver<S> {
 
     /// Posts the reply to a recorded question, whether it is new or was dropped by another process.
     pub fn deliver(self: &Arc<Self>, mut ticket: Ticket) {
-        let (driver, lost, span) = (self.clone(), ticket.lost(), tracing::error_span!("exchange", id = ticket.id()));
+        let (driver, lost, span) =
+            (self.clone(), ticket.lost(), tracing::error_span!("exchange", id = ticket.id()));
         let work = async move {
             if let Err(error) = driver.follow(&mut ticket).await {
                 tracing::error!("the reply could not be posted: {error:#}");
@@ -139,7 +145,8 @@ impl<S: Surface> Driver<S> {
 
     async fn follow(&self, ticket: &mut Ticket) -> anyhow::Result<()> {
         let mut progress = ticket.progress.clone();
-        let mut delivery = Delivery::new(&self.surface, ticket.id(), serde_json::from_str(&ticket.reply)?, Some(ticket));
+        let mut delivery =
+            Delivery::new(&self.surface, ticket.id(), serde_json::from_str(&ticket.reply)?, Some(ticket));
         let Some(exchange) = self.show_progress(&mut delivery, &mut progress).await else {
             // Its job is gone without an ending, which happens only once the question is another process's.
             return std::future::pending().await;
@@ -152,7 +159,8 @@ impl<S: Surface> Driver<S> {
 
     async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> Reply {
         let policy = self.harness.policy();
-        let is_light = exchange.exhibits.is_empty() && exchange.answer.as_ref().is_none_or(|answer| answer.len() < 16_000);
+        let is_light = exchange.exhibits.is_empty()
+            && exchange.answer.as_ref().is_none_or(|answer| answer.len() < 16_000);
         let render = {
             let policy = policy.clone();
             move || Self::renderer(&policy).reply(&exchange, max_messages)

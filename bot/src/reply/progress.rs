@@ -34,7 +34,10 @@ impl<S: Surface> Driver<S> {
             let renderer = Self::renderer(&policy);
             let (message, is_optional) = match &now {
                 Progress::Working(exchange) => (renderer.progress(exchange), true),
-                Progress::Stalled => (renderer.host(&policy.wording.say("not_recorded", &[]), 1).messages.swap_remove(0), false),
+                Progress::Stalled => (
+                    renderer.host(&policy.wording.say("not_recorded", &[]), 1).messages.swap_remove(0),
+                    false,
+                ),
                 Progress::Ended(exchange) => return Some(exchange.clone()),
             };
             pause = BETWEEN_EDITS;

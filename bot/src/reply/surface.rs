@@ -19,13 +19,26 @@ pub trait Surface: Send + Sync + 'static {
     fn room(&self, to: &Self::Address) -> Room;
 
     /// Returns the message's id.
-    fn post(&self, to: &mut Self::Address, piece: &Piece) -> impl Future<Output = Result<String, SendError>> + Send;
+    fn post(
+        &self,
+        to: &mut Self::Address,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<String, SendError>> + Send;
 
     /// Only a reply's first piece is ever edited.
-    fn edit(&self, to: &Self::Address, id: &str, piece: &Piece) -> impl Future<Output = Result<(), SendError>> + Send;
+    fn edit(
+        &self,
+        to: &Self::Address,
+        id: &str,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<(), SendError>> + Send;
 
     /// The id of this piece, if an earlier attempt posted it. For the first piece, its placeholder counts.
-    fn find(&self, to: &mut Self::Address, piece: &Piece) -> impl Future<Output = Result<Option<String>, SendError>> + Send;
+    fn find(
+        &self,
+        to: &mut Self::Address,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<Option<String>, SendError>> + Send;
 
     /// Where to go after a refusal. For a private reply that is only ever a direct message.
     fn fall_back(&self, to: &Self::Address) -> Option<Self::Address>;
@@ -115,7 +128,10 @@ impl Verb {
     pub fn button(self, exchange_id: &str, wording: &Wording) -> Button {
         let name = Self::NAMES[self as usize].1;
         // Discord's forms take 45 characters, and its buttons 80.
-        Button { id: format!("{name}:{exchange_id}"), label: wording.say(name, &[]).chars().take(45).collect() }
+        Button {
+            id: format!("{name}:{exchange_id}"),
+            label: wording.say(name, &[]).chars().take(45).collect(),
+        }
     }
 }
 
@@ -129,6 +145,10 @@ impl Button {
             (Verb::Sources, looked_up),
             (Verb::Share, answered && can_share),
         ];
-        verbs.into_iter().filter(|(_, wanted)| *wanted).map(|(verb, _)| verb.button(&exchange.id, wording)).collect()
+        verbs
+            .into_iter()
+            .filter(|(_, wanted)| *wanted)
+            .map(|(verb, _)| verb.button(&exchange.id, wording))
+            .collect()
     }
 }

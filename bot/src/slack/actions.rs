@@ -12,10 +12,12 @@ impl Slack {
     pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
         drop(ack);
         let text = |pointer: &str| payload.pointer(pointer).and_then(Value::as_str);
-        let button = text("/actions/0/action_id").or(text("/view/callback_id")).context("a press names no button")?;
+        let button =
+            text("/actions/0/action_id").or(text("/view/callback_id")).context("a press names no button")?;
         let Some((verb, id)) = Verb::parse(button) else { return Ok(()) };
         let user = text("/user/id").context("a press names no user")?;
-        let channel = text("/channel/id").or(text("/view/private_metadata")).context("a press names no channel")?;
+        let channel =
+            text("/channel/id").or(text("/view/private_metadata")).context("a press names no channel")?;
         let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
 
         let (harness, presser) = (&self.driver.harness, self.asker(user, channel, None, true).await);
@@ -23,7 +25,9 @@ impl Slack {
             Pressed::Done => return Ok(()),
             Pressed::Tell(_) if verb == Verb::Reason => return Ok(()),
             Pressed::Tell(markdown) => markdown,
-            Pressed::AskReason => return self.ask_reason(text("/trigger_id").unwrap_or_default(), id, channel).await,
+            Pressed::AskReason => {
+                return self.ask_reason(text("/trigger_id").unwrap_or_default(), id, channel).await;
+            }
             Pressed::Share(exchange) => match self.driver.share(Address::channel(channel), *exchange).await {
                 Some(failure) => failure,
                 None => return Ok(()),
@@ -31,8 +35,14 @@ impl Slack {
         };
         // A `response_url` reaches channels that the bot is not in, but not threads.
         let to = match (text("/response_url"), text("/message/thread_ts")) {
-            (Some(url), None) => Address::Response { url: url.into(), user: user.into(), since: since_now(), can_share: false },
-            (_, thread) => Address::Ephemeral { channel: channel.into(), thread: thread.map(Into::into), user: user.into() },
+            (Some(url), None) => {
+                Address::Response { url: url.into(), user: user.into(), since: since_now(), can_share: false }
+            }
+            (_, thread) => Address::Ephemeral {
+                channel: channel.into(),
+                thread: thread.map(Into::into),
+                user: user.into(),
+            },
         };
         self.driver.say(to, &tell).await;
         Ok(())
@@ -43,7 +53,8 @@ impl Slack {
         let form = Verb::Reason.button(exchange_id, wording);
         // Slack takes 24 characters in a form's title and button.
         let short = |key| plain(&wording.say(key, &[]).chars().take(24).collect::<String>());
-        let input = json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
+        let input =
+            json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
         let view = json!({
             "type": "modal",
             "callback_id": form.id,
@@ -52,6 +63,10 @@ impl Slack {
             "submit": short("send"),
             "blocks": [{"type": "input", "block_id": "reason", "optional": true, "label": plain(&form.label), "element": input}],
         });
-        Ok(self.api().post::<Value>("views.open", &json!({"trigger_id": trigger, "view": view})).await.map(drop)?)
+        Ok(self
+            .api()
+            .post::<Value>("views.open", &json!({"trigger_id": trigger, "view": view}))
+            .await
+            .map(drop)?)
     }
 }

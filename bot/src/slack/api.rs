@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use slack_morphism::errors::SlackClientError;
 use slack_morphism::prelude::{
-    ClientResult, SlackApiToken, SlackClientApiCallContext, SlackClientHttpConnector, SlackClientHyperHttpsConnector,
+    ClientResult, SlackApiToken, SlackClientApiCallContext, SlackClientHttpConnector,
+    SlackClientHyperHttpsConnector,
 };
 use tracing::Span;
 use url::Url;
@@ -31,10 +32,17 @@ pub struct Api {
 impl Api {
     pub fn new(config: &SlackConfig) -> Result<Self> {
         let base = config.api_url.clone().map_or_else(|| API_URL.parse(), Ok)?;
+        let provider = std::sync::Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let https = if base.scheme() == "https" {
-            HttpsConnectorBuilder::new().with_native_roots().context("cannot load the system's certificates")?.https_only()
+            HttpsConnectorBuilder::new()
+                .with_provider_and_native_roots(provider)
+                .context("cannot load the system's certificates")?
+                .https_only()
         } else {
-            let no_roots = ClientConfig::builder().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+            let no_roots = ClientConfig::builder_with_provider(provider)
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(RootCertStore::empty())
+                .with_no_client_auth();
             HttpsConnectorBuilder::new().with_tls_config(no_roots).https_or_http()
         };
         let connector = SlackClientHyperHttpsConnector::with_connector(https.enable_http1().build())
@@ -42,7 +50,11 @@ impl Api {
         Ok(Self { connector, base, bot_token: token(&config.bot_token), span: Span::none() })
     }
 
-    pub async fn get<T: DeserializeOwned + Send>(&self, method: &str, query: &[(&str, &str)]) -> Result<T, SendError> {
+    pub async fn get<T: DeserializeOwned + Send>(
+        &self,
+        method: &str,
+        query: &[(&str, &str)],
+    ) -> Result<T, SendError> {
         let query: Vec<_> = query.iter().map(|(name, value)| (*name, Some(*value))).collect();
         finish(method, self.connector.http_get(method, &query, self.context(Some(&self.bot_token)))).await
     }
@@ -54,7 +66,11 @@ impl Api {
     /// The address of a new Socket Mode connection.
     pub async fn open_socket(&self, app_token: &SecretString) -> Result<String, SendError> {
         let (method, token) = ("apps.connections.open", token(app_token));
-        let opened: Value = finish(method, self.connector.http_post(method, &serde_json::json!({}), self.context(Some(&token)))).await?;
+        let opened: Value = finish(
+            method,
+            self.connector.http_post(method, &serde_json::json!({}), self.context(Some(&token))),
+        )
+        .await?;
         Ok(opened["url"].as_str().unwrap_or_default().to_owned())
     }
 
@@ -66,21 +82,31 @@ impl Api {
 
     pub async fn upload(&self, url: &str, bytes: &[u8]) -> Result<(), SendError> {
         let (url, kind) = (self.slacks_own(url)?, "application/octet-stream".to_owned());
-        finish("upload", self.connector.http_post_uri_binary::<Value>(url, kind, bytes, self.context(None))).await.map(drop)
+        finish("upload", self.connector.http_post_uri_binary::<Value>(url, kind, bytes, self.context(None)))
+            .await
+            .map(drop)
     }
 
     /// An address in a payload must not send data anywhere but to Slack.
     fn slacks_own(&self, url: &str) -> Result<Url, SendError> {
         let is_slack = |url: &Url| {
             let host = url.host_str().unwrap_or_default();
-            url.scheme() == "https" && [".slack.com", ".slack-gov.com"].iter().any(|domain| host.ends_with(domain))
+            url.scheme() == "https"
+                && [".slack.com", ".slack-gov.com"].iter().any(|domain| host.ends_with(domain))
         };
         let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin() || is_slack(url));
-        url.ok_or_else(|| SendError::Refused("a reply address was neither Slack's nor on api_url's origin".into()))
+        url.ok_or_else(|| {
+            SendError::Refused("a reply address was neither Slack's nor on api_url's origin".into())
+        })
     }
 
     fn context<'a>(&'a self, token: Option<&'a SlackApiToken>) -> SlackClientApiCallContext<'a> {
-        SlackClientApiCallContext { rate_control_params: None, token, tracing_span: &self.span, is_sensitive_url: token.is_none() }
+        SlackClientApiCallContext {
+            rate_control_params: None,
+            token,
+            tracing_span: &self.span,
+            is_sensitive_url: token.is_none(),
+        }
     }
 }
 
@@ -95,11 +121,20 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
         Err(SlackClientError::RateLimitError(limit)) => Err(SendError::RateLimited(limit.retry_after)),
         Err(SlackClientError::ApiError(error)) => Err(match error.code.as_str() {
             "ratelimited" | "rate_limited" => SendError::RateLimited(None),
-            "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => SendError::Gone,
-            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => uncertain(&error.code),
-            code => SendError::Refused(format!("Slack refused {method} ({code}){}", fix(method, code, &error.http_response_body))),
+            "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => {
+                SendError::Gone
+            }
+            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
+                uncertain(&error.code)
+            }
+            code => SendError::Refused(format!(
+                "Slack refused {method} ({code}){}",
+                fix(method, code, &error.http_response_body)
+            )),
         }),
-        Err(SlackClientError::HttpError(error)) if error.status_code.is_client_error() && error.status_code != 408 => {
+        Err(SlackClientError::HttpError(error))
+            if error.status_code.is_client_error() && error.status_code != 408 =>
+        {
             Err(SendError::Refused(format!("Slack refused {method} (HTTP {})", error.status_code)))
         }
         Err(SlackClientError::HttpError(error)) => Err(uncertain(&error.status_code)),
@@ -111,19 +146,31 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
 
 fn fix(method: &str, code: &str, body: &Option<String>) -> String {
     match code {
-        "invalid_auth" | "not_authed" | "token_revoked" | "token_expired" | "account_inactive" | "not_allowed_token_type" => {
+        "invalid_auth"
+        | "not_authed"
+        | "token_revoked"
+        | "token_expired"
+        | "account_inactive"
+        | "not_allowed_token_type" => {
             if method.starts_with("apps.") {
-                ": set [slack] app_token to an app-level token (xapp-…) with the scope connections:write".into()
+                ": set [slack] app_token to an app-level token (xapp-…) with the scope connections:write"
+                    .into()
             } else {
                 ": set [slack] bot_token to the app's Bot User OAuth Token (xoxb-…)".into()
             }
         }
         "missing_scope" => {
-            let body: Value = body.as_deref().and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();
-            format!(": add the scope {} to the app, and reinstall it", body["needed"].as_str().unwrap_or("for this method"))
+            let body: Value =
+                body.as_deref().and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();
+            format!(
+                ": add the scope {} to the app, and reinstall it",
+                body["needed"].as_str().unwrap_or("for this method")
+            )
         }
         "not_in_channel" | "channel_not_found" => ": invite the bot to the channel".into(),
-        "restricted_action" | "restricted_action_read_only_channel" => ": allow the bot to post in the channel".into(),
+        "restricted_action" | "restricted_action_read_only_channel" => {
+            ": allow the bot to post in the channel".into()
+        }
         _ => String::new(),
     }
 }

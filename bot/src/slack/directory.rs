@@ -86,11 +86,24 @@ impl Directory {
     }
 
     /// `shared` is what the event itself said of the channel. `private` is whether the reply will be.
-    pub async fn asker(&self, api: &Api, rules: &[Rule], user: &str, channel: &str, shared: Option<bool>, private: bool) -> Asker {
-        let (me, person, place, groups) =
-            tokio::join!(self.me(api), self.person(api, user), self.channel(api, channel), self.groups(api, rules, user));
+    pub async fn asker(
+        &self,
+        api: &Api,
+        rules: &[Rule],
+        user: &str,
+        channel: &str,
+        shared: Option<bool>,
+        private: bool,
+    ) -> Asker {
+        let (me, person, place, groups) = tokio::join!(
+            self.me(api),
+            self.person(api, user),
+            self.channel(api, channel),
+            self.groups(api, rules, user)
+        );
         // An ephemeral reply reaches nobody else, even in a channel that the bot cannot see.
-        let is_hidden = place.as_ref().is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
+        let is_hidden =
+            place.as_ref().is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
         let shared = match &place {
             Ok(place) => Some(place.is_shared() || shared == Some(true)),
             Err(_) => shared.or(is_hidden.then_some(false)),
@@ -123,7 +136,9 @@ impl Directory {
     }
 
     pub async fn channel(&self, api: &Api, channel: &str) -> Result<Arc<Channel>, Arc<SendError>> {
-        let fetch = async { Ok(Arc::new(read::<Found>(api, "conversations.info", &[("channel", channel)]).await?.channel)) };
+        let fetch = async {
+            Ok(Arc::new(read::<Found>(api, "conversations.info", &[("channel", channel)]).await?.channel))
+        };
         self.channels.try_get_with_by_ref(channel, fetch).await
     }
 
@@ -135,7 +150,11 @@ impl Directory {
             if group == "*" || platform_of(group) != Platform::Slack {
                 continue;
             }
-            let fetch = async { read::<Found>(api, "usergroups.users.list", &[("usergroup", group)]).await.map(|found| Arc::new(found.users)) };
+            let fetch = async {
+                read::<Found>(api, "usergroups.users.list", &[("usergroup", group)])
+                    .await
+                    .map(|found| Arc::new(found.users))
+            };
             match self.groups.try_get_with_by_ref(group, fetch).await {
                 Ok(members) if members.iter().any(|member| member == user) => joined.push(group.clone()),
                 Ok(_) => {}
@@ -152,7 +171,8 @@ impl Person {
     }
 
     fn is_full_member_of(&self, team: &str) -> bool {
-        let in_team = self.team_id == team || self.enterprise_user.iter().flat_map(|user| &user.teams).any(|joined| joined == team);
+        let in_team = self.team_id == team
+            || self.enterprise_user.iter().flat_map(|user| &user.teams).any(|joined| joined == team);
         in_team && !(self.deleted || self.is_restricted || self.is_ultra_restricted || self.is_stranger)
     }
 }
@@ -163,7 +183,11 @@ impl Channel {
     }
 }
 
-async fn read<T: DeserializeOwned + Send>(api: &Api, method: &str, query: &[(&str, &str)]) -> Result<T, SendError> {
+async fn read<T: DeserializeOwned + Send>(
+    api: &Api,
+    method: &str,
+    query: &[(&str, &str)],
+) -> Result<T, SendError> {
     let (give_up, mut outages) = (Instant::now() + PATIENCE, 0);
     loop {
         let outcome = api.get(method, query).await;

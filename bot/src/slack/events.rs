@@ -56,7 +56,11 @@ impl Slack {
             "app_mention" | "message" => self.on_message(Posted::deserialize(event)?, &payload, ack).await,
             "assistant_thread_started" => {
                 drop(ack);
-                self.suggest(&event["assistant_thread"]["channel_id"], &event["assistant_thread"]["thread_ts"]).await
+                self.suggest(
+                    &event["assistant_thread"]["channel_id"],
+                    &event["assistant_thread"]["thread_ts"],
+                )
+                .await
             }
             "app_home_opened" if event["tab"] == "messages" => {
                 drop(ack);
@@ -93,7 +97,8 @@ impl Slack {
 
     async fn on_message(&self, posted: Posted, payload: &Value, ack: Ack) -> Result<()> {
         let me = self.directory.me(self.api()).await?;
-        let is_direct = posted.channel_type.as_deref().map_or(posted.channel.starts_with('D'), |kind| kind == "im");
+        let is_direct =
+            posted.channel_type.as_deref().map_or(posted.channel.starts_with('D'), |kind| kind == "im");
         let thread = posted.thread_ts.as_ref().filter(|thread| **thread != posted.ts);
         let conversation = match (is_direct, thread) {
             (true, None) => format!("slack:{}:private:{}", posted.channel, posted.user),
@@ -102,15 +107,23 @@ impl Slack {
         if !posted.is_from_a_person(&me.user_id) {
             return Ok(());
         }
-        let is_for_us = is_direct || payload["event"]["type"] == "app_mention" || mentions(&posted.text, &me.user_id);
-        let may_follow = self.follow_threads && thread.is_some() && !posted.text.starts_with("<@") && !posted.text.is_empty();
+        let is_for_us =
+            is_direct || payload["event"]["type"] == "app_mention" || mentions(&posted.text, &me.user_id);
+        let may_follow = self.follow_threads
+            && thread.is_some()
+            && !posted.text.starts_with("<@")
+            && !posted.text.is_empty();
         if !(is_for_us || may_follow && self.driver.harness.store.knows_conversation(&conversation).await?) {
             return Ok(());
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
-        let (mut asker, quoted) =
-            tokio::join!(self.asker(&posted.user, &posted.channel, shared, is_direct), self.quoted(&posted, &me.user_id));
-        if shared == Some(true) || (shared.is_none() && posted.user_team.as_ref().is_some_and(|team| *team != me.team_id)) {
+        let (mut asker, quoted) = tokio::join!(
+            self.asker(&posted.user, &posted.channel, shared, is_direct),
+            self.quoted(&posted, &me.user_id)
+        );
+        if shared == Some(true)
+            || (shared.is_none() && posted.user_team.as_ref().is_some_and(|team| *team != me.team_id))
+        {
             asker.standing = asker.standing.min(Standing::Outsider);
         }
         let to = Address::Channel {
@@ -126,7 +139,12 @@ impl Slack {
             conversation,
             text: plain_text(&posted.text, &me.user_id),
             quoted,
-            terms: Terms { opens, ends_when_idle: is_direct && thread.is_none(), attachments: posted.files.len(), ..Terms::default() },
+            terms: Terms {
+                opens,
+                ends_when_idle: is_direct && thread.is_none(),
+                attachments: posted.files.len(),
+                ..Terms::default()
+            },
             ..Question::default()
         };
         let acknowledge = async {
@@ -141,16 +159,27 @@ impl Slack {
 
     /// What others said in the thread. The bot's own exchanges there come from the store.
     async fn quoted(&self, posted: &Posted, me: &str) -> String {
-        let Some(thread) = posted.thread_ts.as_deref().filter(|thread| *thread != posted.ts) else { return String::new() };
+        let Some(thread) = posted.thread_ts.as_deref().filter(|thread| *thread != posted.ts) else {
+            return String::new();
+        };
         let read = async {
-            let query = [("channel", &*posted.channel), ("ts", thread), ("latest", &*posted.ts), ("limit", "200")];
+            let query =
+                [("channel", &*posted.channel), ("ts", thread), ("latest", &*posted.ts), ("limit", "200")];
             let mut page: Value = self.api().get("conversations.replies", &query).await?;
             let mut said = Vec::new();
             for message in serde_json::from_value::<Vec<Posted>>(page["messages"].take())? {
-                let is_exchange = message.user == me || mentions(&message.text, me) || posted.channel.starts_with('D');
+                let is_exchange =
+                    message.user == me || mentions(&message.text, me) || posted.channel.starts_with('D');
                 if !is_exchange && message.ts != posted.ts {
-                    let author = if message.bot_id.is_some() { None } else { self.directory.person(self.api(), &message.user).await.ok() };
-                    said.push((author.map_or_else(|| "an app".into(), |author| author.shown_name()), plain_text(&message.text, me)));
+                    let author = if message.bot_id.is_some() {
+                        None
+                    } else {
+                        self.directory.person(self.api(), &message.user).await.ok()
+                    };
+                    said.push((
+                        author.map_or_else(|| "an app".into(), |author| author.shown_name()),
+                        plain_text(&message.text, me),
+                    ));
                 }
             }
             anyhow::Ok(quote(said.into_iter()))
@@ -166,14 +195,17 @@ impl Slack {
         let status = self.driver.harness.policy().wording.say("agent_status", &[]);
         let body = json!({"channel_id": posted.channel, "thread_ts": posted.thread_ts, "status": status});
         if self.driver.is_first(format!("status {} {}", posted.channel, posted.ts)) {
-            let _ = timeout(PATIENCE_FOR_EXTRAS, self.api().post::<Value>("assistant.threads.setStatus", &body)).await;
+            let _ =
+                timeout(PATIENCE_FOR_EXTRAS, self.api().post::<Value>("assistant.threads.setStatus", &body))
+                    .await;
         }
     }
 
     async fn suggest(&self, channel: &Value, thread: &Value) -> Result<()> {
         let fallback = [self.driver.harness.policy().wording.say("suggestion", &[])];
         let suggestions = if self.suggestions.is_empty() { &fallback[..] } else { &self.suggestions };
-        let prompts: Value = suggestions.iter().take(4).map(|text| json!({"title": text, "message": text})).collect();
+        let prompts: Value =
+            suggestions.iter().take(4).map(|text| json!({"title": text, "message": text})).collect();
         let mut body = json!({"channel_id": channel, "prompts": prompts});
         if !thread.is_null() {
             body["thread_ts"] = thread.clone();
@@ -186,19 +218,29 @@ impl Posted {
     /// Bots, edits and Slack's own announcements start nothing.
     fn is_from_a_person(&self, me: &str) -> bool {
         let is_message = matches!(self.subtype.as_deref(), None | Some("file_share" | "thread_broadcast"));
-        is_message && self.bot_id.is_none() && self.edited.is_none() && ![me, "", "USLACKBOT"].contains(&&*self.user)
+        is_message
+            && self.bot_id.is_none()
+            && self.edited.is_none()
+            && ![me, "", "USLACKBOT"].contains(&&*self.user)
     }
 }
 
 fn mentions(text: &str, user: &str) -> bool {
-    text.split("<@").skip(1).any(|rest| rest.strip_prefix(user).is_some_and(|rest| rest.starts_with(['>', '|'])))
+    text.split("<@")
+        .skip(1)
+        .any(|rest| rest.strip_prefix(user).is_some_and(|rest| rest.starts_with(['>', '|'])))
 }
 
 /// A message as its author typed it, without the mention of the bot.
 fn plain_text(text: &str, me: &str) -> String {
-    static MARKUP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>").expect("a valid pattern"));
+    static MARKUP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>").expect("a valid pattern"));
     let typed = MARKUP.replace_all(text, |found: &Captures| {
-        let (sign, target, label) = (&found[1], &found[2], found.get(3).map(|label| label.as_str()).filter(|label| !label.is_empty()));
+        let (sign, target, label) = (
+            &found[1],
+            &found[2],
+            found.get(3).map(|label| label.as_str()).filter(|label| !label.is_empty()),
+        );
         match (sign, label) {
             ("@", _) if target == me => String::new(),
             ("", Some(label)) if !target.ends_with(label) => format!("{label} ({target})"),
@@ -217,7 +259,10 @@ mod tests {
     #[test]
     fn markup_becomes_what_was_typed() {
         let text = "<@U0BOT> is <mailto:a@b.is|a@b.is> in <#C1|sales> &lt; <@U2>'s <https://x.is/p|plan> &amp;amp; <!here>?";
-        assert_eq!(plain_text(text, "U0BOT"), "is a@b.is in #sales < @U2's plan (https://x.is/p) &amp; @here?");
+        assert_eq!(
+            plain_text(text, "U0BOT"),
+            "is a@b.is in #sales < @U2's plan (https://x.is/p) &amp; @here?"
+        );
         assert!(mentions(text, "U0BOT") && !mentions(text, "U0"));
     }
 }

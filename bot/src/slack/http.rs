@@ -17,19 +17,35 @@ use tokio_util::sync::CancellationToken;
 use super::Slack;
 
 impl Slack {
-    pub(super) async fn serve_http(self: &Arc<Self>, secret: &SecretString, listen: SocketAddr, stop: &CancellationToken) -> Result<()> {
-        let (slack, verifier) = (self.clone(), Arc::new(Verifier::new(&secret.expose_secret().trim().into())));
-        let handle = async move |headers: HeaderMap, body: String| slack.on_request(&verifier, &headers, &body).await;
-        let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen for Slack on {listen}"))?;
+    pub(super) async fn serve_http(
+        self: &Arc<Self>,
+        secret: &SecretString,
+        listen: SocketAddr,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let (slack, verifier) =
+            (self.clone(), Arc::new(Verifier::new(&secret.expose_secret().trim().into())));
+        let handle =
+            async move |headers: HeaderMap, body: String| slack.on_request(&verifier, &headers, &body).await;
+        let listener = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("cannot listen for Slack on {listen}"))?;
         self.connections.store(1, Ordering::Relaxed);
         let router = Router::new().route("/slack/events", post(handle));
         Ok(axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()).await?)
     }
 
-    async fn on_request(self: &Arc<Self>, verifier: &Verifier, headers: &HeaderMap, body: &str) -> Result<String, StatusCode> {
+    async fn on_request(
+        self: &Arc<Self>,
+        verifier: &Verifier,
+        headers: &HeaderMap,
+        body: &str,
+    ) -> Result<String, StatusCode> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let signature = header(Verifier::SLACK_SIGNED_HASH_HEADER);
-        verifier.verify(signature, body, header(Verifier::SLACK_SIGNED_TIMESTAMP)).map_err(|_| StatusCode::UNAUTHORIZED)?;
+        verifier
+            .verify(signature, body, header(Verifier::SLACK_SIGNED_TIMESTAMP))
+            .map_err(|_| StatusCode::UNAUTHORIZED)?;
         let payload = payload(body).map_err(|_| StatusCode::BAD_REQUEST)?;
         if payload["type"] == "url_verification" {
             return Ok(payload["challenge"].as_str().unwrap_or_default().to_owned());

@@ -86,7 +86,9 @@ impl Slack {
     }
 
     async fn connect(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
-        let Some(me) = stop.run_until_cancelled(persist(|| self.directory.me(self.api()))).await else { return Ok(()) };
+        let Some(me) = stop.run_until_cancelled(persist(|| self.directory.me(self.api()))).await else {
+            return Ok(());
+        };
         tracing::info!("signed in to the Slack workspace {}", me?.team);
         match self.config.mode()? {
             SlackMode::Socket { app_token } => self.keep_socket(app_token, stop).await,
@@ -120,7 +122,9 @@ impl Adapter for Slack {
     async fn ask_in_channel(&self, mut question: Question) -> Result<()> {
         let asker = &mut question.asker;
         match self.directory.channel(self.api(), &asker.channel).await {
-            Ok(place) if place.is_shared() => (asker.standing, asker.channel_name) = (Standing::Outsider, place.name.clone()),
+            Ok(place) if place.is_shared() => {
+                (asker.standing, asker.channel_name) = (Standing::Outsider, place.name.clone())
+            }
             Ok(place) => (asker.standing, asker.channel_name) = (Standing::Member, place.name.clone()),
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),

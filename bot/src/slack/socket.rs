@@ -40,7 +40,11 @@ struct Envelope {
 }
 
 impl Slack {
-    pub(super) async fn keep_socket(self: &Arc<Self>, app_token: &SecretString, stop: &CancellationToken) -> Result<()> {
+    pub(super) async fn keep_socket(
+        self: &Arc<Self>,
+        app_token: &SecretString,
+        stop: &CancellationToken,
+    ) -> Result<()> {
         let sockets = TaskTracker::new();
         while let Some(socket) = stop.run_until_cancelled(persist(|| self.open_socket(app_token))).await {
             let (slack, socket, stop, replace) = (self.clone(), socket?, stop.clone(), stop.child_token());
@@ -63,12 +67,19 @@ impl Slack {
     async fn open_socket(&self, app_token: &SecretString) -> Result<Socket, SendError> {
         let url = self.api().open_socket(app_token).await?;
         let config = WebSocketConfig::default().read_buffer_size(8 << 10);
-        let opened = async { anyhow::Ok(timeout(SILENCE, connect_async_with_config(url, Some(config), true)).await??.0) };
+        let opened = async {
+            anyhow::Ok(timeout(SILENCE, connect_async_with_config(url, Some(config), true)).await??.0)
+        };
         opened.await.map_err(|error| SendError::Uncertain(format!("Slack's socket did not open: {error}")))
     }
 
     /// Slack warns before it closes a socket. `replace` then opens the next while this one still listens.
-    async fn read_socket(self: &Arc<Self>, mut socket: Socket, stop: &CancellationToken, replace: &CancellationToken) -> Result<()> {
+    async fn read_socket(
+        self: &Arc<Self>,
+        mut socket: Socket,
+        stop: &CancellationToken,
+        replace: &CancellationToken,
+    ) -> Result<()> {
         let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
         let (mut unacknowledged, mut heard_at) = (FuturesUnordered::new(), Instant::now());
         while !(stop.is_cancelled() && unacknowledged.is_empty()) {

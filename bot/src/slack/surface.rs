@@ -13,12 +13,29 @@ const MAX_PAGES: usize = 10;
 #[serde(rename_all = "snake_case")]
 pub enum Address {
     /// `since` is the time of the question, as Slack writes it. With `asker`, a refusal falls back to them.
-    Channel { channel: String, thread: Option<String>, since: String, asker: Option<String> },
+    Channel {
+        channel: String,
+        thread: Option<String>,
+        since: String,
+        asker: Option<String>,
+    },
     /// A command's `response_url`: ephemeral, and good for five uses in 30 minutes.
-    Response { url: String, user: String, since: String, can_share: bool },
+    Response {
+        url: String,
+        user: String,
+        since: String,
+        can_share: bool,
+    },
     /// A direct message whose channel has yet to be opened.
-    Direct { user: String, since: String },
-    Ephemeral { channel: String, thread: Option<String>, user: String },
+    Direct {
+        user: String,
+        since: String,
+    },
+    Ephemeral {
+        channel: String,
+        thread: Option<String>,
+        user: String,
+    },
 }
 
 pub struct SlackSurface {
@@ -104,11 +121,17 @@ impl Surface for SlackSurface {
             // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
             (Address::Response { .. }, Body::Message(_)) => return Ok((piece.index == 0).then(String::new)),
             (Address::Ephemeral { .. }, _) => return Ok(None),
-            (Address::Channel { since, .. } | Address::Response { since, .. } | Address::Direct { since, .. }, _) => since.clone(),
+            (
+                Address::Channel { since, .. }
+                | Address::Response { since, .. }
+                | Address::Direct { since, .. },
+                _,
+            ) => since.clone(),
         };
         let ((channel, thread), key) = (self.place(to).await?, piece.key());
         let is_it = |message: &&Value| {
-            message["blocks"][0]["block_id"] == *key || message["files"][0]["name"].as_str().is_some_and(|name| name.contains(&key))
+            message["blocks"][0]["block_id"] == *key
+                || message["files"][0]["name"].as_str().is_some_and(|name| name.contains(&key))
         };
         let mut cursor = String::new();
         for _ in 0..MAX_PAGES {
@@ -142,11 +165,18 @@ impl SlackSurface {
     /// The channel and thread for a lasting post. What an ephemeral reply cannot hold goes in a direct message.
     async fn place(&self, to: &mut Address) -> Result<(String, Option<String>), SendError> {
         match to {
-            Address::Channel { channel, thread, .. } | Address::Ephemeral { channel, thread, .. } => Ok((channel.clone(), thread.clone())),
+            Address::Channel { channel, thread, .. } | Address::Ephemeral { channel, thread, .. } => {
+                Ok((channel.clone(), thread.clone()))
+            }
             Address::Response { user, .. } => Ok((self.open_direct(user).await?, None)),
             Address::Direct { user, since } => {
                 let channel = self.open_direct(user).await?;
-                *to = Address::Channel { channel: channel.clone(), thread: None, since: since.clone(), asker: None };
+                *to = Address::Channel {
+                    channel: channel.clone(),
+                    thread: None,
+                    since: since.clone(),
+                    asker: None,
+                };
                 Ok((channel, None))
             }
         }
@@ -166,9 +196,11 @@ impl SlackSurface {
         // The key in the name lets `find` know the file. People see the title.
         let (stem, extension) = file.name.rsplit_once('.').unwrap_or((&file.name, "txt"));
         let (name, length) = (format!("{stem}-{}.{extension}", piece.key()), file.bytes.len().to_string());
-        let slot: Value = self.api.get("files.getUploadURLExternal", &[("filename", &name), ("length", &length)]).await?;
+        let slot: Value =
+            self.api.get("files.getUploadURLExternal", &[("filename", &name), ("length", &length)]).await?;
         self.api.upload(slot["upload_url"].as_str().unwrap_or_default(), &file.bytes).await?;
-        let mut share = json!({"files": [{"id": slot["file_id"], "title": file.name}], "channel_id": channel});
+        let mut share =
+            json!({"files": [{"id": slot["file_id"], "title": file.name}], "channel_id": channel});
         if let Some(thread) = thread {
             share["thread_ts"] = thread.into();
         }
@@ -182,7 +214,9 @@ impl SlackSurface {
             blocks.push(json!({"type": "context", "elements": [plain(&text)]}));
         }
         if !piece.buttons.is_empty() {
-            let buttons = piece.buttons.iter().map(|button| json!({"type": "button", "action_id": button.id, "text": plain(&button.label)}));
+            let buttons = piece.buttons.iter().map(
+                |button| json!({"type": "button", "action_id": button.id, "text": plain(&button.label)}),
+            );
             blocks.push(json!({"type": "actions", "elements": buttons.collect::<Value>()}));
         }
         if let Some(first) = blocks.first_mut() {

@@ -73,7 +73,10 @@ impl Rate {
         let clock = FakeRelativeClock::default();
         let limiter = RateLimiter::<_, _, _, StateInformationMiddleware>::new(self.0, row, clock.clone());
         clock.advance(now.as_duration().unsigned_abs());
-        let left = limiter.check().map_err(|refusal| refusal.wait_time_from(clock.now()))?.remaining_burst_capacity();
+        let left = limiter
+            .check()
+            .map_err(|refusal| refusal.wait_time_from(clock.now()))?
+            .remaining_burst_capacity();
         Ok(Taken { state: limiter.into_state_store().0.get().as_u64().cast_signed(), left })
     }
 
@@ -98,7 +101,9 @@ impl TryFrom<String> for Rate {
             };
             Some(Quota::with_period(Duration::from_secs(seconds) / count.get())?.allow_burst(count))
         });
-        quota.map(Self).ok_or(format!("{text:?} is not a rate: write N/second, N/minute, N/hour or N/day, with N above 0"))
+        quota.map(Self).ok_or(format!(
+            "{text:?} is not a rate: write N/second, N/minute, N/hour or N/day, with N above 0"
+        ))
     }
 }
 

@@ -36,8 +36,14 @@ pub(crate) struct Admit {
 pub(crate) enum Admission {
     /// It was delivered before.
     Duplicate,
-    Accepted { seq: i64, spent: Spent },
-    Refused { exchange: Box<Exchange>, shown: bool },
+    Accepted {
+        seq: i64,
+        spent: Spent,
+    },
+    Refused {
+        exchange: Box<Exchange>,
+        shown: bool,
+    },
 }
 
 struct Refusal {
@@ -61,7 +67,8 @@ impl Write for Admit {
             Err(Refusal { outcome, cause, reason }) => {
                 let exchange = Box::new(Exchange { outcome, reason: Some(reason), ..self.exchange.clone() });
                 tx.end(&exchange.id, &Record::ended(&exchange, &self.salt)).await?;
-                let repeated = allowance.refusal == cause && now.as_millisecond() - allowance.refused_at < QUIET_MS;
+                let repeated =
+                    allowance.refusal == cause && now.as_millisecond() - allowance.refused_at < QUIET_MS;
                 if !repeated {
                     (allowance.refusal, allowance.refused_at) = (cause, now.as_millisecond());
                 }
@@ -88,7 +95,11 @@ impl Admit {
         };
         if let Err(denial) = access::decide(rules, &self.asker) {
             let cause = format!("{} {}", denial.phrase(), self.asker.channel);
-            return Err(Refusal { outcome: Outcome::Denied, cause, reason: self.policy.referral(denial.phrase()) });
+            return Err(Refusal {
+                outcome: Outcome::Denied,
+                cause,
+                reason: self.policy.referral(denial.phrase()),
+            });
         }
         if allowance.paused {
             return Err(refuse(Outcome::Unavailable, "paused", &[]));
@@ -116,8 +127,13 @@ impl Admit {
 
 /// How long until the budgets start afresh.
 pub(crate) fn until_tomorrow(policy: &Policy, now: Timestamp) -> String {
-    let midnight = now.to_zoned(policy.timezone.clone()).tomorrow().and_then(|day| day.start_of_day());
-    spoken(midnight.map_or(SignedDuration::ZERO, |midnight| midnight.timestamp().duration_since(now)).unsigned_abs())
+    let midnight =
+        now.to_zoned_datetime(policy.timezone.clone()).tomorrow().and_then(|day| day.start_of_day());
+    spoken(
+        midnight
+            .map_or(SignedDuration::ZERO, |midnight| midnight.timestamp().duration_since(now))
+            .unsigned_abs(),
+    )
 }
 
 /// A wait, rounded up, in unit symbols that need no translation.

@@ -29,12 +29,18 @@ impl Turn<'_> {
             let question = prompt::user(&stamp, &Setting::default(), &earlier.question);
             self.evidence.given(&question);
             self.evidence.earlier_answer(&earlier.answer, &earlier.unverified);
-            let answer = if earlier.answer.is_empty() { "(Shown as a table or a chart.)".into() } else { earlier.answer };
+            let answer = if earlier.answer.is_empty() {
+                "(Shown as a table or a chart.)".into()
+            } else {
+                earlier.answer
+            };
             self.transcript.extend([Message::User(question), Message::Earlier(answer)]);
         }
         self.recalled = !lookups.is_empty();
         let heavy = lookups.iter().map(size).sum::<usize>() > HEAVY_BYTES;
-        let recall = move |evidence: &mut evidence::Evidence| lookups.iter().filter_map(|lookup| evidence.recall(lookup)).collect();
+        let recall = move |evidence: &mut evidence::Evidence| {
+            lookups.iter().filter_map(|lookup| evidence.recall(lookup)).collect()
+        };
         let earlier_tables: Vec<String> = self.with_evidence(heavy, recall).await?;
 
         let exchange = &self.trail.exchange;
@@ -55,7 +61,8 @@ impl Turn<'_> {
     /// Drops the older half of the history, which is safe only before the model's first turn.
     pub(super) fn forget_history(&mut self) -> bool {
         let pairs = self.transcript.len() / 2;
-        let may_forget = pairs > 0 && !self.transcript.iter().any(|message| matches!(message, Message::Assistant(_)));
+        let may_forget =
+            pairs > 0 && !self.transcript.iter().any(|message| matches!(message, Message::Assistant(_)));
         if may_forget {
             self.transcript.drain(..2 * pairs.div_ceil(2));
         }
@@ -68,7 +75,10 @@ impl Turn<'_> {
         if terms.opens {
             return Ok(Default::default());
         }
-        let mut history = harness.store.history(&self.trail.exchange, terms.ends_when_idle.then_some(IDLE), MAX_HISTORY).await?;
+        let mut history = harness
+            .store
+            .history(&self.trail.exchange, terms.ends_when_idle.then_some(IDLE), MAX_HISTORY)
+            .await?;
         // At three bytes a token, history may take a third of what the tools leave.
         let room = (harness.model.context_tokens() * 3).saturating_sub(self.offer.prefix.0.len()) / 3;
         let mut used = 0;
@@ -80,7 +90,9 @@ impl Turn<'_> {
         let (mut recalled, mut bytes, mut barred) = (Vec::<Vec<Lookup>>::new(), 0, false);
         for earlier in history.iter().take(3 * RECALLED_EXCHANGES) {
             let mut lookups = harness.store.lookups(&earlier.id).await?;
-            lookups.retain(|lookup| lookup.status == LookupStatus::Ok && size(lookup) > 0 && lookup.tool != evidence::SHOW_TOOL);
+            lookups.retain(|lookup| {
+                lookup.status == LookupStatus::Ok && size(lookup) > 0 && lookup.tool != evidence::SHOW_TOOL
+            });
             let count = lookups.len();
             lookups.retain(|lookup| lookup.server.is_empty() || self.offer.has(&lookup.server, &lookup.tool));
             barred |= lookups.len() < count;
@@ -93,7 +105,8 @@ impl Turn<'_> {
         }
         // A `results_query` may have copied any earlier result, so it is recalled only when all of those are.
         barred |= history.len() > 3 * RECALLED_EXCHANGES;
-        let lookups = recalled.into_iter().rev().flatten().filter(|lookup| !(barred && lookup.server.is_empty()));
+        let lookups =
+            recalled.into_iter().rev().flatten().filter(|lookup| !(barred && lookup.server.is_empty()));
         Ok((history, lookups.collect()))
     }
 }

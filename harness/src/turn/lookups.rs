@@ -56,7 +56,11 @@ impl Turn<'_> {
         let mut results = Vec::new();
         while let Some((position, lookup, done)) = running.next().await {
             let (lookup, text) = self.finish(lookup, done).await?;
-            results.push(CallResult { id: calls[results.len()].id.clone(), text, is_error: lookup.status != LookupStatus::Ok });
+            results.push(CallResult {
+                id: calls[results.len()].id.clone(),
+                text,
+                is_error: lookup.status != LookupStatus::Ok,
+            });
             self.trail.finish(position, lookup);
         }
         Ok(results)
@@ -68,7 +72,13 @@ impl Turn<'_> {
             Some(tool) => (tool.server.clone(), tool.name.clone()),
             None => (String::new(), scrubber.text(&call.name).chars().take(MAX_NAME_CHARS).collect()),
         };
-        let mut lookup = Lookup { server, tool, arguments: call.arguments.clone(), started_at: Timestamp::now(), ..Lookup::default() };
+        let mut lookup = Lookup {
+            server,
+            tool,
+            arguments: call.arguments.clone(),
+            started_at: Timestamp::now(),
+            ..Lookup::default()
+        };
         scrubber.value(&mut lookup.arguments);
         let plan = if index >= MAX_CALLS_PER_ROUND {
             Plan::Refuse(format!("Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."))
@@ -90,8 +100,10 @@ impl Turn<'_> {
             Done::Called(Err(error)) => Err((Setback::Failed(error.kind), error.message)),
             Done::Called(Ok(output)) => self.take_in(&mut lookup, output).await?,
             Done::Host => {
-                let (tool, arguments, started) = (lookup.tool.clone(), lookup.arguments.clone(), Instant::now());
-                let outcome = self.with_evidence(true, move |evidence| evidence.run(&tool, &arguments)).await?;
+                let (tool, arguments, started) =
+                    (lookup.tool.clone(), lookup.arguments.clone(), Instant::now());
+                let outcome =
+                    self.with_evidence(true, move |evidence| evidence.run(&tool, &arguments)).await?;
                 lookup.duration_ms = milliseconds(started);
                 lookup.result = outcome.as_ref().map(|seen| seen.text.clone()).unwrap_or_default();
                 outcome.map_err(|mistake| (Setback::Failed(CallErrorKind::Reported), mistake))
@@ -106,19 +118,25 @@ impl Turn<'_> {
                 self.setbacks.add(&lookup, setback);
                 let mut result = self.trail.policy.scrubber.result(message);
                 result.truncate(result.floor_char_boundary(MAX_ERROR_BYTES));
-                let status = if setback == Setback::Refused { LookupStatus::Refused } else { LookupStatus::Error };
+                let status =
+                    if setback == Setback::Refused { LookupStatus::Refused } else { LookupStatus::Error };
                 let text = format!("This lookup failed and gave no data: {result}");
                 Ok((Lookup { status, result, structured: None, ..lookup }, text))
             }
         }
     }
 
-    async fn take_in(&mut self, lookup: &mut Lookup, output: Output) -> Result<Result<Seen, (Setback, String)>, Halt> {
+    async fn take_in(
+        &mut self,
+        lookup: &mut Lookup,
+        output: Output,
+    ) -> Result<Result<Seen, (Setback, String)>, Halt> {
         lookup.result = output.text;
         lookup.structured = output.structured.map(|json| json.to_string());
         let bytes = size(lookup);
         if self.result_bytes + bytes > MAX_RESULT_BYTES_PER_QUESTION {
-            let message = format!("this question's results would pass {} MiB", MAX_RESULT_BYTES_PER_QUESTION >> 20);
+            let message =
+                format!("this question's results would pass {} MiB", MAX_RESULT_BYTES_PER_QUESTION >> 20);
             return Ok(Err((Setback::Failed(CallErrorKind::TooLarge), message)));
         }
         self.result_bytes += bytes;

@@ -169,11 +169,13 @@ impl Trail {
             Halt::Model(fault) => self.end(Outcome::Failed, notices::fault_phrase(fault)),
             Halt::Budget(key) => {
                 self.exchange.outcome = Outcome::RateLimited;
-                self.exchange.reason = Some(wording.say(key, &[("wait", &until_tomorrow(&policy, Timestamp::now()))]));
+                self.exchange.reason =
+                    Some(wording.say(key, &[("wait", &until_tomorrow(&policy, Timestamp::now()))]));
             }
             Halt::Rounds | Halt::Deadline => {
                 let key = if halt == Halt::Rounds { "round_limit" } else { "deadline" };
-                let text = wording.say(key, &[("rounds", &limits.rounds), ("deadline", &spoken(limits.deadline))]);
+                let text =
+                    wording.say(key, &[("rounds", &limits.rounds), ("deadline", &spoken(limits.deadline))]);
                 self.exchange.notices.push(Notice { kind: NoticeKind::Limit, text });
                 self.end(Outcome::Failed, "not_finished");
             }

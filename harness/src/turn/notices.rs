@@ -45,7 +45,12 @@ impl Setbacks {
     }
 
     pub fn add(&mut self, lookup: &Lookup, setback: Setback) {
-        self.open.push(Open { round: self.round, tool: label(lookup), arguments: lookup.arguments.clone(), setback });
+        self.open.push(Open {
+            round: self.round,
+            tool: label(lookup),
+            arguments: lookup.arguments.clone(),
+            setback,
+        });
     }
 
     /// A success in a later round puts right the same call, every call of that tool that never left the host,
@@ -55,16 +60,19 @@ impl Setbacks {
         self.has_data |= !is_host;
         let before = self.open.len();
         self.open.retain(|open| {
-            let redone = open.tool == tool && (is_host || open.setback == Setback::Refused || open.arguments == lookup.arguments);
+            let redone = open.tool == tool
+                && (is_host || open.setback == Setback::Refused || open.arguments == lookup.arguments);
             !(open.round < round && (redone || open.tool.is_none()))
         });
         let is_mistake = |open: &Open| {
-            let rejected = matches!(open.setback, Setback::Failed(CallErrorKind::Reported | CallErrorKind::TooLarge));
+            let rejected =
+                matches!(open.setback, Setback::Failed(CallErrorKind::Reported | CallErrorKind::TooLarge));
             open.round < round && open.tool == tool && rejected
         };
         if self.open.len() == before {
             let mut corrected_round = None;
-            self.open.retain(|open| !is_mistake(open) || corrected_round.replace(open.round) == Some(open.round));
+            self.open
+                .retain(|open| !is_mistake(open) || corrected_round.replace(open.round) == Some(open.round));
         }
     }
 
@@ -97,7 +105,10 @@ impl Turn<'_> {
             add(NoticeKind::Truncated, wording.say("truncated", &[("tool", tool)]));
         }
         if !verdict.unverified.is_empty() {
-            add(NoticeKind::Unverified, wording.say("unverified", &[("figures", &verdict.unverified.join("; "))]));
+            add(
+                NoticeKind::Unverified,
+                wording.say("unverified", &[("figures", &verdict.unverified.join("; "))]),
+            );
         }
         if answer.cut_off {
             add(NoticeKind::Limit, wording.say("cut_off", &[]));
@@ -140,7 +151,10 @@ fn is_pleasantry(question: &str) -> bool {
     let question = question.to_lowercase();
     // Slack writes an emoji as `:name:`.
     let words = question.split_whitespace().filter(|word| !(word.starts_with(':') && word.ends_with(':')));
-    let words: Vec<_> = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = words
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect();
     let asks = question.contains('?') && words.len() > 2;
     !asks && words.iter().all(|word| PLEASANTRIES.split_whitespace().any(|known| known == *word))
 }
@@ -157,7 +171,12 @@ mod tests {
         for round in rounds {
             setbacks.next_round();
             for (argument, setback) in *round {
-                let lookup = Lookup { server: "s".into(), tool: "t".into(), arguments: json!(argument), ..Lookup::default() };
+                let lookup = Lookup {
+                    server: "s".into(),
+                    tool: "t".into(),
+                    arguments: json!(argument),
+                    ..Lookup::default()
+                };
                 match setback {
                     Some(setback) => setbacks.add(&lookup, *setback),
                     None => setbacks.succeeded(&lookup),
@@ -169,7 +188,8 @@ mod tests {
 
     #[test]
     fn only_a_corrected_mistake_goes_unmentioned() {
-        let [rejected, timeout] = [CallErrorKind::Reported, CallErrorKind::Timeout].map(|kind| Some(Setback::Failed(kind)));
+        let [rejected, timeout] =
+            [CallErrorKind::Reported, CallErrorKind::Timeout].map(|kind| Some(Setback::Failed(kind)));
         assert_eq!(check(&[&[("a", rejected)], &[("b", rejected)], &[("c", None)]]), 0);
         assert_eq!(check(&[&[("a", timeout)], &[("a", None)]]), 0);
         assert_eq!(check(&[&[("a", timeout)], &[("b", None)]]), 1);

@@ -59,7 +59,10 @@ impl Trail {
     /// Notes a call that is about to go out, and returns its position.
     pub fn begin(&mut self, lookup: &Lookup) -> usize {
         let (position, lookup) = (self.exchange.lookups.len(), self.as_recorded(lookup.clone()));
-        self.books.unsaved.called.push((position as i64, Record::called(&self.exchange.id, position as i64, &lookup)));
+        self.books
+            .unsaved
+            .called
+            .push((position as i64, Record::called(&self.exchange.id, position as i64, &lookup)));
         self.exchange.lookups.push(lookup);
         position
     }
@@ -90,9 +93,13 @@ impl Trail {
         if self.books.spent.is_none_or(|(_, read_at)| read_at.elapsed() > SPENT_IS_FRESH) {
             self.save().await;
         }
-        let (saved, more) = (self.books.spent.map(|(spent, _)| spent).unwrap_or_default(), self.books.unsaved.tokens);
+        let (saved, more) =
+            (self.books.spent.map(|(spent, _)| spent).unwrap_or_default(), self.books.unsaved.tokens);
         let spent = Spent { by_asker: saved.by_asker + more, by_everyone: saved.by_everyone + more };
-        self.policy.limits.spent_budget(spent, self.terms.limits_user(&self.asker)).map_or(Ok(()), |key| Err(Halt::Budget(key)))
+        self.policy
+            .limits
+            .spent_budget(spent, self.terms.limits_user(&self.asker))
+            .map_or(Ok(()), |key| Err(Halt::Budget(key)))
     }
 
     /// Awaits `work`, and saves the results so far if it takes a while.
@@ -117,7 +124,11 @@ impl Trail {
             ..Lookup::default()
         };
         let lookups = self.exchange.lookups.iter().map(outline).collect();
-        self.progress.send_replace(Progress::Working(Arc::new(Exchange { id: self.exchange.id.clone(), lookups, ..Exchange::default() })));
+        self.progress.send_replace(Progress::Working(Arc::new(Exchange {
+            id: self.exchange.id.clone(),
+            lookups,
+            ..Exchange::default()
+        })));
     }
 
     /// Records the ending, and only then lets it be shown.
@@ -144,7 +155,9 @@ impl Trail {
     async fn confirm(&mut self) {
         while let Some(advance) = self.books.sent.clone() {
             match self.harness.store.write(advance).await {
-                Ok(Some(spent)) => (self.books.sent, self.books.spent) = (None, Some((spent, Instant::now()))),
+                Ok(Some(spent)) => {
+                    (self.books.sent, self.books.spent) = (None, Some((spent, Instant::now())))
+                }
                 Ok(None) => {
                     self.lost.cancel();
                     std::future::pending().await
@@ -162,7 +175,8 @@ impl Trail {
     /// Leaves out the content of a server that is recorded as metadata only, and of queries that could copy it.
     fn as_recorded(&mut self, lookup: Lookup) -> Lookup {
         let catalog = self.harness.servers.catalog();
-        let hidden = catalog.servers.iter().any(|server| server.metadata_only && server.name == lookup.server);
+        let hidden =
+            catalog.servers.iter().any(|server| server.metadata_only && server.name == lookup.server);
         self.books.read_unrecorded_data |= hidden;
         if hidden || (lookup.server.is_empty() && self.books.read_unrecorded_data) {
             return Lookup { arguments: Value::Null, result: String::new(), structured: None, ..lookup };

@@ -54,7 +54,8 @@ impl Job {
         // The store keeps whole seconds.
         exchange.asked_at -= jiff::SignedDuration::from_nanos(asked_at.subsec_nanosecond().into());
         let (policy, lost) = (harness.policy(), controls.lost.clone());
-        let mut trail = Trail { harness, policy, exchange, asker, terms, salt, asked_at, progress, lost, books };
+        let mut trail =
+            Trail { harness, policy, exchange, asker, terms, salt, asked_at, progress, lost, books };
         let work = async move {
             let answering = Box::pin(answer(&mut trail, ahead, seq, start, &controls.stop));
             if AssertUnwindSafe(answering).catch_unwind().await.is_err() {
@@ -76,7 +77,9 @@ async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &
         wait_for_conversation(trail, ahead, seq).await;
         let alone = if start == Start::Alone { Some(harness.quarantine.lock().await) } else { None };
         let turn = harness.turns.take(trail.asker.key()).await;
-        while alone.is_some() && harness.store.write(Mark(trail.exchange.id.clone(), Marking::RunsAlone)).await.is_err() {
+        while alone.is_some()
+            && harness.store.write(Mark(trail.exchange.id.clone(), Marking::RunsAlone)).await.is_err()
+        {
             sleep(10 * POLL).await;
         }
         (alone, turn)
@@ -95,8 +98,15 @@ async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &
     turn.conclude(ending);
 }
 
-async fn within<T>(deadline: Instant, stop: &CancellationToken, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
-    stop.run_until_cancelled(timeout_at(deadline, work)).await.ok_or(Halt::Stopped)?.map_err(|_| Halt::Deadline)?
+async fn within<T>(
+    deadline: Instant,
+    stop: &CancellationToken,
+    work: impl Future<Output = Result<T, Halt>>,
+) -> Result<T, Halt> {
+    stop.run_until_cancelled(timeout_at(deadline, work))
+        .await
+        .ok_or(Halt::Stopped)?
+        .map_err(|_| Halt::Deadline)?
 }
 
 async fn wait_for_conversation(trail: &Trail, mut ahead: Ahead, seq: i64) {
@@ -138,7 +148,8 @@ async fn find_tools(trail: &mut Trail) -> Option<Arc<Offer>> {
         tracing::error!("{problem}");
         (Outcome::Failed, "too_many_tools")
     } else {
-        trail.exchange.tools = offer.tools.iter().map(|tool| [&*tool.server, &*tool.name].join("/")).collect();
+        trail.exchange.tools =
+            offer.tools.iter().map(|tool| [&*tool.server, &*tool.name].join("/")).collect();
         trail.exchange.model = harness.model.name().to_owned();
         return Some(offer);
     };

@@ -125,9 +125,11 @@ impl Harness {
                 return Ok(shown.then_some(ticket));
             }
             Admission::Accepted { seq, spent } => {
-                let (exchange, asker, terms, salt) = (exchange.clone(), asker.clone(), terms.clone(), salt.clone());
+                let (exchange, asker, terms, salt) =
+                    (exchange.clone(), asker.clone(), terms.clone(), salt.clone());
                 let books = Books::starting_from(spent);
-                Job { exchange, asker, terms, salt, seq, books, start: Start::Fresh }.spawn(&mut ticket, progress);
+                Job { exchange, asker, terms, salt, seq, books, start: Start::Fresh }
+                    .spawn(&mut ticket, progress);
             }
         }
         Ok(Some(ticket))
@@ -143,7 +145,9 @@ impl Harness {
 
     pub async fn rate(&self, id: &str, user: &str, helpful: bool, reason: &str) -> Result<()> {
         let reason = self.policy().scrubber.text(reason.trim());
-        self.store.record_rating(id, Rating { user: user.into(), helpful, reason, at: Timestamp::now() }).await?;
+        self.store
+            .record_rating(id, Rating { user: user.into(), helpful, reason, at: Timestamp::now() })
+            .await?;
         let _ = self.happenings.send(Happening::Rated { id: id.into(), helpful });
         Ok(())
     }
@@ -195,6 +199,7 @@ fn begin_exchange(question: &Question, policy: &Policy, asked_at: Timestamp) -> 
 /// Sixteen characters that sort by time, so that the indexes over them grow at one end.
 fn new_id(now: Timestamp) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let bits = u128::from(now.as_millisecond().unsigned_abs()) << 35 | u128::from(rand::random::<u64>() >> 29);
+    let bits =
+        u128::from(now.as_millisecond().unsigned_abs()) << 35 | u128::from(rand::random::<u64>() >> 29);
     (0..16).rev().map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize % 32])).collect()
 }

@@ -63,7 +63,9 @@ impl Harness {
 
         for (work, loaded) in held.iter().zip(join_all(held.iter().map(|work| self.load(work))).await) {
             match loaded.and_then(|loaded| loaded.map(|loaded| self.resume(work, loaded)).transpose()) {
-                Ok(Some(ticket)) if ticket.platform == Platform::Terminal => drop(tokio::spawn(discard(ticket))),
+                Ok(Some(ticket)) if ticket.platform == Platform::Terminal => {
+                    drop(tokio::spawn(discard(ticket)))
+                }
                 Ok(ticket) => ticket.into_iter().for_each(reply),
                 Err(error) => tracing::error!(exchange = work.id, "cannot take the question over: {error:#}"),
             }
@@ -96,7 +98,8 @@ impl Harness {
             _ => Start::Alone,
         };
         tracing::info!(exchange = work.id, "taking over a question that was left unfinished");
-        Job { exchange, asker, terms, salt: dropped.salt, seq: work.seq, books: Books::default(), start }.spawn(&mut ticket, progress);
+        Job { exchange, asker, terms, salt: dropped.salt, seq: work.seq, books: Books::default(), start }
+            .spawn(&mut ticket, progress);
         Ok(ticket)
     }
 }

@@ -54,7 +54,12 @@ pub(super) struct Registration {
 }
 
 impl Ticket {
-    pub(super) fn new(registration: Registration, platform: Platform, reply: String, progress: watch::Receiver<Progress>) -> Self {
+    pub(super) fn new(
+        registration: Registration,
+        platform: Platform,
+        reply: String,
+        progress: watch::Receiver<Progress>,
+    ) -> Self {
         if let Some(controls) = registration.harness.open.lock().get_mut(&registration.id) {
             controls.queued = true;
         }
@@ -73,7 +78,9 @@ impl Ticket {
     /// Returns when it is safe to post, which is never if a replica has taken the question over.
     pub async fn fence(&self) {
         let Registration { harness, controls, .. } = &self.registration;
-        while harness.store.dialect() == Dialect::Postgres && (!harness.leases_are_fresh() || controls.lost.is_cancelled()) {
+        while harness.store.dialect() == Dialect::Postgres
+            && (!harness.leases_are_fresh() || controls.lost.is_cancelled())
+        {
             sleep(RETRY_AFTER).await;
         }
     }
@@ -86,7 +93,14 @@ impl Ticket {
     /// Takes the question out of the queue, once its reply is posted.
     pub async fn close(mut self) {
         self.place = None;
-        while self.registration.harness.store.write_unhurried(Mark(self.id().into(), Marking::Closed)).await.is_err() {
+        while self
+            .registration
+            .harness
+            .store
+            .write_unhurried(Mark(self.id().into(), Marking::Closed))
+            .await
+            .is_err()
+        {
             sleep(4 * RETRY_AFTER).await;
         }
     }

@@ -78,7 +78,8 @@ mod tests {
     fn users_take_turns_and_a_cancelled_wait_loses_no_slot() {
         let turns = Turns::new(1);
         let mut running = turns.take("a".into()).now_or_never();
-        let mut waiting: Vec<_> = ["a", "a", "a", "gone", "b"].map(|user| (user, Box::pin(turns.take(user.into())))).into();
+        let mut waiting: Vec<_> =
+            ["a", "a", "a", "gone", "b"].map(|user| (user, Box::pin(turns.take(user.into())))).into();
         assert!(waiting.iter_mut().all(|(_, wait)| wait.now_or_never().is_none()));
         waiting.retain(|(user, _)| *user != "gone");
 
