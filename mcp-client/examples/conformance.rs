@@ -23,7 +23,7 @@ async fn main() -> anyhow::Result<()> {
     let mut outcome = use_tools(&config, &context, home.path()).await;
     for _ in 0..logins {
         if outcome.is_err() {
-            let login = Login::begin(NAME, &config, home.path()).await?;
+            let login = Login::new(NAME, &config, home.path())?.begin().await?;
             reqwest::get(login.url()).await?;
             login.finish(std::future::pending()).await?;
             outcome = use_tools(&config, &context, home.path()).await;

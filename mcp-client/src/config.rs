@@ -12,8 +12,11 @@ use url::Url;
 
 use crate::oauth::OAuthConfig;
 
-/// Parts of a variable's or parameter's name that mark its value as a credential.
-const SECRET_WORDS: [&str; 8] = ["key", "token", "secret", "passw", "pwd", "credential", "auth", "signature"];
+/// How a word in a name ends when the value is a credential.
+const SECRET_WORDS: &str = "auth authorization cookie credential credentials dsn key pass passwd password pat \
+    pwd secret sig signature token";
+/// A header value this long is taken for a credential whatever its name. `true` or a date is not one.
+const LONG_HEADER_VALUE: usize = 12;
 const PROTOCOL_HEADERS: [&str; 5] =
     ["accept", "content-type", "last-event-id", "mcp-protocol-version", "mcp-session-id"];
 
@@ -69,7 +72,8 @@ impl ServerConfig {
     /// The credentials in this table, for scrubbing from logs, results and the audit.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::new();
-        for value in self.headers.values() {
+        let is_secret = |name: &str, value: &str| sounds_secret(name) || value.len() >= LONG_HEADER_VALUE;
+        for (_, value) in self.headers.iter().filter(|(name, value)| is_secret(name, value)) {
             secrets.push(value.trim().to_owned());
             let credential = value.trim().split_once(' ').filter(|(scheme, _)| is_auth_scheme(scheme));
             secrets.extend(credential.map(|(_, token)| token.trim().to_owned()));
@@ -157,5 +161,5 @@ fn is_auth_scheme(word: &str) -> bool {
 
 fn sounds_secret(name: &str) -> bool {
     let name = name.to_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
+    name.split(['_', '-', '.']).any(|word| SECRET_WORDS.split(' ').any(|ending| word.ends_with(ending)))
 }

@@ -27,7 +27,7 @@ pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
 pub use config::{ServerConfig, duration};
 pub use gate::{Permit, Refusal};
 pub use lock::{LOCK_FILE, visible};
-pub use oauth::Login;
+pub use oauth::{Consent, Login};
 pub use result::{CallError, CallErrorKind, Output};
 pub use review::Change;
 pub use servers::Servers;

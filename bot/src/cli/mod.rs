@@ -1,7 +1,9 @@
 //! The command line. Exit 0: done; 1: it failed or found a fault; 2: bad usage or config.
 
 mod ask;
+mod login;
 mod serve;
+mod tools;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -34,6 +36,10 @@ enum Command {
     Serve,
     /// Ask one question, or hold a conversation in the terminal
     Ask(ask::Args),
+    /// List every tool of every server with its state, or approve what changed
+    Tools(tools::Args),
+    /// Sign in to a server that uses OAuth
+    Login(login::Args),
     /// Print the host's phrases, as a [wording] section to translate
     Wording,
     /// Print a completion script for a shell
@@ -81,6 +87,8 @@ impl Cli {
         match self.command {
             Command::Serve => serve::run(config).await,
             Command::Ask(args) => ask::run(config, args).await,
+            Command::Tools(args) => tools::run(config, args).await,
+            Command::Login(args) => login::run(config, args).await,
             Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

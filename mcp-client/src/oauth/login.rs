@@ -1,7 +1,7 @@
 //! Signing in through a browser, with PKCE.
 
 use std::net::Ipv4Addr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use axum::Router;
@@ -24,6 +24,13 @@ const REGISTERED_PORT: u16 = 8479;
 
 pub struct Login {
     auth: Auth,
+    config: ServerConfig,
+    home: PathBuf,
+}
+
+/// A login that waits for a person to consent.
+pub struct Consent {
+    auth: Auth,
     session: AuthorizationSession,
     tokens: InMemoryCredentialStore,
     callbacks: mpsc::Receiver<Uri>,
@@ -32,8 +39,8 @@ pub struct Login {
 }
 
 impl Login {
-    /// Finds the authorization server, registers if need be, and listens on loopback for the browser.
-    pub async fn begin(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
+    /// Fails unless the server is one that a person signs in to.
+    pub fn new(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
         let (Some(url), Some(oauth)) = (config.endpoint()?, &config.oauth) else {
             bail!("[servers.{name}] does not use OAuth: give it a `url` and `oauth = {{}}`");
         };
@@ -42,7 +49,14 @@ impl Login {
             auth.client_credentials().is_none(),
             "[servers.{name}] signs in by itself, with client credentials; for a browser, set `login = true` in `oauth`"
         );
-        let challenge = server::challenge(name, config, home).await?;
+        Ok(Self { auth, config: config.clone(), home: home.into() })
+    }
+
+    /// Finds the authorization server, registers if need be, and listens on loopback for the browser.
+    pub async fn begin(self) -> anyhow::Result<Consent> {
+        let Self { auth, config, home } = self;
+        let oauth = &auth.config;
+        let challenge = server::challenge(&auth.server, &config, &home).await?;
         let mut manager = auth.discover(challenge.as_deref()).await?;
         let tokens = InMemoryCredentialStore::new();
         manager.set_credential_store(tokens.clone());
@@ -64,9 +78,11 @@ impl Login {
             (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
         }
         let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
-        Ok(Self { auth, session, tokens, callbacks, challenge, registered_secret })
+        Ok(Consent { auth, session, tokens, callbacks, challenge, registered_secret })
     }
+}
 
+impl Consent {
     /// The address to open in a browser.
     pub fn url(&self) -> &str {
         self.session.get_authorization_url()

@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use url::Url;
 
-pub use self::login::Login;
+pub use self::login::{Consent, Login};
 use self::store::{Saved, Store};
 use crate::failure::Failure;
 

@@ -19,9 +19,9 @@ fn a_duration_is_positive_and_has_a_unit() {
 fn secrets_are_found_wherever_they_may_be() {
     let secrets = config(
         "url = 'https://me:s1@example.com/mcp?api_key=s2&region=plain'
-         headers = { Authorization = 'Bearer s3' }
+         headers = { Authorization = 'Bearer s3', x-region = 'plain' }
          oauth = { client_id = 'plain', client_secret = 's4' }
-         env = { GITHUB_TOKEN = 's5', DATABASE = 'postgres://me:s6@db/x', DISH = 'plain' }",
+         env = { GITHUB_TOKEN = 's5', DATABASE = 'postgres://me:s6@db/x', GIT_AUTHOR = 'plain' }",
     )
     .secrets();
     assert!((1..=6).all(|n| secrets.contains(&format!("s{n}"))), "{secrets:?}");
