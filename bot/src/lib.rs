@@ -9,5 +9,6 @@ pub mod discord;
 pub mod log;
 pub mod render;
 pub mod reply;
+pub mod schedules;
 pub mod slack;
 pub mod terminal;

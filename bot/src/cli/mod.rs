@@ -1,6 +1,7 @@
 //! The command line. Exit 0: done; 1: it failed or found a fault; 2: bad usage or config.
 
 mod ask;
+mod explain;
 mod login;
 mod serve;
 mod tools;

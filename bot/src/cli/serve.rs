@@ -29,6 +29,8 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
 pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let harness = &app.harness;
     let adapters = adapter::configured(config, harness).map_err(usage)?;
+    let schedules = config.schedules.iter().map(|schedule| schedule.start(harness, &adapters));
+    let schedules: Vec<_> = schedules.collect::<Result<_>>().map_err(usage)?;
     let mut signals = Signals::new()?;
     let stop = CancellationToken::new();
 
@@ -46,6 +48,10 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     background.spawn(check_tool_count(harness.clone()));
     let mut listeners: JoinSet<_> =
         adapters.iter().map(|adapter| adapter.clone().listen(stop.clone())).collect();
+    for schedule in schedules {
+        let keeping = stop.clone().run_until_cancelled_owned(schedule);
+        listeners.spawn(async { keeping.await.unwrap_or(Ok(())) });
+    }
 
     let outcome = loop {
         tokio::select! {

@@ -20,6 +20,8 @@ pub struct Args {
     /// Print an array of {server, tool, state, reason}
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    explain: super::explain::Args,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -43,6 +45,9 @@ struct Approve {
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
+    if args.explain.user.is_some() && args.command.is_none() {
+        return super::explain::run(path, args.explain, args.json).await;
+    }
     let config = Config::load(path, Needs::Servers)?;
     let sound = match args.command {
         None => list(&config, args.json).await?,

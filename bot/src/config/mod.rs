@@ -22,6 +22,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::cli::usage;
+use crate::schedules::Schedule;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,6 +46,7 @@ pub struct Config {
     pub limits: Limits,
     pub audit: AuditConfig,
     pub admin: Option<AdminConfig>,
+    pub schedules: Vec<Schedule>,
     pub redact: Redact,
     pub wording: Wording,
 }
@@ -69,6 +71,7 @@ pub struct AdminConfig {
 pub enum Needs {
     Audit,
     Servers,
+    Platforms,
     /// All but the chat platforms and the admin port.
     Answering,
     Everything,
@@ -124,7 +127,8 @@ impl Config {
         let is_used = |section: &str| match needs {
             Needs::Audit => ["audit", "timezone"].contains(&section),
             Needs::Servers => section == "servers",
-            Needs::Answering => !["slack", "discord", "admin"].contains(&section),
+            Needs::Platforms => ["servers", "slack", "discord"].contains(&section),
+            Needs::Answering => !["slack", "discord", "admin", "schedules"].contains(&section),
             Needs::Everything => true,
         };
         let config = Self { path: std::path::absolute(path)?, ..file::load_sections(path, is_used)? };

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use directory::Directory;
 use harness::exchange::Platform;
-use harness::question::{Question, Standing};
+use harness::question::{Asker, Question, Standing};
 use harness::{Harness, Lines, Ticket};
 use parking_lot::RwLock;
 use serenity::all::{ChannelId, Http, RoleId};
@@ -57,6 +57,23 @@ impl Discord {
     fn http(&self) -> &Http {
         &self.driver.surface.http
     }
+}
+
+/// What Discord says of a user and a channel, as a question from there would find it.
+pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
+    let (http, directory) = (api::client(config), Directory::new(config.guilds.clone()));
+    api::call("sign in", http.get_current_user()).await?;
+    let user = api::call("find a user", http.get_user(asker.user.parse()?)).await?;
+    let membership = directory.membership(&http, user.id).await;
+    let Ok(channel) = asker.channel.parse() else {
+        let found = directory.asker(&http, &user, membership, ChannelId::default(), None).await;
+        return Ok(Asker { channel: asker.channel.clone(), private: asker.private, ..found });
+    };
+    let place = directory.channel(&http, channel).await.ok();
+    Ok(Asker {
+        private: asker.private,
+        ..directory.asker(&http, &user, membership, channel, place.as_deref()).await
+    })
 }
 
 #[async_trait]

@@ -15,6 +15,7 @@ use anyhow::{Result, bail};
 use api::Api;
 use async_trait::async_trait;
 use directory::Directory;
+use harness::admit::access::Rule;
 use harness::exchange::Platform;
 use harness::question::{Asker, Question, Standing};
 use harness::{Harness, Lines, Ticket};
@@ -95,6 +96,14 @@ impl Slack {
             SlackMode::Http { signing_secret, listen } => self.serve_http(signing_secret, listen, stop).await,
         }
     }
+}
+
+/// What Slack says of a user and a channel, as a question from there would find it.
+pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Result<Asker> {
+    let (api, directory) = (Api::new(config)?, Directory::default());
+    directory.me(&api).await?;
+    let shared = asker.channel.is_empty().then_some(false);
+    Ok(directory.asker(&api, rules, &asker.user, &asker.channel, shared, asker.private).await)
 }
 
 #[async_trait]

@@ -1,0 +1,135 @@
+//! `onlooker tools --as USER --in CHANNEL`: which tools one person gets in one place, and why.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use harness::admit::access::{self, Grant};
+use harness::exchange::Platform;
+use harness::policy::Policy;
+use harness::question::{Asker, Standing};
+use mcp_client::{Servers, Tool, ToolState, visible};
+use serde_json::json;
+
+use super::{print, usage};
+use crate::adapter::platform_of;
+use crate::config::{Config, Needs};
+use crate::{discord, slack};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Explain which tools this Slack or Discord user id gets
+    #[arg(long = "as", value_name = "USER")]
+    pub user: Option<String>,
+    /// In this channel [default: a direct message]
+    #[arg(long = "in", value_name = "CHANNEL", requires = "user")]
+    channel: Option<String>,
+    /// By a private /ask in that channel
+    #[arg(long, requires = "channel")]
+    private: bool,
+    /// As if the user were in this group or role too; may be repeated
+    #[arg(long = "group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
+}
+
+pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
+    let config = Config::load(path, Needs::Servers)?;
+    let policy = config.policy().map_err(usage)?;
+    let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+    let (catalog, asker) = tokio::join!(servers.for_question(), args.asker(path));
+    servers.shutdown().await;
+
+    let decision = access::decide(&policy.rules, &asker);
+    let verdicts = catalog.tools.iter().map(|tool| (tool, verdict(&policy, decision.as_ref().ok(), tool)));
+    if as_json {
+        let row = |(tool, (allowed, reason)): (&std::sync::Arc<Tool>, (bool, String))| json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": reason, "allowed": allowed});
+        return print(&format!(
+            "{}\n",
+            visible(&serde_json::to_string_pretty(&Vec::from_iter(verdicts.map(row)))?)
+        ));
+    }
+    let mut report = describe(&asker);
+    for (number, rule) in (1..).zip(&policy.rules) {
+        match rule.mismatch(&asker) {
+            Some(why) => writeln!(report, "Rule {number} does not apply: {why}.")?,
+            None => writeln!(report, "Rule {number} applies: {}.", rule.tools.written.join(", "))?,
+        }
+    }
+    match decision {
+        Err(denial) => writeln!(report, "Denied: {}", policy.referral(denial.phrase()))?,
+        Ok(_) => {
+            let allowed: Vec<_> = verdicts.filter(|(_, (allowed, _))| *allowed).collect();
+            writeln!(report, "Tools allowed: {}", allowed.len())?;
+            for (tool, (_, reason)) in allowed {
+                writeln!(report, "  {}/{}: {reason}", tool.server, tool.name)?;
+            }
+        }
+    }
+    print(&visible(&report))
+}
+
+impl Args {
+    /// The asker as the platform describes them or, without its token, as a full member.
+    async fn asker(&self, path: &Path) -> Asker {
+        let user = self.user.clone().unwrap_or_default();
+        let assumed = Asker {
+            platform: platform_of(&user),
+            name: user.clone(),
+            user,
+            standing: Standing::Member,
+            channel: self.channel.clone().unwrap_or_default(),
+            private: self.private || self.channel.is_none(),
+            ..Asker::default()
+        };
+        let looked_up = async {
+            let config = Config::load(path, Needs::Platforms)?;
+            match (assumed.platform, &config.slack, &config.discord) {
+                (Platform::Slack, Some(settings), _) => {
+                    slack::look_up(settings, &config.access, &assumed).await
+                }
+                (Platform::Discord, _, Some(settings)) => discord::look_up(settings, &assumed).await,
+                (platform, ..) => anyhow::bail!("[{platform}] is not configured"),
+            }
+        };
+        let mut asker = looked_up.await.unwrap_or_else(|error| {
+            tracing::warn!(
+                "taking {} for a full member, since they could not be looked up: {error:#}",
+                assumed.user
+            );
+            assumed.clone()
+        });
+        asker.groups.extend(self.groups.iter().cloned());
+        asker
+    }
+}
+
+fn describe(asker: &Asker) -> String {
+    let standing = match asker.standing {
+        Standing::Member => "a full member",
+        Standing::Outsider => "a guest or outsider, or in a channel shared with another organisation",
+        Standing::Stranger => "in none of the listed servers",
+        Standing::Unknown => "of unknown membership",
+    };
+    let groups = if asker.groups.is_empty() { "none".into() } else { asker.groups.join(", ") };
+    let place = if asker.channel.is_empty() { "a direct message" } else { &asker.channel };
+    let reply = if asker.private { "private" } else { "public" };
+    format!(
+        "{} ({}) is {standing}. Groups: {groups}. The reply in {place} is {reply}.\n",
+        asker.user, asker.name
+    )
+}
+
+fn verdict(policy: &Policy, grant: Option<&Grant>, tool: &Tool) -> (bool, String) {
+    let gives = |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.server, &tool.name);
+    match grant {
+        _ if tool.state != ToolState::Approved => (false, tool.reason.clone()),
+        None => (false, "the asker is denied here".into()),
+        Some(Grant::Everything) => (true, "there are no rules, so members get every approved tool".into()),
+        Some(Grant::Rules(rules)) => match rules.iter().find(gives) {
+            Some(rule) => (true, format!("given by rule {}", rule + 1)),
+            None => (false, "no rule that applies lists it".into()),
+        },
+    }
+}
