@@ -161,6 +161,11 @@ impl Chat {
         self.double.edit(post, text);
     }
 
+    /// Removes a message, as a moderator may.
+    pub fn delete(&self, post: &Post) {
+        self.double.board().posts.lock().remove(&post.id);
+    }
+
     /// Presses the button `VERB:…` of `post`.
     #[track_caller]
     pub fn press(&self, post: &Post, verb: &str) {

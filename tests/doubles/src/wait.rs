@@ -9,16 +9,17 @@ use tokio::sync::watch;
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The first value that `probe` finds.
+/// The first value that `probe` finds. `TEST_PATIENCE=5` makes it give up after 5 s.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
+    let seconds = std::env::var("TEST_PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
+    let (start, patience) = (Instant::now(), seconds.map_or(PATIENCE, Duration::from_secs));
     loop {
         let probed_at = Instant::now();
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < patience, "gave up waiting for {what}");
         // A costly probe, such as one that starts a process, must leave the bot some CPU.
         std::thread::sleep(
             (probed_at.elapsed() * 2).clamp(Duration::from_millis(5), Duration::from_millis(500)),

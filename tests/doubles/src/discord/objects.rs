@@ -77,9 +77,12 @@ pub fn message(post: &Post) -> Value {
         "tts": false, "pinned": false, "flags": 0, "mention_everyone": false, "mention_roles": roles.as_slice(),
         "mentions": mentions.as_slice(), "attachments": files, "embeds": [], "components": []});
     let body = &post.body;
+    let reference = body
+        .get("message_reference")
+        .map(|to| json!({"message_id": to["message_id"], "channel_id": place(post)}));
     let own = || {
         json!({"content": text(&body["content"]), "embeds": items(&body["embeds"]), "components": items(&body["components"]),
-            "flags": body["flags"].as_u64().unwrap_or(0), "message_reference": body["message_reference"]})
+            "flags": body["flags"].as_u64().unwrap_or(0), "message_reference": reference})
     };
     merged(message, if post.by_bot { own() } else { body.clone() })
 }

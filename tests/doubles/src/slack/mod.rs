@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::board::{Board, micros};
-use crate::chat::Names;
+use crate::chat::{Names, Platform};
 use crate::server::Server;
-use crate::{Chat, File, Port, merged};
+use crate::{Chat, File, Port, Post, merged};
 
 pub const BOT_TOKEN: &str = "xoxb-Hn5cVw9LsY3bQe7d";
 pub const APP_TOKEN: &str = "xapp-Rf2kPz6GmU8tJa4x";
@@ -100,6 +100,20 @@ impl Slack {
     /// Sends any event of the Events API.
     pub fn event(&self, event: Value) {
         self.shared.event(event, 0);
+    }
+
+    /// Alice opens the agent view, which starts a thread in her direct messages. Returns its first message.
+    pub fn open_agent_view(&self) -> Post {
+        let (id, channel) = (timestamp(), self.shared.direct_channel(NAMES.alice));
+        let thread = json!({"user_id": NAMES.alice, "context": {}, "channel_id": channel, "thread_ts": id});
+        let body = json!({"subtype": "assistant_app_thread"});
+        let post =
+            Post { id, channel, user: NAMES.bot.into(), text: "New chat".into(), body, ..Post::default() };
+        self.shared.board.put(post.clone());
+        self.event(
+            json!({"type": "assistant_thread_started", "assistant_thread": thread, "event_ts": post.id}),
+        );
+        post
     }
 
     /// Sends a payload of this Socket Mode type as it is.

@@ -61,7 +61,10 @@ pub(super) async fn api(
         }
     }
     shared.board.traffic.record(method, &arguments, &headers);
-    let refuse = |error: &str| Json(json!({"ok": false, "error": error})).into_response();
+    let refuse = |error: &str| {
+        let needed = (error == "missing_scope").then(|| scope(method));
+        Json(merged(json!({"ok": false, "error": error}), json!({"needed": needed}))).into_response()
+    };
     let apply = async {
         match authorise(method, &headers).and_then(|()| shared.call(method, &arguments)) {
             Ok(fields) => Json(merged(fields, json!({"ok": true}))).into_response(),
@@ -84,7 +87,7 @@ pub(super) async fn response_url(
     };
     let apply = async {
         match shared.respond(&trigger, &arguments, 1) {
-            Ok(()) => Json(json!({"ok": true})).into_response(),
+            Ok(()) => "ok".into_response(),
             Err(error) => refuse(shared.named("response_url", &error)),
         }
     };
@@ -336,6 +339,18 @@ fn authorise(method: &str, headers: &HeaderMap) -> Result<(), String> {
     require!([BOT_TOKEN, APP_TOKEN].contains(&token), "invalid_auth");
     require!((token == APP_TOKEN) == (method == "apps.connections.open"), "not_allowed_token_type");
     Ok(())
+}
+
+fn scope(method: &str) -> &'static str {
+    match method.split_once('.').unwrap_or_default() {
+        ("users", _) => "users:read",
+        ("usergroups", _) => "usergroups:read",
+        ("files", _) => "files:write",
+        ("conversations", "info") => "channels:read",
+        ("conversations", "open") => "im:write",
+        ("conversations", _) => "channels:history",
+        _ => "chat:write",
+    }
 }
 
 fn required<'a>(arguments: &'a Value, key: &str) -> Result<&'a str, String> {
