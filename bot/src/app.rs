@@ -34,15 +34,18 @@ impl App {
         Ok(app)
     }
 
-    /// Records an event if the file differs from the one last used with this audit.
+    /// Records an event if the file, or the lock, differs from the one last used with this audit.
     pub async fn record_config(&self, config: &Config) {
         let store = &self.harness.store;
         let record = async {
-            let digest = hex::encode(Sha256::digest(std::fs::read(&config.path)?));
-            if store.setting("config").await?.as_ref() != Some(&digest)
-                && store.set("config", &digest).await?
+            let lock = config.home().join(mcp_client::LOCK_FILE);
+            for (key, event, path) in
+                [("config", "config_changed", &config.path), ("lock", "lock_changed", &lock)]
             {
-                store.record_event("config_changed", "", &format!("sha256:{digest}")).await?;
+                let digest = hex::encode(Sha256::digest(std::fs::read(path)?));
+                if store.setting(key).await?.as_ref() != Some(&digest) && store.set(key, &digest).await? {
+                    store.record_event(event, "", &format!("sha256:{digest}")).await?;
+                }
             }
             anyhow::Ok(())
         };

@@ -124,7 +124,7 @@ impl ServerConfig {
 
     /// How long connecting and listing may take. A program may have to install itself first.
     pub(crate) fn start_limit(&self) -> Duration {
-        let least = Duration::from_secs(if self.url.is_some() { 15 } else { 60 });
+        let least = Duration::from_secs(if self.url.is_some() { 5 } else { 60 });
         self.start_timeout.unwrap_or(self.timeout.max(least))
     }
 }

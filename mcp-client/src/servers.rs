@@ -50,7 +50,13 @@ impl Servers {
         configs: BTreeMap<String, ServerConfig>,
         home: &Path,
     ) -> anyhow::Result<Arc<Self>> {
-        Self::with_lock(configs, home, Ok(Lock::read(home).unwrap_or_default()))
+        let lock = Lock::read(home).unwrap_or_else(|error| {
+            if home.join(LOCK_FILE).exists() {
+                tracing::warn!("every tool counts as new: {error:#}");
+            }
+            Lock::default()
+        });
+        Self::with_lock(configs, home, Ok(lock))
     }
 
     /// The catalog, once every server has loaded and those that are down have had another try.

@@ -79,3 +79,20 @@ fn parse(body: &[u8], is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
     serde_json::from_slice(body)
         .map_err(|_| Failure::Malformed("it sent something other than JSON-RPC".into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn answers_share_one_allowance_and_give_it_back() {
+        let answer = || Response::from(http::Response::new(vec![b' '; MAX_MESSAGE_BYTES]));
+        let mut arriving = Vec::new();
+        for _ in 0..BYTES_IN_FLIGHT.available_permits() / MAX_MESSAGE_BYTES {
+            arriving.push_mut(metered(answer())).try_next().await.unwrap();
+        }
+        assert_eq!(metered(answer()).try_next().await.err(), Some(Failure::Overloaded));
+        arriving.pop();
+        assert!(metered(answer()).try_next().await.is_ok());
+    }
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::{Attempt, Policy};
@@ -143,8 +144,9 @@ impl Endpoint {
                 _ => Err(Failure::Status(status)),
             };
         }
+        let answers_on_session_stream = status == StatusCode::ACCEPTED && session.is_some();
         let session = header(&response, "mcp-session-id").map(str::to_owned);
-        Ok(if status == StatusCode::ACCEPTED && session.is_some() {
+        Ok(if answers_on_session_stream {
             StreamableHttpPostResponse::Accepted
         } else if is_event_stream(&response) {
             StreamableHttpPostResponse::Sse(body::events(response, Some(request.id.clone())), session)
@@ -195,7 +197,9 @@ impl StreamableHttpClient for Requests {
         let get = || self.endpoint.request(Method::GET, session.as_deref(), &headers);
         let failure = match self.endpoint.send(get).await {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
-                return Ok(body::events(response, None));
+                // A stream that breaks is the first sign that the server has gone.
+                let doubts = self.doubts.clone();
+                return Ok(body::events(response, None).inspect_err(move |_| doubts.nudge()).boxed());
             }
             Ok(response) if response.status().is_server_error() => {
                 StreamableHttpError::Client(Failure::Status(response.status()))

@@ -221,7 +221,7 @@ impl Server {
         loop {
             tokio::select! {
                 biased;
-                failure = session.ended() => return self.fail(failure),
+                () = session.ended() => return self.fail(session.farewell().await),
                 () = self.doubts.wake.notified() => {}
                 () = sleep(CHECK_EVERY) => {}
             }

@@ -109,12 +109,11 @@ impl Session {
     }
 
     /// Waits until the other side ends the connection.
-    pub async fn ended(&mut self) -> Failure {
+    pub async fn ended(&self) {
         self.finished.cancelled().await;
-        self.farewell().await
     }
 
-    /// Why a closed connection closed.
+    /// Why a closed connection closed. Ask only once.
     pub async fn farewell(&mut self) -> Failure {
         match &mut self.child {
             Some(child) => child.last_words().await,

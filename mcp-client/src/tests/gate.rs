@@ -103,3 +103,11 @@ fn arguments_are_checked_against_the_pin() {
     assert!(sent("[1]").contains("one JSON object"));
     assert_eq!(Permit::issue(&catalog, &[], "shop__get", &json!({"id": 1})).unwrap_err(), Refusal::Unknown);
 }
+
+#[test]
+fn a_schema_that_refers_to_itself_still_gives_a_verdict() {
+    let schema = json!({"$ref": "#", "properties": {"a": {"$ref": "#/properties/a"}}, "required": ["b"]});
+    let mut bench = Bench::new("allow = ['*']");
+    let catalog = bench.list(&[tool("get", json!({"inputSchema": schema}))]).approve().0.catalog();
+    assert!(Permit::issue(&catalog, &catalog.tools, "shop__get", &json!({"a": 1})).is_err());
+}
