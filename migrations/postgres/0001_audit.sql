@@ -108,3 +108,18 @@ CREATE TABLE settings (
     value TEXT NOT NULL,
     held_until BIGINT NOT NULL DEFAULT 0
 );
+
+-- The tables below are derived from the journal in the background.
+
+CREATE TABLE tallies (
+    hour TEXT PRIMARY KEY,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    summary TEXT NOT NULL
+);
+
+CREATE TABLE search (
+    rowid BIGINT PRIMARY KEY,
+    terms TSVECTOR NOT NULL
+);
+CREATE INDEX search_by_term ON search USING gin (terms);

@@ -108,3 +108,15 @@ CREATE TABLE settings (
     value TEXT NOT NULL,
     held_until BIGINT NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
+
+-- The tables below are derived from the journal in the background.
+
+CREATE TABLE tallies (
+    hour TEXT PRIMARY KEY,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    summary TEXT NOT NULL
+);
+
+CREATE VIRTUAL TABLE search USING fts5 (terms, detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'");
+INSERT INTO search (search, rank) VALUES ('secure-delete', 1);

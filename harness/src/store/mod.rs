@@ -7,6 +7,7 @@ mod notes;
 pub mod queue;
 pub mod read;
 pub mod record;
+pub mod review;
 pub mod writer;
 
 use std::time::Duration;

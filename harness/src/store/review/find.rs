@@ -1,0 +1,219 @@
+//! Exchanges that match a filter, a page at a time, so that no read is long or large.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use super::terms::{self, facet};
+use super::{Pace, summary};
+use crate::exchange::{Exchange, NoticeKind, Outcome, Platform};
+use crate::store::read::{add_rating, exchange_from, lookup_from};
+use crate::store::record::stored_time;
+use crate::store::writer::statement;
+use crate::store::{Dialect, Store};
+
+const MAX_SEARCH_WORDS: usize = 32;
+
+/// Every part must hold.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Words in any order. One that ends in `*` is a prefix.
+    pub search: Option<String>,
+    /// An id or a name.
+    pub user: Option<String>,
+    pub channel: Option<String>,
+    pub platform: Option<Platform>,
+    /// `tool` or `server/tool`.
+    pub tool: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub notice: Option<NoticeKind>,
+    pub helpful: Option<bool>,
+    pub since: Option<Timestamp>,
+    /// The first moment that is left out.
+    pub before: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Oldest,
+    Newest,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// Without lookups' arguments and results, exhibits and quoted text.
+    Outline,
+    Whole,
+}
+
+pub struct Found {
+    pub seq: i64,
+    pub exchange: Exchange,
+}
+
+pub struct Pages<'a> {
+    store: &'a Store,
+    order: Order,
+    detail: Detail,
+    /// The query for the index, if the filter needs it.
+    terms: Option<String>,
+    times: [String; 2],
+    /// What is left to read lies between these values of `seq`, inclusive.
+    pub first: i64,
+    pub last: i64,
+}
+
+impl Store {
+    pub async fn find(&self, filter: &Filter, order: Order, detail: Detail) -> Result<Pages<'_>> {
+        let terms = filter.terms(self.dialect())?;
+        let is_timed = filter.since.is_some() || filter.before.is_some();
+        if terms.is_some() || is_timed {
+            self.catch_up(Pace::Shared).await?;
+        }
+        let times =
+            [filter.since.map_or("0".into(), stored_time), filter.before.map_or("9".into(), stored_time)];
+        let (first, last) = if is_timed { self.seqs_between(&times).await? } else { (i64::MIN, i64::MAX) };
+        Ok(Pages { store: self, order, detail, terms, times, first, last })
+    }
+
+    /// The last `seq` up to which every exchange has ended, or was abandoned in a terminal.
+    pub async fn settled(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(
+                       (SELECT min(seq) - 1 FROM queue WHERE (platform <> 'terminal' OR lease_until > $1)
+                          AND (SELECT outcome FROM exchanges WHERE id = exchange_id) = 'pending'),
+                       (SELECT max(seq) FROM journal), 0)";
+        Ok(sqlx::query_scalar(sql).bind(Timestamp::now().as_millisecond()).fetch_one(&self.pool).await?)
+    }
+
+    /// A clock can jump, so time order is not quite the order of `seq`.
+    async fn seqs_between(&self, [since, before]: &[String; 2]) -> Result<(i64, i64)> {
+        let sql = "SELECT coalesce(min(first_seq), 1), coalesce(max(last_seq), 0) FROM tallies
+                   WHERE hour >= $1 AND hour <= $2";
+        let bounds = sqlx::query_as(sql).bind(summary::hour(since)).bind(summary::hour(before));
+        Ok(bounds.fetch_one(&self.pool).await?)
+    }
+
+    /// Rows of `exchanges`, with their lookups and ratings. One that cannot be read does not spoil the rest.
+    pub(super) async fn complete(&self, rows: &[AnyRow], detail: Detail) -> Result<Vec<Result<Found>>> {
+        let ids: Vec<&str> = rows.iter().map(|row| row.try_get("id").unwrap_or_default()).collect();
+        let columns = match detail {
+            Detail::Whole => "*",
+            Detail::Outline => {
+                "exchange_id, server, tool, started_at, status, duration_ms, row_count, partial,
+                 'null' AS arguments, '' AS result, '' AS structured"
+            }
+        };
+        let lookups = self.children(&format!("{columns} FROM lookups"), "position", &ids).await?;
+        let ratings = self.children("* FROM ratings", "seq", &ids).await?;
+        let read = |row: &AnyRow, id: &str| {
+            let mut exchange = exchange_from(row)?;
+            exchange.lookups =
+                lookups.get(id).into_iter().flatten().map(lookup_from).collect::<Result<_>>()?;
+            ratings.get(id).into_iter().flatten().try_for_each(|row| add_rating(&mut exchange, row))?;
+            anyhow::Ok(Found { seq: row.try_get("seq")?, exchange })
+        };
+        let damaged = |id| format!("exchange {id} cannot be read; run `onlooker audit verify`");
+        Ok(rows.iter().zip(ids).map(|(row, id)| read(row, id).with_context(|| damaged(id))).collect())
+    }
+
+    async fn children(
+        &self,
+        select: &str,
+        order: &str,
+        ids: &[&str],
+    ) -> Result<HashMap<String, Vec<AnyRow>>> {
+        let mut by_exchange: HashMap<_, Vec<_>> = HashMap::new();
+        let Some(last) = ids.last() else { return Ok(by_exchange) };
+        // Few sizes of statement, so that each is prepared once.
+        let slots = ids.len().next_power_of_two();
+        let marks = placeholders(0, slots);
+        let sql = format!("SELECT {select} WHERE exchange_id IN ({marks}) ORDER BY exchange_id, {order}");
+        let padded = ids.iter().chain(std::iter::repeat(last)).take(slots);
+        let query = padded.fold(sqlx::query(statement(sql)), |query, id| query.bind(*id));
+        for row in query.fetch_all(&self.pool).await? {
+            by_exchange.entry(row.try_get("exchange_id")?).or_default().push(row);
+        }
+        Ok(by_exchange)
+    }
+}
+
+impl Pages<'_> {
+    /// A size that keeps a page of whole exchanges small.
+    pub const BATCH: usize = 64;
+
+    /// The next `count` at most. An empty page is the end.
+    pub async fn next(&mut self, count: usize) -> Result<Vec<Found>> {
+        let columns = match self.detail {
+            Detail::Whole => "e.*",
+            Detail::Outline => {
+                "seq, id, asked_at, platform, channel, channel_name, user_id, user_name, conversation, private,
+                 outcome, model, input_tokens, cached_tokens, output_tokens, duration_ms, salt, question, answer,
+                 reason, notices, unverified, '[]' AS tools, '[]' AS servers, '' AS quoted, '[]' AS exhibits"
+            }
+        };
+        let indexed = "search CROSS JOIN exchanges e WHERE e.seq = search.rowid AND";
+        let (source, key) = match (&self.terms, self.store.dialect()) {
+            (None, _) => ("exchanges e WHERE".into(), "seq"),
+            (_, Dialect::Sqlite) => (format!("{indexed} search MATCH $6 AND"), "search.rowid"),
+            (_, Dialect::Postgres) => (format!("{indexed} terms @@ CAST($6 AS tsquery) AND"), "search.rowid"),
+        };
+        let direction = if self.order == Order::Newest { "DESC" } else { "" };
+        let sql = format!(
+            "SELECT {columns} FROM {source} {key} BETWEEN $1 AND $2 AND asked_at >= $3 AND asked_at < $4
+             ORDER BY {key} {direction} LIMIT $5"
+        );
+        let query = sqlx::query(statement(sql)).bind(self.first).bind(self.last);
+        let query = query.bind(&self.times[0]).bind(&self.times[1]).bind(i64::try_from(count)?);
+        let query = self.terms.iter().fold(query, |query, terms| query.bind(terms));
+        let rows = query.fetch_all(&self.store.pool).await?;
+        let page: Vec<_> =
+            self.store.complete(&rows, self.detail).await?.into_iter().collect::<Result<_>>()?;
+        match (page.last(), self.order) {
+            (Some(found), Order::Oldest) => self.first = found.seq.saturating_add(1),
+            (Some(found), Order::Newest) => self.last = found.seq.saturating_sub(1),
+            (None, _) => {}
+        }
+        Ok(page)
+    }
+}
+
+impl Filter {
+    /// Terms hold only letters, digits and underscores, so nothing typed can act as query syntax.
+    fn terms(&self, dialect: Dialect) -> Result<Option<String>> {
+        let facets = [
+            self.user.as_ref().map(|user| facet("user", user)),
+            self.channel.as_ref().map(|channel| facet("channel", channel)),
+            self.platform.map(|platform| facet("platform", platform.as_str())),
+            self.tool.as_ref().map(|tool| facet("tool", tool)),
+            self.outcome.map(|outcome| facet("outcome", outcome.as_str())),
+            self.notice.map(|kind| facet("notice", kind.as_str())),
+            self.helpful.map(terms::rated),
+        ];
+        let mut wanted = Vec::new();
+        for typed in self.search.iter().flat_map(|search| search.split_whitespace()) {
+            let folded = tabular::fold(typed);
+            let mut words = terms::words(&folded).peekable();
+            while let Some(word) = words.next() {
+                wanted.push((word.to_owned(), typed.ends_with('*') && words.peek().is_none()));
+            }
+        }
+        ensure!(self.search.is_none() || !wanted.is_empty(), "a search needs at least one letter or digit");
+        ensure!(wanted.len() <= MAX_SEARCH_WORDS, "a search takes at most {MAX_SEARCH_WORDS} words");
+        wanted.extend(facets.into_iter().flatten().map(|facet| (facet, false)));
+        let (quote, star, and) =
+            if dialect == Dialect::Sqlite { ('"', "*", " ") } else { ('\'', ":*", " & ") };
+        let quoted = |(term, is_prefix): (String, bool)| {
+            format!("{quote}{term}{quote}{}", if is_prefix { star } else { "" })
+        };
+        Ok(Some(wanted.into_iter().map(quoted).collect::<Vec<_>>().join(and))
+            .filter(|query| !query.is_empty()))
+    }
+}
+
+/// `$1, $2, …`, starting after `skipped`.
+pub(super) fn placeholders(skipped: usize, count: usize) -> String {
+    (1..=count).map(|number| format!("${}", skipped + number)).collect::<Vec<_>>().join(", ")
+}

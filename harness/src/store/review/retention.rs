@@ -1,0 +1,110 @@
+//! Erases what is older than the admin wants kept, by a clock that cannot jump.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Scope;
+use crate::store::Store;
+
+const CLOCK: &str = "retention_clock";
+/// After downtime, the retention clock gains on the real one at this rate.
+const CATCH_UP_RATE: u32 = 2;
+/// A record dated this long before an earlier one was stamped by a wrong clock.
+const SKEW: SignedDuration = SignedDuration::from_hours(24);
+const ROWS_PER_STEP: i64 = 1_000;
+
+/// None keeps for ever.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retention {
+    pub exchanges: Option<Duration>,
+    pub results: Option<Duration>,
+}
+
+/// Follows the system's clock, but never faster than twice the time that this process saw pass.
+pub struct RetentionClock {
+    read_at: Instant,
+}
+
+impl RetentionClock {
+    /// Call before this process records any question, since the first reading is the last question's time.
+    pub async fn start(store: &Store) -> Result<Self> {
+        let last = sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
+        let last: Option<String> = last.fetch_optional(&store.pool).await?;
+        if let Some(last) = last
+            && store.setting(CLOCK).await?.is_none()
+        {
+            store.set(CLOCK, &last).await?;
+        }
+        Ok(Self { read_at: Instant::now() })
+    }
+
+    pub async fn read(&mut self, store: &Store, now: Timestamp) -> Result<Timestamp> {
+        let passed = std::mem::replace(&mut self.read_at, Instant::now()).elapsed();
+        let last = store.setting(CLOCK).await?.and_then(|time| time.parse().ok()).unwrap_or(now);
+        let trusted = now.min(last.checked_add(passed * CATCH_UP_RATE)?);
+        store.set(CLOCK, &trusted.max(last).to_string()).await?;
+        Ok(trusted)
+    }
+}
+
+impl Store {
+    /// Returns how many exchanges it went over.
+    pub async fn expire(&self, retention: Retention, now: Timestamp) -> Result<usize> {
+        let mut count = 0;
+        let sweeps = [
+            ("expired", retention.exchanges, Scope::Whole),
+            ("results_expired", retention.results, Scope::Results),
+        ];
+        for (cursor, age, scope) in sweeps {
+            if let Some(cutoff) = age.and_then(|age| now.checked_sub(age).ok()) {
+                count += self.sweep(cursor, &scope, cutoff).await?;
+            }
+        }
+        if count > 0 {
+            self.clear_traces().await?;
+        }
+        Ok(count)
+    }
+
+    /// Goes in the order of recording, from the last exchange that the setting `cursor` names.
+    async fn sweep(&self, cursor: &str, scope: &Scope, cutoff: Timestamp) -> Result<usize> {
+        let mut done: i64 = self.setting(cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or(0);
+        let (mut read_to, mut count, mut waiting, mut latest) = (done - 1, 0, Vec::new(), Timestamp::MIN);
+        loop {
+            let read = sqlx::query_as(
+                "SELECT seq, id, asked_at FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2",
+            );
+            let rows: Vec<(i64, String, String)> =
+                read.bind(read_to).bind(ROWS_PER_STEP).fetch_all(&self.pool).await?;
+            let (mut due, mut is_last) = (Vec::new(), rows.is_empty());
+            for (seq, id, asked_at) in rows {
+                let asked_at: Timestamp = asked_at.parse()?;
+                read_to = seq;
+                if seq > done {
+                    waiting.push((id, scope.clone()));
+                }
+                // A record with a date that cannot be right goes when one that came after it does.
+                if asked_at.duration_since(Timestamp::now()) > SKEW || latest.duration_since(asked_at) > SKEW
+                {
+                    continue;
+                } else if asked_at >= cutoff {
+                    is_last = true;
+                    break;
+                }
+                (latest, done) = (asked_at, done.max(seq));
+                due.append(&mut waiting);
+            }
+            count += due.len();
+            if !due.is_empty() && !self.erase(due, |_| ()).await?.is_empty() {
+                // One is still being answered: the cursor stays before it until the next sweep.
+                return Ok(count);
+            }
+            self.set(cursor, &done.to_string()).await?;
+            if is_last {
+                return Ok(count);
+            }
+        }
+    }
+}

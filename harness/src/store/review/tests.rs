@@ -1,0 +1,258 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{Timestamp, ToSpan};
+use serde_json::json;
+use sqlx::Executor;
+use tempfile::TempDir;
+
+use super::*;
+use crate::exchange::{Exchange, Lookup, LookupStatus, Outcome, Rating};
+use crate::store::queue::Advance;
+use crate::store::record::Record;
+use crate::store::writer::{Tx, Write, statement};
+use crate::store::{Database, Store};
+
+struct Recorded(Vec<Exchange>);
+
+impl Write for Recorded {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        for exchange in &self.0 {
+            tx.ask(exchange, &exchange.id, "salt").await?;
+            let lookup = &exchange.lookups[0];
+            let advance = Advance {
+                id: exchange.id.clone(),
+                called: vec![(0, Record::called(&exchange.id, 0, lookup))],
+                returned: vec![(0, Record::returned(lookup))],
+                ended: (exchange.outcome != Outcome::Pending).then(|| Record::ended(exchange, "salt")),
+                ..Advance::default()
+            };
+            advance.apply(tx).await?;
+        }
+        Ok(())
+    }
+}
+
+fn day(number: i64) -> Timestamp {
+    "2020-01-01T12:00:00Z".parse::<Timestamp>().unwrap() + (24 * number).hours()
+}
+
+/// Exchange `n` is asked on day `n`, by one of two users.
+fn exchange(n: i64) -> Exchange {
+    let user = ["even", "odd"][n as usize % 2];
+    let result = format!(
+        r#"{{"name": "S\u00f3lveig", "code": "{user}result{n}x", "pad": "{}"}}"#,
+        "p ".repeat(n as usize * 37 % 900)
+    );
+    let lookup = Lookup {
+        server: "lunch".into(),
+        tool: "find".into(),
+        arguments: json!({}),
+        status: LookupStatus::Ok,
+        result,
+        ..Lookup::default()
+    };
+    Exchange {
+        id: format!("x{n:04}"),
+        asked_at: day(n),
+        user: user.into(),
+        question: format!("{user}question{n}x"),
+        answer: Some("Crème".into()),
+        outcome: Outcome::Answered,
+        lookups: vec![lookup],
+        ..Exchange::default()
+    }
+}
+
+async fn store_of(exchanges: impl IntoIterator<Item = Exchange>) -> (Store, TempDir) {
+    let home = TempDir::new().unwrap();
+    let store = Store::open(Database::parse("audit.db", home.path()).unwrap()).await.unwrap();
+    store.write(Recorded(exchanges.into_iter().collect())).await.unwrap();
+    (store, home)
+}
+
+async fn ids(store: &Store, filter: Filter) -> String {
+    let mut pages = store.find(&filter, Order::Oldest, Detail::Outline).await.unwrap();
+    pages.next(99).await.unwrap().iter().map(|found| &found.exchange.id[4..]).collect()
+}
+
+fn search(words: &str) -> Filter {
+    Filter { search: Some(words.into()), ..Filter::default() }
+}
+
+async fn rate(store: &Store, id: &str, user: &str) {
+    let rating = Rating { user: user.into(), helpful: false, reason: format!("{user}reason"), at: day(9) };
+    store.record_rating(id, rating).await.unwrap();
+}
+
+async fn fault(store: &Store) -> Option<String> {
+    store.verify(None, |_| ()).await.unwrap().fault
+}
+
+#[tokio::test]
+async fn filters_and_words_combine() {
+    let pending = Exchange { outcome: Outcome::Pending, ..exchange(4) };
+    let (store, _home) = store_of((0..4).map(exchange).chain([pending])).await;
+    assert_eq!(ids(&store, search("CREME solveig")).await, "0123");
+    assert_eq!(ids(&store, search("oddres*")).await, "13");
+    assert_eq!(ids(&store, search("creme\" OR 'x")).await, "");
+    assert_eq!(
+        ids(&store, Filter { user: Some("EVEN".into()), since: Some(day(1)), ..search("solveig") }).await,
+        "24"
+    );
+    assert_eq!(ids(&store, Filter { before: Some(day(2)), ..Filter::default() }).await, "01");
+
+    rate(&store, "x0001", "even").await;
+    store.write(Recorded(vec![exchange(4)])).await.unwrap();
+    assert_eq!(ids(&store, Filter { helpful: Some(false), ..Filter::default() }).await, "1");
+    assert_eq!(ids(&store, Filter { outcome: Some(Outcome::Pending), ..Filter::default() }).await, "");
+    let hours = store.hours(day(0)).await.unwrap();
+    assert_eq!(hours.iter().map(|(_, summary)| summary.questions()).collect::<Vec<_>>(), [1; 5]);
+}
+
+#[tokio::test]
+async fn an_edit_of_any_column_is_found() {
+    let (store, _home) = store_of((0..3).map(exchange)).await;
+    rate(&store, "x0001", "even").await;
+    store.record_event("server_down", "lunch", "gone").await.unwrap();
+    assert_eq!(fault(&store).await, None);
+    let rows = [
+        ("exchanges", "seq = 5"),
+        ("lookups", "rowid = 2"),
+        ("ratings", "true"),
+        ("events", "true"),
+        ("journal", "seq = 6"),
+    ];
+    for (table, row) in rows {
+        let columns = sqlx::query_scalar("SELECT name FROM pragma_table_info($1)").bind(table);
+        let columns: Vec<String> = columns.fetch_all(&store.pool).await.unwrap();
+        let edits = columns.iter().map(|column| {
+            format!("UPDATE {table} SET {column} = coalesce({column}, '') || '99' WHERE {row}")
+        });
+        for edit in edits.chain([format!("DELETE FROM {table} WHERE {row}")]) {
+            store
+                .pool
+                .execute(statement(format!("CREATE TABLE saved AS SELECT * FROM {table}; {edit}")))
+                .await
+                .unwrap();
+            assert!(fault(&store).await.is_some(), "{edit}");
+            let restore =
+                format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM saved; DROP TABLE saved");
+            store.pool.execute(statement(restore)).await.unwrap();
+        }
+    }
+    assert_eq!(fault(&store).await, None);
+}
+
+#[tokio::test]
+async fn forgeries_are_named() {
+    for (forgery, named) in [
+        (
+            "UPDATE lookups SET result_salt = NULL, result = NULL WHERE exchange_id = 'x0001'",
+            "x0001 lost its content",
+        ),
+        ("UPDATE exchanges SET salt = NULL WHERE id = 'x0001'", "x0001 was edited"),
+        ("UPDATE exchanges SET outcome = 'pending' WHERE id = 'x0001'", "x0001 was edited"),
+        ("UPDATE exchanges SET answer = CAST(answer AS BLOB) WHERE id = 'x0001'", "x0001 was edited"),
+        ("UPDATE exchanges SET seq = 99 WHERE id = 'x0001'", "x0001 was edited or moved"),
+        (
+            "INSERT INTO lookups (exchange_id, position, server, tool, started_at) VALUES ('ghost', 0, '', '', '')",
+            "ghost",
+        ),
+        ("DELETE FROM journal WHERE seq > 8", "x0002 is not in the journal"),
+    ] {
+        let (store, _home) = store_of((0..3).map(exchange)).await;
+        store.pool.execute(forgery).await.unwrap();
+        let fault = fault(&store).await.unwrap_or_default();
+        assert!(fault.contains(named), "{forgery}: {fault}");
+    }
+}
+
+#[tokio::test]
+async fn erasing_leaves_nothing_in_the_files_and_the_chain_sound() {
+    let (store, home) = store_of([]).await;
+    for start in (0..1_100).step_by(100) {
+        store.write(Recorded((start..start + 100).map(exchange).collect())).await.unwrap();
+        store.catch_up(Pace::Alone).await.unwrap();
+    }
+    rate(&store, "x0002", "odd").await;
+    let items = store.erasable(&Target::User("odd".into())).await.unwrap();
+    assert_eq!(store.erase(items, |_| ()).await.unwrap(), [""; 0]);
+    store.clear_traces().await.unwrap();
+
+    let verdict = store.verify(None, |_| ()).await.unwrap();
+    assert_eq!((verdict.fault, verdict.exchanges, verdict.erased), (None, 1_100, 550));
+    assert_eq!(store.erasable(&Target::Matching("sólveig".into())).await.unwrap().len(), 550);
+    let files =
+        std::fs::read_dir(home.path()).unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    let bytes = String::from_utf8_lossy(&files.collect::<Vec<_>>().concat()).into_owned();
+    let traces = ["evenquestion", "oddquestion", "oddresult", "oddreason"]
+        .map(|text| bytes.matches(text).count().min(9));
+    assert_eq!(traces, [9, 0, 0, 0]);
+}
+
+#[tokio::test]
+async fn retention_is_not_fooled_by_the_clock() {
+    let stamped = |n, asked_at| Exchange { asked_at, ..exchange(n) };
+    let far_future = Timestamp::now() + 9_000.hours();
+    let (store, _home) = store_of([
+        exchange(0),
+        stamped(1, far_future),
+        exchange(2),
+        exchange(3),
+        stamped(4, Timestamp::UNIX_EPOCH),
+        exchange(5),
+    ])
+    .await;
+    let days = |count: u64| Some(Duration::from_secs(count * 86_400));
+    let now = RetentionClock::start(&store).await.unwrap().read(&store, far_future).await.unwrap();
+    assert!(now.duration_since(day(5)).as_hours() == 0);
+
+    store.expire(Retention { exchanges: days(3), results: days(1) }, day(5) + 1.hour()).await.unwrap();
+    assert_eq!(ids(&store, search("creme")).await, "345");
+    assert_eq!(ids(&store, search("solveig")).await, "45");
+    assert_eq!(fault(&store).await, None);
+}
+
+#[tokio::test]
+async fn a_copy_is_searchable_and_never_joins_two_chains() {
+    let ((source, _a), (target, _b)) = (store_of((0..3).map(exchange)).await, store_of([]).await);
+    source.catch_up(Pace::Shared).await.unwrap();
+    source.copy_to(&target).await.unwrap();
+    assert_eq!(target.verify(None, |_| ()).await.unwrap().head, source.head().await.unwrap());
+    assert_eq!(ids(&target, search("creme")).await, "012");
+    assert!(source.copy_to(&target).await.is_err());
+}
+
+#[test]
+fn dates_are_read_as_people_type_them() {
+    let now = "2027-01-02T10:00[Europe/Berlin]".parse().unwrap();
+    for (typed, start, hours) in [
+        ("2026-12-31", "2026-12-30T23", 24),
+        ("Yesterday", "2026-12-31T23", 24),
+        ("monday", "2026-12-27T23", 24),
+        ("last sat", "2026-12-25T23", 24),
+        ("last month", "2026-11-30T23", 31 * 24),
+        ("2026-W53", "2026-12-27T23", 7 * 24),
+        ("2026-02", "2026-01-31T23", 28 * 24),
+        ("2026", "2025-12-31T23", 365 * 24),
+        ("29 March", "2026-03-28T23", 23),
+        ("Dec 5, 2025", "2025-12-04T23", 24),
+        ("november", "2026-10-31T23", 30 * 24),
+        ("2026-12-31 14:00", "2026-12-31T13", 0),
+        ("2026-12-31T14:00:00Z", "2026-12-31T14", 0),
+        ("7d", "2026-12-26T09", 0),
+        ("3 hours ago", "2027-01-02T06", 0),
+    ] {
+        let period = Period::parse(typed, &now).unwrap();
+        assert_eq!(
+            (&period.start.to_string()[..13], period.end.duration_since(period.start).as_hours()),
+            (start, hours),
+            "{typed}"
+        );
+    }
+    assert!(Period::parse("01/02/2027", &now).unwrap_err().to_string().contains("either way"));
+    assert!(["2026-02-30", "", "soon", "1/2/26"].iter().all(|typed| Period::parse(typed, &now).is_err()));
+}
