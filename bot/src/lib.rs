@@ -2,6 +2,7 @@
 
 pub mod adapter;
 pub mod app;
+pub mod audit;
 pub mod cli;
 pub mod config;
 pub mod desk;

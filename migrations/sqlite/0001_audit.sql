@@ -118,5 +118,5 @@ CREATE TABLE tallies (
     summary TEXT NOT NULL
 );
 
-CREATE VIRTUAL TABLE search USING fts5 (terms, detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'");
+CREATE VIRTUAL TABLE search USING fts5 (terms, detail = none, columnsize = 0, tokenize = ascii);
 INSERT INTO search (search, rank) VALUES ('secure-delete', 1);

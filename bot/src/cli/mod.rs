@@ -1,6 +1,7 @@
 //! The command line. Exit 0: done; 1: it failed or found a fault; 2: bad usage or config.
 
 mod ask;
+mod audit;
 mod explain;
 mod login;
 mod serve;
@@ -41,6 +42,9 @@ enum Command {
     Tools(tools::Args),
     /// Sign in to a server that uses OAuth
     Login(login::Args),
+    /// Review the record of questions, lookups and answers
+    #[command(subcommand)]
+    Audit(audit::Verb),
     /// Print the host's phrases, as a [wording] section to translate
     Wording,
     /// Print a completion script for a shell
@@ -90,6 +94,7 @@ impl Cli {
             Command::Ask(args) => ask::run(config, args).await,
             Command::Tools(args) => tools::run(config, args).await,
             Command::Login(args) => login::run(config, args).await,
+            Command::Audit(verb) => audit::run(config, verb).await,
             Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -92,6 +92,10 @@ impl Config {
         self.model.as_ref().with_context(|| format!("{} has no [model] section", self.path.display()))
     }
 
+    pub fn prices(&self) -> Option<harness::model::Prices> {
+        self.model.as_ref()?.prices
+    }
+
     pub fn database(&self) -> Result<Database> {
         Database::parse(&self.audit.database, self.home())
     }

@@ -1,5 +1,6 @@
 //! What the host shows beside an answer: exhibits, notices and the receipt.
 
+use harness::evidence::{QUERY_TOOL, SHOW_TOOL, chart_png};
 use harness::exchange::{Exchange, Exhibit, Form, Lookup, LookupStatus};
 use harness::wording::Wording;
 use tabular::Table;
@@ -8,7 +9,6 @@ use super::File;
 use super::markdown::{Block, Line, Span, Style};
 use super::safe::one_line;
 
-const HOST_TOOLS: [&str; 2] = ["results_query", "results_show"];
 /// A table with more text than this shows only its first rows.
 const TABLE_TEXT: usize = 5_000;
 const PREVIEW_ROWS: usize = 10;
@@ -56,7 +56,7 @@ pub fn steps(exchange: &Exchange, wording: &Wording) -> Vec<String> {
 /// Lookups of real tools. A name that the model invented is its text, not the host's.
 fn named(exchange: &Exchange) -> impl Iterator<Item = (String, &Lookup)> {
     exchange.lookups.iter().filter_map(|lookup| match lookup.server.as_str() {
-        "" => HOST_TOOLS.contains(&lookup.tool.as_str()).then(|| (lookup.tool.clone(), lookup)),
+        "" => [QUERY_TOOL, SHOW_TOOL].contains(&lookup.tool.as_str()).then(|| (lookup.tool.clone(), lookup)),
         server => Some((format!("{server}/{}", lookup.tool), lookup)),
     })
 }
@@ -89,7 +89,15 @@ impl Shown {
         // The model wrote the title, so a note quotes little of it.
         let title = format!("“{}”", super::safe::summary(&exhibit.title, 40));
         match exhibit.form {
-            Form::Csv | Form::Bar | Form::Line => self.attach_rows(exhibit),
+            Form::Csv => self.attach_rows(exhibit),
+            Form::Bar | Form::Line => match chart_png(exhibit) {
+                Ok(png) => self.attach(exhibit, "png", png),
+                Err(error) => {
+                    tracing::warn!("a chart could not be drawn: {error:#}");
+                    self.notes.push(wording.say("chart_as_rows", &[("title", &title)]));
+                    self.attach_rows(exhibit);
+                }
+            },
             Form::Table => {
                 let shown = rows_that_fit(table, max_rows);
                 if shown < total {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use sqlx::{Executor, Row};
 
 use super::{Detail, Filter, Order, Pace, Pages, terms};
+use crate::exchange::Platform;
 use crate::store::record::{ASKED, CALLED, ENDED, RATED, RETURNED, Shape};
 use crate::store::writer::{Tx, Write, statement};
 use crate::store::{Dialect, Store};
@@ -75,12 +76,17 @@ impl Store {
         Ok(busy)
     }
 
+    /// A user's limits are kept under their id.
+    pub async fn forget_allowance(&self, user: &str) -> Result<()> {
+        self.write(Forget(user.into())).await
+    }
+
     /// Removes what erasing leaves behind: terms in the index, and old pages in SQLite's log.
     pub async fn clear_traces(&self) -> Result<()> {
         self.catch_up(Pace::Shared).await?;
         let mut connection = self.database.connect().await?;
         if self.dialect() == Dialect::Postgres {
-            connection.execute("VACUUM exchanges, lookups, ratings, search, queue").await?;
+            connection.execute("VACUUM exchanges, lookups, ratings, search, queue, allowances").await?;
             return Ok(());
         }
         // A truncating checkpoint blocks writers while it waits for readers, so it waits only briefly.
@@ -118,6 +124,20 @@ impl Store {
                 }
             }
         }
+    }
+}
+
+struct Forget(String);
+
+impl Write for Forget {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Tx) -> Result<()> {
+        for platform in Platform::NAMES {
+            let delete = sqlx::query("DELETE FROM allowances WHERE asker = $1");
+            tx.run(delete.bind(format!("{platform}:{}", self.0))).await?;
+        }
+        Ok(())
     }
 }
 

@@ -20,7 +20,7 @@ const MAX_SEARCH_WORDS: usize = 32;
 /// Every part must hold.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Words in any order. One that ends in `*` is a prefix.
+    /// Whole words, in any order.
     pub search: Option<String>,
     /// An id or a name.
     pub user: Option<String>,
@@ -68,7 +68,7 @@ pub struct Pages<'a> {
 
 impl Store {
     pub async fn find(&self, filter: &Filter, order: Order, detail: Detail) -> Result<Pages<'_>> {
-        let terms = filter.terms(self.dialect())?;
+        let terms = filter.terms(self.dialect());
         let is_timed = filter.since.is_some() || filter.before.is_some();
         if terms.is_some() || is_timed {
             self.catch_up(Pace::Shared).await?;
@@ -86,6 +86,13 @@ impl Store {
                           AND (SELECT outcome FROM exchanges WHERE id = exchange_id) = 'pending'),
                        (SELECT max(seq) FROM journal), 0)";
         Ok(sqlx::query_scalar(sql).bind(Timestamp::now().as_millisecond()).fetch_one(&self.pool).await?)
+    }
+
+    /// The latest events, newest first: when, what kind, about whom, and the detail.
+    pub async fn events(&self, count: i64) -> Result<Vec<(String, String, String, String)>> {
+        let latest =
+            sqlx::query_as("SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1");
+        Ok(latest.bind(count).fetch_all(&self.pool).await?)
     }
 
     /// A clock can jump, so time order is not quite the order of `seq`.
@@ -181,8 +188,16 @@ impl Pages<'_> {
 }
 
 impl Filter {
-    /// Terms hold only letters, digits and underscores, so nothing typed can act as query syntax.
-    fn terms(&self, dialect: Dialect) -> Result<Option<String>> {
+    pub fn check(&self) -> Result<()> {
+        let Some(search) = &self.search else { return Ok(()) };
+        let words = terms::words(&tabular::fold(search)).count();
+        ensure!(words > 0, "a search needs at least one letter or digit");
+        ensure!(words <= MAX_SEARCH_WORDS, "a search takes at most {MAX_SEARCH_WORDS} words");
+        Ok(())
+    }
+
+    /// Terms hold only letters and digits, so nothing typed can act as query syntax.
+    fn terms(&self, dialect: Dialect) -> Option<String> {
         let facets = [
             self.user.as_ref().map(|user| facet("user", user)),
             self.channel.as_ref().map(|channel| facet("channel", channel)),
@@ -192,24 +207,11 @@ impl Filter {
             self.notice.map(|kind| facet("notice", kind.as_str())),
             self.helpful.map(terms::rated),
         ];
-        let mut wanted = Vec::new();
-        for typed in self.search.iter().flat_map(|search| search.split_whitespace()) {
-            let folded = tabular::fold(typed);
-            let mut words = terms::words(&folded).peekable();
-            while let Some(word) = words.next() {
-                wanted.push((word.to_owned(), typed.ends_with('*') && words.peek().is_none()));
-            }
-        }
-        ensure!(self.search.is_none() || !wanted.is_empty(), "a search needs at least one letter or digit");
-        ensure!(wanted.len() <= MAX_SEARCH_WORDS, "a search takes at most {MAX_SEARCH_WORDS} words");
-        wanted.extend(facets.into_iter().flatten().map(|facet| (facet, false)));
-        let (quote, star, and) =
-            if dialect == Dialect::Sqlite { ('"', "*", " ") } else { ('\'', ":*", " & ") };
-        let quoted = |(term, is_prefix): (String, bool)| {
-            format!("{quote}{term}{quote}{}", if is_prefix { star } else { "" })
-        };
-        Ok(Some(wanted.into_iter().map(quoted).collect::<Vec<_>>().join(and))
-            .filter(|query| !query.is_empty()))
+        let search = tabular::fold(self.search.as_deref().unwrap_or_default());
+        let mut wanted: Vec<_> = terms::words(&search).collect();
+        wanted.extend(facets.iter().flatten().map(String::as_str));
+        let terms: Vec<String> = wanted.into_iter().map(|word| terms::term(word).collect()).collect();
+        (!terms.is_empty()).then(|| terms.join(if dialect == Dialect::Sqlite { " " } else { " & " }))
     }
 }
 

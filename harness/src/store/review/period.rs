@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
-use jiff::{Span, Timestamp, ToSpan, Zoned};
+use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 
 /// A day, week, month or year, or one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,10 +14,10 @@ pub struct Period {
 
 impl Period {
     /// In the time zone of `now`.
-    pub fn parse(typed: &str, now: &Zoned) -> Result<Self> {
+    pub fn parse(typed: &str, now: &ZonedDateTime) -> Result<Self> {
         let text = typed.to_lowercase().replace(',', " ").split_whitespace().collect::<Vec<_>>().join(" ");
         if let Some((day, length)) = calendar(&text, now.date()) {
-            let start = day.to_zoned(now.time_zone().clone())?;
+            let start = day.to_zoned_datetime(now.time_zone().clone())?;
             return Ok(Self { start: start.timestamp(), end: start.checked_add(length)?.timestamp() });
         }
         let moment = moment(typed.trim(), &text, now)?;
@@ -25,13 +25,13 @@ impl Period {
     }
 }
 
-fn moment(typed: &str, text: &str, now: &Zoned) -> Result<Timestamp> {
+fn moment(typed: &str, text: &str, now: &ZonedDateTime) -> Result<Timestamp> {
     if text == "now" {
         Ok(now.timestamp())
     } else if let Ok(moment) = typed.parse() {
         Ok(moment)
     } else if let Ok(local) = typed.parse::<DateTime>() {
-        Ok(local.to_zoned(now.time_zone().clone())?.timestamp())
+        Ok(local.to_zoned_datetime(now.time_zone().clone())?.timestamp())
     } else if let Ok(span) = text.trim_start_matches("last ").parse::<Span>() {
         Ok(now.checked_sub(span.abs()).with_context(|| format!("{typed:?} is too long ago"))?.timestamp())
     } else if text.split(['/', '.', '-']).filter(|part| part.parse::<u8>().is_ok_and(|n| n <= 31)).count()
@@ -98,6 +98,7 @@ fn written(text: &str, today: Date) -> Option<(Date, Span)> {
         dates.find(|(date, _)| date.year() >= 1970 && text.contains(&date.year().to_string()))
     };
     // With no year, it is the latest that has begun.
-    let in_year = |year: i16| read(&format!("{text} {year}")).filter(|(start, _)| *start <= today);
+    let in_year =
+        |year: i16| read(&format!("{text} {year}")).filter(|(start, _)| *start <= today && !text.is_empty());
     read(text).or_else(|| in_year(today.year())).or_else(|| in_year(today.year() - 1))
 }

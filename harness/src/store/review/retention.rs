@@ -29,13 +29,12 @@ pub struct RetentionClock {
 
 impl RetentionClock {
     /// Call before this process records any question, since the first reading is the last question's time.
-    pub async fn start(store: &Store) -> Result<Self> {
-        let last = sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
-        let last: Option<String> = last.fetch_optional(&store.pool).await?;
-        if let Some(last) = last
-            && store.setting(CLOCK).await?.is_none()
-        {
-            store.set(CLOCK, &last).await?;
+    /// A clock that is not `in_use` is reset, so that it is not far behind when retention is next set.
+    pub async fn start(store: &Store, in_use: bool) -> Result<Self> {
+        if store.setting(CLOCK).await?.is_some_and(|time| !time.is_empty()) != in_use {
+            let last = sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
+            let last: Option<String> = last.fetch_optional(&store.pool).await?;
+            store.set(CLOCK, &last.filter(|_| in_use).unwrap_or_default()).await?;
         }
         Ok(Self { read_at: Instant::now() })
     }

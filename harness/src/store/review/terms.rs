@@ -1,15 +1,18 @@
 //! The terms under which an exchange is indexed: its words, and one for each way to filter it.
+//!
+//! A term is a short digest. An index keeps the beginnings of some terms as signposts even after their
+//! removal, and the beginning of a word could be most of a name.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use sha2::{Digest, Sha256};
 use tabular::fold;
 
 use crate::exchange::Exchange;
 
-/// Bounds the time that one exchange holds the write lock. About 8,000 different words.
-const MAX_TERM_BYTES: usize = 64 << 10;
-const MAX_WORD: usize = 64;
+/// Bounds the time that one exchange holds the write lock.
+const MAX_TERMS: usize = 8_000;
 
 /// Separated by spaces, each once.
 pub fn of(exchange: &Exchange) -> String {
@@ -31,22 +34,24 @@ pub fn of(exchange: &Exchange) -> String {
     }
     let texts: Vec<_> = texts(exchange).collect();
     let mut seen = HashSet::new();
+    let all = facets.iter().map(String::as_str).chain(texts.iter().flat_map(|text| words(text)));
     let mut terms = String::new();
-    for term in facets.iter().map(String::as_str).chain(texts.iter().flat_map(|text| words(text))) {
-        if terms.len() > MAX_TERM_BYTES {
-            break;
-        } else if seen.insert(term) {
-            terms.extend([term, " "]);
-        }
+    for word in all.filter(|word| seen.insert(*word)).take(MAX_TERMS) {
+        terms.extend(term(word).chain([' ']));
     }
     terms.pop();
     terms
 }
 
-/// No word has an underscore, so no text can pass for a facet.
+/// 45 bits, as letters and digits.
+pub fn term(word: &str) -> impl Iterator<Item = char> + use<> {
+    let digest = Sha256::digest(word).into_iter().take(9);
+    digest.filter_map(|byte| char::from_digit(u32::from(byte % 32), 32))
+}
+
+/// No word has a colon, so no text can pass for a facet.
 pub fn facet(name: &str, value: &str) -> String {
-    let value = fold(value.trim_start_matches(['#', '@']));
-    format!("{}_{}", &name[..1], hex::encode(&value[..value.len().min(200)]))
+    format!("{name}:{}", fold(value.trim_start_matches(['#', '@'])))
 }
 
 pub fn rated(helpful: bool) -> String {
@@ -54,8 +59,7 @@ pub fn rated(helpful: bool) -> String {
 }
 
 pub fn words(folded: &str) -> impl Iterator<Item = &str> {
-    let words = folded.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| &word[..word.len().min(MAX_WORD)])
+    folded.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 /// All that people, the model and tools wrote in an exchange, folded, with the bulkiest last.

@@ -96,7 +96,7 @@ async fn filters_and_words_combine() {
     let pending = Exchange { outcome: Outcome::Pending, ..exchange(4) };
     let (store, _home) = store_of((0..4).map(exchange).chain([pending])).await;
     assert_eq!(ids(&store, search("CREME solveig")).await, "0123");
-    assert_eq!(ids(&store, search("oddres*")).await, "13");
+    assert_eq!(ids(&store, search("oddresult3x")).await, "3");
     assert_eq!(ids(&store, search("creme\" OR 'x")).await, "");
     assert_eq!(
         ids(&store, Filter { user: Some("EVEN".into()), since: Some(day(1)), ..search("solveig") }).await,
@@ -207,7 +207,7 @@ async fn retention_is_not_fooled_by_the_clock() {
     ])
     .await;
     let days = |count: u64| Some(Duration::from_secs(count * 86_400));
-    let now = RetentionClock::start(&store).await.unwrap().read(&store, far_future).await.unwrap();
+    let now = RetentionClock::start(&store, true).await.unwrap().read(&store, far_future).await.unwrap();
     assert!(now.duration_since(day(5)).as_hours() == 0);
 
     store.expire(Retention { exchanges: days(3), results: days(1) }, day(5) + 1.hour()).await.unwrap();

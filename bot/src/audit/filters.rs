@@ -1,0 +1,105 @@
+//! Filters as they are typed: options of a command, or fields of the console's form.
+
+use anyhow::{Context, Result, bail, ensure};
+use harness::store::review::{Filter, Period};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+#[derive(Clone, Default, clap::Args, serde::Deserialize)]
+#[serde(default)]
+pub struct Filters {
+    /// Words that the question, answer or lookups hold
+    #[arg(long, value_name = "WORDS")]
+    pub search: Option<String>,
+    /// The asker's id or name
+    #[arg(long)]
+    pub user: Option<String>,
+    /// The channel's id or name
+    #[arg(long)]
+    pub channel: Option<String>,
+    /// slack, discord or terminal
+    #[arg(long)]
+    pub platform: Option<String>,
+    /// A tool that was called, as TOOL or SERVER/TOOL
+    #[arg(long)]
+    pub tool: Option<String>,
+    /// answered, failed, unavailable, denied, rate_limited, stopped or pending
+    #[arg(long)]
+    pub outcome: Option<String>,
+    /// A kind of notice, such as unverified or tool_error
+    #[arg(long, value_name = "KIND")]
+    pub notice: Option<String>,
+    /// helpful or unhelpful
+    #[arg(long)]
+    pub rating: Option<String>,
+    /// From the start of: 2027-01-31, "2027-01-31 14:30", yesterday, monday, "last month", 7d, ...
+    #[arg(long, value_name = "DATE")]
+    pub since: Option<String>,
+    /// To the end of this date
+    #[arg(long, value_name = "DATE")]
+    pub until: Option<String>,
+}
+
+impl Filters {
+    pub fn parse(&self, zone: &TimeZone) -> Result<Filter> {
+        let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        let period =
+            |typed: &Option<String>| typed.as_deref().map(|typed| Period::parse(typed, &now)).transpose();
+        let filter = Filter {
+            search: self.search.clone(),
+            user: self.user.as_deref().map(unmentioned),
+            channel: self.channel.as_deref().map(unmentioned),
+            platform: choice(&self.platform, "platform")?,
+            tool: self.tool.clone(),
+            outcome: choice(&self.outcome, "outcome")?,
+            notice: choice(&self.notice, "notice")?,
+            helpful: match self.rating.as_deref() {
+                None => None,
+                Some("helpful") => Some(true),
+                Some("unhelpful") => Some(false),
+                Some(other) => bail!("the rating {other:?} is not one of helpful, unhelpful"),
+            },
+            since: period(&self.since)?.map(|period| period.start),
+            before: period(&self.until)?.map(|period| period.end),
+        };
+        ensure!(
+            filter.since.zip(filter.before).is_none_or(|(since, before)| since < before),
+            "`since` is later than `until`"
+        );
+        filter.check()?;
+        Ok(filter)
+    }
+
+    /// Each filter that is set, by name.
+    pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let Self { search, user, channel, platform, tool, outcome, notice, rating, since, until } = self;
+        let names = [
+            "search", "user", "channel", "platform", "tool", "outcome", "notice", "rating", "since", "until",
+        ];
+        let values = [search, user, channel, platform, tool, outcome, notice, rating, since, until];
+        names.into_iter().zip(values).filter_map(|(name, value)| Some((name, value.as_deref()?)))
+    }
+
+    /// Which filters are set, without their values.
+    pub fn names(&self) -> String {
+        self.pairs().map(|(name, _)| format!(" --{name}")).collect()
+    }
+}
+
+fn choice<T: std::str::FromStr<Err = anyhow::Error>>(
+    typed: &Option<String>,
+    name: &str,
+) -> Result<Option<T>> {
+    let parse =
+        |typed: &str| typed.to_lowercase().replace('-', "_").parse().with_context(|| format!("bad {name}"));
+    typed.as_deref().map(parse).transpose()
+}
+
+/// Chat turns `@alice` into `<@U0ALICE01|alice>`.
+fn unmentioned(typed: &str) -> String {
+    let inner = typed.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+    inner
+        .and_then(|inner| inner.split('|').next())
+        .map_or(typed.trim(), |id| id.trim_start_matches(['@', '#', '!']))
+        .into()
+}

@@ -1,0 +1,113 @@
+//! Reading the audit: what the command line, the chat and the console share.
+
+pub mod export;
+mod filters;
+mod stats;
+mod text;
+
+use anyhow::{Context, Result};
+pub use filters::Filters;
+use harness::model::Prices;
+use harness::store::Store;
+use harness::store::review::{Detail, Order};
+use jiff::tz::TimeZone;
+pub use text::{amount, duration, named, tool_name};
+
+use crate::cli::usage;
+
+/// The verbs that only read.
+#[derive(clap::Subcommand)]
+pub enum Reading {
+    /// List exchanges, newest first
+    List(Listing),
+    /// Find exchanges whose question, answer or lookups hold all these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Show one exchange with its lookups
+    Show {
+        id: String,
+        /// Print all of it, as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Count outcomes, tokens, askers and tools; by default over the last 30 days
+    Stats {
+        #[command(flatten)]
+        filters: Filters,
+        #[arg(long)]
+        json: bool,
+    },
+    /// List changes of servers, tools and configuration, and who viewed the audit
+    Events {
+        #[arg(long, short = 'n', default_value_t = 20)]
+        limit: u16,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Listing {
+    #[command(flatten)]
+    filters: Filters,
+    /// How many to show
+    #[arg(long, short = 'n', default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    limit: u16,
+}
+
+pub struct Reader<'a> {
+    pub store: &'a Store,
+    pub zone: TimeZone,
+    pub prices: Option<Prices>,
+}
+
+impl Reading {
+    /// What is recorded of it. Search words and names are content, and are left out.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::List(listing) => format!("list{}", listing.filters.names()),
+            Self::Search { listing, .. } => format!("search{}", listing.filters.names()),
+            Self::Show { id, .. } => format!("exchange {id}"),
+            Self::Stats { filters, .. } => format!("stats{}", filters.names()),
+            Self::Events { .. } => "events".into(),
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// Plain text that is safe in a terminal.
+    pub async fn read(&self, reading: &Reading) -> Result<String> {
+        match reading {
+            Reading::List(listing) => self.list(listing, None).await,
+            Reading::Search { words, listing } => self.list(listing, Some(words.join(" "))).await,
+            Reading::Show { id, json } => {
+                let exchange = self.store.exchange(id.trim()).await?;
+                let exchange = exchange
+                    .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
+                if *json { export::json(&exchange) } else { Ok(text::whole(&exchange, &self.zone)) }
+            }
+            Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
+            Reading::Events { limit } => text::events(&self.store.events((*limit).into()).await?, &self.zone),
+        }
+    }
+
+    async fn list(&self, listing: &Listing, words: Option<String>) -> Result<String> {
+        let mut filter = listing.filters.parse(&self.zone).map_err(usage)?;
+        if let Some(words) = words {
+            filter.search = Some(format!("{words} {}", filter.search.unwrap_or_default()));
+            filter.check().map_err(usage)?;
+        }
+        let limit = usize::from(listing.limit);
+        let page = self.store.find(&filter, Order::Newest, Detail::Outline).await?.next(limit + 1).await?;
+        let mut lines: Vec<_> =
+            page.iter().take(limit).map(|found| text::outline(&found.exchange, &self.zone)).collect();
+        if page.is_empty() {
+            lines.push("No exchange matches.".into());
+        } else if page.len() > limit {
+            lines.push(format!("These are the latest {limit}. For more, raise --limit or set --until."));
+        }
+        Ok(lines.join("\n"))
+    }
+}

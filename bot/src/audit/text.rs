@@ -1,0 +1,161 @@
+//! Exchanges as plain text. Stored text is indented, so that it cannot pass for a heading or another record.
+
+use anyhow::Result;
+use harness::exchange::{Exchange, Lookup};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::render::{aligned, inert, one_line};
+
+const QUESTION_CHARS: usize = 160;
+const RESULT_CHARS: usize = 2_000;
+
+/// A line of facts, and the start of the question.
+pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
+    let mut tools: Vec<_> = exchange
+        .lookups
+        .iter()
+        .filter(|lookup| !lookup.server.is_empty())
+        .map(|lookup| &*lookup.tool)
+        .collect();
+    tools.sort_unstable();
+    tools.dedup();
+    let facts = [
+        &exchange.id,
+        &local(exchange.asked_at, zone),
+        exchange.outcome.as_str(),
+        &place(exchange),
+        &tools.join(", "),
+    ];
+    let question = if exchange.erased {
+        "(erased)".into()
+    } else {
+        clipped(&one_line(&exchange.question), QUESTION_CHARS)
+    };
+    format!("{}\n    {question}", facts.map(one_line).join("  ").trim_end())
+}
+
+pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
+    let tokens = exchange.tokens;
+    let mut sections = vec![
+        (
+            format!(
+                "Exchange {}: {}{}",
+                exchange.id,
+                exchange.outcome,
+                if exchange.erased { ", erased" } else { "" }
+            ),
+            [
+                format!("{} {}", local(exchange.asked_at, zone), zone.iana_name().unwrap_or_default()),
+                place(exchange),
+                format!("{} {}", exchange.model, duration(exchange.duration_ms)),
+                format!(
+                    "{} tokens in, {} cached, {} out",
+                    amount(tokens.input),
+                    amount(tokens.cached),
+                    amount(tokens.output)
+                ),
+            ]
+            .map(|fact| one_line(&fact))
+            .join("\n"),
+        ),
+        ("Quoted from the thread".into(), exchange.quoted.clone()),
+        ("Question".into(), exchange.question.clone()),
+        ("Tools on offer".into(), exchange.tools.join(", ")),
+    ];
+    let down = exchange.servers.iter().filter(|server| !server.up);
+    sections.extend(down.map(|server| {
+        (
+            format!("Server {} was down", server.server),
+            server.cause.clone().unwrap_or("no cause given".into()),
+        )
+    }));
+    for (lookup, number) in exchange.lookups.iter().zip(1..) {
+        let rows = lookup.rows.map(|rows| format!(", {} rows", amount(rows))).unwrap_or_default();
+        let partial = if lookup.partial { ", partial" } else { "" };
+        let heading = format!(
+            "Lookup {number}: {}, {}, {}{rows}{partial}",
+            tool_name(lookup),
+            lookup.status,
+            duration(lookup.duration_ms)
+        );
+        let result = if lookup.result.is_empty() {
+            lookup.structured.as_deref().unwrap_or_default()
+        } else {
+            &lookup.result
+        };
+        sections.push((heading, format!("{}\n{}", lookup.arguments, clipped(result, RESULT_CHARS))));
+    }
+    sections.push(("Answer".into(), exchange.answer.clone().unwrap_or_default()));
+    sections.push(("Reason".into(), exchange.reason.clone().unwrap_or_default()));
+    let exhibits = exchange.exhibits.iter();
+    sections.extend(exhibits.map(|shown| {
+        (format!("Shown as {}: {}", shown.form, shown.title), clipped(&aligned(&shown.table), RESULT_CHARS))
+    }));
+    sections.extend(
+        exchange.notices.iter().map(|notice| (format!("Notice: {}", notice.kind), notice.text.clone())),
+    );
+    for rating in &exchange.ratings {
+        let verdict = if rating.helpful { "helpful" } else { "unhelpful" };
+        sections.push((
+            format!("Rated {verdict}"),
+            format!("{} {}\n{}", local(rating.at, zone), rating.user, rating.reason),
+        ));
+    }
+    sections.retain(|(_, body)| !body.trim().is_empty());
+    sections.iter().map(|(heading, body)| section(heading, body)).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn events(events: &[(String, String, String, String)], zone: &TimeZone) -> Result<String> {
+    let line = |(at, kind, subject, detail): &(String, String, String, String)| {
+        Ok([&local(at.parse()?, zone), kind, subject, detail].map(|text| one_line(text)).join("  "))
+    };
+    Ok(events.iter().map(line).collect::<Result<Vec<_>>>()?.join("\n"))
+}
+
+pub fn section(heading: &str, body: &str) -> String {
+    inert(body.trim_end()).lines().fold(one_line(heading), |text, line| text + "\n    " + line)
+}
+
+/// A name beside its id.
+pub fn named(name: &str, id: &str) -> String {
+    if name.is_empty() || name == id { id.into() } else { format!("{name} ({id})") }
+}
+
+pub fn tool_name(lookup: &Lookup) -> String {
+    if lookup.server.is_empty() { lookup.tool.clone() } else { format!("{}/{}", lookup.server, lookup.tool) }
+}
+
+pub fn duration(milliseconds: i64) -> String {
+    if milliseconds < 1000 {
+        format!("{milliseconds} ms")
+    } else {
+        format!("{:.1} s", milliseconds as f64 / 1000.0)
+    }
+}
+
+/// With a comma between thousands.
+pub fn amount(count: i64) -> String {
+    indicatif::HumanCount(count.unsigned_abs()).to_string()
+}
+
+fn place(exchange: &Exchange) -> String {
+    let (user, channel) =
+        (named(&exchange.user_name, &exchange.user), named(&exchange.channel_name, &exchange.channel));
+    if channel == exchange.platform.as_str() {
+        format!("{channel}: {user}")
+    } else {
+        format!("{}: {user} in {channel}", exchange.platform)
+    }
+}
+
+fn local(time: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn clipped(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}… ({} more bytes)", &text[..end], text.len() - end),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,226 @@
+//! `onlooker audit`. It needs only the database.
+
+use std::io::{IsTerminal, Write, stdin, stdout};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use harness::store::review::{Detail, Order, Pages, Period, Scope, Target};
+use harness::store::{Database, Store};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
+
+use super::{print, usage};
+use crate::audit::export::Format;
+use crate::audit::{Filters, Reader, Reading, amount};
+use crate::config::{Config, Needs};
+use crate::render::one_line;
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    #[command(flatten)]
+    Read(Reading),
+    /// Write exchanges to stdout, oldest first
+    Export {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// Keep running, and write each new exchange when it ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// Check every record against the hash chain, and print the chain's head
+    Verify {
+        /// A head printed earlier, which must still be in the chain
+        #[arg(long, value_parser = digest)]
+        head: Option<String>,
+    },
+    /// Remove the content of exchanges, for good
+    Erase {
+        #[command(flatten)]
+        which: Which,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Write a consistent copy to a new SQLite file, even while the bot runs
+    Backup { file: PathBuf },
+    /// Move the history to an empty database
+    Copy {
+        /// A postgres:// URL, or a file
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    /// All that this user asked or rated
+    #[arg(long, value_name = "ID")]
+    user: Option<String>,
+    /// Every exchange with this text in it, whatever its case and accents
+    #[arg(long, value_name = "TEXT")]
+    matching: Option<String>,
+    /// Every exchange before this date
+    #[arg(long, value_name = "DATE")]
+    before: Option<String>,
+    /// One exchange
+    #[arg(long)]
+    id: Option<String>,
+}
+
+pub async fn run(path: &Path, verb: Verb) -> Result<ExitCode> {
+    let config = Config::load(path, Needs::Audit)?;
+    let (database, zone) = (config.database().map_err(usage)?, config.timezone().map_err(usage)?);
+    // An empty store is sound, but that must not be said of one that is missing.
+    if let Database::Sqlite(file) = &database {
+        let only_reads = matches!(verb, Verb::Read(_) | Verb::Export { .. });
+        ensure!(only_reads || file.exists(), "there is no audit database at {database}");
+    }
+    let store = Store::open(database).await?;
+    let reader = Reader { store: &store, zone, prices: config.prices() };
+    let outcome = match verb {
+        Verb::Read(reading) => reader.read(&reading).await.and_then(|text| say(&text)),
+        Verb::Export { format, follow, filters } => export(&reader, &filters, format, follow).await,
+        Verb::Verify { head } => verify(&store, head.as_deref()).await,
+        Verb::Erase { which, yes } => erase(&reader, which, yes).await,
+        Verb::Backup { file } => {
+            store.backup(&file).await.and_then(|()| say(&format!("Saved {}", file.display())))
+        }
+        Verb::Copy { to } => copy(&store, &to).await,
+    };
+    store.close().await;
+    outcome
+}
+
+async fn export(reader: &Reader<'_>, filters: &Filters, format: Format, follow: bool) -> Result<ExitCode> {
+    let (store, filter) = (reader.store, filters.parse(&reader.zone).map_err(usage)?);
+    let bar = if follow || stdout().is_terminal() {
+        ProgressBar::hidden()
+    } else {
+        progress("Exporting", store.head().await?.seq)
+    };
+    stdout().write_all(&format.header())?;
+    let mut first = i64::MIN;
+    loop {
+        let last = if follow { store.settled().await? } else { i64::MAX };
+        let mut pages = store.find(&filter, Order::Oldest, Detail::Whole).await?;
+        (pages.first, pages.last) = (pages.first.max(first), pages.last.min(last));
+        while let page = pages.next(Pages::BATCH).await?
+            && !page.is_empty()
+        {
+            stdout().write_all(&format.encode(&page)?)?;
+            bar.set_position(pages.first.unsigned_abs());
+        }
+        if !follow {
+            return Ok(ExitCode::SUCCESS);
+        }
+        first = last + 1;
+        tokio::time::sleep(FOLLOW_INTERVAL).await;
+    }
+}
+
+async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
+    let bar = progress("Verifying", store.head().await?.seq);
+    let verdict = store.verify(earlier, |seq| bar.set_position(seq.unsigned_abs())).await?;
+    drop(bar);
+    if let Some(fault) = verdict.fault {
+        say(&format!("The audit does not verify: {}.", one_line(&fault)))?;
+        return Ok(ExitCode::FAILURE);
+    }
+    let (exchanges, erased) = (amount(verdict.exchanges.try_into()?), amount(verdict.erased.try_into()?));
+    let found = if earlier.is_some() { " The given head is in the chain." } else { "" };
+    say(&format!(
+        "The audit is sound: {exchanges} exchanges, {erased} of them erased.{found}\nHead {}",
+        verdict.head
+    ))
+}
+
+async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode> {
+    let store = reader.store;
+    let (how, target) = match which {
+        Which { user: Some(user), .. } => ("user", Target::User(user)),
+        Which { matching: Some(text), .. } => ("matching text", Target::Matching(text)),
+        Which { before: Some(date), .. } => {
+            let now = Timestamp::now().to_zoned_datetime(reader.zone.clone());
+            ("date", Target::Before(Period::parse(&date, &now).map_err(usage)?.start))
+        }
+        Which { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
+    };
+    let items = store.erasable(&target).await?;
+    let whole = items.iter().filter(|(_, scope)| *scope == Scope::Whole).count();
+    let what =
+        format!("{whole} exchanges{}", if items.len() > whole { " and the user's ratings" } else { "" });
+    if items.is_empty() {
+        // An earlier run may have been cut short before this step.
+        store.clear_traces().await?;
+        return say("Nothing matches, so nothing was erased.");
+    } else if !yes && !confirm(&what)? {
+        bail!("nothing was erased");
+    }
+    store
+        .record_event("erasure", &whoami::username().unwrap_or_default(), &format!("{what}, by {how}"))
+        .await?;
+    let bar = progress("Erasing", items.len().try_into()?);
+    let busy = store.erase(items, |done| bar.set_position(done as u64)).await?;
+    if let Target::User(user) = &target {
+        store.forget_allowance(user).await?;
+    }
+    store.clear_traces().await?;
+    drop(bar);
+    ensure!(
+        busy.is_empty(),
+        "erased all but {}, which are yet to be answered; run this again once they are",
+        busy.join(", ")
+    );
+    say(&format!("Erased {what}. Backups, exports and the chat itself still hold them."))
+}
+
+fn confirm(what: &str) -> Result<bool> {
+    eprint!("Erase the content of {what}? This cannot be undone. [y/N] ");
+    let mut answer = String::new();
+    if stdin().read_line(&mut answer)? == 0 {
+        return Err(usage(anyhow!("nothing was erased; pass --yes to erase without being asked")));
+    }
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
+    let database = Database::parse(to, Path::new(".")).map_err(usage)?;
+    // What a running bot recorded after the copy would be left behind.
+    let _no_server = source.database.claim_for_serving()?;
+    let target = Store::open(database).await?;
+    let copied = async {
+        source.copy_to(&target).await?;
+        say(&format!("Copied to {}. Set `database` under [audit] to use it.", target.database))?;
+        verify(&target, None).await
+    };
+    let outcome = copied.await;
+    target.close().await;
+    outcome
+}
+
+/// The digest in a head, as `verify` prints it.
+fn digest(head: &str) -> Result<String, &'static str> {
+    let digest = head.rsplit(':').next().unwrap_or_default().trim().to_lowercase();
+    let is_whole = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
+    if is_whole { Ok(digest) } else { Err("a head ends in 64 hex digits, as `audit verify` prints it") }
+}
+
+/// On stderr, if that is a terminal.
+fn progress(doing: &'static str, length: i64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}").expect("a valid template");
+    ProgressBar::new(length.unsigned_abs())
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+fn say(text: &str) -> Result<ExitCode> {
+    print(&format!("{text}\n"))
+}
