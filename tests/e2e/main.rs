@@ -1,5 +1,7 @@
 //! The real binary, driven through its real clients against the doubles.
 
+mod chat;
+mod spine;
 pub mod support;
 
 mod schedules;

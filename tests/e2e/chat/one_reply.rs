@@ -1,0 +1,244 @@
+//! Each recorded question gets one reply, whatever goes wrong.
+
+use std::time::Duration;
+
+use super::*;
+
+on_both_platforms!(
+    redelivered_and_twin_events_are_answered_once,
+    a_restart_turns_the_placeholder_into_the_answer,
+    a_restart_finishes_a_command,
+    a_restart_finds_the_post_that_was_in_flight,
+    a_lost_response_does_not_double_the_post,
+    a_question_that_crashes_the_bot_alone_is_failed,
+    sigterm_drains,
+    a_429_is_waited_out,
+    an_outage_is_waited_out,
+    a_deleted_placeholder_is_replaced,
+    a_dropped_socket_is_reopened,
+    a_half_open_socket_is_reopened,
+    readyz_tells_the_truth,
+);
+
+fn redelivered_and_twin_events_are_answered_once(app: &App, chat: &Chat) {
+    let [first, second] = orders();
+    serve(app, chat);
+
+    let question = chat.mention(&first.question);
+    chat.redeliver(&question);
+    chat.sees(&first.code);
+    settle(app);
+    app.kill();
+    app.serve(chat);
+    chat.redeliver(&question);
+    chat.ask(&second);
+
+    settle(app);
+    assert_eq!((chat.said().len(), app.audit().len(), app.mcp.called().len()), (2, 2, 2));
+}
+
+fn a_restart_turns_the_placeholder_into_the_answer(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    serve(app, chat);
+    chat.mention(&order.question);
+    let working = placeholder(chat);
+
+    app.kill();
+    hold.release();
+    app.serve(chat);
+
+    assert_eq!(chat.sees(&order.code).id, working.id);
+    only_reply(app, chat);
+    assert!(!statuses(&app.exchange(&order.id)).contains(&"pending"));
+    app.run(&["audit", "verify"]).ok();
+}
+
+fn a_restart_finishes_a_command(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    serve(app, chat);
+    chat.slash_privately(&order.question);
+    placeholder(chat);
+
+    app.kill();
+    hold.release();
+    app.serve(chat);
+
+    let answer = only_reply(app, chat);
+    assert!(answer.text.contains(&order.code) && answer.only_for.as_deref() == Some(chat.alice));
+}
+
+fn a_restart_finds_the_post_that_was_in_flight(app: &App, chat: &Chat) {
+    let (order, response) = (Order::new(1), Hold::default());
+    chat.traffic().fail_once(chat.post_call, Fault::HoldResponse(response.clone()));
+    serve(app, chat);
+    chat.mention(&order.question);
+    response.wait_for(1);
+
+    app.kill();
+    app.discord.forget_nonces();
+    app.serve(chat);
+
+    assert!(only_reply(app, chat).text.contains(&order.code));
+}
+
+fn a_lost_response_does_not_double_the_post(app: &App, chat: &Chat) {
+    let order = Order::new(1);
+    chat.traffic().fail_once(chat.post_call, Fault::LoseResponse);
+    serve(app, chat);
+
+    chat.ask(&order);
+
+    only_reply(app, chat);
+}
+
+fn a_question_that_crashes_the_bot_alone_is_failed(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    serve(app, chat);
+    chat.mention(&order.question);
+
+    for run in 1..=3 {
+        hold.wait_for(run);
+        app.kill();
+        app.serve(chat);
+    }
+
+    assert!(only_reply(app, chat).text.contains("couldn't finish"));
+    assert_eq!((text(&app.exchange(&order.id)["outcome"]), hold.arrived()), ("failed", 3));
+}
+
+fn sigterm_drains(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    app.use_admin();
+    let bot = serve(app, chat);
+    chat.mention(&order.question);
+    hold.wait_for(1);
+
+    bot.signal(libc::SIGTERM);
+    until("/readyz to say no", || app.get("/readyz").status != 200);
+    hold.release();
+
+    assert_eq!(bot.wait(), 0);
+    assert!(only_reply(app, chat).text.contains(&order.code));
+}
+
+fn a_429_is_waited_out(app: &App, chat: &Chat) {
+    chat.traffic().fail_once(chat.post_call, Fault::RateLimited(2));
+    serve(app, chat);
+
+    chat.ask(&Order::new(1));
+
+    only_reply(app, chat);
+    let posts = chat.traffic().calls_to(chat.post_call);
+    assert!(posts.len() <= 4, "{} attempts", posts.len());
+    // serenity hides Retry-After, so on Discord the bot can only back off.
+    assert!(chat.platform == "discord" || posts[1].at - posts[0].at >= Duration::from_secs(2));
+}
+
+fn an_outage_is_waited_out(app: &App, chat: &Chat) {
+    for status in [503, 500] {
+        chat.traffic().fail_once(chat.post_call, Fault::Status(status));
+    }
+    serve(app, chat);
+
+    chat.ask(&Order::new(1));
+
+    only_reply(app, chat);
+}
+
+fn a_deleted_placeholder_is_replaced(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    serve(app, chat);
+    chat.mention(&order.question);
+
+    chat.delete(&placeholder(chat));
+    hold.release();
+
+    assert!(only_reply(app, chat).text.contains(&order.code));
+}
+
+fn a_dropped_socket_is_reopened(app: &App, chat: &Chat) {
+    serve(app, chat);
+    chat.ask(&Order::new(1));
+
+    chat.drop_socket();
+
+    chat.ask(&Order::new(2));
+    settle(app);
+    assert_eq!((chat.connections(), chat.said().len()), (2, 2));
+}
+
+fn a_half_open_socket_is_reopened(app: &App, chat: &Chat) {
+    app.discord.set(|discord| discord.heartbeat_ms = 1500);
+    serve(app, chat);
+    app.discord.set(|discord| discord.heartbeat_ms = 41_250);
+    let connections = chat.connections();
+
+    chat.mute_socket();
+
+    chat.wait_for_connection_after(connections);
+    chat.ask(&Order::new(1));
+}
+
+fn readyz_tells_the_truth(app: &App, chat: &Chat) {
+    let readyz = |status| until(&format!("/readyz to say {status}"), || app.get("/readyz").status == status);
+    app.use_admin();
+    serve(app, chat);
+    readyz(200);
+
+    app.slack.stop();
+    app.discord.stop();
+    readyz(503);
+    assert_eq!(app.get("/healthz").status, 200);
+    app.slack.start();
+    app.discord.start();
+
+    readyz(200);
+    chat.ask(&Order::new(1));
+}
+
+#[cfg(target_os = "linux")]
+mod full_disk {
+    use std::os::unix::process::CommandExt;
+
+    use super::*;
+
+    on_both_platforms!(loses_nothing_that_was_recorded);
+
+    fn loses_nothing_that_was_recorded(app: &App, chat: &Chat) {
+        let ([running, refused, later], hold) = (orders(), app.mcp.hold("find_order"));
+        app.use_platform(chat);
+        app.approve(json!({}));
+        let mut serve = app.command(&["serve"]);
+        // SAFETY: `signal` may be called between fork and exec. Without it, a write past the limit would kill.
+        unsafe { serve.pre_exec(|| Ok(_ = libc::signal(libc::SIGXFSZ, libc::SIG_IGN))) };
+        let bot = app.start(serve);
+        chat.wait_for_connection_after(0);
+        chat.mention(&running.question);
+        placeholder(chat);
+
+        limit_file_size(&bot, 0);
+        chat.by(chat.bob).mention(&refused.question);
+        chat.sees("can't write to my audit record");
+        hold.release();
+        chat.by_member(1).slash(&refused.question);
+        until("a second notice", || chat.said_with("can't write to my audit record").len() >= 2);
+        assert!(chat.said_with(&running.code).is_empty(), "an answer was shown before it was recorded");
+        assert!(app.model.about(&refused.id).is_empty());
+        limit_file_size(&bot, libc::RLIM_INFINITY);
+
+        chat.ask(&later);
+        settle(app);
+        assert!(
+            app.exchange(&running.id)["outcome"] != "answered" || chat.said_with(&running.code).len() == 1
+        );
+        assert!(chat.said().iter().all(|post| post.button("stop").is_none()));
+        assert_eq!(chat.said().len(), 4);
+        app.run(&["audit", "verify"]).ok();
+    }
+
+    fn limit_file_size(bot: &Bot, bytes: libc::rlim_t) {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `limit` outlives the call, and the old limit is not asked for.
+        assert_eq!(unsafe { libc::prlimit(bot.pid(), libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) }, 0);
+    }
+}
