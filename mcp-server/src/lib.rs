@@ -1,1 +1,31 @@
+//! `onlooker data`: a read-only MCP server over databases, sheets, APIs and documents.
+//!
+//! Paths and hosts come only from the [`Config`]. Arguments are bound or encoded, never spliced into SQL
+//! or a URL, and are never logged.
 
+mod answer;
+mod cache;
+mod config;
+mod documents;
+mod fuzzy;
+mod init;
+mod live;
+mod params;
+mod server;
+mod snapshot;
+mod source;
+mod tool;
+mod transport;
+
+pub use config::Config;
+pub use documents::pdf::extract_pdf;
+pub use init::{Starter, starter};
+pub use server::{Server, Surroundings};
+pub use source::Unreachable;
+pub use transport::{Listen, serve_http, serve_stdio};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

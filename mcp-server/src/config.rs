@@ -1,0 +1,166 @@
+//! `data.toml`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::params::Params;
+use crate::source::api::Paging;
+use crate::tool::shape::Conversion;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// What HTTP clients must present.
+    pub token: Option<SecretString>,
+    #[serde(default)]
+    pub(crate) limits: Limits,
+    pub(crate) sources: BTreeMap<String, Source>,
+    #[serde(default)]
+    pub(crate) snapshots: BTreeMap<String, Snapshot>,
+    pub(crate) tools: BTreeMap<String, Tool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Limits {
+    time: Option<Period>,
+    rows: Option<NonZeroUsize>,
+    bytes: Option<NonZeroUsize>,
+    memory: Option<NonZeroUsize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Source {
+    pub url: Option<SecretString>,
+    pub documents: Option<Vec<String>>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, SecretString>,
+    pub csv: Option<tabular::csv::Options>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Snapshot {
+    pub source: String,
+    pub sql: Option<String>,
+    pub get: Option<Get>,
+    #[serde(default)]
+    pub indexes: Vec<Vec<String>>,
+    pub fingerprint: Option<String>,
+    pub refresh: Option<Period>,
+}
+
+/// A fixed GET, and what to keep of its reply.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Get {
+    pub path: String,
+    #[serde(default)]
+    pub query: BTreeMap<String, Value>,
+    /// Where the list is in the reply, if it is not the reply itself.
+    pub rows: Option<String>,
+    pub fields: Vec<String>,
+    pub paging: Option<Paging>,
+}
+
+/// One struct for every kind, since a tagged enum would lose the line of a mistake.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tool {
+    pub kind: Kind,
+    pub description: String,
+    pub source: Option<String>,
+    pub snapshots: Option<Vec<String>>,
+    pub sql: Option<String>,
+    pub source_sql: Option<String>,
+    pub get: Option<Get>,
+    #[serde(default)]
+    pub params: Params,
+    #[serde(default, rename = "match")]
+    pub matched: Vec<String>,
+    pub refresh: Option<Period>,
+    #[serde(default)]
+    pub columns: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub derive: BTreeMap<String, String>,
+    #[serde(default)]
+    pub convert: BTreeMap<String, Conversion>,
+    #[serde(default)]
+    pub objects: bool,
+    pub cache: Option<Period>,
+    #[serde(default)]
+    pub prewarm: Vec<Map<String, Value>>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Query,
+    Search,
+    Http,
+    Sql,
+    Documents,
+}
+
+/// A length of time, written as `30s`, `5m` or `2h`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Period(pub Duration);
+
+impl TryFrom<String> for Period {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+        (text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours)).ok())
+            .filter(|length| length.is_positive() && length.as_hours() <= 24 * 365)
+            .map(|length| Self(length.unsigned_abs()))
+            .ok_or_else(|| {
+                format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
+            })
+    }
+}
+
+impl Limits {
+    pub fn over(&self, base: tabular::Limits) -> tabular::Limits {
+        tabular::Limits {
+            time: self.time.map_or(base.time, |time| time.0),
+            rows: self.rows.map_or(base.rows, usize::from),
+            bytes: self.bytes.map_or(base.bytes, usize::from),
+            memory: self.memory.map_or(base.memory, usize::from),
+        }
+    }
+}
+
+impl Tool {
+    /// Refuses a key that this kind of tool would ignore.
+    pub fn check_keys(&self) -> Result<()> {
+        use Kind::{Http, Query, Search, Sql};
+        let keys: [(&str, bool, &[Kind]); 10] = [
+            ("snapshots", self.snapshots.is_some(), &[Query, Search, Sql]),
+            ("sql", self.sql.is_some(), &[Query, Search]),
+            ("source_sql", self.source_sql.is_some(), &[Query]),
+            ("get", self.get.is_some(), &[Http, Search]),
+            ("params", !self.params.is_empty(), &[Query, Http]),
+            ("match", !self.matched.is_empty(), &[Search]),
+            ("refresh", self.refresh.is_some(), &[Search]),
+            ("columns", !self.columns.is_empty(), &[Sql]),
+            ("derive", !self.derive.is_empty(), &[Query, Search, Http]),
+            ("convert", !self.convert.is_empty(), &[Query, Search, Http]),
+        ];
+        match keys.iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind)) {
+            Some((key, ..)) => bail!("`{key}` does not apply to this kind of tool"),
+            None if self.cache.is_none() && !self.prewarm.is_empty() => bail!("`prewarm` needs `cache`"),
+            None => Ok(()),
+        }
+    }
+}

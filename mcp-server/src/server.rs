@@ -1,0 +1,115 @@
+//! The MCP face of the tools.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+
+use crate::live::Loading;
+use crate::tool::{Catalog, Tool};
+use crate::{Config, Unreachable};
+
+const MAX_NAME_LENGTH: usize = 64;
+
+/// What the server needs to know beyond its configuration.
+pub struct Surroundings {
+    /// What the configuration's paths are relative to.
+    pub folder: PathBuf,
+    /// A program, with its arguments, that calls [`extract_pdf`](crate::extract_pdf).
+    pub pdf_command: Vec<OsString>,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    tools: Arc<BTreeMap<String, Arc<Tool>>>,
+}
+
+impl Server {
+    /// Checks the configuration against its sources, and loads what is small.
+    pub async fn start(config: &Config, around: &Surroundings) -> Result<Self> {
+        let limits = config.limits.over(tabular::Limits::default());
+        let mut loading = Loading::default();
+        let catalog = Catalog::open(config, around, &mut loading)?;
+        let mut tools = BTreeMap::new();
+        for (name, tool) in &config.tools {
+            let built = Tool::build(name, tool, &catalog, limits, &mut loading).await;
+            for tool in built.with_context(|| format!("tools.{name}"))? {
+                let name = tool.definition.name.to_string();
+                let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+                let fits = (1..=MAX_NAME_LENGTH).contains(&name.len());
+                ensure!(
+                    plain && fits,
+                    "tools.{name}: a name is up to {MAX_NAME_LENGTH} letters, digits, _ and -"
+                );
+                ensure!(tools.insert(name.clone(), Arc::new(tool)).is_none(), "two tools are named `{name}`");
+            }
+        }
+        loading.settle().await?;
+        let checks = tools.iter().map(async |(name, tool)| {
+            Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
+        });
+        futures::future::try_join_all(checks).await?;
+        for tool in tools.values() {
+            tokio::spawn(Arc::clone(tool).keep_warm());
+        }
+        Ok(Self { tools: Arc::new(tools) })
+    }
+
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.tools.keys().map(String::as_str)
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.values().map(|tool| tool.definition.clone()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let name = &*request.name;
+        let tool =
+            self.tools.get(name).ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
+        let (started, arguments) = (Instant::now(), request.arguments.unwrap_or_default());
+        let outcome = context.ct.run_until_cancelled(tool.call(&arguments)).await;
+        let micros = started.elapsed().as_micros();
+        let result = match outcome.unwrap_or_else(|| Err(anyhow!("the call was cancelled"))) {
+            Ok(answer) => {
+                tracing::info!(
+                    tool = name,
+                    micros,
+                    rows = answer["rows"].as_array().map(Vec::len),
+                    "answered"
+                );
+                CallToolResult::structured(answer)
+            }
+            Err(error) => {
+                // The message is for the caller alone, since it may quote an argument.
+                tracing::info!(tool = name, micros, source_down = error.is::<Unreachable>(), "failed");
+                CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))])
+            }
+        };
+        Ok(result.into())
+    }
+}

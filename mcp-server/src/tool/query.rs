@@ -1,0 +1,54 @@
+//! `query`: fixed SQL with bound arguments.
+
+use anyhow::{Context, Result, ensure};
+use tabular::Limits;
+
+use super::Catalog;
+use crate::answer::Answer;
+use crate::config;
+use crate::params::Arguments;
+use crate::source::{Database, lexer};
+
+pub(super) struct Query {
+    pub database: Database,
+    sql: String,
+    /// The same question put to the snapshots' source, while they load.
+    at_source: Option<(Database, String)>,
+}
+
+impl Query {
+    pub fn new(config: &config::Tool, database: &Database, catalog: &Catalog) -> Result<Self> {
+        let sql = config.sql.clone().context("`sql` is missing")?;
+        config.params.check_use(&lexer::parameters(&sql))?;
+        let at_source =
+            catalog.stand_in(config.snapshots.as_deref().unwrap_or_default()).map(|(source, with)| {
+                let derived = || format!("{with} SELECT * FROM ({}) answer", lexer::without_ending(&sql));
+                (source, config.source_sql.clone().unwrap_or_else(derived))
+            });
+        ensure!(
+            config.source_sql.is_none() || at_source.is_some(),
+            "`source_sql` needs `snapshots` of one database"
+        );
+        Ok(Self { database: database.clone(), sql, at_source })
+    }
+
+    /// Its columns, or None while its tables are loading.
+    pub async fn check(&self, nulls: &Arguments, limits: &Limits) -> Result<Option<Vec<String>>> {
+        if !self.database.is_loaded() {
+            return Ok(None);
+        }
+        self.database.check(&self.sql, nulls, limits).await.map(Some)
+    }
+
+    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+        if let Some((source, sql)) = self.at_source.as_ref().filter(|_| !self.database.is_loaded()) {
+            match source.select(sql, arguments, limits).await {
+                Ok(answer) => return Ok(answer),
+                Err(_) => tracing::warn!(
+                    "a source could not answer for a snapshot that is loading; see `source_sql`"
+                ),
+            }
+        }
+        self.database.select(&self.sql, arguments, limits).await
+    }
+}
