@@ -63,10 +63,6 @@ impl Server {
         }
         Ok(Self { tools: Arc::new(tools) })
     }
-
-    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
-        self.tools.keys().map(String::as_str)
-    }
 }
 
 impl ServerHandler for Server {

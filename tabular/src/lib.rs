@@ -4,6 +4,7 @@ pub mod csv;
 mod fold;
 mod load;
 mod memory;
+mod quadratic;
 mod select;
 mod table;
 

@@ -63,6 +63,7 @@ impl Reader {
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
+        crate::quadratic::bound(&mut connection)?;
         connection.authorizer(Some(authorize))?;
         let (opened, deadline) = (Instant::now(), Arc::new(AtomicU64::new(u64::MAX)));
         let due = Arc::clone(&deadline);
@@ -265,6 +266,17 @@ mod tests {
         ] {
             assert_eq!(rows(sql), Err(QueryError::Refused), "{sql}");
         }
+    }
+
+    #[test]
+    fn a_function_that_would_outlast_the_clock_is_refused() {
+        let long = "hex(zeroblob(500000))";
+        let refusal = QueryError::Sql("the arguments of trim are too long".into());
+        assert_eq!(rows(&format!("SELECT trim({long}, {long})")), Err(refusal));
+        assert_eq!(
+            rows("SELECT instr('aðb', 'b'), replace(1.5, '.', ','), trim(NULL, 'x')"),
+            Ok(json!([[3, "1,5", null]]))
+        );
     }
 
     #[test]

@@ -4,4 +4,5 @@ mod chat;
 mod spine;
 pub mod support;
 
+mod data;
 mod schedules;

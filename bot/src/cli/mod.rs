@@ -2,6 +2,7 @@
 
 mod ask;
 mod audit;
+pub mod data;
 mod explain;
 mod login;
 mod serve;
@@ -45,6 +46,8 @@ enum Command {
     /// Review the record of questions, lookups and answers
     #[command(subcommand)]
     Audit(audit::Verb),
+    /// Serve a database, sheets, an API or documents as read-only MCP tools
+    Data(data::Args),
     /// Print the host's phrases, as a [wording] section to translate
     Wording,
     /// Print a completion script for a shell
@@ -95,6 +98,7 @@ impl Cli {
             Command::Tools(args) => tools::run(config, args).await,
             Command::Login(args) => login::run(config, args).await,
             Command::Audit(verb) => audit::run(config, verb).await,
+            Command::Data(args) => data::run(self.config.as_deref(), args).await,
             Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -108,7 +112,7 @@ impl Cli {
 impl Command {
     /// Commands that keep running say what they do; the others log only what went wrong.
     fn log_level(&self) -> Level {
-        if matches!(self, Self::Serve) { Level::INFO } else { Level::WARN }
+        if matches!(self, Self::Data(_) | Self::Serve) { Level::INFO } else { Level::WARN }
     }
 }
 

@@ -118,17 +118,20 @@ struct Signals {
     ending: Ending,
 }
 
-struct Ending([Signal; 2]);
+pub(super) struct Ending([Signal; 2]);
 
 impl Signals {
     fn new() -> Result<Self> {
-        let ending = Ending([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
-        Ok(Self { reload: signal(SignalKind::hangup())?, ending })
+        Ok(Self { reload: signal(SignalKind::hangup())?, ending: Ending::new()? })
     }
 }
 
 impl Ending {
-    async fn next(&mut self) {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    pub(super) async fn next(&mut self) {
         let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}

@@ -1,0 +1,92 @@
+//! `onlooker data`: the read-only MCP server.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use mcp_server::{Config, Listen, Server, Surroundings, Unreachable};
+
+use super::serve::Ending;
+use super::{print, usage};
+use crate::config::file;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Serve HTTP at this address, such as 127.0.0.1:8471, in place of stdio
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a starting data.toml from a database's schema
+    Init {
+        /// sqlite:FILE or postgres://…
+        url: String,
+    },
+    /// Read a PDF on stdin and print its text, as the server's child process
+    #[command(hide = true)]
+    ExtractPdf,
+}
+
+pub async fn run(config: Option<&Path>, args: Args) -> Result<ExitCode> {
+    let path = config.unwrap_or(Path::new("data.toml"));
+    match args.command {
+        Some(Command::Init { url }) => return print(&init(&url, path).await?),
+        Some(Command::ExtractPdf) => mcp_server::extract_pdf()?,
+        None => serve(path, args.listen).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes a new file at `path` for the database at `url`, and says what its reader must know.
+pub async fn init(url: &str, path: &Path) -> Result<String> {
+    let starter = mcp_server::starter(url, folder_of(path)).await.map_err(blame)?;
+    let mut file =
+        File::create_new(path).with_context(|| format!("cannot create {}", path.display())).map_err(usage)?;
+    file.write_all(starter.toml.as_bytes())?;
+    let mut report = format!("Wrote {}. Read it, and delete what should stay private.\n", path.display());
+    if !starter.left_out.is_empty() {
+        report += &format!("Left out, since they look secret: {}\n", starter.left_out.join(", "));
+    }
+    if let Some(variable) = starter.url_variable {
+        report += &format!(
+            "The URL has a password, so it was not saved: set {variable}, in .env beside that file.\n"
+        );
+    }
+    Ok(crate::log::scrubbed(&report))
+}
+
+async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
+    let config: Config =
+        file::load_sections(path, |key| key != "token" || address.is_some()).map_err(usage)?;
+    let listen =
+        address.map(|address| Listen::new(address, config.token.clone())).transpose().map_err(usage)?;
+    let pdf_command = vec![std::env::current_exe()?.into(), "data".into(), "extract-pdf".into()];
+    let around = Surroundings { folder: folder_of(path).into(), pdf_command };
+    let server = Server::start(&config, &around).await.map_err(blame)?;
+    let mut ending = Ending::new()?;
+    // On a worker, a call is read, answered and written without waking another thread.
+    let serving = match listen {
+        Some(listen) => tokio::spawn(mcp_server::serve_http(server, listen)),
+        None => tokio::spawn(mcp_server::serve_stdio(server)),
+    };
+    tokio::select! {
+        served = serving => served?,
+        () = ending.next() => Ok(()),
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+/// Whatever stops start-up is the configuration's fault, unless a source is down.
+fn blame(error: anyhow::Error) -> anyhow::Error {
+    if error.is::<Unreachable>() { error } else { usage(error) }
+}
