@@ -178,7 +178,10 @@ impl Shared {
 /// Slack's message object.
 pub(super) fn message(post: &Post) -> Value {
     let body = &post.body;
+    let files: Vec<_> =
+        post.files.iter().map(|file| json!({"name": file.name, "size": file.bytes.len()})).collect();
     let own = match post.by_bot {
+        true if !files.is_empty() => json!({"bot_id": BOT_ID, "files": files}),
         true => json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]}),
         false => body.clone(),
     };
