@@ -7,8 +7,10 @@ mod memory;
 mod quadratic;
 mod select;
 mod table;
+mod workbench;
 
 pub use fold::fold;
 pub use load::{in_memory, load, quote, unique_names};
 pub use select::{Collector, Limits, QueryError, Reader};
 pub use table::{Cell, Table};
+pub use workbench::Workbench;

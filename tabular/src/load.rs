@@ -21,8 +21,17 @@ pub fn in_memory() -> rusqlite::Result<Connection> {
 ///
 /// A number is stored as INTEGER or REAL where that reads back the same, and otherwise as its digits.
 pub fn load(connection: &Connection, name: &str, table: &Table) -> rusqlite::Result<()> {
+    load_collated(connection, name, table, "binary")
+}
+
+pub(crate) fn load_collated(
+    connection: &Connection,
+    name: &str,
+    table: &Table,
+    collation: &str,
+) -> rusqlite::Result<()> {
     let columns: Vec<String> = (unique_names(&table.columns).iter().enumerate())
-        .map(|(at, name)| format!("{} {}", quote(name), affinity(table, at)))
+        .map(|(at, name)| format!("{} {} COLLATE {collation}", quote(name), affinity(table, at)))
         .collect();
     let transaction = connection.unchecked_transaction()?;
     transaction.execute(&format!("CREATE TABLE {} ({})", quote(name), columns.join(", ")), [])?;
@@ -72,7 +81,7 @@ fn stored(cell: &Cell) -> ValueRef<'_> {
     }
 }
 
-fn exact_float(number: &Number) -> Option<f64> {
+pub(crate) fn exact_float(number: &Number) -> Option<f64> {
     let (digits, float) = (number.as_str(), number.as_f64()?);
     let short = digits.len() <= f64::DIGITS as usize && float.is_normal();
     let reads_back =

@@ -1,49 +1,260 @@
-//! The interface that the tool loop calls. It checks nothing yet: replace this file whole.
+//! Checks an answer's figures against the lookups behind it, and lets the model query and show their rows.
 
-use crate::exchange::*;
-pub const GUIDANCE: &str = "";
-pub const QUERY_TOOL: &str = "results_query";
-pub const SHOW_TOOL: &str = "results_show";
-pub fn host_tools() -> Vec<crate::model::ToolSpec> {
-    vec![]
-}
+mod call;
+mod chart;
+mod check;
+mod derive;
+mod facts;
+mod fields;
+mod figure;
+mod fixed;
+mod host_tools;
+mod partial;
+mod rows;
+mod sheets;
+mod sql;
+mod support;
+mod view;
+
+use std::collections::HashSet;
+
+use tabular::Table;
+
+use self::call::Call;
+pub use self::chart::chart_png;
+use self::facts::Facts;
+use self::fields::Field;
+use self::figure::Meaning;
+pub use self::host_tools::{QUERY_TOOL, SHOW_TOOL, host_tools};
+use self::rows::Content;
+use self::support::Support;
+use self::view::View;
+use crate::exchange::{Exhibit, Lookup};
+
+pub const GUIDANCE: &str = "Every figure in your answer is checked against the lookups, so copy figures from \
+    results and never estimate. The rows of each result become a table (r1, r2, ...): get counts, totals and any \
+    other arithmetic from results_query, not from your head. If a result is marked partial, fetch the rest or say \
+    that it is partial. To give a table, a CSV file or a chart, call results_show, and do not retype its rows.";
+
+/// All that one question's answer may rest on.
 #[derive(Default)]
-pub struct Evidence;
-impl Evidence {
-    pub fn given(&mut self, _: &str) {}
-    pub fn earlier_answer(&mut self, _: &str, _: &[String]) {}
-    pub fn recall(&mut self, _: &Lookup) -> Option<String> {
-        None
-    }
-    pub fn add(&mut self, l: &Lookup) -> Seen {
-        Seen { text: l.result.clone(), rows: None, partial: false }
-    }
-    pub fn run(&mut self, _: &str, _: &serde_json::Value) -> Result<Seen, String> {
-        Err("".into())
-    }
-    pub fn check(&self, _: &str) -> Verdict {
-        Verdict { unverified: vec![], truncated: vec![], states_figures: false }
-    }
-    pub fn exhibits(&self) -> Vec<Exhibit> {
-        vec![]
-    }
+pub struct Evidence {
+    sources: Vec<Source>,
+    tables: Vec<Stored>,
+    /// How many results of servers, and of `results_query`, have become tables.
+    results: usize,
+    queries: usize,
+    /// Literals that the model had handed back, which a later query must not launder.
+    invented: Facts,
+    shown: Vec<Shown>,
+    /// Tools whose result the model saw only the start of.
+    cut: Vec<String>,
+    /// The dates and times that were given, the date stamp among them.
+    today: Vec<Meaning>,
+    zone: Option<String>,
 }
+
 pub struct Seen {
+    /// What the model sees: at most 25,000 tokens, saying what it did not see.
     pub text: String,
     pub rows: Option<i64>,
     pub partial: bool,
 }
+
+#[derive(Debug)]
 pub struct Verdict {
     pub unverified: Vec<String>,
+    /// Tools whose partial or cut result the answer counts, totals or rests on.
     pub truncated: Vec<String>,
     pub states_figures: bool,
 }
-pub fn correction(_: &[String]) -> String {
-    String::new()
+
+#[derive(Default)]
+struct Source {
+    facts: Facts,
+    /// `None` for what was given.
+    tool: Option<String>,
+    partial: bool,
+    /// The tools whose partial results it is made from.
+    rests_on: Vec<String>,
+    /// Any of its values may be a count or a total.
+    computed: bool,
 }
-pub fn preview(_: &Lookup, _: usize) -> Option<tabular::Table> {
-    None
+
+struct Stored {
+    name: String,
+    table: Table,
+    rests_on: Vec<String>,
+    /// For one page of a longer result: the tool, and whether more pages follow.
+    page: Option<(String, bool)>,
 }
-pub fn chart_png(_: &Exhibit) -> anyhow::Result<Vec<u8>> {
-    Ok(vec![])
+
+struct Shown {
+    exhibit: Exhibit,
+    /// The figures that the model wrote into the query.
+    literals: Vec<String>,
+    rests_on: Vec<String>,
+}
+
+impl Evidence {
+    /// Takes text that supports figures: a question, the date stamp, the instructions.
+    pub fn given(&mut self, text: &str) {
+        let is_zone = |word: &&str| {
+            word.contains('/') && word.starts_with(char::is_uppercase) && !word.contains(char::is_numeric)
+        };
+        let words = text.split(|sign: char| !(sign.is_alphanumeric() || matches!(sign, '/' | '_' | '-')));
+        if let Some(zone) = words.filter(is_zone).find(|zone| jiff::tz::TimeZone::get(zone).is_ok()) {
+            self.zone = Some(zone.to_owned());
+        }
+        let figures = figure::scan(&figure::plain(text), false);
+        let moments = figures.iter().filter_map(|figure| figure.meanings.first());
+        self.today.extend(
+            moments.filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_))).take(2).cloned(),
+        );
+        self.today.drain(..self.today.len().saturating_sub(6));
+        self.trust(figures.iter());
+    }
+
+    /// An earlier answer's checked figures stay supported. Its flagged ones do not.
+    pub fn earlier_answer(&mut self, answer: &str, unverified: &[String]) {
+        let text = figure::plain(answer);
+        let claims = check::claims(&text).0;
+        let figures = claims.iter().map(|claim| &claim.figure);
+        self.trust(
+            figures.filter(|figure| !unverified.iter().any(|flagged| *flagged == text[figure.span.clone()])),
+        );
+    }
+
+    /// Takes a successful lookup from earlier in the conversation, and describes the tables that it became.
+    pub fn recall(&mut self, lookup: &Lookup) -> Option<String> {
+        let known = self.tables.len();
+        let call = Call::read(&lookup.arguments, self.support());
+        match (lookup.server.is_empty(), lookup.tool.as_str()) {
+            (true, SHOW_TOOL) => return None,
+            (true, QUERY_TOOL) => self.recall_query(lookup, &call),
+            _ => drop(self.add_result(lookup, &call)),
+        }
+        let describe = |stored: &Stored| {
+            let Stored { name, table, rests_on, .. } = stored;
+            let columns: String =
+                table.columns.join(", ").chars().filter(|sign| !sign.is_control()).take(400).collect();
+            let partial = if rests_on.is_empty() { "" } else { ", partial" };
+            format!("{name} ({columns}): {}{partial}", view::count_rows(table.rows.len()))
+        };
+        let tables: Vec<_> = self.tables[known..].iter().map(describe).collect();
+        (!tables.is_empty()).then(|| format!("{}, from {}", tables.join("; "), lookup.tool))
+    }
+
+    /// Takes a successful result of this question, in call order.
+    pub fn add(&mut self, lookup: &Lookup) -> Seen {
+        let (seen, cut) = self.add_result(lookup, &Call::read(&lookup.arguments, self.support()));
+        self.cut.extend(cut.then(|| lookup.tool.clone()));
+        seen
+    }
+
+    /// Checks the answer, and what the model wrote into its exhibits.
+    pub fn check(&self, answer: &str) -> Verdict {
+        let mut verdict = check::check(answer, self.support(), &self.today);
+        for Shown { exhibit, literals, rests_on } in &self.shown {
+            for text in literals.iter().chain([&exhibit.title]) {
+                verdict.unverified.extend(check::check(text, self.support(), &[]).unverified);
+            }
+            verdict.truncated.extend_from_slice(rests_on);
+        }
+        verdict.truncated.extend_from_slice(&self.cut);
+        for list in [&mut verdict.unverified, &mut verdict.truncated] {
+            let mut seen = HashSet::new();
+            list.retain(|item| seen.insert(item.clone()));
+        }
+        verdict
+    }
+
+    pub fn exhibits(&self) -> Vec<Exhibit> {
+        self.shown.iter().map(|shown| shown.exhibit.clone()).collect()
+    }
+
+    fn support(&self) -> Support<'_> {
+        Support { sources: &self.sources, zone: self.zone.as_deref() }
+    }
+
+    fn trust<'a>(&mut self, figures: impl Iterator<Item = &'a figure::Figure>) {
+        let mut facts = Facts::default();
+        figures.for_each(|figure| facts.add_figure(figure, Field::default()));
+        facts.seal();
+        self.sources.push(Source { facts, ..Source::default() });
+    }
+
+    /// Also returns whether the model saw only the start of the result.
+    fn add_result(&mut self, lookup: &Lookup, call: &Call) -> (Seen, bool) {
+        let content = Content::of(lookup);
+        let more = partial::reason(&content, &lookup.arguments);
+        let later = partial::is_later_page(&lookup.arguments).then_some("it is a later page");
+        let why = more.as_deref().or(later);
+        self.results += usize::from(!content.tables.is_empty());
+        let source = Source {
+            tool: Some(lookup.tool.clone()),
+            partial: why.is_some(),
+            rests_on: why.map(|_| lookup.tool.clone()).into_iter().collect(),
+            ..Source::default()
+        };
+        let known = self.tables.len();
+        let (seen, cut) = self.keep(content, &format!("r{}", self.results), why, call, source);
+        if let Some(main) = self.tables.get_mut(known).filter(|_| why.is_some()) {
+            main.page = Some((lookup.tool.clone(), more.is_some()));
+        }
+        (seen, cut)
+    }
+
+    /// Records the content's facts and tables, the first of them under `name`.
+    fn keep(
+        &mut self,
+        content: Content,
+        name: &str,
+        partial: Option<&str>,
+        call: &Call,
+        mut source: Source,
+    ) -> (Seen, bool) {
+        let names =
+            content.tables.iter().enumerate().map(|(at, rows)| match fields::parts(&rows.path).pop() {
+                _ if at == 0 => name.to_owned(),
+                key => format!("{name}_{}", key.unwrap_or_else(|| (at + 1).to_string())),
+            });
+        let names = tabular::unique_names(&names.collect::<Vec<_>>());
+        let View { text, mut facts, cut, .. } =
+            View::of(&content, &names, partial, &|name| call.column(name));
+        self.invented.absorb(&call.invented);
+        facts.remove(if source.computed { &self.invented } else { &call.invented });
+        facts.absorb(&call.filters);
+        let rows =
+            content.tables.first().filter(|rows| !rows.is_record()).map(|rows| rows.table.rows.len() as i64);
+        for (rows, name) in content.tables.into_iter().zip(names) {
+            self.tables.push(Stored {
+                name,
+                table: rows.table,
+                rests_on: source.rests_on.clone(),
+                page: None,
+            });
+        }
+        source.facts = facts;
+        self.sources.push(source);
+        (Seen { text, rows, partial: partial.is_some() || cut }, cut)
+    }
+}
+
+/// The user message for the one repair round.
+pub fn correction(unverified: &[String]) -> String {
+    format!(
+        "The host's check found no support in the lookups for these figures: {}. Look each up, work it out with \
+         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again \
+         with the same title. Then give the whole answer again, in the asker's language, without mentioning this check.",
+        unverified[..unverified.len().min(50)].join("; ")
+    )
+}
+
+/// The first rows of a lookup's main table.
+pub fn preview(lookup: &Lookup, rows: usize) -> Option<Table> {
+    let mut table = Content::of(lookup).tables.into_iter().next()?.table;
+    table.truncated = table.rows.len() > rows;
+    table.rows.truncate(rows);
+    Some(table)
 }

@@ -1,0 +1,139 @@
+//! What the model put into a call: filters that an answer may restate, and literals that prove nothing.
+
+use serde_json::Value;
+
+use super::facts::{Facts, Role};
+use super::fields::{Field, is_limit};
+use super::figure::{self, Meaning, Unit};
+use super::fixed::{self, ONE};
+use super::sql::{self, Item, Place, Statement};
+use super::support::Support;
+
+/// Factors that convert units, and so are nobody's invention.
+const CONSTANTS: [usize; 14] = [0, 1, 7, 12, 24, 60, 100, 365, 1000, 1024, 3600, 60_000, 86_400, 1_000_000];
+
+#[derive(Default)]
+pub struct Call {
+    pub filters: Facts,
+    /// Figures with no support that the result may hand back.
+    pub invented: Facts,
+    /// The unsupported literals that a query selects, as written.
+    pub selected: Vec<String>,
+    /// The names that a query uses, in lower case.
+    pub names: Vec<String>,
+    /// Columns whose name does not tell what they hold. `None` marks one made from invented figures.
+    columns: Vec<(String, Option<Field>)>,
+    /// A query that reads nothing.
+    baseless: bool,
+}
+
+impl Call {
+    pub fn read(arguments: &Value, support: Support) -> Self {
+        let mut call = Self::default();
+        call.argument("", arguments, support);
+        call.filters.seal();
+        call.invented.seal();
+        call
+    }
+
+    /// What a column of the result holds, or `None` if it vouches for nothing.
+    pub fn column(&self, name: &str) -> Option<Field> {
+        let known = self.columns.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        known.map_or_else(|| Some(Field::named(name)), |(_, field)| *field).filter(|_| !self.baseless)
+    }
+
+    fn argument(&mut self, name: &str, value: &Value, support: Support) {
+        match value {
+            Value::Object(object) => {
+                object.iter().for_each(|(name, value)| self.argument(name, value, support))
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.argument(name, item, support)),
+            Value::String(text) if sql::is_select(text) => self.query(Statement::parse(text), support),
+            Value::String(text) => self.filter(name, text, Some(support)),
+            Value::Number(number) => self.filter(name, number.as_str(), Some(support)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// `echoes` is given where the server may repeat the argument in its result.
+    fn filter(&mut self, name: &str, text: &str, echoes: Option<Support>) {
+        let field = Field::named(name);
+        for figure in figure::scan(text, true) {
+            for meaning in &figure.meanings {
+                match meaning {
+                    Meaning::Number(quantity)
+                        if !field.label && fixed::whole(quantity.value, 1900..=2100).is_none() =>
+                    {
+                        self.filters.add_number(quantity.value, field, Role::Filter, 0);
+                        // A small number in a result is more likely its own than an echo.
+                        let stands_out = quantity.value > 100 * ONE || quantity.step < ONE;
+                        if stands_out
+                            && !is_limit(name)
+                            && echoes.is_some_and(|support| !support.holds(&figure))
+                        {
+                            self.invented.add_number(quantity.value, Field::default(), Role::Value, 0);
+                        }
+                    }
+                    Meaning::Date(day) => {
+                        // `before 1 April` is `up to 31 March`.
+                        let eve =
+                            day.date().and_then(|date| date.yesterday().ok()).filter(|_| day.day == Some(1));
+                        eve.map(Into::into)
+                            .into_iter()
+                            .chain([*day])
+                            .for_each(|day| self.filters.add_day(day));
+                    }
+                    _ => self.filters.add_meaning(meaning, Field { label: true, ..Field::default() }),
+                }
+            }
+        }
+    }
+
+    fn query(&mut self, statement: Statement, support: Support) {
+        for (column, literal) in &statement.filters {
+            self.filter(column, literal, None);
+        }
+        for item in &statement.items {
+            let field = if self.invents(item, support) { None } else { Some(inherited(item)) };
+            self.columns.push((item.name.to_owned(), field));
+        }
+        let reads = statement.items.iter().any(|item| item.columns.iter().any(|name| *name != "*"));
+        self.baseless = !reads && self.columns.iter().all(|(_, field)| field.is_none());
+        self.names = statement.names;
+    }
+
+    /// Notes the item's unsupported literals. Returns whether its values are made from them.
+    fn invents(&mut self, item: &Item, support: Support) -> bool {
+        let mut invents = false;
+        for literal in &item.literals {
+            let is_constant = |value| CONSTANTS.iter().any(|constant| fixed::of(*constant) == value);
+            let value = fixed::parse(literal.text);
+            let harmless = match literal.place {
+                Place::Setting => {
+                    !item.columns.is_empty() || value.is_some_and(|v| is_constant(v) || v < 7 * ONE)
+                }
+                Place::Alone | Place::Added => value.is_some_and(|value| value == 0 || value == ONE),
+            };
+            if harmless {
+                continue;
+            }
+            for figure in figure::scan(literal.text, true).iter().filter(|figure| !support.holds(figure)) {
+                self.invented.add_figure(figure, Field::default());
+                self.selected.push(literal.text[figure.span.clone()].to_owned());
+                invents |= value.is_some() && (item.columns.is_empty() || literal.place == Place::Added);
+            }
+        }
+        invents
+    }
+}
+
+/// `sum(total_cents) AS total` is still in cents, and `total_cents / 100.0` is not.
+fn inherited(item: &Item) -> Field {
+    let is_alias = item.name.chars().all(|sign| sign.is_alphanumeric() || matches!(sign, '_' | ' '));
+    let named = if is_alias { Field::named(item.name) } else { Field::default() };
+    if named.unit != Unit::None || item.rescales {
+        return named;
+    }
+    let units = item.columns.iter().map(|column| Field::named(column).unit);
+    Field { unit: units.into_iter().find(|unit| *unit != Unit::None).unwrap_or_default(), ..named }
+}
