@@ -1,6 +1,7 @@
 //! Onlooker: the commands, the chat platforms and the wiring between them.
 
 pub mod adapter;
+pub mod admin;
 pub mod app;
 pub mod audit;
 pub mod cli;

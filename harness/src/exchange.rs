@@ -56,6 +56,9 @@ pub struct Lookup {
     pub rows: Option<i64>,
     /// The result is only part of what matched, or was cut short.
     pub partial: bool,
+    /// For metrics. It is not stored.
+    #[serde(skip)]
+    pub timed_out: bool,
 }
 
 /// Something that the host tells the asker, whatever the model says.

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 
 use crate::admit::access::Rule;
 use crate::admit::limits::Limits;
+use crate::model::Prices;
 use crate::offer::Offers;
 use crate::scrub::Scrubber;
 use crate::wording::Wording;
@@ -19,6 +20,9 @@ pub struct Policy {
     /// Whom a refusal says to ask.
     pub contact: Option<String>,
     pub admins: Vec<String>,
+    /// Where admins find the console, if it is served.
+    pub console_url: Option<String>,
+    pub prices: Option<Prices>,
     pub scrubber: Scrubber,
     pub offers: Offers,
 }

@@ -109,6 +109,12 @@ CREATE TABLE settings (
     held_until BIGINT NOT NULL DEFAULT 0
 );
 
+CREATE TABLE passes (
+    digest TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    valid_until BIGINT NOT NULL
+);
+
 -- The tables below are derived from the journal in the background.
 
 CREATE TABLE tallies (

@@ -70,6 +70,14 @@ impl Filters {
         Ok(filter)
     }
 
+    /// A form sends its empty fields too.
+    pub fn drop_blanks(&mut self) {
+        let Self { search, user, channel, platform, tool, outcome, notice, rating, since, until } = self;
+        for value in [search, user, channel, platform, tool, outcome, notice, rating, since, until] {
+            value.take_if(|text| text.trim().is_empty());
+        }
+    }
+
     /// Each filter that is set, by name.
     pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let Self { search, user, channel, platform, tool, outcome, notice, rating, since, until } = self;

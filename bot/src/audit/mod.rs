@@ -11,7 +11,7 @@ use harness::model::Prices;
 use harness::store::Store;
 use harness::store::review::{Detail, Order};
 use jiff::tz::TimeZone;
-pub use text::{amount, duration, named, tool_name};
+pub use text::{amount, clipped, duration, local, named, result, tool_name};
 
 use crate::cli::usage;
 
@@ -89,7 +89,7 @@ impl Reader<'_> {
                 if *json { export::json(&exchange) } else { Ok(text::whole(&exchange, &self.zone)) }
             }
             Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
-            Reading::Events { limit } => text::events(&self.store.events((*limit).into()).await?, &self.zone),
+            Reading::Events { limit } => Ok(text::events(&self.store.events((*limit).into()).await?, &self.zone)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Exchanges as plain text. Stored text is indented, so that it cannot pass for a heading or another record.
 
-use anyhow::Result;
 use harness::exchange::{Exchange, Lookup};
+use harness::store::review::Event;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -79,12 +79,7 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
             lookup.status,
             duration(lookup.duration_ms)
         );
-        let result = if lookup.result.is_empty() {
-            lookup.structured.as_deref().unwrap_or_default()
-        } else {
-            &lookup.result
-        };
-        sections.push((heading, format!("{}\n{}", lookup.arguments, clipped(result, RESULT_CHARS))));
+        sections.push((heading, format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS))));
     }
     sections.push(("Answer".into(), exchange.answer.clone().unwrap_or_default()));
     sections.push(("Reason".into(), exchange.reason.clone().unwrap_or_default()));
@@ -106,11 +101,9 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
     sections.iter().map(|(heading, body)| section(heading, body)).collect::<Vec<_>>().join("\n\n")
 }
 
-pub fn events(events: &[(String, String, String, String)], zone: &TimeZone) -> Result<String> {
-    let line = |(at, kind, subject, detail): &(String, String, String, String)| {
-        Ok([&local(at.parse()?, zone), kind, subject, detail].map(|text| one_line(text)).join("  "))
-    };
-    Ok(events.iter().map(line).collect::<Result<Vec<_>>>()?.join("\n"))
+pub fn events(events: &[Event], zone: &TimeZone) -> String {
+    let line = |event: &Event| [&local(event.at, zone), &event.kind, &event.subject, &event.detail].map(|text| one_line(text)).join("  ");
+    events.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub fn section(heading: &str, body: &str) -> String {
@@ -124,6 +117,11 @@ pub fn named(name: &str, id: &str) -> String {
 
 pub fn tool_name(lookup: &Lookup) -> String {
     if lookup.server.is_empty() { lookup.tool.clone() } else { format!("{}/{}", lookup.server, lookup.tool) }
+}
+
+/// The start of a lookup's result, in whichever form it came.
+pub fn result(lookup: &Lookup, limit: usize) -> String {
+    clipped(lookup.structured.as_ref().filter(|_| lookup.result.is_empty()).unwrap_or(&lookup.result), limit)
 }
 
 pub fn duration(milliseconds: i64) -> String {
@@ -149,11 +147,11 @@ fn place(exchange: &Exchange) -> String {
     }
 }
 
-fn local(time: Timestamp, zone: &TimeZone) -> String {
+pub fn local(time: Timestamp, zone: &TimeZone) -> String {
     zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-fn clipped(text: &str, limit: usize) -> String {
+pub fn clipped(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}… ({} more bytes)", &text[..end], text.len() - end),
         None => text.into(),

@@ -34,6 +34,9 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let mut signals = Signals::new()?;
     let stop = CancellationToken::new();
 
+    // These run until the drain is over. One that fails ends the bot.
+    let mut background = JoinSet::new();
+    crate::admin::start(config, harness, &adapters, &stop, &mut background).await?;
     let duty = Duty {
         platforms: adapters.iter().map(|adapter| adapter.platform()).collect(),
         draining: stop.clone(),
@@ -42,8 +45,6 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     if let Err(error) = harness.renew(&duty, &resume).await {
         tracing::error!("{error:#}");
     }
-    // These run until the drain is over. One that fails ends the bot.
-    let mut background = JoinSet::new();
     background.spawn(harness.clone().keep_leases(duty, resume));
     background.spawn(check_tool_count(harness.clone()));
     let mut listeners: JoinSet<_> =

@@ -1,12 +1,13 @@
 //! `onlooker.toml`.
 
+mod admin;
 pub mod file;
 mod platforms;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+pub use admin::{AdminConfig, AuditConfig};
 use anyhow::{Context, Result, bail, ensure};
 use harness::admit::access::Rule;
 use harness::admit::limits::Limits;
@@ -18,7 +19,7 @@ use harness::wording::Wording;
 use jiff::tz::TimeZone;
 use mcp_client::ServerConfig;
 pub use platforms::{DiscordConfig, SlackConfig, SlackMode};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use crate::cli::usage;
@@ -49,21 +50,6 @@ pub struct Config {
     pub schedules: Vec<Schedule>,
     pub redact: Redact,
     pub wording: Wording,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AuditConfig {
-    pub database: String,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AdminConfig {
-    pub listen: SocketAddr,
-    pub token: Option<SecretString>,
-    pub users: Vec<String>,
-    pub channel: Option<String>,
 }
 
 /// The sections whose variables a command needs.
@@ -117,6 +103,8 @@ impl Config {
             link_hosts: self.link_hosts.clone(),
             contact: self.contact.clone(),
             admins: self.admin.as_ref().map(|admin| admin.users.clone()).unwrap_or_default(),
+            console_url: self.admin.as_ref().map(AdminConfig::console_url),
+            prices: self.prices(),
             scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
             offers: Default::default(),
         })
@@ -167,17 +155,5 @@ impl Config {
         secrets.extend(self.database().ok().and_then(|database| database.password().map(str::to_owned)));
         secrets.retain(|secret| !secret.contains("${"));
         secrets
-    }
-}
-
-impl Default for AuditConfig {
-    fn default() -> Self {
-        Self { database: "onlooker.db".into() }
-    }
-}
-
-impl Default for AdminConfig {
-    fn default() -> Self {
-        Self { listen: ([127, 0, 0, 1], 8470).into(), token: None, users: Vec::new(), channel: None }
     }
 }

@@ -14,10 +14,13 @@ use harness::question::Asker;
 use harness::store::allowance::Allowance;
 use jiff::Timestamp;
 
+use crate::admin::chat as admin;
+
 /// The private reply to `/onlooker TEXT`, in Markdown.
 pub async fn command(harness: &Arc<Harness>, asker: &Asker, text: &str) -> String {
     let reply = match text.split_whitespace().next().unwrap_or_default().to_lowercase().as_str() {
         "status" => status(harness, asker).await,
+        verb if admin::VERBS.contains(&verb) => admin::command(harness, asker, verb, text).await,
         _ => Ok(help(harness, asker, false).await),
     };
     reply.unwrap_or_else(|error| failure(harness, &error))
@@ -32,6 +35,7 @@ pub async fn help(harness: &Harness, asker: &Asker, saw_attachment: bool) -> Str
         Err(refusal) => refusal,
     });
     paragraphs.extend(["help_status", "help_audited"].map(|key| wording.say(key, &[])));
+    paragraphs.extend(admin::is_admin(harness, asker).then(|| admin::HELP.into()));
     paragraphs.join("\n\n")
 }
 

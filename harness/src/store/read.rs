@@ -143,6 +143,7 @@ pub fn lookup_from(row: &AnyRow) -> Result<Lookup> {
         structured: row.try_get("structured")?,
         rows: row.try_get("row_count")?,
         partial: number(row, "partial")? != 0,
+        timed_out: false,
     })
 }
 

@@ -116,6 +116,7 @@ impl Turn<'_> {
             }
             Err((setback, message)) => {
                 self.setbacks.add(&lookup, setback);
+                lookup.timed_out = setback == Setback::Failed(CallErrorKind::Timeout);
                 let mut result = self.trail.policy.scrubber.result(message);
                 result.truncate(result.floor_char_boundary(MAX_ERROR_BYTES));
                 let status =

@@ -15,7 +15,7 @@ use crate::store::record::Field;
 use crate::store::writer::statement;
 use crate::store::{Database, Dialect, Store};
 
-/// All but what is derived.
+/// All but the console's sessions and what is derived.
 const TABLES: [&str; 8] =
     ["journal", "exchanges", "lookups", "ratings", "events", "queue", "allowances", "settings"];
 const ROWS_PER_STATEMENT: usize = 32;

@@ -54,6 +54,13 @@ pub struct Found {
     pub exchange: Exchange,
 }
 
+pub struct Event {
+    pub at: Timestamp,
+    pub kind: String,
+    pub subject: String,
+    pub detail: String,
+}
+
 pub struct Pages<'a> {
     store: &'a Store,
     order: Order,
@@ -88,11 +95,12 @@ impl Store {
         Ok(sqlx::query_scalar(sql).bind(Timestamp::now().as_millisecond()).fetch_one(&self.pool).await?)
     }
 
-    /// The latest events, newest first: when, what kind, about whom, and the detail.
-    pub async fn events(&self, count: i64) -> Result<Vec<(String, String, String, String)>> {
+    /// The latest events, newest first.
+    pub async fn events(&self, count: i64) -> Result<Vec<Event>> {
         let latest =
             sqlx::query_as("SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1");
-        Ok(latest.bind(count).fetch_all(&self.pool).await?)
+        let rows: Vec<(String, _, _, _)> = latest.bind(count).fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(at, kind, subject, detail)| Ok(Event { at: at.parse()?, kind, subject, detail })).collect()
     }
 
     /// A clock can jump, so time order is not quite the order of `seq`.

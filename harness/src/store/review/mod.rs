@@ -4,6 +4,7 @@ mod copy;
 mod erase;
 mod find;
 mod index;
+mod passes;
 mod period;
 mod retention;
 mod summary;
@@ -13,7 +14,7 @@ mod tests;
 mod verify;
 
 pub use erase::{Scope, Target};
-pub use find::{Detail, Filter, Found, Order, Pages};
+pub use find::{Detail, Event, Filter, Found, Order, Pages};
 pub use index::Pace;
 pub use period::Period;
 pub use retention::{Retention, RetentionClock};

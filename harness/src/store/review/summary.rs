@@ -74,6 +74,14 @@ impl Summary {
 }
 
 impl Store {
+    /// Everyone's billed tokens on a day, and how many chat users have reached `mark`.
+    pub async fn spending(&self, day: &str, mark: i64) -> Result<(i64, i64)> {
+        let sql = "SELECT coalesce(max(tokens), 0),
+                          count(*) FILTER (WHERE tokens >= $2 AND asker <> '*' AND asker NOT LIKE 'terminal:%')
+                   FROM allowances WHERE day = $1";
+        Ok(sqlx::query_as(sql).bind(day).bind(mark).fetch_one(&self.pool).await?)
+    }
+
     /// The start and summary of each hour with questions in it, from the hour of `since` on.
     pub async fn hours(&self, since: Timestamp) -> Result<Vec<(Timestamp, Summary)>> {
         self.catch_up(super::Pace::Shared).await?;

@@ -1,0 +1,105 @@
+//! The console: pages rendered on the server, with no script and nothing to fetch.
+
+mod overview;
+mod pages;
+pub mod session;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use harness::Harness;
+use parking_lot::Mutex;
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+
+use crate::config::AdminConfig;
+use crate::render::inert;
+
+const STYLE: &str = include_str!("../../../templates/console.css");
+const SHORTEST_GOOD_TOKEN: usize = 16;
+
+/// Allows the one style sheet, by its digest, and nothing else.
+static POLICY: LazyLock<String> = LazyLock::new(|| {
+    let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
+    format!("default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+});
+
+struct Console {
+    harness: Arc<Harness>,
+    config: AdminConfig,
+    /// When the current minute began, and how many wrong tokens it has seen.
+    guesses: Mutex<(Instant, u32)>,
+}
+
+/// Who is signed in.
+#[derive(Clone)]
+struct Viewer(String);
+
+type Page = Result<Response, Failure>;
+
+struct Failure(anyhow::Error);
+
+pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
+    if config.token.as_ref().is_some_and(|token| token.expose_secret().len() < SHORTEST_GOOD_TOKEN) {
+        tracing::warn!("the [admin] token is short enough to guess; make one with `openssl rand -hex 24`");
+    }
+    let console = Arc::new(Console { harness, config: config.clone(), guesses: Mutex::new((Instant::now(), 0)) });
+    Router::new()
+        .route("/", get(overview::page))
+        .route("/exchanges", get(pages::exchanges))
+        .route("/exchanges/{id}", get(pages::exchange))
+        .route("/export/{format}", get(pages::export))
+        .route("/servers", get(pages::servers))
+        .route("/sign-out", post(session::sign_out))
+        .fallback(|| async { pages::missing() })
+        .layer(from_fn_with_state(console.clone(), session::require))
+        .route("/sign-in", get(session::by_link).post(session::by_token))
+        .layer(DefaultBodyLimit::max(4096))
+        .layer(map_response(harden))
+        .with_state(console)
+}
+
+impl Console {
+    /// Nothing is shown unless the viewing is on record.
+    async fn show<T>(&self, Viewer(who): &Viewer, what: &str, read: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+        Ok(tokio::try_join!(self.harness.store.record_event("viewed", who, what), read)?.1)
+    }
+}
+
+fn render(status: StatusCode, page: &impl Template) -> Page {
+    Ok((status, Html(inert(&page.render()?).into_owned())).into_response())
+}
+
+async fn harden(mut response: Response) -> Response {
+    response.headers_mut().extend(
+        [
+            ("content-security-policy", POLICY.as_str()),
+            ("cache-control", "no-store"),
+            ("referrer-policy", "no-referrer"),
+            ("x-content-type-options", "nosniff"),
+        ]
+        .map(|(name, value)| (axum::http::HeaderName::from_static(name), HeaderValue::from_static(value))),
+    );
+    response
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        tracing::error!("the console failed: {:#}", self.0);
+        (StatusCode::INTERNAL_SERVER_ERROR, "This page could not be shown. The bot's log says why.\n").into_response()
+    }
+}

@@ -1,0 +1,164 @@
+//! The table of exchanges, one exchange, the servers, and downloads.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use clap::ValueEnum;
+use harness::exchange::{Exchange, NoticeKind, Outcome, Platform};
+use harness::store::review::{Detail, Event, Filter, Found, Order, Pages};
+use jiff::tz::TimeZone;
+use mcp_client::{Catalog, Tool};
+use serde::Deserialize;
+use tokio::sync::mpsc;
+
+use super::{Console, Page, Viewer, render};
+use crate::audit::export::Format;
+use crate::audit::{Filters, amount, clipped, duration, local, named, result, tool_name};
+
+const ROWS: usize = 50;
+const EVENTS: i64 = 50;
+const RESULT_CHARS: usize = 20_000;
+
+#[derive(Deserialize)]
+pub struct Position {
+    /// The `seq` that the page starts at.
+    from: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+pub struct SignIn<'a> {
+    pub problem: &'a str,
+    pub takes_token: bool,
+}
+
+#[derive(Template)]
+#[template(path = "missing.html")]
+struct Missing;
+
+#[derive(Template)]
+#[template(path = "exchanges.html")]
+struct Exchanges {
+    given: Filters,
+    problem: String,
+    rows: Vec<Found>,
+    older: Option<i64>,
+    zone: TimeZone,
+}
+
+#[derive(Template)]
+#[template(path = "exchange.html")]
+struct Timeline {
+    exchange: Exchange,
+    cost: Option<f64>,
+    zone: TimeZone,
+}
+
+#[derive(Template)]
+#[template(path = "servers.html")]
+struct Servers {
+    catalog: Arc<Catalog>,
+    events: Vec<Event>,
+    zone: TimeZone,
+}
+
+type Signed = (State<Arc<Console>>, Extension<Viewer>);
+
+pub(super) async fn exchanges((State(console), Extension(viewer)): Signed, Query(mut given): Query<Filters>, Query(position): Query<Position>) -> Page {
+    given.drop_blanks();
+    let zone = console.harness.policy().timezone.clone();
+    let (status, problem, mut rows) = match given.parse(&zone) {
+        Ok(filter) => {
+            let read = async {
+                let mut pages = console.harness.store.find(&filter, Order::Newest, Detail::Outline).await?;
+                pages.last = pages.last.min(position.from.unwrap_or(i64::MAX));
+                pages.next(ROWS + 1).await
+            };
+            (StatusCode::OK, String::new(), console.show(&viewer, &format!("list{}", given.names()), read).await?)
+        }
+        Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}"), Vec::new()),
+    };
+    let older = rows.get(ROWS).map(|found| found.seq);
+    rows.truncate(ROWS);
+    render(status, &Exchanges { given, problem, rows, older, zone })
+}
+
+pub(super) async fn exchange((State(console), Extension(viewer)): Signed, Path(id): Path<String>) -> Page {
+    let (store, policy) = (&console.harness.store, console.harness.policy());
+    let Some(exchange) = store.exchange(&id.replace('\0', "")).await? else { return missing() };
+    let what = format!("exchange {}", exchange.id);
+    let cost = policy.prices.map(|prices| prices.cost(exchange.tokens));
+    let page = Timeline { exchange, cost, zone: policy.timezone.clone() };
+    render(StatusCode::OK, &console.show(&viewer, &what, async { Ok(page) }).await?)
+}
+
+pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page {
+    let harness = &console.harness;
+    let events = console.show(&viewer, "servers", harness.store.events(EVENTS)).await?;
+    render(StatusCode::OK, &Servers { catalog: harness.servers.catalog(), events, zone: harness.policy().timezone.clone() })
+}
+
+pub(super) async fn export((State(console), Extension(viewer)): Signed, Path(name): Path<String>, Query(mut given): Query<Filters>) -> Page {
+    let Ok(format) = Format::from_str(&name, false) else { return missing() };
+    given.drop_blanks();
+    let filter = match given.parse(&console.harness.policy().timezone) {
+        Ok(filter) => filter,
+        Err(error) => return Ok((StatusCode::BAD_REQUEST, format!("{error:#}\n")).into_response()),
+    };
+    console.harness.store.record_event("exported", &viewer.0, &format!("{name}{}", given.names())).await?;
+    let (sender, mut pieces) = mpsc::channel(1);
+    tokio::spawn(async move {
+        // An error breaks the download off, so that a part cannot pass for the whole.
+        if let Err(error) = send_all(&console, &filter, format, &sender).await {
+            let _ = sender.send(Err(error)).await;
+        }
+    });
+    let kind = if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/jsonl" };
+    let headers = [(CONTENT_TYPE, kind.into()), (CONTENT_DISPOSITION, format!("attachment; filename=audit.{name}"))];
+    Ok((headers, Body::from_stream(futures::stream::poll_fn(move |context| pieces.poll_recv(context)))).into_response())
+}
+
+pub(super) fn missing() -> Page {
+    render(StatusCode::NOT_FOUND, &Missing)
+}
+
+async fn send_all(console: &Console, filter: &Filter, format: Format, to: &mpsc::Sender<anyhow::Result<Vec<u8>>>) -> anyhow::Result<()> {
+    let mut pages = console.harness.store.find(filter, Order::Oldest, Detail::Whole).await?;
+    to.send(Ok(format.header())).await?;
+    while let page = pages.next(Pages::BATCH).await?
+        && !page.is_empty()
+    {
+        to.send(Ok(format.encode(&page)?)).await?;
+    }
+    Ok(())
+}
+
+impl Exchanges {
+    fn value(&self, name: &str) -> &str {
+        self.given.pairs().find(|(given, _)| *given == name).map_or("", |(_, value)| value)
+    }
+
+    fn choices(&self) -> [(&str, &[&str]); 4] {
+        [("platform", Platform::NAMES), ("outcome", Outcome::NAMES), ("notice", NoticeKind::NAMES), ("rating", &["helpful", "unhelpful"])]
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.given.pairs().any(|(name, _)| name != "search")
+    }
+
+    fn query(&self) -> String {
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(self.given.pairs()).finish()
+    }
+}
+
+impl Servers {
+    fn tools(&self, server: &str) -> Vec<&Arc<Tool>> {
+        self.catalog.tools.iter().filter(|tool| tool.server == server).collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! Signing in: by the admin token, or by a link that works once. The store holds only digests of keys.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use axum::Form;
+use axum::extract::{Query, Request, State};
+use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use harness::store::Store;
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::{Console, Page, Viewer, pages};
+
+pub const LINK_LIFE: Duration = Duration::from_secs(5 * 60);
+/// Who holds a link that the process printed.
+pub const OPERATOR: &str = "operator";
+const TOKEN_HOLDER: &str = "admin token";
+const SESSION_LIFE: Duration = Duration::from_secs(8 * 3600);
+const COOKIE_NAME: &str = "onlooker_session";
+/// Past this many wrong tokens in a minute, no token is looked at until the minute is over.
+const GUESSES_PER_MINUTE: u32 = 100;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Credentials {
+    key: String,
+    token: String,
+}
+
+pub async fn link(store: &Store, console_url: &str, who: &str) -> Result<String> {
+    let key = new_key();
+    store.issue_pass(&digest("link", &key), who, LINK_LIFE).await?;
+    Ok(format!("{console_url}/sign-in?key={key}"))
+}
+
+pub(super) async fn require(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Page {
+    let Some(who) = console.identify(request.headers()).await? else { return console.refusal("") };
+    request.extensions_mut().insert(Viewer(who));
+    Ok(next.run(request).await)
+}
+
+pub(super) async fn by_link(State(console): State<Arc<Console>>, Query(given): Query<Credentials>) -> Page {
+    match console.harness.store.spend_pass(&digest("link", &given.key)).await? {
+        Some(who) => console.begin_session(&who).await,
+        None if given.key.is_empty() => console.refusal(""),
+        None => console.refusal("That link has been used, or is too old."),
+    }
+}
+
+pub(super) async fn by_token(State(console): State<Arc<Console>>, Form(given): Form<Credentials>) -> Page {
+    if console.is_token(&given.token) {
+        return console.begin_session(TOKEN_HOLDER).await;
+    }
+    console.refusal("That is not the admin token, or too many wrong ones were tried in the last minute.")
+}
+
+pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> Page {
+    console.harness.store.spend_pass(&console.session_name(session_key(&headers).unwrap_or_default())).await?;
+    Ok(console.with_cookie("", Duration::ZERO))
+}
+
+impl Console {
+    async fn identify(&self, headers: &HeaderMap) -> Result<Option<String>> {
+        let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+            return Ok(self.is_token(token).then(|| TOKEN_HOLDER.into()));
+        }
+        let Some(key) = session_key(headers) else { return Ok(None) };
+        let who = self.harness.store.pass_holder(&self.session_name(key)).await?;
+        // Someone who is taken off `[admin] users` is signed out.
+        Ok(who.filter(|who| [TOKEN_HOLDER, OPERATOR].contains(&who.as_str()) || self.harness.policy().admins.contains(who)))
+    }
+
+    fn is_token(&self, given: &str) -> bool {
+        let mut guesses = self.guesses.lock();
+        if guesses.0.elapsed() > Duration::from_secs(60) {
+            *guesses = (Instant::now(), 0);
+        }
+        let matches = Sha256::digest(self.token()).as_slice().ct_eq(&Sha256::digest(given.trim()));
+        let is_right = bool::from(matches) && !self.token().is_empty() && guesses.1 < GUESSES_PER_MINUTE;
+        guesses.1 = guesses.1.saturating_add(u32::from(!is_right));
+        is_right
+    }
+
+    fn token(&self) -> &str {
+        self.config.token.as_ref().map_or("", |token| token.expose_secret().trim())
+    }
+
+    /// Changing the token ends every session.
+    fn session_name(&self, key: &str) -> String {
+        digest("session", &format!("{key} {}", self.token()))
+    }
+
+    async fn begin_session(&self, who: &str) -> Page {
+        let (store, key) = (&self.harness.store, new_key());
+        let name = self.session_name(&key);
+        tokio::try_join!(store.record_event("signed_in", who, ""), store.issue_pass(&name, who, SESSION_LIFE))?;
+        Ok(self.with_cookie(&key, SESSION_LIFE))
+    }
+
+    fn with_cookie(&self, key: &str, life: Duration) -> Response {
+        let secure = if self.config.console_url().starts_with("https:") { "; Secure" } else { "" };
+        let cookie = format!("{COOKIE_NAME}={key}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", life.as_secs());
+        ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    }
+
+    fn refusal(&self, problem: &str) -> Page {
+        super::render(StatusCode::UNAUTHORIZED, &pages::SignIn { problem, takes_token: !self.token().is_empty() })
+    }
+}
+
+fn session_key(headers: &HeaderMap) -> Option<&str> {
+    let cookies = headers.get_all(COOKIE).iter().filter_map(|value| value.to_str().ok());
+    cookies.flat_map(|all| all.split(';')).find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+}
+
+fn new_key() -> String {
+    hex::encode(rand::random::<[u8; 24]>())
+}
+
+fn digest(kind: &str, key: &str) -> String {
+    hex::encode(Sha256::digest(format!("{kind} {key}")))
+}

@@ -1,0 +1,94 @@
+//! The admin port. Health and metrics are open; everything else is the console's.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use harness::{Happening, Harness};
+use tokio::net::TcpListener;
+use tokio::sync::broadcast::Receiver;
+use tokio_util::sync::CancellationToken;
+
+use super::console::{self, session};
+use super::metrics::{self, Metrics};
+use crate::adapter::Adapter;
+use crate::config::AdminConfig;
+
+const STORE_PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Port {
+    pub address: SocketAddr,
+    url: String,
+    listener: TcpListener,
+    health: Arc<Health>,
+    console: Router,
+    happenings: Receiver<Happening>,
+}
+
+struct Health {
+    harness: Arc<Harness>,
+    adapters: Vec<Arc<dyn Adapter>>,
+    draining: CancellationToken,
+    metrics: Metrics,
+}
+
+impl Port {
+    pub async fn open(config: &AdminConfig, harness: Arc<Harness>, adapters: Vec<Arc<dyn Adapter>>, draining: CancellationToken) -> Result<Self> {
+        let listener = TcpListener::bind(config.listen).await;
+        let listener = listener.with_context(|| format!("cannot listen on {}; set another `listen` under [admin]", config.listen))?;
+        let address = listener.local_addr()?;
+        Ok(Self {
+            address,
+            url: AdminConfig { listen: address, ..config.clone() }.console_url(),
+            listener,
+            console: console::routes(config, harness.clone()),
+            happenings: harness.happenings(),
+            health: Arc::new(Health { harness, adapters, draining, metrics: Metrics::default() }),
+        })
+    }
+
+    /// A link that signs in once, for whoever runs this process.
+    pub async fn sign_in_link(&self) -> Result<String> {
+        session::link(&self.health.harness.store, &self.url, session::OPERATOR).await
+    }
+
+    pub async fn serve(self) -> Result<()> {
+        let routes = Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(measurements))
+            .with_state(self.health.clone())
+            .merge(self.console);
+        tokio::select! {
+            served = axum::serve(self.listener, routes) => Ok(served?),
+            () = self.health.metrics.follow(self.happenings) => Ok(()),
+        }
+    }
+}
+
+/// A server that is down leaves the bot ready: it can still say so to those who ask.
+async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
+    let away = health.adapters.iter().filter(|adapter| !adapter.is_ready());
+    let mut faults: String = away.map(|adapter| format!("{} is not connected\n", adapter.platform())).collect();
+    if health.draining.is_cancelled() {
+        faults.push_str("shutting down\n");
+    }
+    if !matches!(tokio::time::timeout(STORE_PATIENCE, health.harness.store.head()).await, Ok(Ok(_))) {
+        faults.push_str("the audit database does not answer\n");
+    }
+    if faults.is_empty() { (StatusCode::OK, "ready\n".into()) } else { (StatusCode::SERVICE_UNAVAILABLE, faults) }
+}
+
+async fn measurements(State(health): State<Arc<Health>>) -> Response {
+    match health.metrics.encode(&health.harness, &health.adapters) {
+        Ok(text) => ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}

@@ -1,0 +1,38 @@
+//! Work on the store that no answer waits for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use harness::Harness;
+use harness::store::review::{Pace, Retention, RetentionClock};
+use jiff::Timestamp;
+use tokio::time::sleep;
+
+const INDEX_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+
+/// Stays one interval behind the journal, by when most questions have ended and need indexing only once.
+pub async fn index(harness: Arc<Harness>) -> Result<()> {
+    let store = &harness.store;
+    loop {
+        let goal = store.head().await;
+        sleep(INDEX_INTERVAL).await;
+        if let Err(error) = async { store.index_to(goal?.seq, Pace::Shared).await }.await {
+            tracing::warn!("the search index is behind: {error:#}");
+        }
+    }
+}
+
+pub async fn expire(harness: Arc<Harness>, retention: Retention, shortest: Duration, mut clock: RetentionClock) -> Result<()> {
+    let store = &harness.store;
+    loop {
+        let sweep = async { store.expire(retention, clock.read(store, Timestamp::now()).await?).await };
+        match sweep.await {
+            Ok(0) => {}
+            Ok(count) => tracing::info!("retention removed content from {count} exchanges"),
+            Err(error) => tracing::error!("retention is behind: {error:#}"),
+        }
+        sleep((shortest / 2).clamp(Duration::from_millis(500), LONGEST_SWEEP_INTERVAL)).await;
+    }
+}
