@@ -25,8 +25,16 @@ impl App {
     }
 
     pub async fn with_model(config: &Config, model: Arc<dyn harness::model::Model>) -> Result<Self> {
-        let (policy, database) = (config.policy().map_err(usage)?, config.database().map_err(usage)?);
         let servers = Servers::start(config.servers.clone(), config.home()).map_err(usage)?;
+        Self::with_parts(config, model, servers).await
+    }
+
+    pub async fn with_parts(
+        config: &Config,
+        model: Arc<dyn harness::model::Model>,
+        servers: Arc<Servers>,
+    ) -> Result<Self> {
+        let (policy, database) = (config.policy().map_err(usage)?, config.database().map_err(usage)?);
         let harness = Harness::new(Store::open(database).await?, servers, model, policy);
         let recorder = tokio::spawn(harness.clone().record_server_events());
         let app = Self { harness, recorder };

@@ -52,6 +52,26 @@ impl Terminal {
 
     /// Returns whether it was answered.
     pub async fn ask(&mut self, text: &str) -> Result<bool> {
+        let question = self.question(text);
+        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
+        let exchange = self.follow(&mut ticket).await?;
+        let shown = self.show(&exchange);
+        ticket.close().await;
+        shown.map(|()| exchange.outcome == Outcome::Answered)
+    }
+
+    /// Asks in a conversation of its own, recorded under `channel`, and prints no answer.
+    pub async fn rehearse(&mut self, channel: &str, text: &str, quoted: &str) -> Result<Arc<Exchange>> {
+        let mut question = Question { quoted: quoted.into(), ..self.question(text) };
+        question.conversation.clone_from(&question.origin);
+        (question.asker.channel, question.terms.opens) = (channel.into(), true);
+        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
+        let exchange = self.follow(&mut ticket).await?;
+        ticket.close().await;
+        Ok(exchange)
+    }
+
+    fn question(&mut self, text: &str) -> Question {
         let user = whoami::username().unwrap_or_else(|_| "unknown".into());
         let asker = Asker {
             platform: Platform::Terminal,
@@ -72,11 +92,7 @@ impl Terminal {
             ..Question::default()
         };
         self.asked += 1;
-        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
-        let exchange = self.follow(&mut ticket).await?;
-        let shown = self.show(&exchange);
-        ticket.close().await;
-        shown.map(|()| exchange.outcome == Outcome::Answered)
+        question
     }
 
     /// Shows each lookup as it starts.

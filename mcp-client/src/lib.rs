@@ -30,4 +30,4 @@ pub use lock::{LOCK_FILE, visible};
 pub use oauth::{Consent, Login};
 pub use result::{CallError, CallErrorKind, Output};
 pub use review::Change;
-pub use servers::Servers;
+pub use servers::{Replay, Servers};

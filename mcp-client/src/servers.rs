@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 use crate::board::{Board, Event};
 use crate::catalog::{Catalog, Tool};
 use crate::config::ServerConfig;
+use crate::definition::Listing;
 use crate::failure::Failure;
 use crate::gate::{Permit, Refusal};
 use crate::lock::{LOCK_FILE, Lock};
@@ -30,7 +31,11 @@ const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
 const BRIEF_WAIT: Duration = Duration::from_secs(3);
 const LONG_WAIT: Duration = Duration::from_secs(10);
 
+/// Stands in for every server: the result of a call to this tool with these arguments.
+pub type Replay = Box<dyn Fn(&Tool, &Value) -> Result<Output, CallError> + Send + Sync>;
+
 pub struct Servers {
+    replay: Option<Replay>,
     home: PathBuf,
     servers: BTreeMap<String, Arc<Server>>,
     board: Arc<Mutex<Board>>,
@@ -57,6 +62,31 @@ impl Servers {
             Lock::default()
         });
         Self::with_lock(configs, home, Ok(lock))
+    }
+
+    /// Connects to nothing. The lock's tools are on offer, and a call that passes the gate goes to `replay`.
+    pub fn replaying(
+        configs: &BTreeMap<String, ServerConfig>,
+        home: &Path,
+        replay: Replay,
+    ) -> anyhow::Result<Arc<Self>> {
+        let lock = Lock::read(home)?;
+        let mut board = Board::new(lock.clone(), mpsc::unbounded_channel().0);
+        for (name, config) in configs {
+            board.add(name, config)?;
+            let pins = lock.servers.get(name).cloned().unwrap_or_default();
+            let tools = pins.tools.into_iter().map(|(name, pin)| (name, vec![pin])).collect();
+            board.listed(name, Listing { instructions: pins.instructions, tools });
+        }
+        Ok(Arc::new(Self {
+            replay: Some(replay),
+            home: home.into(),
+            servers: BTreeMap::new(),
+            board: Arc::new(Mutex::new(board)),
+            events: Mutex::default(),
+            stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }))
     }
 
     /// The catalog, once every server has loaded and those that are down have had another try.
@@ -89,6 +119,9 @@ impl Servers {
 
     /// Makes the call. Dropping the future cancels it at the server.
     pub async fn call(&self, permit: Permit) -> Result<Output, CallError> {
+        if let Some(replay) = &self.replay {
+            return replay(permit.tool(), &permit.arguments().clone().into());
+        }
         self.servers.get(&permit.tool().server).ok_or(Failure::Closed)?.call(&permit).await
     }
 
@@ -145,7 +178,15 @@ impl Servers {
         }
         let follower = follow_lock(home.clone(), board.clone(), servers.values().cloned().collect());
         tokio::spawn(stop.clone().run_until_cancelled_owned(follower));
-        Ok(Arc::new(Self { home, servers, board, events: Mutex::new(Some(events)), stop, tasks }))
+        Ok(Arc::new(Self {
+            replay: None,
+            home,
+            servers,
+            board,
+            events: Mutex::new(Some(events)),
+            stop,
+            tasks,
+        }))
     }
 }
 

@@ -30,10 +30,17 @@ pub struct Alerts {
 }
 
 impl Alerts {
-    pub fn new(admin: Option<&AdminConfig>, harness: Arc<Harness>, adapters: &[Arc<dyn Adapter>]) -> Result<Self> {
+    pub fn new(
+        admin: Option<&AdminConfig>,
+        harness: Arc<Harness>,
+        adapters: &[Arc<dyn Adapter>],
+    ) -> Result<Self> {
         let reach = |channel: &String| {
-            let adapter = adapter::for_channel(adapters, channel).map(|adapter| (adapter.clone(), channel.clone()));
-            adapter.with_context(|| format!("[admin] channel {channel:?} is not a channel id of a configured platform"))
+            let adapter =
+                adapter::for_channel(adapters, channel).map(|adapter| (adapter.clone(), channel.clone()));
+            adapter.with_context(|| {
+                format!("[admin] channel {channel:?} is not a channel id of a configured platform")
+            })
         };
         let channel = admin.and_then(|admin| admin.channel.as_ref()).map(reach).transpose()?;
         let patience = admin.map_or(AdminConfig::default().alert_after, |admin| admin.alert_after);
@@ -76,7 +83,9 @@ impl Alerts {
             }
             self.note(topic, "", format!("The server **{name}** is back.")).await;
             let held = catalog.tools.iter().filter(|tool| tool.server == *name && tool.is_held());
-            let held: Vec<_> = held.map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state.as_str())).collect();
+            let held: Vec<_> = held
+                .map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state.as_str()))
+                .collect();
             let news = match held.len() {
                 0 => format!("No tool of **{name}** is held any more."),
                 count => format!(
@@ -93,13 +102,16 @@ impl Alerts {
         let policy = self.harness.policy();
         let (today, limits) = (policy.today(), &policy.limits);
         let nearly = |budget: i64| budget.saturating_mul(NEARLY_PERCENT) / 100;
-        let (total, askers) = self.harness.store.spending(&today, nearly(limits.daily_tokens_per_user)).await?;
+        let (total, askers) =
+            self.harness.store.spending(&today, nearly(limits.daily_tokens_per_user)).await?;
         if total >= nearly(limits.daily_tokens) {
             let news = format!("Over {NEARLY_PERCENT}% of today's token budget, `daily_tokens`, is spent.");
             self.note("budget".into(), &today, news).await;
         }
         if askers > 0 {
-            let news = format!("Askers past {NEARLY_PERCENT}% of their token budget today: {askers}. `/onlooker stats --since today` lists the busiest.");
+            let news = format!(
+                "Askers past {NEARLY_PERCENT}% of their token budget today: {askers}. `/onlooker stats --since today` lists the busiest."
+            );
             self.note("asker_budgets".into(), &format!("{today} {askers}"), news).await;
         }
         Ok(())
@@ -108,11 +120,15 @@ impl Alerts {
     async fn check_disk(&mut self) {
         let Database::Sqlite(path) = &self.harness.store.database else { return };
         let Ok(disk) = rustix::fs::statvfs(path) else { return };
-        let (free, size) = (disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize));
+        let (free, size) =
+            (disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize));
         let low = (size / 20).min(2 << 30);
         // The gap between the two marks keeps a disk that hovers from being news twice.
         if free < low {
-            let news = format!("The audit's disk has {} MiB left. Once it is full, questions are refused.", free >> 20);
+            let news = format!(
+                "The audit's disk has {} MiB left. Once it is full, questions are refused.",
+                free >> 20
+            );
             self.note("disk".into(), "low", news).await;
         } else if free > 2 * low {
             self.note("disk".into(), "", "The audit's disk has room again.".into()).await;
@@ -145,7 +161,11 @@ impl Alerts {
             return;
         }
         let store = &self.harness.store;
-        let is_news = async { anyhow::Ok(store.setting(&name).await?.unwrap_or_default() != state && store.set(&name, state).await?) };
+        let is_news = async {
+            anyhow::Ok(
+                store.setting(&name).await?.unwrap_or_default() != state && store.set(&name, state).await?,
+            )
+        };
         if is_news.await.unwrap_or(!state.is_empty()) {
             self.tell(news);
         }

@@ -12,10 +12,12 @@ use super::console::session;
 use crate::audit::{Reader, Reading};
 
 pub const VERBS: [&str; 5] = ["audit", "stats", "pause", "resume", "console"];
-pub const HELP: &str = "For admins: `/onlooker audit list|search|show|stats|events`, `stats`, `pause`, `resume` and `console`.";
+pub const HELP: &str =
+    "For admins: `/onlooker audit list|search|show|stats|events`, `stats`, `pause`, `resume` and `console`.";
 
 /// A word, or several in straight or curly quotes.
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"["“„]([^"“”]*)["“”]|(\S+)"#).expect("a valid pattern"));
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"["“„]([^"“”]*)["“”]|(\S+)"#).expect("a valid pattern"));
 
 #[derive(Parser)]
 #[command(name = "/onlooker audit", bin_name = "/onlooker audit", no_binary_name = true, about = None)]
@@ -45,7 +47,10 @@ pub async fn command(harness: &Harness, asker: &Asker, verb: &str, text: &str) -
         }
         ("console", Some(url)) => {
             let link = session::link(&harness.store, url, &asker.user).await?;
-            format!("Paste this into your browser within {} minutes. It works once.\n\n`{link}`", session::LINK_LIFE.as_secs() / 60)
+            format!(
+                "Paste this into your browser within {} minutes. It works once.\n\n`{link}`",
+                session::LINK_LIFE.as_secs() / 60
+            )
         }
         _ => read(harness, asker, verb, text).await?,
     })
@@ -60,7 +65,8 @@ async fn read(harness: &Harness, asker: &Asker, verb: &str, text: &str) -> Resul
     // Phones turn two hyphens into a dash.
     let text = text.replace(" —", " --");
     let words = WORD.captures_iter(&text).skip(1).map(|found| found.extract::<1>().1[0]);
-    let reading = match Command::try_parse_from((verb == "stats").then_some("stats").into_iter().chain(words)) {
+    let reading = match Command::try_parse_from((verb == "stats").then_some("stats").into_iter().chain(words))
+    {
         Ok(command) => command.reading,
         Err(error) => return Ok(as_code(&error.to_string())),
     };

@@ -44,12 +44,22 @@ impl Default for Metrics {
         let to = &mut registry;
         Self {
             questions: add(to, "questions", "Questions that ended", Family::default()),
-            lookups: add(to, "lookups", "Lookups: ok, empty, error, timeout, refused or unfinished", Family::default()),
+            lookups: add(
+                to,
+                "lookups",
+                "Lookups: ok, empty, error, timeout, refused or unfinished",
+                Family::default(),
+            ),
             notices: add(to, "notices", "Notices shown", Family::default()),
             tokens: add(to, "tokens", "The model's tokens", Family::default()),
             ratings: add(to, "ratings", "Ratings given", Family::default()),
             answer_seconds: add(to, "answer_seconds", "From a question to its answer", seconds()),
-            lookup_seconds: add(to, "lookup_seconds", "A lookup's time", Family::new_with_constructor(seconds)),
+            lookup_seconds: add(
+                to,
+                "lookup_seconds",
+                "A lookup's time",
+                Family::new_with_constructor(seconds),
+            ),
             open_questions: add(to, "open_questions", "Questions that await their reply", Gauge::default()),
             server_up: add(to, "server_up", "Whether an MCP server is up", Family::default()),
             held_tools: add(to, "held_tools", "Tools that await review", Family::default()),
@@ -92,7 +102,8 @@ impl Metrics {
     }
 
     fn count(&self, exchange: &Exchange) {
-        let labels = vec![("platform", exchange.platform.to_string()), ("outcome", exchange.outcome.to_string())];
+        let labels =
+            vec![("platform", exchange.platform.to_string()), ("outcome", exchange.outcome.to_string())];
         self.questions.get_or_create(&labels).inc();
         if exchange.answer.is_some() {
             self.answer_seconds.observe(exchange.duration_ms as f64 / 1000.0);
@@ -106,9 +117,12 @@ impl Metrics {
         }
         for lookup in &exchange.lookups {
             // With no server, the name may be the model's invention. The encoder does not escape.
-            let tool = if lookup.server.is_empty() { String::new() } else { lookup.tool.replace(['"', '\\'], "_") };
+            let tool =
+                if lookup.server.is_empty() { String::new() } else { lookup.tool.replace(['"', '\\'], "_") };
             let server = ("server", lookup.server.clone());
-            self.lookups.get_or_create(&vec![server.clone(), ("tool", tool), ("result", result(lookup).into())]).inc();
+            self.lookups
+                .get_or_create(&vec![server.clone(), ("tool", tool), ("result", result(lookup).into())])
+                .inc();
             if !lookup.server.is_empty() && lookup.status != LookupStatus::Refused {
                 self.lookup_seconds.get_or_create(&vec![server]).observe(lookup.duration_ms as f64 / 1000.0);
             }
@@ -121,7 +135,11 @@ fn result(lookup: &Lookup) -> &'static str {
         LookupStatus::Ok if lookup.rows == Some(0) => "empty",
         // Of a server that is recorded as metadata only, nothing more is known.
         LookupStatus::Ok if lookup.arguments.is_null() => "ok",
-        LookupStatus::Ok if lookup.structured.is_none() && ["", "[]", "{}", "null"].contains(&lookup.result.trim()) => "empty",
+        LookupStatus::Ok
+            if lookup.structured.is_none() && ["", "[]", "{}", "null"].contains(&lookup.result.trim()) =>
+        {
+            "empty"
+        }
         LookupStatus::Error if lookup.timed_out => "timeout",
         LookupStatus::Pending => "unfinished",
         status => status.as_str(),

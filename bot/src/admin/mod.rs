@@ -38,7 +38,9 @@ pub async fn start(
     let retention = config.audit.retention();
     let shortest = retention.exchanges.into_iter().chain(retention.results).min();
     match (RetentionClock::start(&harness.store, shortest.is_some()).await, shortest) {
-        (Ok(clock), Some(shortest)) => drop(tasks.spawn(upkeep::expire(harness.clone(), retention, shortest, clock))),
+        (Ok(clock), Some(shortest)) => {
+            drop(tasks.spawn(upkeep::expire(harness.clone(), retention, shortest, clock)))
+        }
         (Ok(_), None) => {}
         (Err(error), _) => tracing::error!("retention is off until the next start: {error:#}"),
     }

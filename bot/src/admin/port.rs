@@ -40,9 +40,16 @@ struct Health {
 }
 
 impl Port {
-    pub async fn open(config: &AdminConfig, harness: Arc<Harness>, adapters: Vec<Arc<dyn Adapter>>, draining: CancellationToken) -> Result<Self> {
+    pub async fn open(
+        config: &AdminConfig,
+        harness: Arc<Harness>,
+        adapters: Vec<Arc<dyn Adapter>>,
+        draining: CancellationToken,
+    ) -> Result<Self> {
         let listener = TcpListener::bind(config.listen).await;
-        let listener = listener.with_context(|| format!("cannot listen on {}; set another `listen` under [admin]", config.listen))?;
+        let listener = listener.with_context(|| {
+            format!("cannot listen on {}; set another `listen` under [admin]", config.listen)
+        })?;
         let address = listener.local_addr()?;
         Ok(Self {
             address,
@@ -76,14 +83,19 @@ impl Port {
 /// A server that is down leaves the bot ready: it can still say so to those who ask.
 async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
     let away = health.adapters.iter().filter(|adapter| !adapter.is_ready());
-    let mut faults: String = away.map(|adapter| format!("{} is not connected\n", adapter.platform())).collect();
+    let mut faults: String =
+        away.map(|adapter| format!("{} is not connected\n", adapter.platform())).collect();
     if health.draining.is_cancelled() {
         faults.push_str("shutting down\n");
     }
     if !matches!(tokio::time::timeout(STORE_PATIENCE, health.harness.store.head()).await, Ok(Ok(_))) {
         faults.push_str("the audit database does not answer\n");
     }
-    if faults.is_empty() { (StatusCode::OK, "ready\n".into()) } else { (StatusCode::SERVICE_UNAVAILABLE, faults) }
+    if faults.is_empty() {
+        (StatusCode::OK, "ready\n".into())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, faults)
+    }
 }
 
 async fn measurements(State(health): State<Arc<Health>>) -> Response {

@@ -24,7 +24,12 @@ pub async fn index(harness: Arc<Harness>) -> Result<()> {
     }
 }
 
-pub async fn expire(harness: Arc<Harness>, retention: Retention, shortest: Duration, mut clock: RetentionClock) -> Result<()> {
+pub async fn expire(
+    harness: Arc<Harness>,
+    retention: Retention,
+    shortest: Duration,
+    mut clock: RetentionClock,
+) -> Result<()> {
     let store = &harness.store;
     loop {
         let sweep = async { store.expire(retention, clock.read(store, Timestamp::now()).await?).await };

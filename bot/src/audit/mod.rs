@@ -89,7 +89,9 @@ impl Reader<'_> {
                 if *json { export::json(&exchange) } else { Ok(text::whole(&exchange, &self.zone)) }
             }
             Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
-            Reading::Events { limit } => Ok(text::events(&self.store.events((*limit).into()).await?, &self.zone)),
+            Reading::Events { limit } => {
+                Ok(text::events(&self.store.events((*limit).into()).await?, &self.zone))
+            }
         }
     }
 

@@ -102,7 +102,11 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
 }
 
 pub fn events(events: &[Event], zone: &TimeZone) -> String {
-    let line = |event: &Event| [&local(event.at, zone), &event.kind, &event.subject, &event.detail].map(|text| one_line(text)).join("  ");
+    let line = |event: &Event| {
+        [&local(event.at, zone), &event.kind, &event.subject, &event.detail]
+            .map(|text| one_line(text))
+            .join("  ")
+    };
     events.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 

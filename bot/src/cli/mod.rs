@@ -3,6 +3,7 @@
 mod ask;
 mod audit;
 pub mod data;
+mod eval;
 mod explain;
 mod login;
 mod serve;
@@ -46,6 +47,8 @@ enum Command {
     /// Review the record of questions, lookups and answers
     #[command(subcommand)]
     Audit(audit::Verb),
+    /// Ask saved questions again, and compare the answers with what is expected
+    Eval(eval::Args),
     /// Serve a database, sheets, an API or documents as read-only MCP tools
     Data(data::Args),
     /// Print the host's phrases, as a [wording] section to translate
@@ -99,6 +102,7 @@ impl Cli {
             Command::Login(args) => login::run(config, args).await,
             Command::Audit(verb) => audit::run(config, verb).await,
             Command::Data(args) => data::run(self.config.as_deref(), args).await,
+            Command::Eval(args) => eval::run(config, args).await,
             Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -43,7 +43,9 @@ impl AdminConfig {
     pub fn console_url(&self) -> String {
         match &self.url {
             Some(url) => url.as_str().trim_end_matches('/').into(),
-            None if self.listen.ip().is_unspecified() => format!("http://{}:{}", Ipv4Addr::LOCALHOST, self.listen.port()),
+            None if self.listen.ip().is_unspecified() => {
+                format!("http://{}:{}", Ipv4Addr::LOCALHOST, self.listen.port())
+            }
             None => format!("http://{}", self.listen),
         }
     }
@@ -57,6 +59,13 @@ impl Default for AuditConfig {
 
 impl Default for AdminConfig {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 8470).into(), url: None, token: None, users: Vec::new(), channel: None, alert_after: Duration::from_secs(60) }
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8470).into(),
+            url: None,
+            token: None,
+            users: Vec::new(),
+            channel: None,
+            alert_after: Duration::from_secs(60),
+        }
     }
 }

@@ -60,6 +60,8 @@ pub enum Needs {
     Platforms,
     /// All but the chat platforms and the admin port.
     Answering,
+    /// As for answering, but no server is called.
+    Replaying,
     Everything,
 }
 
@@ -121,6 +123,7 @@ impl Config {
             Needs::Servers => section == "servers",
             Needs::Platforms => ["servers", "slack", "discord"].contains(&section),
             Needs::Answering => !["slack", "discord", "admin", "schedules"].contains(&section),
+            Needs::Replaying => !["slack", "discord", "admin", "servers"].contains(&section),
             Needs::Everything => true,
         };
         let config = Self { path: std::path::absolute(path)?, ..file::load_sections(path, is_used)? };

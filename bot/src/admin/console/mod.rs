@@ -29,7 +29,9 @@ const SHORTEST_GOOD_TOKEN: usize = 16;
 /// Allows the one style sheet, by its digest, and nothing else.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
-    format!("default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+    format!(
+        "default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
 });
 
 struct Console {
@@ -51,7 +53,8 @@ pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
     if config.token.as_ref().is_some_and(|token| token.expose_secret().len() < SHORTEST_GOOD_TOKEN) {
         tracing::warn!("the [admin] token is short enough to guess; make one with `openssl rand -hex 24`");
     }
-    let console = Arc::new(Console { harness, config: config.clone(), guesses: Mutex::new((Instant::now(), 0)) });
+    let console =
+        Arc::new(Console { harness, config: config.clone(), guesses: Mutex::new((Instant::now(), 0)) });
     Router::new()
         .route("/", get(overview::page))
         .route("/exchanges", get(pages::exchanges))
@@ -69,7 +72,12 @@ pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
 
 impl Console {
     /// Nothing is shown unless the viewing is on record.
-    async fn show<T>(&self, Viewer(who): &Viewer, what: &str, read: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    async fn show<T>(
+        &self,
+        Viewer(who): &Viewer,
+        what: &str,
+        read: impl Future<Output = anyhow::Result<T>>,
+    ) -> anyhow::Result<T> {
         Ok(tokio::try_join!(self.harness.store.record_event("viewed", who, what), read)?.1)
     }
 }
@@ -100,6 +108,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         tracing::error!("the console failed: {:#}", self.0);
-        (StatusCode::INTERNAL_SERVER_ERROR, "This page could not be shown. The bot's log says why.\n").into_response()
+        (StatusCode::INTERNAL_SERVER_ERROR, "This page could not be shown. The bot's log says why.\n")
+            .into_response()
     }
 }

@@ -47,12 +47,18 @@ struct Bar {
     height: f64,
 }
 
-pub(super) async fn page(State(console): State<Arc<Console>>, Extension(viewer): Extension<Viewer>, Query(range): Query<Range>) -> Page {
+pub(super) async fn page(
+    State(console): State<Arc<Console>>,
+    Extension(viewer): Extension<Viewer>,
+    Query(range): Query<Range>,
+) -> Page {
     let (harness, policy) = (&console.harness, console.harness.policy());
     let count = range.days.filter(|days| RANGES.contains(days)).unwrap_or(RANGES[1]);
     let zone = &policy.timezone;
-    let first_day = zone.to_datetime(Timestamp::now()).date().checked_sub(i64::try_from(count - 1)?.days())?;
-    let mut days: Vec<_> = first_day.series(1.day()).take(count).map(|day| (day, Summary::default())).collect();
+    let first_day =
+        zone.to_datetime(Timestamp::now()).date().checked_sub(i64::try_from(count - 1)?.days())?;
+    let mut days: Vec<_> =
+        first_day.series(1.day()).take(count).map(|day| (day, Summary::default())).collect();
     let since = first_day.to_zoned_datetime(zone.clone())?.timestamp();
     let mut total = Summary::default();
     for (hour, summary) in console.show(&viewer, "overview", harness.store.hours(since)).await? {
@@ -76,7 +82,11 @@ fn charts(days: &[(Date, Summary)], total: &Summary, prices: Option<Prices>) -> 
         let peak = days.iter().map(|(_, summary)| measure(summary)).fold(0.0, f64::max);
         let bar = |(day, summary): &(Date, Summary)| {
             let value = measure(summary);
-            Bar { day: *day, value: show(value), height: if value > 0.0 { (100.0 * value / peak).max(2.0).round() } else { 0.0 } }
+            Bar {
+                day: *day,
+                value: show(value),
+                height: if value > 0.0 { (100.0 * value / peak).max(2.0).round() } else { 0.0 },
+            }
         };
         Chart { title, total: show(measure(total)), peak: show(peak), bars: days.iter().map(bar).collect() }
     };
@@ -86,8 +96,15 @@ fn charts(days: &[(Date, Summary)], total: &Summary, prices: Option<Prices>) -> 
         chart("Failures", &|summary| summary.failures() as f64, count),
         chart("Median answer time", &|summary| summary.latency_ms(0.5).unwrap_or(0) as f64, time),
         chart("95th percentile answer time", &|summary| summary.latency_ms(0.95).unwrap_or(0) as f64, time),
-        chart("Tokens", &|Summary { tokens, .. }| (tokens.input + tokens.cached + tokens.output) as f64, count),
+        chart(
+            "Tokens",
+            &|Summary { tokens, .. }| (tokens.input + tokens.cached + tokens.output) as f64,
+            count,
+        ),
     ];
-    charts.extend(prices.map(|prices| chart("Cost", &|summary| prices.cost(summary.tokens), |cost| format!("{cost:.2}"))));
+    charts
+        .extend(prices.map(|prices| {
+            chart("Cost", &|summary| prices.cost(summary.tokens), |cost| format!("{cost:.2}"))
+        }));
     charts
 }

@@ -70,7 +70,11 @@ struct Servers {
 
 type Signed = (State<Arc<Console>>, Extension<Viewer>);
 
-pub(super) async fn exchanges((State(console), Extension(viewer)): Signed, Query(mut given): Query<Filters>, Query(position): Query<Position>) -> Page {
+pub(super) async fn exchanges(
+    (State(console), Extension(viewer)): Signed,
+    Query(mut given): Query<Filters>,
+    Query(position): Query<Position>,
+) -> Page {
     given.drop_blanks();
     let zone = console.harness.policy().timezone.clone();
     let (status, problem, mut rows) = match given.parse(&zone) {
@@ -80,7 +84,11 @@ pub(super) async fn exchanges((State(console), Extension(viewer)): Signed, Query
                 pages.last = pages.last.min(position.from.unwrap_or(i64::MAX));
                 pages.next(ROWS + 1).await
             };
-            (StatusCode::OK, String::new(), console.show(&viewer, &format!("list{}", given.names()), read).await?)
+            (
+                StatusCode::OK,
+                String::new(),
+                console.show(&viewer, &format!("list{}", given.names()), read).await?,
+            )
         }
         Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}"), Vec::new()),
     };
@@ -101,10 +109,17 @@ pub(super) async fn exchange((State(console), Extension(viewer)): Signed, Path(i
 pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page {
     let harness = &console.harness;
     let events = console.show(&viewer, "servers", harness.store.events(EVENTS)).await?;
-    render(StatusCode::OK, &Servers { catalog: harness.servers.catalog(), events, zone: harness.policy().timezone.clone() })
+    render(
+        StatusCode::OK,
+        &Servers { catalog: harness.servers.catalog(), events, zone: harness.policy().timezone.clone() },
+    )
 }
 
-pub(super) async fn export((State(console), Extension(viewer)): Signed, Path(name): Path<String>, Query(mut given): Query<Filters>) -> Page {
+pub(super) async fn export(
+    (State(console), Extension(viewer)): Signed,
+    Path(name): Path<String>,
+    Query(mut given): Query<Filters>,
+) -> Page {
     let Ok(format) = Format::from_str(&name, false) else { return missing() };
     given.drop_blanks();
     let filter = match given.parse(&console.harness.policy().timezone) {
@@ -120,15 +135,22 @@ pub(super) async fn export((State(console), Extension(viewer)): Signed, Path(nam
         }
     });
     let kind = if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/jsonl" };
-    let headers = [(CONTENT_TYPE, kind.into()), (CONTENT_DISPOSITION, format!("attachment; filename=audit.{name}"))];
-    Ok((headers, Body::from_stream(futures::stream::poll_fn(move |context| pieces.poll_recv(context)))).into_response())
+    let headers =
+        [(CONTENT_TYPE, kind.into()), (CONTENT_DISPOSITION, format!("attachment; filename=audit.{name}"))];
+    Ok((headers, Body::from_stream(futures::stream::poll_fn(move |context| pieces.poll_recv(context))))
+        .into_response())
 }
 
 pub(super) fn missing() -> Page {
     render(StatusCode::NOT_FOUND, &Missing)
 }
 
-async fn send_all(console: &Console, filter: &Filter, format: Format, to: &mpsc::Sender<anyhow::Result<Vec<u8>>>) -> anyhow::Result<()> {
+async fn send_all(
+    console: &Console,
+    filter: &Filter,
+    format: Format,
+    to: &mpsc::Sender<anyhow::Result<Vec<u8>>>,
+) -> anyhow::Result<()> {
     let mut pages = console.harness.store.find(filter, Order::Oldest, Detail::Whole).await?;
     to.send(Ok(format.header())).await?;
     while let page = pages.next(Pages::BATCH).await?
@@ -145,7 +167,12 @@ impl Exchanges {
     }
 
     fn choices(&self) -> [(&str, &[&str]); 4] {
-        [("platform", Platform::NAMES), ("outcome", Outcome::NAMES), ("notice", NoticeKind::NAMES), ("rating", &["helpful", "unhelpful"])]
+        [
+            ("platform", Platform::NAMES),
+            ("outcome", Outcome::NAMES),
+            ("notice", NoticeKind::NAMES),
+            ("rating", &["helpful", "unhelpful"]),
+        ]
     }
 
     fn is_filtered(&self) -> bool {

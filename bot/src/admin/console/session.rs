@@ -62,7 +62,11 @@ pub(super) async fn by_token(State(console): State<Arc<Console>>, Form(given): F
 }
 
 pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> Page {
-    console.harness.store.spend_pass(&console.session_name(session_key(&headers).unwrap_or_default())).await?;
+    console
+        .harness
+        .store
+        .spend_pass(&console.session_name(session_key(&headers).unwrap_or_default()))
+        .await?;
     Ok(console.with_cookie("", Duration::ZERO))
 }
 
@@ -75,7 +79,9 @@ impl Console {
         let Some(key) = session_key(headers) else { return Ok(None) };
         let who = self.harness.store.pass_holder(&self.session_name(key)).await?;
         // Someone who is taken off `[admin] users` is signed out.
-        Ok(who.filter(|who| [TOKEN_HOLDER, OPERATOR].contains(&who.as_str()) || self.harness.policy().admins.contains(who)))
+        Ok(who.filter(|who| {
+            [TOKEN_HOLDER, OPERATOR].contains(&who.as_str()) || self.harness.policy().admins.contains(who)
+        }))
     }
 
     fn is_token(&self, given: &str) -> bool {
@@ -101,24 +107,35 @@ impl Console {
     async fn begin_session(&self, who: &str) -> Page {
         let (store, key) = (&self.harness.store, new_key());
         let name = self.session_name(&key);
-        tokio::try_join!(store.record_event("signed_in", who, ""), store.issue_pass(&name, who, SESSION_LIFE))?;
+        tokio::try_join!(
+            store.record_event("signed_in", who, ""),
+            store.issue_pass(&name, who, SESSION_LIFE)
+        )?;
         Ok(self.with_cookie(&key, SESSION_LIFE))
     }
 
     fn with_cookie(&self, key: &str, life: Duration) -> Response {
         let secure = if self.config.console_url().starts_with("https:") { "; Secure" } else { "" };
-        let cookie = format!("{COOKIE_NAME}={key}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}", life.as_secs());
+        let cookie = format!(
+            "{COOKIE_NAME}={key}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
+            life.as_secs()
+        );
         ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response()
     }
 
     fn refusal(&self, problem: &str) -> Page {
-        super::render(StatusCode::UNAUTHORIZED, &pages::SignIn { problem, takes_token: !self.token().is_empty() })
+        super::render(
+            StatusCode::UNAUTHORIZED,
+            &pages::SignIn { problem, takes_token: !self.token().is_empty() },
+        )
     }
 }
 
 fn session_key(headers: &HeaderMap) -> Option<&str> {
     let cookies = headers.get_all(COOKIE).iter().filter_map(|value| value.to_str().ok());
-    cookies.flat_map(|all| all.split(';')).find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+    cookies
+        .flat_map(|all| all.split(';'))
+        .find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
 }
 
 fn new_key() -> String {

@@ -52,8 +52,13 @@ impl Case {
     /// Expects what this exchange did, but for the figures that were flagged in it.
     pub fn of(exchange: &Exchange, context: String) -> Self {
         let calls = exchange.lookups.iter().filter(|lookup| !lookup.server.is_empty());
-        let calls: Vec<_> = calls.filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error)).collect();
-        let mut tools: Vec<_> = calls.iter().filter(|lookup| lookup.status == LookupStatus::Ok).map(|lookup| tool_name(lookup)).collect();
+        let calls: Vec<_> =
+            calls.filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error)).collect();
+        let mut tools: Vec<_> = calls
+            .iter()
+            .filter(|lookup| lookup.status == LookupStatus::Ok)
+            .map(|lookup| tool_name(lookup))
+            .collect();
         tools.sort();
         tools.dedup();
         let mut figures = unsupported(exchange.answer.as_deref().unwrap_or_default(), &exchange.question);
@@ -66,14 +71,24 @@ impl Case {
             structured: lookup.structured.clone(),
         });
         let expect = Expectations { tools, figures, phrases: Vec::new() };
-        Self { question: exchange.question.clone(), context, known_failure: false, expect, results: results.collect() }
+        Self {
+            question: exchange.question.clone(),
+            context,
+            known_failure: false,
+            expect,
+            results: results.collect(),
+        }
     }
 
     pub fn check(&self) -> Result<()> {
         ensure!(!self.question.trim().is_empty(), "`question` is empty");
         for result in &self.results {
             let is_json = |text: &String| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
-            ensure!(result.structured.iter().chain([&result.arguments]).all(is_json), "`arguments` or `structured` of {} is not JSON", result.tool);
+            ensure!(
+                result.structured.iter().chain([&result.arguments]).all(is_json),
+                "`arguments` or `structured` of {} is not JSON",
+                result.tool
+            );
         }
         Ok(())
     }
@@ -83,11 +98,15 @@ impl Case {
         let failure = |message: &str| CallError { kind: CallErrorKind::Reported, message: message.into() };
         let likeness = |result: &&Recorded| {
             let recorded: Value = serde_json::from_str(&result.arguments).unwrap_or_default();
-            let shared = arguments.as_object().into_iter().flatten().filter(|(name, value)| recorded[name] == **value);
+            let shared =
+                arguments.as_object().into_iter().flatten().filter(|(name, value)| recorded[name] == **value);
             (recorded == *arguments, shared.count())
         };
-        let candidates = self.results.iter().rev().filter(|result| names(&result.tool, &tool.server, &tool.name));
-        let result = candidates.max_by_key(likeness).ok_or_else(|| failure("this case has no recorded result of this tool"))?;
+        let candidates =
+            self.results.iter().rev().filter(|result| names(&result.tool, &tool.server, &tool.name));
+        let result = candidates
+            .max_by_key(likeness)
+            .ok_or_else(|| failure("this case has no recorded result of this tool"))?;
         if result.error {
             return Err(failure(&result.text));
         }
@@ -101,9 +120,14 @@ impl Case {
             return vec![format!("{}: {}", exchange.outcome, exchange.reason.as_deref().unwrap_or_default())];
         }
         let cells = exchange.exhibits.iter().flat_map(|exhibit| exhibit.table.rows.iter().flatten());
-        let shown = cells.fold(exchange.answer.clone().unwrap_or_default(), |shown, cell| shown + "\n" + &cell.to_string());
+        let shown = cells.fold(exchange.answer.clone().unwrap_or_default(), |shown, cell| {
+            shown + "\n" + &cell.to_string()
+        });
         let was_called = |tool: &str| {
-            exchange.lookups.iter().any(|lookup| lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool))
+            exchange
+                .lookups
+                .iter()
+                .any(|lookup| lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool))
         };
         let has_phrase = |phrase: &str| tabular::fold(&shown).contains(&tabular::fold(phrase));
         let has_figure = |figure: &str| match unsupported(figure, "").is_empty() {
@@ -112,8 +136,12 @@ impl Case {
             false => unsupported(figure, &shown).is_empty(),
         };
         let Expectations { tools, figures, phrases } = &self.expect;
-        let uncalled = tools.iter().filter(|tool| !was_called(tool)).map(|tool| format!("did not look up {tool}"));
-        let absent = figures.iter().filter(|figure| !has_figure(figure)).chain(phrases.iter().filter(|phrase| !has_phrase(phrase)));
+        let uncalled =
+            tools.iter().filter(|tool| !was_called(tool)).map(|tool| format!("did not look up {tool}"));
+        let absent = figures
+            .iter()
+            .filter(|figure| !has_figure(figure))
+            .chain(phrases.iter().filter(|phrase| !has_phrase(phrase)));
         let unverified = exchange.unverified.iter().map(|figure| format!("states {figure} without support"));
         uncalled.chain(absent.map(|text| format!("does not say {text}"))).chain(unverified).collect()
     }

@@ -23,7 +23,8 @@ use crate::terminal::Terminal;
 
 const FOLDER: &str = "evals";
 const EARLIER_QUESTIONS: i64 = 5;
-const PREAMBLE: &str = "# Edit [expect] to say what a good answer holds. This file has your team's data in it.\n";
+const PREAMBLE: &str =
+    "# Edit [expect] to say what a good answer holds. This file has your team's data in it.\n";
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -50,7 +51,10 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         let store = Store::open(config.database().map_err(usage)?).await?;
         let added = add(&store, id, &config.home().join(FOLDER)).await;
         store.close().await;
-        return print(&format!("Saved {}. Check what it expects, then run `onlooker eval`.\n", added?.display()));
+        return print(&format!(
+            "Saved {}. Check what it expects, then run `onlooker eval`.\n",
+            added?.display()
+        ));
     }
     let config = Config::load(path, if args.live { Needs::Answering } else { Needs::Replaying })?;
     let cases = load(&config.home().join(FOLDER), &args.only).map_err(usage)?;
@@ -61,16 +65,23 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         let case = current.clone();
         let replay = Box::new(move |tool: &_, arguments: &_| case.lock().replay(tool, arguments));
         let servers = Servers::replaying(&config.servers, config.home(), replay).map_err(usage)?;
-        App::with_parts(&config, config.model().and_then(harness::model::connect).map_err(usage)?, servers).await?
+        App::with_parts(&config, config.model().and_then(harness::model::connect).map_err(usage)?, servers)
+            .await?
     };
     let outcome = try_all(&app, cases, &current, if args.live { "eval" } else { "eval-recorded" }).await;
     app.close().await;
     outcome
 }
 
-async fn try_all(app: &App, cases: Vec<(String, Case)>, current: &Mutex<Case>, channel: &str) -> Result<ExitCode> {
+async fn try_all(
+    app: &App,
+    cases: Vec<(String, Case)>,
+    current: &Mutex<Case>,
+    channel: &str,
+) -> Result<ExitCode> {
     let mut terminal = Terminal::new(app.harness.clone(), false);
-    let (count, mut passed, mut regressions, mut tokens, mut milliseconds) = (cases.len(), 0, 0, Tokens::default(), 0);
+    let (count, mut passed, mut regressions, mut tokens, mut milliseconds) =
+        (cases.len(), 0, 0, Tokens::default(), 0);
     let total = |tokens: Tokens| amount(tokens.input + tokens.cached + tokens.output);
     for (name, case) in cases {
         *current.lock() = case.clone();
@@ -86,30 +97,49 @@ async fn try_all(app: &App, cases: Vec<(String, Case)>, current: &Mutex<Case>, c
         tokens += exchange.tokens;
         milliseconds += exchange.duration_ms;
         let (spent, time) = (total(exchange.tokens), duration(exchange.duration_ms));
-        print(&format!("{verdict:<5}  {}  {spent} tokens, {time}, exchange {}\n", one_line(&name), exchange.id))?;
+        print(&format!(
+            "{verdict:<5}  {}  {spent} tokens, {time}, exchange {}\n",
+            one_line(&name),
+            exchange.id
+        ))?;
         print(&faults.iter().map(|fault| format!("       {}\n", one_line(fault))).collect::<String>())?;
         ensure!(exchange.outcome != harness::exchange::Outcome::Stopped, "stopped");
     }
-    print(&format!("{passed} of {count} passed, with {} tokens in {}\n", total(tokens), duration(milliseconds)))?;
+    print(&format!(
+        "{passed} of {count} passed, with {} tokens in {}\n",
+        total(tokens),
+        duration(milliseconds)
+    ))?;
     Ok(if regressions == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
-    let exchange = store.exchange(id).await?.with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
+    let exchange = store
+        .exchange(id)
+        .await?
+        .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
     ensure!(!exchange.erased, "exchange {id} was erased");
-    let lacks_result = |lookup: &harness::exchange::Lookup| lookup.result.is_empty() && lookup.structured.is_none();
+    let lacks_result =
+        |lookup: &harness::exchange::Lookup| lookup.result.is_empty() && lookup.structured.is_none();
     if exchange.lookups.iter().any(lacks_result) {
         tracing::warn!("a lookup of {id} has no result on record; fill it in, or use `eval --live`");
     }
     let history = store.history(&exchange, None, EARLIER_QUESTIONS).await?;
-    let earlier = history.iter().rev().map(|earlier| format!("Question: {}\nAnswer: {}\n", earlier.question, earlier.answer));
+    let earlier = history
+        .iter()
+        .rev()
+        .map(|earlier| format!("Question: {}\nAnswer: {}\n", earlier.question, earlier.answer));
     let case = Case::of(&exchange, earlier.collect::<String>() + &exchange.quoted);
 
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let path = folder.join(format!("{}.toml", exchange.id));
     let mut options = std::fs::OpenOptions::new();
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.write(true).create_new(true).open(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    let mut file = options
+        .write(true)
+        .create_new(true)
+        .open(&path)
+        .with_context(|| format!("cannot create {}", path.display()))?;
     write!(file, "{PREAMBLE}{}", toml::to_string(&case)?)?;
     Ok(path)
 }
@@ -121,7 +151,11 @@ fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
         let name = entry?.file_name().to_string_lossy().into_owned();
         names.extend(name.strip_suffix(".toml").filter(|name| !name.starts_with('.')).map(str::to_owned));
     }
-    ensure!(!names.is_empty(), "there is no case in {}; save one with `onlooker eval add ID`", folder.display());
+    ensure!(
+        !names.is_empty(),
+        "there is no case in {}; save one with `onlooker eval add ID`",
+        folder.display()
+    );
     names.sort();
     if let Some(unknown) = only.iter().find(|name| !names.contains(name)) {
         return Err(anyhow!("there is no case {unknown:?}; there are {}", names.join(", ")));
@@ -130,7 +164,8 @@ fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
     let read = |name: String| {
         let path = folder.join(format!("{name}.toml"));
         let case = toml::from_str::<Case>(&file::read_text(&path)?).map_err(anyhow::Error::from);
-        let case = case.and_then(|case| case.check().map(|()| case)).with_context(|| path.display().to_string())?;
+        let case =
+            case.and_then(|case| case.check().map(|()| case)).with_context(|| path.display().to_string())?;
         Ok((name, case))
     };
     names.into_iter().map(read).collect()

@@ -100,7 +100,9 @@ impl Store {
         let latest =
             sqlx::query_as("SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1");
         let rows: Vec<(String, _, _, _)> = latest.bind(count).fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(at, kind, subject, detail)| Ok(Event { at: at.parse()?, kind, subject, detail })).collect()
+        rows.into_iter()
+            .map(|(at, kind, subject, detail)| Ok(Event { at: at.parse()?, kind, subject, detail }))
+            .collect()
     }
 
     /// A clock can jump, so time order is not quite the order of `seq`.
