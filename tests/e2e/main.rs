@@ -1,5 +1,6 @@
 //! The real binary, driven through its real clients against the doubles.
 
+mod boundary;
 mod chat;
 mod spine;
 pub mod support;
