@@ -6,3 +6,4 @@ mod reference_servers;
 pub mod support;
 
 mod data;
+mod installed;
