@@ -8,6 +8,7 @@ use harness::store::Store;
 use mcp_client::Servers;
 use sha2::{Digest, Sha256};
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::cli::usage;
 use crate::config::Config;
@@ -15,6 +16,7 @@ use crate::config::Config;
 pub struct App {
     pub harness: Arc<Harness>,
     recorder: JoinHandle<()>,
+    closing: CancellationToken,
 }
 
 impl App {
@@ -36,8 +38,9 @@ impl App {
     ) -> Result<Self> {
         let (policy, database) = (config.policy().map_err(usage)?, config.database().map_err(usage)?);
         let harness = Harness::new(Store::open(database).await?, servers, model, policy);
-        let recorder = tokio::spawn(harness.clone().record_server_events());
-        let app = Self { harness, recorder };
+        let closing = CancellationToken::new();
+        let recorder = tokio::spawn(harness.clone().record_server_events(closing.clone()));
+        let app = Self { harness, recorder, closing };
         app.record_config(config).await;
         Ok(app)
     }
@@ -63,7 +66,8 @@ impl App {
     }
 
     pub async fn close(self) {
-        self.recorder.abort();
+        self.closing.cancel();
+        let _ = self.recorder.await;
         tokio::join!(self.harness.servers.shutdown(), self.harness.store.close());
     }
 }

@@ -7,3 +7,4 @@ pub mod support;
 
 mod data;
 mod installed;
+mod real_model;

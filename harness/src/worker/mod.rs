@@ -9,8 +9,10 @@ mod turns;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
+use futures::future::join_all;
 use jiff::Timestamp;
 use job::{Job, Start};
 use lines::Lines;
@@ -20,6 +22,7 @@ pub use recovery::Duty;
 use ticket::Registration;
 pub use ticket::{Progress, Ticket};
 use tokio::sync::{broadcast, watch};
+use tokio_util::sync::CancellationToken;
 use turns::Turns;
 
 use crate::admit::limits::MAX_QUESTION_CHARS;
@@ -152,16 +155,27 @@ impl Harness {
         Ok(())
     }
 
-    /// Records each change of a server's state, for as long as the servers run.
-    pub async fn record_server_events(self: Arc<Self>) {
-        let mut events = self.servers.events();
-        while let Some(mut event) = events.recv().await {
-            event.detail = self.policy().scrubber.text(event.detail);
-            if let Err(error) = self.store.record_event(event.kind, &event.server, &event.detail).await {
-                tracing::warn!("{} of {} was not recorded: {error:#}", event.kind, event.server);
+    /// Records each change of a server's state. After `stop`, it finishes those that are waiting.
+    pub async fn record_server_events(self: Arc<Self>, stop: CancellationToken) {
+        let (mut events, mut waiting) = (self.servers.events(), Vec::new());
+        loop {
+            tokio::select! {
+                biased;
+                1.. = events.recv_many(&mut waiting, 256) => {}
+                () = stop.cancelled() => return,
             }
-            let _ = self.happenings.send(Happening::Server(Arc::new(event)));
+            join_all(waiting.drain(..).map(|event| self.record_server_event(event, &stop))).await;
         }
+    }
+
+    async fn record_server_event(&self, mut event: mcp_client::Event, stop: &CancellationToken) {
+        event.detail = self.policy().scrubber.text(event.detail);
+        while let Err(error) = self.store.record_event(event.kind, &event.server, &event.detail).await {
+            if stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_none() {
+                return tracing::warn!("{} of {} was not recorded: {error:#}", event.kind, event.server);
+            }
+        }
+        let _ = self.happenings.send(Happening::Server(Arc::new(event)));
     }
 
     /// Publishes an ending that is on disk.
