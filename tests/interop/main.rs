@@ -8,3 +8,4 @@ pub mod support;
 mod data;
 mod installed;
 mod real_model;
+mod replicas;

@@ -45,7 +45,9 @@ fn a_replica_that_wakes_after_losing_its_lease_posts_nothing() {
     let frozen = app.serve(&chat);
     chat.mention("Hello?");
     hold.wait_for(1);
-    until("the placeholder to be saved", || postgres.sql("SELECT reply LIKE '%\"first\":\"%' FROM queue") == "t");
+    until("the placeholder to be saved", || {
+        postgres.sql("SELECT reply LIKE '%\"first\":\"%' FROM queue") == "t"
+    });
 
     frozen.signal(libc::SIGSTOP);
     hold.release();
@@ -152,5 +154,8 @@ fn a_schedule_runs_once_among_replicas() {
     assert!(replicas.iter().all(|replica| replica.wait() == 0));
 
     settle(&postgres, &app);
-    assert_eq!(postgres.sql("SELECT count(DISTINCT conversation) FROM exchanges"), chat.said().len().to_string());
+    assert_eq!(
+        postgres.sql("SELECT count(DISTINCT conversation) FROM exchanges"),
+        chat.said().len().to_string()
+    );
 }

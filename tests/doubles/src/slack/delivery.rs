@@ -67,7 +67,8 @@ impl Shared {
         let request = link.request_url.as_ref().map(|url| signed(url, body(&envelope), SIGNING_SECRET, 0));
         link.sockets.retain(Socket::is_open);
         if !link.sockets.is_empty() {
-            link.sockets[link.unacknowledged.len() % link.sockets.len()].send(&envelope);
+            link.sockets.rotate_left(1);
+            link.sockets[0].send(&envelope);
         }
         link.unacknowledged.insert(id.clone(), envelope);
         drop(link);
