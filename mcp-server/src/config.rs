@@ -164,3 +164,16 @@ impl Tool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manuals_examples_load() {
+        let examples: Vec<&str> = include_str!("../../docs/data.md").split("```toml").skip(1).collect();
+        assert!(!examples.is_empty());
+        for example in examples {
+            let config: super::Config = toml::from_str(example.split("```").next().unwrap()).unwrap();
+            config.tools.values().for_each(|tool| tool.check_keys().unwrap());
+        }
+    }
+}

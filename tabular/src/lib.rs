@@ -7,6 +7,7 @@ mod memory;
 mod quadratic;
 mod select;
 mod table;
+mod values;
 mod workbench;
 
 pub use fold::fold;

@@ -1,6 +1,6 @@
 //! Puts tables into SQLite.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use bigdecimal::BigDecimal;
 use rusqlite::config::DbConfig;
@@ -10,16 +10,21 @@ use serde_json::Number;
 
 use crate::{Cell, Table};
 
+/// The type of a column of numbers that INTEGER and REAL cannot hold. It keeps their digits.
+pub(crate) const DIGITS: &str = "DECIMAL_TEXT";
+
 /// An empty database, in which a misspelt `"column"` is an error and not a string.
 pub fn in_memory() -> rusqlite::Result<Connection> {
     let connection = Connection::open_in_memory()?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    order_digits(&connection)?;
     Ok(connection)
 }
 
 /// Creates the table `name`, with the columns that [`unique_names`] gives. Short rows end in nulls.
 ///
-/// A number is stored as INTEGER or REAL where that reads back the same, and otherwise as its digits.
+/// A column of numbers is INTEGER or REAL where that reads back the same. Otherwise it holds their digits as
+/// text, which compares and sorts by value, and which a [`Reader`](crate::Reader) gives back as numbers.
 pub fn load(connection: &Connection, name: &str, table: &Table) -> rusqlite::Result<()> {
     load_collated(connection, name, table, "binary")
 }
@@ -30,15 +35,22 @@ pub(crate) fn load_collated(
     table: &Table,
     collation: &str,
 ) -> rusqlite::Result<()> {
-    let columns: Vec<String> = (unique_names(&table.columns).iter().enumerate())
-        .map(|(at, name)| format!("{} {} COLLATE {collation}", quote(name), affinity(table, at)))
+    order_digits(connection)?;
+    let types: Vec<&str> = (0..table.columns.len()).map(|at| affinity(table, at)).collect();
+    let collation = |kind: &str| if kind == DIGITS { "by_value" } else { collation };
+    let columns: Vec<String> = (unique_names(&table.columns).iter().zip(&types))
+        .map(|(name, kind)| format!("{} {kind} COLLATE {}", quote(name), collation(kind)))
         .collect();
     let transaction = connection.unchecked_transaction()?;
     transaction.execute(&format!("CREATE TABLE {} ({})", quote(name), columns.join(", ")), [])?;
     let slots = vec!["?"; columns.len()].join(", ");
     let mut insert = transaction.prepare(&format!("INSERT INTO {} VALUES ({slots})", quote(name)))?;
     for row in &table.rows {
-        insert.execute(params_from_iter((0..columns.len()).map(|at| row.get(at))))?;
+        let value = |(at, kind): (usize, &&str)| match row.get(at) {
+            Some(Cell::Number(number)) if *kind == DIGITS => ValueRef::Text(number.as_str().as_bytes()),
+            cell => cell.map_or(ValueRef::Null, stored),
+        };
+        insert.execute(params_from_iter(types.iter().enumerate().map(value).map(ToSqlOutput::Borrowed)))?;
     }
     drop(insert);
     transaction.commit()
@@ -51,12 +63,12 @@ pub fn quote(name: &str) -> String {
 
 /// Names that SQL can tell apart: a repeat of `a` becomes `a_2`, and an empty third name `column_3`.
 pub fn unique_names(names: &[String]) -> Vec<String> {
-    let mut taken = HashSet::new();
+    let (mut taken, mut counts) = (HashSet::new(), HashMap::new());
     let unique = |(at, name): (usize, &String)| {
         let base = if name.is_empty() { format!("column_{}", at + 1) } else { name.replace('\0', " ") };
-        let (mut name, mut count) = (base.clone(), 1);
+        let (mut name, count) = (base.clone(), counts.entry(base.to_ascii_lowercase()).or_insert(1));
         while !taken.insert(name.to_ascii_lowercase()) {
-            count += 1;
+            *count += 1;
             name = format!("{base}_{count}");
         }
         name
@@ -91,19 +103,28 @@ pub(crate) fn exact_float(number: &Number) -> Option<f64> {
 
 /// The type that lets `= '7'` and `= 7` both match, unless it would change one of the column's values.
 fn affinity(table: &Table, column: usize) -> &'static str {
-    let (mut text, mut integer, mut real, mut wide) = (false, false, false, false);
-    for value in table.rows.iter().filter_map(|row| row.get(column)).map(stored) {
-        match value {
-            ValueRef::Integer(whole) => (integer, wide) = (true, wide || whole.unsigned_abs() > 1 << 53),
-            ValueRef::Real(_) => real = true,
-            ValueRef::Text(_) => text = true,
-            ValueRef::Null | ValueRef::Blob(_) => {}
+    let (mut text, mut integer, mut real, mut wide, mut digits) = (false, false, false, false, false);
+    for cell in table.rows.iter().filter_map(|row| row.get(column)) {
+        match (cell, stored(cell)) {
+            (_, ValueRef::Integer(whole)) => (integer, wide) = (true, wide || whole.unsigned_abs() > 1 << 53),
+            (_, ValueRef::Real(_)) => real = true,
+            (Cell::Number(_), _) => digits = true,
+            (_, ValueRef::Text(_)) => text = true,
+            _ => {}
         }
     }
-    match (text, integer, real) {
-        (true, false, false) => "TEXT",
-        (false, true, false) => "INTEGER",
-        (false, _, true) if !wide => "REAL",
+    match (text, digits, integer, real) {
+        (true, _, false, false) => "TEXT",
+        (false, true, ..) => DIGITS,
+        (false, false, true, false) => "INTEGER",
+        (false, false, _, true) if !wide => "REAL",
         _ => "",
     }
+}
+
+fn order_digits(connection: &Connection) -> rusqlite::Result<()> {
+    // What is no number sorts after all that are, as in SQLite's own order.
+    connection.create_collation("by_value", |a, b| {
+        a.parse::<BigDecimal>().map_err(|_| a).cmp(&b.parse::<BigDecimal>().map_err(|_| b))
+    })
 }

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, InterruptHandle, Statement};
-use serde_json::Number;
 
 use crate::memory::Budget;
+use crate::values::Kind;
 use crate::{Cell, Table};
 
 const MAX_SQL_BYTES: i32 = 100_000;
@@ -53,6 +52,8 @@ pub struct Reader {
     opened: Instant,
     /// Microseconds after `opened`.
     deadline: Arc<AtomicU64>,
+    /// How a column that the query works out is read.
+    computed: Kind,
 }
 
 impl Reader {
@@ -69,7 +70,12 @@ impl Reader {
         let due = Arc::clone(&deadline);
         let overdue = move || opened.elapsed().as_micros() > due.load(Relaxed).into();
         connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(overdue))?;
-        Ok(Self { connection, opened, deadline })
+        Ok(Self { connection, opened, deadline, computed: Kind::Computed })
+    }
+
+    /// Gives every float bit for bit, with its rounding error.
+    pub(crate) fn with_raw_floats(self) -> Self {
+        Self { computed: Kind::Stored, ..self }
     }
 
     /// Runs `sql`, with each `:name` in it bound to the argument `name`. This blocks.
@@ -124,9 +130,18 @@ impl Reader {
         }
         let mut collector = Collector::new(limits);
         let mut rows = statement.raw_query();
+        let mut kinds = Vec::new();
         while let Some(row) = budget.charge(|| rows.next())? {
-            let width = row.as_ref().column_count();
-            if !collector.push((0..width).map(|at| row.get_ref(at).map_or(Cell::Null, cell))) {
+            if kinds.is_empty() {
+                kinds.extend(
+                    row.as_ref().columns().map(|column| column.decl_type().map_or(self.computed, Kind::of)),
+                );
+            }
+            let cells = kinds
+                .iter()
+                .enumerate()
+                .map(|(at, kind)| row.get_ref(at).map_or(Cell::Null, |value| kind.cell(value)));
+            if !collector.push(cells) {
                 break;
             }
         }
@@ -193,18 +208,6 @@ fn column_names(statement: &Statement<'_>) -> Vec<String> {
     statement.column_names().map(str::to_owned).collect()
 }
 
-fn cell(value: ValueRef<'_>) -> Cell {
-    match value {
-        ValueRef::Null => Cell::Null,
-        ValueRef::Integer(whole) => Cell::Number(whole.into()),
-        ValueRef::Real(real) => {
-            Number::from_f64(real).map_or_else(|| Cell::Text(real.to_string()), Cell::Number)
-        }
-        ValueRef::Text(text) => Cell::Text(String::from_utf8_lossy(text).into_owned()),
-        ValueRef::Blob(bytes) => Cell::Text(format!("<{} bytes>", bytes.len())),
-    }
-}
-
 fn explain(error: rusqlite::Error, limits: &Limits) -> QueryError {
     use rusqlite::Error::{Empty, InvalidQuery, MultipleStatement, SqlInputError};
     match (error.sqlite_error_code(), error) {
@@ -227,7 +230,7 @@ mod tests {
 
     fn reader() -> Reader {
         let table = r#"{"columns": ["id", "price", "id"], "truncated": false,
-            "rows": [[9007199254740993123, 0.1, "007"], [2, 0.12345678901234567890123, null], [3]]}"#;
+            "rows": [[9007199254740993123, 10.10, "007"], [2, 9.12345678901234567890123, null], [3]]}"#;
         let connection = crate::in_memory().unwrap();
         crate::load(&connection, "t", &serde_json::from_str(table).unwrap()).unwrap();
         Reader::new(connection).unwrap()
@@ -241,9 +244,11 @@ mod tests {
     fn loaded_values_keep_every_digit() {
         assert_eq!(
             rows("SELECT id, price, id_2 FROM t").unwrap().to_string(),
-            r#"[[9007199254740993123,0.1,"007"],[2,"0.12345678901234567890123",null],[3,null,null]]"#
+            r#"[[9007199254740993123,10.10,"007"],[2,9.12345678901234567890123,null],[3,null,null]]"#
         );
         assert_eq!(rows("SELECT count(*) FROM t WHERE id = '2'; -- done"), Ok(json!([[1]])));
+        assert_eq!(rows("SELECT id FROM t WHERE price BETWEEN 9 AND 10"), Ok(json!([[2]])));
+        assert_eq!(rows("SELECT 0.1 + 0.2, 1.0 / 3"), Ok(json!([[0.3, 1.0 / 3.0]])));
         assert_eq!(rows("SELECT sum(value) FROM json_each('[1, 2]')"), Ok(json!([[3]])));
     }
 

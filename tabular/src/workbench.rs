@@ -82,7 +82,7 @@ impl Workbench {
             load_collated(&connection, name, &table, "folded")?;
         }
         self.add_functions(&connection, windows)?;
-        Reader::new(connection)
+        Reader::new(connection).map(Reader::with_raw_floats)
     }
 
     fn add_functions(&self, connection: &Connection, windows: bool) -> rusqlite::Result<()> {

@@ -18,14 +18,15 @@ pub(crate) use self::catalog::Catalog;
 use self::query::Query;
 use self::search::Searchable;
 use self::shape::Shape;
+use self::sql::Sql;
 use crate::answer::Answer;
 use crate::cache::Cache;
 use crate::config::{self, Kind};
 use crate::documents::{Library, Verb};
 use crate::live::{Live, Loading};
 use crate::params::{Arguments, Params};
+use crate::source::Source;
 use crate::source::api::Request;
-use crate::source::{Database, Source};
 
 /// How long past its limit a source has to report the time-out itself.
 const GRACE: Duration = Duration::from_millis(500);
@@ -45,7 +46,7 @@ enum Action {
     Query(Query),
     Search(Live<Searchable>),
     Http(Box<Request>),
-    Sql(Database),
+    Sql(Sql),
     Documents(Live<Library>, Verb),
 }
 
@@ -85,8 +86,8 @@ impl Tool {
                 vec![plan("", config.params.clone(), Action::Http(Box::new(request)))]
             }
             (Kind::Sql, _) => {
-                let (database, note) = sql::restrict(source.database()?, &config.columns, &limits).await?;
-                vec![plan(&note, sql::params(), Action::Sql(database))]
+                let (tool, note) = Sql::new(source.database()?, &config.columns, &limits).await?;
+                vec![plan(&note, sql::params(), Action::Sql(tool))]
             }
             (Kind::Documents, Source::Documents(library)) => Vec::from(Verb::ALL.map(|verb| Plan {
                 name: format!("{}_{name}", verb.name()),
@@ -114,9 +115,13 @@ impl Tool {
         })
     }
 
-    /// Finds mistakes in fixed SQL, and in what is derived from it, at start-up and not at the first call.
+    /// Finds mistakes in SQL and column names at start-up and not at the first call.
     pub async fn check(&self) -> Result<()> {
-        let Action::Query(query) = &self.action else { return Ok(()) };
+        let query = match &self.action {
+            Action::Query(query) => query,
+            Action::Sql(sql) => return sql.check().await,
+            _ => return Ok(()),
+        };
         let Some(columns) = query.check(&self.params.nulls(), &self.limits).await? else { return Ok(()) };
         self.shape.apply(Table { columns, ..Table::default() }, &self.limits).map(drop)
     }
@@ -171,7 +176,7 @@ impl Action {
             Self::Query(query) => query.run(arguments, limits).await,
             Self::Search(index) => search::run(index, arguments).await,
             Self::Http(request) => request.fetch(arguments, limits).await.map(Answer::fresh),
-            Self::Sql(database) => sql::run(database, arguments, limits).await,
+            Self::Sql(sql) => sql.run(arguments, limits).await,
             Self::Documents(library, verb) => verb.run(library, arguments, limits).await,
         }
     }
@@ -179,7 +184,7 @@ impl Action {
     fn is_loaded(&self) -> bool {
         match self {
             Self::Query(query) => query.database.is_loaded(),
-            Self::Sql(database) => database.is_loaded(),
+            Self::Sql(sql) => sql.database.is_loaded(),
             Self::Search(index) => index.is_loaded(),
             Self::Documents(library, _) => library.is_loaded(),
             Self::Http(_) => true,

@@ -76,7 +76,7 @@ impl Shape {
         table.truncated |= derived.truncated;
         table.columns.extend(self.derive.keys().cloned());
         for (row, cells) in table.rows.iter_mut().zip(derived.rows) {
-            row.extend(cells.into_iter().map(without_float_noise));
+            row.extend(cells);
         }
         Ok(())
     }
@@ -105,12 +105,4 @@ impl Conversion {
             }),
         }
     }
-}
-
-/// A float holds 15 digits, so `0.1 * 3` is 0.3 and the rest is noise.
-fn without_float_noise(cell: Cell) -> Cell {
-    let Cell::Number(number) = &cell else { return cell };
-    let rounded =
-        number.as_f64().filter(|_| number.is_f64()).and_then(|float| format!("{float:.14e}").parse().ok());
-    rounded.and_then(serde_json::Number::from_f64).map_or(cell, Cell::Number)
 }

@@ -41,6 +41,10 @@ pub(super) fn parse(field: &str, decimal: Decimal) -> Option<Cell> {
     (groups.len() == 1 || grouped).then(|| number.parse().ok().map(Cell::Number))?
 }
 
+pub(super) fn is_number(field: &str) -> bool {
+    Decimal::ALL.into_iter().any(|decimal| parse(field, decimal).is_some())
+}
+
 fn bare(field: &str) -> &str {
     field.trim_matches(|c: char| c.is_whitespace() || CURRENCIES.contains(&c))
 }

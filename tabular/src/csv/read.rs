@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use ::csv::{ReaderBuilder, StringRecord, Trim};
 use serde::Deserialize;
 
-use super::{DateOrder, Decimal, numbers, values};
+use super::numbers::is_number;
+use super::{DateOrder, Decimal, values};
 use crate::{Table, unique_names};
 
 const DELIMITERS: [u8; 4] = *b"|\t;,";
@@ -73,7 +74,13 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Table, CsvError> {
     check_quotes(&text, delimiter, &rows)?;
     let titles = if options.header_line.is_some() { 0 } else { count_titles(&rows) };
     let header = rows.drain(..rows.len().min(titles + 1)).next_back().ok_or(CsvError::Empty)?;
-    rows.retain(|row| row.fields != header.fields);
+    if titles > 0 && header.fields.iter().all(is_number) {
+        return Err(
+            header.error("it looks like data and not a header; set `header_line` or `delimiter`".into())
+        );
+    }
+    // Joined exports repeat their header.
+    rows.retain(|row| header.width == 1 || row.fields != header.fields);
     check_shape(&header, &rows)?;
 
     let used = |&at: &usize| !header.field(at).is_empty() || rows.iter().any(|row| !row.field(at).is_empty());
@@ -118,7 +125,9 @@ fn likeliest_delimiter(text: &str) -> u8 {
 /// Titles and notes above the header fill one cell, or under half of what the rows below do.
 fn count_titles(rows: &[Row]) -> usize {
     let widest = rows.iter().take(SAMPLE_ROWS).map(Row::filled).max().unwrap_or(0);
-    rows.iter().take_while(|row| row.filled() < widest && row.filled() <= (widest / 2).max(1)).count()
+    // A header may leave its first cell empty, above the rows' labels.
+    let is_header = |row: &Row| row.filled() + usize::from(row.field(0).is_empty()) >= widest;
+    rows.iter().take_while(|row| !is_header(row) && row.filled() <= (widest / 2).max(1)).count()
 }
 
 /// A quote that is never closed would swallow the rest of the file into the last row.
@@ -145,10 +154,8 @@ fn check_shape(header: &Row, rows: &[Row]) -> Result<(), CsvError> {
     let label = last.fields.iter().find(|field| !field.is_empty()).unwrap_or("");
     let total = ["total", "totals", "grand total", "sum"]
         .contains(&label.trim_end_matches(':').to_lowercase().as_str());
-    let note = width > 2
-        && last.filled() == 1
-        && numbers::parse(label, Decimal::Point).is_none()
-        && above.iter().any(|row| row.filled() > 1);
+    let set_apart = last.fields.len() < width || above.last().is_some_and(|row| row.line + 1 < last.line);
+    let note = width > 1 && last.filled() == 1 && set_apart && !is_number(label);
     if total || note {
         return Err(last.error(format!(
             "`{label}` starts a total or a note, which would count as data; delete that row"

@@ -36,12 +36,22 @@ fn a_doubtful_file_is_refused_with_its_cause() {
         ("a,b\n1,2\n3,4,5\n", "line 3: it has 3 fields"),
         ("a,b\n1,\"x\n3,y\n", "line 2: a quotation mark"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4: `Total`"),
+        ("a,n\nw,1\nx,#DIV/0!\ny,3\nz,4\n", "line 3: `#DIV/0!` in column `n` is not a number"),
+        ("a;n\nx;1.5\ny;2,5\n", "line 3: `2,5` in column `n` has a decimal comma"),
+        ("price\n1,5\n2,5\n", "line 2: it looks like data"),
+        ("a,b\nx,1\n,\nExported today,\n", "line 4: `Exported today`"),
         ("\n", "no header"),
     ] {
         let message = parsed(file).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
     assert_eq!(read(b"name\nJ\xf3n\n", &Options::default()), Err(CsvError::Encoding));
+}
+
+#[test]
+fn a_sparse_header_or_last_row_is_still_one() {
+    assert_eq!(parsed(",price\ntea,1\n").unwrap().columns, ["column_1", "price"]);
+    assert_eq!(parsed("name,city,age\nAda,London,36\nBo,,\n").unwrap().rows.len(), 2);
 }
 
 #[test]

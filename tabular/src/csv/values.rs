@@ -31,8 +31,11 @@ pub(super) fn cells(
         let decimal = decimal.or(plain.then_some(Decimal::Point));
         let cells = (column.choose(numbers, decimal, r#"`decimal` to "." or ",""#)?)
             .or(column.choose(dates, order, r#"`dates` to "dmy" or "mdy""#)?)
-            .or_else(|| column.readings(typed(&column), &[()], boolean).pop().map(|(_, cells)| cells))
-            .unwrap_or_else(|| column.fields().map(text).collect());
+            .or_else(|| column.readings(typed(&column), &[()], boolean).pop().map(|(_, cells)| cells));
+        if cells.is_none() && typed(&column) {
+            column.check_strays()?;
+        }
+        let cells = cells.unwrap_or_else(|| column.fields().map(text).collect());
         table.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
     }
     Ok(table)
@@ -59,12 +62,34 @@ impl Column<'_> {
         parse: fn(&str, Way) -> Option<Cell>,
     ) -> Readings<Way> {
         let read = |&way: &Way| {
-            let missing = |field: &str| MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(field));
-            let cell = |field| if missing(field) { Some(Cell::Null) } else { parse(field, way) };
+            let cell = |field| if is_missing(field) { Some(Cell::Null) } else { parse(field, way) };
             let cells: Vec<Cell> = self.fields().map(cell).collect::<Option<_>>()?;
             cells.iter().any(|cell| *cell != Cell::Null).then_some((way, cells))
         };
         ways.iter().filter(|_| typed).filter_map(read).collect()
+    }
+
+    /// A few words among numbers would make the column text, which SQL would then compare and sort wrongly.
+    fn check_strays(&self) -> Result<(), CsvError> {
+        let filled = self.rows.iter().filter(|row| !is_missing(row.field(self.at)));
+        let (numbers, strays): (Vec<&Row>, Vec<&Row>) =
+            filled.partition(|row| numbers::is_number(row.field(self.at)));
+        if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at))) {
+            return Ok(());
+        }
+        let problem = |row: &Row, what| {
+            let (field, name) = (row.field(self.at), self.name);
+            row.error(format!(
+                "`{field}` in column `{name}` {what}; correct it, or list the column in `text`"
+            ))
+        };
+        let with_comma =
+            numbers.iter().find(|row| numbers::parse(row.field(self.at), Decimal::Point).is_none());
+        match (strays.first(), with_comma) {
+            (Some(row), _) => Err(problem(row, "is not a number, as the others are")),
+            (None, Some(row)) => Err(problem(row, "has a decimal comma, where others have a point")),
+            (None, None) => Ok(()),
+        }
     }
 
     fn choose<Way: PartialEq>(
@@ -92,6 +117,16 @@ impl Column<'_> {
 fn only_way<Way: Copy + PartialEq>(columns: &[Readings<Way>]) -> Option<Way> {
     let mut ways = columns.iter().filter(|readings| readings.len() == 1).map(|readings| readings[0].0);
     ways.next().filter(|first| ways.all(|way| way == *first))
+}
+
+fn is_missing(field: &str) -> bool {
+    MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(field))
+}
+
+/// Such as `0101`, `12B` or `+354`, among which some plain numbers are to be expected.
+fn is_code(field: &str) -> bool {
+    field.contains(|c: char| c.is_ascii_digit())
+        && field.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
 }
 
 fn boolean(field: &str, (): ()) -> Option<Cell> {

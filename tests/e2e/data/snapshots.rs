@@ -42,11 +42,23 @@ fn a_doubtful_sheet_is_refused_until_an_option_settles_it() {
     home.write("sheets/prices.csv", "item;price\nTea;1.234\n");
 
     assert_has(
-        &home.refusal(SHEETS),
+        &home.refusal(&SHEETS.replace("'item', 'price'", "'*'")),
         "prices.csv: line 2: `1.234` in column `price` may be 1.234 or 1234; set `decimal`",
     );
-    let mut data = home.serve(&SHEETS.replace("'csv:sheets'", "'csv:sheets'\ncsv.decimal = ','"));
+    let settled = SHEETS.replace("'csv:sheets'", "'csv:sheets'\ncsv.decimal = ','");
+    let mut data = home.serve(&settled);
     assert_eq!(data.sql("SELECT price FROM prices"), Ok(json!([[1234]])));
+}
+
+#[test]
+fn decimals_too_long_for_a_float_stay_exact_and_sort_by_value() {
+    let home = Home::new();
+    home.write("sheets/prices.csv", "item,price\na,10.000000000000000000001\nb,9.5\nc,0.10\n");
+    let mut data = home.serve(SHEETS);
+
+    let rows = data.sql("SELECT price FROM prices WHERE price > 9 ORDER BY price").unwrap();
+
+    assert_eq!(rows.to_string(), "[[9.5],[10.000000000000000000001]]");
 }
 
 #[test]
@@ -93,7 +105,7 @@ fn snapshots_of_two_sources_join_and_reload_on_their_fingerprint() {
 #[test]
 fn the_source_answers_while_a_snapshot_loads() {
     let home = shop();
-    // A writer's lock on the source would hold up both, so it is the fingerprint that never ends.
+    // The fingerprint never ends, so the snapshot never loads.
     let mut data = home.serve(
         "sources.shop.url = 'sqlite:shop.db'
         [snapshots.spent]
@@ -105,9 +117,16 @@ fn the_source_answers_while_a_snapshot_loads() {
         snapshots = ['spent']
         description = 'What a customer spent.'
         sql = 'SELECT cents FROM spent WHERE customer = :id'
-        params.id.type = 'integer'",
+        params.id.type = 'integer'
+        [tools.sql]
+        kind = 'sql'
+        snapshots = ['spent']
+        description = 'Anything about spending.'
+        columns.spent = ['cents']
+        limits.time = '10ms'",
     );
 
+    assert_has(&data.sql("SELECT cents FROM spent").unwrap_err(), "still loading");
     let live = json!({"columns": ["cents"], "rows": [[1045]], "truncated": false});
     assert_eq!(data.call("spent", json!({"id": 1})), Ok(live));
 }

@@ -1,5 +1,7 @@
 //! What the connected role can do. A model's SQL runs only on one that can read the listed columns alone.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -71,20 +73,22 @@ pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Res
     problems.sort_by_key(|problem| !problem.starts_with("it is"));
     let readable: Vec<(String, String, bool)> =
         sqlx::query_as(scoped(READABLE)).persistent(false).fetch_all(&mut *connection).await?;
-    let wanted: Vec<(&String, &String)> = listed
+    let wanted: BTreeSet<(&String, &String)> = listed
         .0
         .iter()
         .flat_map(|table| table.columns.iter().map(|column| (&table.name, &column.name)))
         .collect();
-    for (table, column, _) in readable.iter().filter(|(table, column, _)| !wanted.contains(&(table, column)))
-    {
+    let within_reach: BTreeSet<_> = readable.iter().map(|(table, column, _)| (table, column)).collect();
+    let usable = readable
+        .iter()
+        .filter(|(.., directly)| *directly)
+        .map(|(table, column, _)| (table, column))
+        .collect();
+    for (table, column) in within_reach.difference(&wanted) {
         problems.push(format!("it can read {table}.{column}, which is not listed"));
     }
-    for (table, column) in wanted {
-        if !readable.iter().any(|found| (&found.0, &found.1, found.2) == (table, column, true)) {
-            problems.push(format!("it cannot read {table}.{column}"));
-        }
-    }
+    problems
+        .extend(wanted.difference(&usable).map(|(table, column)| format!("it cannot read {table}.{column}")));
     if problems.is_empty() {
         return Ok(());
     }

@@ -4,7 +4,9 @@
 //! are made not to exist: a query must first compile in an empty database that has only the listed ones,
 //! and then runs where a view of those columns hides each real table.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
 use rusqlite::Connection;
 use tabular::{Limits, QueryError, Reader, quote};
 
@@ -23,10 +25,9 @@ impl Gate {
         }
         for relation in &listed.0 {
             let (name, columns) = (&relation.sql_name, relation.column_list());
-            let database: String =
-                real.query_row("SELECT schema FROM pragma_table_list(?1)", [&relation.name], |row| {
-                    row.get(0)
-                })?;
+            let database: String = real
+                .query_row("SELECT schema FROM pragma_table_list(?1)", [&relation.name], |row| row.get(0))
+                .with_context(|| format!("the listed table {name}"))?;
             let hint = if has_telling_index(real, relation)? { "NOT INDEXED" } else { "" };
             real.execute(
                 &format!("CREATE TEMP VIEW {name} AS SELECT {columns} FROM {database}.{name} {hint}"),
@@ -53,7 +54,10 @@ fn has_telling_index(connection: &Connection, relation: &Relation) -> rusqlite::
         connection.prepare("SELECT k.name FROM pragma_index_list(?1) i, pragma_index_info(i.name) k")?;
     let keys: Vec<Option<String>> =
         keys.query_map([&relation.name], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    Ok(keys.iter().flatten().any(|key| relation.columns.iter().all(|column| column.name != *key)))
+    Ok(keys
+        .iter()
+        .flatten()
+        .any(|key| relation.columns.iter().all(|column| !column.name.eq_ignore_ascii_case(key))))
 }
 
 pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<Schema> {
@@ -75,6 +79,22 @@ pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<S
         }
     }
     Ok(Schema(relations))
+}
+
+/// The schema of tables that have not loaded yet, taking `columns` at its word.
+pub(crate) fn assumed_schema(columns: &BTreeMap<String, Vec<String>>) -> Schema {
+    let column = |name: &String| Column {
+        name: name.clone(),
+        sql_name: sql_name(name),
+        kind: String::new(),
+        is_key: false,
+    };
+    let relation = |(name, columns): (&String, &Vec<String>)| Relation {
+        name: name.clone(),
+        sql_name: sql_name(name),
+        columns: columns.iter().map(column).collect(),
+    };
+    Schema(columns.iter().map(relation).collect())
 }
 
 /// `name`, quoted only if it must be.

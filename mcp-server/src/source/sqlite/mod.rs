@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags};
 use tabular::{Limits, Reader, Table};
 
+pub(crate) use self::listed::assumed_schema;
 use super::pool::Pool;
 use super::schema::Schema;
 use super::stored::Stored;
