@@ -253,6 +253,14 @@ mod tests {
     }
 
     #[test]
+    fn the_workbench_gets_every_digit_too() {
+        let table = r#"{"columns": ["id"], "truncated": false, "rows": [[123456789012345678901234567]]}"#;
+        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
+        let table = crate::Workbench::select(tables, "SELECT id FROM t", &Limits::default()).unwrap();
+        assert_eq!(json!(table.rows).to_string(), "[[123456789012345678901234567]]");
+    }
+
+    #[test]
     fn only_one_select_runs() {
         for sql in [
             "DELETE FROM t RETURNING id",

@@ -44,10 +44,8 @@ impl Workbench {
         let mut table = reader.select(sql, &[], limits)?;
         for cell in table.rows.iter_mut().flatten() {
             let Cell::Number(number) = cell else { continue };
-            let exact = number
-                .as_f64()
-                .filter(|_| number.as_i64().is_none())
-                .and_then(|float| workbench.decimal(float));
+            let exact =
+                number.as_f64().filter(|_| number.is_f64()).and_then(|float| workbench.decimal(float));
             if let Some(exact) = exact.and_then(|exact| exact.to_plain_string().parse().ok()) {
                 *number = exact;
             }
