@@ -15,6 +15,8 @@ pub mod model;
 mod server;
 pub mod slack;
 mod socket;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod wait;
 
