@@ -28,6 +28,7 @@ pub struct Metrics {
     answer_seconds: Histogram,
     lookup_seconds: Family<Labels, Histogram, fn() -> Histogram>,
     open_questions: Gauge,
+    tasks: Gauge,
     server_up: Family<Labels, Gauge>,
     held_tools: Family<Labels, Gauge>,
     platform_ready: Family<Labels, Gauge>,
@@ -61,6 +62,7 @@ impl Default for Metrics {
                 Family::new_with_constructor(seconds),
             ),
             open_questions: add(to, "open_questions", "Questions that await their reply", Gauge::default()),
+            tasks: add(to, "tasks", "Tasks that are alive in the async runtime", Gauge::default()),
             server_up: add(to, "server_up", "Whether an MCP server is up", Family::default()),
             held_tools: add(to, "held_tools", "Tools that await review", Family::default()),
             platform_ready: add(to, "platform_ready", "Whether questions can arrive", Family::default()),
@@ -85,6 +87,7 @@ impl Metrics {
 
     pub fn encode(&self, harness: &Harness, adapters: &[Arc<dyn Adapter>]) -> anyhow::Result<String> {
         self.open_questions.set(harness.open_questions().try_into()?);
+        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks().try_into()?);
         let catalog = harness.servers.catalog();
         for server in &catalog.servers {
             let labels = vec![("server", server.name.clone())];
