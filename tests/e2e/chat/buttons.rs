@@ -77,7 +77,7 @@ fn sources_are_shown_privately_to_those_with_the_tools(app: &App, chat: &Chat) {
 
     assert!(!refusal.text.contains("Quince") && !refusal.text.contains("harbour"), "{}", refusal.text);
     assert!(
-        ["harbour", "Quince soup", "2 rows"].iter().all(|part| sources.text.contains(part)),
+        ["harbour", "Quince soup", "rows: 2"].iter().all(|part| sources.text.contains(part)),
         "{}",
         sources.text
     );
