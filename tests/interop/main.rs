@@ -5,6 +5,7 @@ mod reference_servers;
 #[path = "../e2e/support.rs"]
 pub mod support;
 
+mod audit;
 mod data;
 mod installed;
 mod real_model;

@@ -92,7 +92,7 @@ pub struct Record {
     pub shape: &'static Shape,
     pub facts_digest: String,
     pub content_digest: String,
-    fields: Vec<Field>,
+    pub fields: Vec<Field>,
 }
 
 /// The digest of some columns. Facts have an empty salt.
