@@ -1,7 +1,7 @@
 //! The real binary, driven through its real clients against the doubles.
 
-mod boundary;
 mod audit;
+mod boundary;
 mod chat;
 mod spine;
 pub mod support;

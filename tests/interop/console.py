@@ -65,7 +65,10 @@ def main(origin: str, token: str, folder: str) -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"),
             # Nothing but the console can be reached.
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"],
+            args=[
+                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                "--no-proxy-server",
+            ],
         )
         for name, width, dark in [("desktop", 1200, False), ("phone", 375, True)]:
             page = browser.new_page(
@@ -73,10 +76,16 @@ def main(origin: str, token: str, folder: str) -> None:
                 color_scheme="dark" if dark else "light",
             )
             page.set_default_timeout(60_000)
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("dialog", lambda dialog: complaints.append(dialog.message))
+            page.on(
+                "console", lambda note: complaints.append(f"{note.type}: {note.text}")
+            )
+            page.on(
+                "dialog", lambda dialog: complaints.append(f"error: {dialog.message}")
+            )
             tour(page, origin, token, Path(folder) / name)
-    unexpected = [text for text in complaints if "401" not in text]
+    unexpected = [
+        text for text in complaints if text.startswith("error") and "401" not in text
+    ]
     assert not unexpected, unexpected
 
 

@@ -24,7 +24,7 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
         &exchange.id,
         &local(exchange.asked_at, zone),
         exchange.outcome.as_str(),
-        &place(exchange),
+        &asker(exchange),
         &tools.join(", "),
     ];
     let question = if exchange.erased {
@@ -47,7 +47,7 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
             ),
             [
                 format!("{} {}", local(exchange.asked_at, zone), zone.iana_name().unwrap_or_default()),
-                place(exchange),
+                asker(exchange),
                 format!("{} {}", exchange.model, duration(exchange.duration_ms)),
                 format!(
                     "{} tokens in, {} cached, {} out",
@@ -141,14 +141,15 @@ pub fn amount(count: i64) -> String {
     indicatif::HumanCount(count.unsigned_abs()).to_string()
 }
 
-fn place(exchange: &Exchange) -> String {
-    let (user, channel) =
-        (named(&exchange.user_name, &exchange.user), named(&exchange.channel_name, &exchange.channel));
-    if channel == exchange.platform.as_str() {
-        format!("{channel}: {user}")
-    } else {
-        format!("{}: {user} in {channel}", exchange.platform)
+pub fn place(exchange: &Exchange) -> String {
+    match named(&exchange.channel_name, &exchange.channel) {
+        channel if channel == exchange.platform.as_str() => channel,
+        channel => format!("{} {channel}", exchange.platform),
     }
+}
+
+fn asker(exchange: &Exchange) -> String {
+    format!("{} in {}", named(&exchange.user_name, &exchange.user), place(exchange))
 }
 
 pub fn local(time: Timestamp, zone: &TimeZone) -> String {

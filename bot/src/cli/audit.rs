@@ -159,7 +159,8 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
     if items.is_empty() {
         // An earlier run may have been cut short before this step.
         store.clear_traces().await?;
-        return say("Nothing matches, so nothing was erased.");
+        let hint = if how == "user" { " `--user` takes an id, as `audit list` prints it." } else { "" };
+        return say(&format!("Nothing matches, so nothing was erased.{hint}"));
     } else if !yes && !confirm(&what)? {
         bail!("nothing was erased");
     }

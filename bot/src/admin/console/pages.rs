@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 
 use super::{Console, Page, Viewer, render};
 use crate::audit::export::Format;
-use crate::audit::{Filters, amount, clipped, duration, local, named, result, tool_name};
+use crate::audit::{Filters, amount, clipped, duration, local, named, place, result, tool_name};
 
 const ROWS: usize = 50;
 const EVENTS: i64 = 50;

@@ -118,8 +118,11 @@ impl Store {
                 return Ok(items);
             }
             for exchange in page.into_iter().map(|found| found.exchange) {
-                let name = std::iter::once(tabular::fold(&exchange.user_name));
-                if name.chain(terms::texts(&exchange)).any(|text| text.contains(&sought)) {
+                let notices = exchange.notices.iter().map(|notice| &notice.text);
+                let titles = exchange.exhibits.iter().map(|exhibit| &exhibit.title);
+                let labels =
+                    notices.chain(titles).chain([&exchange.user_name]).map(|text| tabular::fold(text));
+                if labels.chain(terms::texts(&exchange)).any(|text| text.contains(&sought)) {
                     items.push((exchange.id, Scope::Whole));
                 }
             }
