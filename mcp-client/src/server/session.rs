@@ -141,10 +141,7 @@ impl Channel {
         let mut abandoned = Abandoned(Some((self.0.clone(), pending.id.clone())));
         let answer = pending.await_response().await;
         abandoned.0 = None;
-        match answer? {
-            ServerResult::CustomResult(result) => Ok(result.0),
-            typed => serde_json::to_value(typed).map_err(|error| Failure::Malformed(error.to_string())),
-        }
+        plain(answer?).map_err(|error| Failure::Malformed(error.to_string()))
     }
 }
 
@@ -167,6 +164,20 @@ impl Drop for Abandoned {
                 peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
             });
         }
+    }
+}
+
+fn plain(answer: ServerResult) -> serde_json::Result<Value> {
+    match answer {
+        ServerResult::CustomResult(result) => Ok(result.0),
+        ServerResult::CallToolResult(mut result) => {
+            // Moved, since it may be megabytes of small values.
+            let structured = result.structured_content.take();
+            let mut plain = serde_json::to_value(result)?;
+            plain["structuredContent"] = structured.unwrap_or_default();
+            Ok(plain)
+        }
+        other => serde_json::to_value(other),
     }
 }
 

@@ -2,7 +2,11 @@
 
 use super::*;
 
-on_every_connection!(errors_are_told_from_data, every_digit_and_block_is_kept, a_huge_result_fails_alone);
+on_every_connection!(
+    errors_are_told_from_data,
+    every_digit_and_block_reaches_the_model,
+    a_huge_result_fails_alone
+);
 
 fn ask_for(app: &App, results: &[(&str, Value)]) -> Value {
     for (name, result) in results {
@@ -33,7 +37,7 @@ fn errors_are_told_from_data(app: &App) {
     assert_eq!(notices(&exchange, "tool_error").len(), 5);
 }
 
-fn every_digit_and_block_is_kept(app: &App) {
+fn every_digit_and_block_reaches_the_model(app: &App) {
     app.mcp.set(|server| server.streams = true);
     let payment = r#"{
         "content": [
@@ -46,9 +50,9 @@ fn every_digit_and_block_is_kept(app: &App) {
     let plain = r#"{"content": [], "structuredContent": {"id": 98765432109876543210123, "rate": 0.10}}"#;
     let [payment, plain] = [payment, plain].map(|json| serde_json::from_str(json).unwrap());
 
-    let exchange = ask_for(app, &[("get_payment", payment), ("get_plain", plain)]);
+    ask_for(app, &[("get_payment", payment), ("get_plain", plain)]);
 
-    let seen = exchange["lookups"].to_string();
+    let seen = app.model.requests()[1].seen("tool");
     let parts = ["Zqsummary", "image/png", "hologram", "9007199254740993123", "1234567890.123456789"];
     for part in parts.into_iter().chain(["98765432109876543210123", "0.10"]) {
         assert!(seen.contains(part), "{part} is not in {seen}");
