@@ -35,7 +35,9 @@ class Server:
             self.process = subprocess.Popen(command, cwd=home, stdin=pipe, stdout=pipe, stderr=log)
         self.sent = 0
         client = {"name": "bench", "version": "1"}
-        self.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client})
+        self.request(
+            "initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
+        )
         self.send({"method": "notifications/initialized"})
 
     def send(self, message: Json) -> None:
@@ -88,7 +90,10 @@ def onlooker(binary: str, home: Path, source: str, *tools: str) -> closing[Serve
 
 def report(what: str, seconds: list[float], note: str = "") -> None:
     median, slow = statistics.median(seconds), sorted(seconds)[len(seconds) * 99 // 100]
-    print(f"{what}: median {median * 1e3:.3f} ms, p99 {slow * 1e3:.3f} ms ({len(seconds)} calls){note}", flush=True)
+    print(
+        f"{what}: median {median * 1e3:.3f} ms, p99 {slow * 1e3:.3f} ms ({len(seconds)} calls){note}",
+        flush=True,
+    )
 
 
 def search(binary: str, home: Path, count: int) -> None:
@@ -99,7 +104,10 @@ def search(binary: str, home: Path, count: int) -> None:
     (home / "names.csv").write_text("name\n" + "".join(f"{first} {last}\n" for first, last in names))
     wanted = rng.choices(names, k=300)
     cuts = [rng.randrange(len(last)) for _, last in wanted]
-    calls = [{"query": f"{last[:at]}{last[at + 1 :]} {first}"} for (first, last), at in zip(wanted, cuts, strict=True)]
+    calls = [
+        {"query": f"{last[:at]}{last[at + 1 :]} {first}"}
+        for (first, last), at in zip(wanted, cuts, strict=True)
+    ]
     tool = "find\nkind = 'search'\nsql = 'SELECT name FROM names'\nmatch = ['name']"
     with onlooker(binary, home, "url = 'csv:names.csv'", tool) as server:
         firsts = [server.table("find", call)["rows"][:1] for call in calls]
@@ -117,7 +125,9 @@ def postgres(setup: str) -> Iterator[str]:
             shutil.chown(folder, NOBODY, NOBODY)
 
         def run(program: str, *arguments: str) -> None:
-            subprocess.run([programs / program, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL, **user)
+            subprocess.run(
+                [programs / program, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL, **user
+            )
 
         run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-locale", "--no-sync")
         run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-F -h '' -k {folder}")
@@ -160,7 +170,9 @@ def write_pdf(path: Path, pages: int) -> None:
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ]
     for page in range(pages):
-        text = "(Rule {}.{}: an order can be refunded in full until the kitchen has begun on it.) Tj 0 -14 Td "
+        text = (
+            "(Rule {}.{}: an order can be refunded in full until the kitchen has begun on it.) Tj 0 -14 Td "
+        )
         stream = "BT /F 10 Tf 72 740 Td " + "".join(text.format(page, line) for line in range(48)) + "ET"
         objects.append(
             f"<< /Type /Page /Parent 2 0 R /Resources << /Font << /F 3 0 R >> >> /Contents {len(objects) + 2} 0 R >>"
@@ -186,11 +198,19 @@ def pdf(binary: str, home: Path, pages: int) -> None:
 
 
 def install_dbhub() -> list[str]:
-    tools = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / f"onlooker-ci/dbhub-{DBHUB}-node-{NODE}"
+    tools = (
+        Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+        / f"onlooker-ci/dbhub-{DBHUB}-node-{NODE}"
+    )
     if not (tools / "ready").exists():
-        subprocess.run(["micromamba", "create", "-qy", "-p", tools / "node", "-c", "conda-forge", f"nodejs={NODE}"], check=True)
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", tools / "node", "-c", "conda-forge", f"nodejs={NODE}"],
+            check=True,
+        )
         env = {**os.environ, "PATH": f"{tools}/node/bin:{os.environ['PATH']}"}
-        subprocess.run(["npm", "install", "--silent", "--prefix", tools, f"@bytebase/dbhub@{DBHUB}"], check=True, env=env)
+        subprocess.run(
+            ["npm", "install", "--silent", "--prefix", tools, f"@bytebase/dbhub@{DBHUB}"], check=True, env=env
+        )
         (tools / "ready").touch()
     return [f"{tools}/node/bin/node", f"{tools}/node_modules/.bin/dbhub"]
 
@@ -208,20 +228,29 @@ def beside_dbhub(binary: str, home: Path, chinook: Path, calls: int) -> None:
         name = db.execute(lookups[0]["sql"]).fetchone()[1]
     tool = "execute_sql\nkind = 'sql'\ncolumns.Track = ['*']"
     dbhub = [*install_dbhub(), "--transport", "stdio", "--config", "dbhub.toml"]
-    with onlooker(binary, home, "url = 'sqlite:chinook.sqlite'", tool) as ours, closing(Server(dbhub, home)) as peer:
+    with (
+        onlooker(binary, home, "url = 'sqlite:chinook.sqlite'", tool) as ours,
+        closing(Server(dbhub, home)) as peer,
+    ):
         assert all(name in str(server.call("execute_sql", lookups[0])) for server in (ours, peer))
-        rounds = [[calls / sum(server.times("execute_sql", lookups)) for server in (ours, peer)] for _ in range(6)]
+        rounds = [
+            [calls / sum(server.times("execute_sql", lookups)) for server in (ours, peer)] for _ in range(6)
+        ]
         rates = [statistics.median(rates) for rates in zip(*rounds[1:], strict=True)]
         sizes = [ours.mebibytes(), peer.mebibytes()]
     for label, rate, size in zip(("onlooker data", f"DBHub {DBHUB}"), rates, sizes, strict=True):
         print(f"key lookup on Chinook, {label}: {rate:,.0f} calls a second, {size:.1f} MiB")
-    print(f"that is {rates[0] / rates[1]:.2f} times its calls a second, in {sizes[0] / sizes[1]:.2f} of its memory")
+    print(
+        f"that is {rates[0] / rates[1]:.2f} times its calls a second, in {sizes[0] / sizes[1]:.2f} of its memory"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("chinook", type=Path, help="Chinook_Sqlite.sqlite, from github.com/lerocha/chinook-database")
+    parser.add_argument(
+        "chinook", type=Path, help="Chinook_Sqlite.sqlite, from github.com/lerocha/chinook-database"
+    )
     parser.add_argument("--small", action="store_true", help="a quick try, at a fraction of each size")
     parser.add_argument("--only", choices=["search", "snapshot", "pdf", "dbhub"])
     args = parser.parse_args()

@@ -105,7 +105,9 @@ async def main(binary: str, home: Path) -> None:
     server = await asyncio.create_subprocess_exec(*command, env={}, stderr=subprocess.PIPE)
     try:
         assert server.stderr
-        while not (url := re.search(r"listening on (\S+)", line := (await server.stderr.readline()).decode())):
+        while not (
+            url := re.search(r"listening on (\S+)", line := (await server.stderr.readline()).decode())
+        ):
             assert line, "the server ended before it listened"
         for mode in ERAS:
             async with create_mcp_http_client(headers={"Authorization": "Bearer sesame"}) as http:
