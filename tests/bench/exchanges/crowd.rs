@@ -1,6 +1,6 @@
 //! People who ask, and time the replies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Instant;
 
@@ -50,9 +50,10 @@ impl Crowd {
     pub fn new(app: &App, chats: &[&Chat]) -> Self {
         let (sender, replies) = channel();
         for chat in chats {
-            let sender = sender.clone();
+            // After a lost response, the bot may edit a post to what it says already.
+            let (sender, mut seen) = (sender.clone(), HashSet::new());
             chat.watch(move |post| {
-                if post.button("stop").is_none() && !post.text.is_empty() {
+                if post.button("stop").is_none() && !post.text.is_empty() && seen.insert(post.id.clone()) {
                     let _ = sender.send((place(post), lunch::code_in(&post.text).is_some(), Instant::now()));
                 }
             });

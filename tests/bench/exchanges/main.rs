@@ -70,9 +70,9 @@ fn heading(title: &str, columns: &[&str]) {
 
 /// Three significant digits, or the whole number.
 fn row(name: &str, figures: &[f64]) {
-    let written =
-        |figure: &f64| format!("{figure:.*}", (2.0 - figure.abs().log10().floor()).clamp(0.0, 3.0) as usize);
-    let cells: Vec<_> =
-        figures.iter().map(|figure| if *figure == 0.0 { "0".into() } else { written(figure) }).collect();
-    println!("| {name} | {} |", cells.join(" | "));
+    let written = |figure: &f64| {
+        let decimals = if figure.fract() == 0.0 { 0.0 } else { 2.0 - figure.abs().log10().floor() };
+        format!("{figure:.*}", decimals.clamp(0.0, 3.0) as usize)
+    };
+    println!("| {name} | {} |", figures.iter().map(written).collect::<Vec<_>>().join(" | "));
 }
