@@ -69,8 +69,6 @@ metadata:
 spec:
   selector:
     app.kubernetes.io/name: onlooker
-  # The console keeps its sign-ins in each pod's memory.
-  sessionAffinity: ClientIP
   ports:
     - name: admin
       port: 8470

@@ -108,21 +108,3 @@ CREATE TABLE settings (
     value TEXT NOT NULL,
     held_until BIGINT NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
-
-CREATE TABLE passes (
-    digest TEXT PRIMARY KEY,
-    holder TEXT NOT NULL,
-    valid_until BIGINT NOT NULL
-);
-
--- The tables below are derived from the journal in the background.
-
-CREATE TABLE tallies (
-    hour TEXT PRIMARY KEY,
-    first_seq BIGINT NOT NULL,
-    last_seq BIGINT NOT NULL,
-    summary TEXT NOT NULL
-);
-
-CREATE VIRTUAL TABLE search USING fts5 (terms, detail = none, columnsize = 0, tokenize = ascii);
-INSERT INTO search (search, rank) VALUES ('secure-delete', 1);

@@ -7,4 +7,6 @@ mod spine;
 pub mod support;
 
 mod data;
+mod history;
+mod manual;
 mod schedules;

@@ -137,8 +137,14 @@ impl Dialect {
 
     fn migrator(self) -> Migrator {
         let scripts: &[&'static str] = match self {
-            Self::Sqlite => &[include_str!("../../../migrations/sqlite/0001_audit.sql")],
-            Self::Postgres => &[include_str!("../../../migrations/postgres/0001_audit.sql")],
+            Self::Sqlite => &[
+                include_str!("../../../migrations/sqlite/0001_audit.sql"),
+                include_str!("../../../migrations/sqlite/0002_review.sql"),
+            ],
+            Self::Postgres => &[
+                include_str!("../../../migrations/postgres/0001_audit.sql"),
+                include_str!("../../../migrations/postgres/0002_review.sql"),
+            ],
         };
         let migration = |(version, sql): (i64, &&'static str)| {
             Migration::new(version, "audit".into(), MigrationType::Simple, sql.into_sql_str(), false)

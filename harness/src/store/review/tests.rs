@@ -66,9 +66,20 @@ fn exchange(n: i64) -> Exchange {
     }
 }
 
+/// A new store. With `STORE_TEST_POSTGRES`, a server's URL, it is a database there.
 async fn store_of(exchanges: impl IntoIterator<Item = Exchange>) -> (Store, TempDir) {
+    let Ok(server) = std::env::var("STORE_TEST_POSTGRES") else {
+        return store_at("audit.db", exchanges).await;
+    };
+    let name = format!("store_{}", rand::random::<u64>());
+    let mut connection = Database::Postgres(server.parse().unwrap()).connect().await.unwrap();
+    connection.execute(statement(format!("CREATE DATABASE {name}"))).await.unwrap();
+    store_at(&format!("{server}/{name}"), exchanges).await
+}
+
+async fn store_at(database: &str, exchanges: impl IntoIterator<Item = Exchange>) -> (Store, TempDir) {
     let home = TempDir::new().unwrap();
-    let store = Store::open(Database::parse("audit.db", home.path()).unwrap()).await.unwrap();
+    let store = Store::open(Database::parse(database, home.path()).unwrap()).await.unwrap();
     store.write(Recorded(exchanges.into_iter().collect())).await.unwrap();
     (store, home)
 }
@@ -113,8 +124,8 @@ async fn filters_and_words_combine() {
 }
 
 #[tokio::test]
-async fn an_edit_of_any_column_is_found() {
-    let (store, _home) = store_of((0..3).map(exchange)).await;
+async fn an_edit_of_any_column_of_the_file_is_found() {
+    let (store, _home) = store_at("audit.db", (0..3).map(exchange)).await;
     rate(&store, "x0001", "even").await;
     store.record_event("server_down", "lunch", "gone").await.unwrap();
     assert_eq!(fault(&store).await, None);
@@ -144,6 +155,12 @@ async fn an_edit_of_any_column_is_found() {
         }
     }
     assert_eq!(fault(&store).await, None);
+    store
+        .pool
+        .execute("UPDATE exchanges SET answer = CAST(answer AS BLOB) WHERE id = 'x0001'")
+        .await
+        .unwrap();
+    assert!(fault(&store).await.unwrap_or_default().contains("x0001 was edited"));
 }
 
 #[tokio::test]
@@ -155,7 +172,7 @@ async fn forgeries_are_named() {
         ),
         ("UPDATE exchanges SET salt = NULL WHERE id = 'x0001'", "x0001 was edited"),
         ("UPDATE exchanges SET outcome = 'pending' WHERE id = 'x0001'", "x0001 was edited"),
-        ("UPDATE exchanges SET answer = CAST(answer AS BLOB) WHERE id = 'x0001'", "x0001 was edited"),
+        ("UPDATE exchanges SET answer = NULL WHERE id = 'x0001'", "x0001 was edited"),
         ("UPDATE exchanges SET seq = 99 WHERE id = 'x0001'", "x0001 was edited or moved"),
         (
             "INSERT INTO lookups (exchange_id, position, server, tool, started_at) VALUES ('ghost', 0, '', '', '')",
@@ -172,7 +189,7 @@ async fn forgeries_are_named() {
 
 #[tokio::test]
 async fn erasing_leaves_nothing_in_the_files_and_the_chain_sound() {
-    let (store, home) = store_of([]).await;
+    let (store, home) = store_at("audit.db", []).await;
     for start in (0..1_100).step_by(100) {
         store.write(Recorded((start..start + 100).map(exchange).collect())).await.unwrap();
         store.catch_up(Pace::Alone).await.unwrap();
