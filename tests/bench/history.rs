@@ -19,7 +19,8 @@ const CHANNELS: [&str; 3] = ["support", "kitchen", "finance"];
 /// `count` exchanges over the last `days`, indexed.
 pub fn fill(file: &Path, count: usize, days: usize) -> anyhow::Result<()> {
     let open = || Store::open(Database::Sqlite(file.into()));
-    block_on(async { anyhow::Ok(open().await?.close().await) })?;
+    let empty = block_on(open())?;
+    block_on(empty.close());
     let store = Connection::open(file)?;
     store.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;
     let mut last = (0, GENESIS.to_owned());

@@ -36,7 +36,7 @@ fn moment(typed: &str, text: &str, now: &ZonedDateTime) -> Result<Timestamp> {
         Ok(now.checked_sub(span.abs()).with_context(|| format!("{typed:?} is too long ago"))?.timestamp())
     } else if text.split(['/', '.', '-']).filter(|part| part.parse::<u8>().is_ok_and(|n| n <= 31)).count()
         >= 2
-        && !text.get(..4).is_some_and(|year| year.parse::<u16>().is_ok())
+        && text.get(..4).is_none_or(|year| year.parse::<u16>().is_err())
     {
         bail!(
             "in {typed:?} the day and month could be either way round; write it as 2027-01-31 or 31 Jan 2027"
