@@ -76,16 +76,10 @@ def main(origin: str, token: str, folder: str) -> None:
                 color_scheme="dark" if dark else "light",
             )
             page.set_default_timeout(60_000)
-            page.on(
-                "console", lambda note: complaints.append(f"{note.type}: {note.text}")
-            )
-            page.on(
-                "dialog", lambda dialog: complaints.append(f"error: {dialog.message}")
-            )
+            page.on("console", lambda note: complaints.append(f"{note.type}: {note.text}"))
+            page.on("dialog", lambda dialog: complaints.append(f"error: {dialog.message}"))
             tour(page, origin, token, Path(folder) / name)
-    unexpected = [
-        text for text in complaints if text.startswith("error") and "401" not in text
-    ]
+    unexpected = [text for text in complaints if text.startswith("error") and "401" not in text]
     assert not unexpected, unexpected
 
 
