@@ -93,7 +93,7 @@ fn stored(cell: &Cell) -> ValueRef<'_> {
     }
 }
 
-pub(crate) fn exact_float(number: &Number) -> Option<f64> {
+fn exact_float(number: &Number) -> Option<f64> {
     let (digits, float) = (number.as_str(), number.as_f64()?);
     let short = digits.len() <= f64::DIGITS as usize && float.is_normal();
     let reads_back =

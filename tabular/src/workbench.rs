@@ -10,14 +10,13 @@ use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
-use serde_json::Number;
 
-use crate::load::{exact_float, load_collated};
+use crate::load::load_collated;
 use crate::{Cell, Limits, QueryError, Reader, Table, fold, in_memory};
 
 const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 /// Stand-ins live outside SQLite's memory cap.
-const MAX_STAND_INS: usize = 500_000;
+const MAX_STAND_INS: usize = 1_000_000;
 const MAX_PATTERN_CHARS: usize = 500;
 
 /// The decimals that floats stand in for, by the bits of the float.
@@ -71,10 +70,11 @@ impl Workbench {
         for (name, mut table) in tables {
             for cell in table.rows.iter_mut().flatten() {
                 let Cell::Number(number) = cell else { continue };
-                if number.as_i64().is_none() && exact_float(number).is_none() && number.as_str().contains('.')
-                {
+                if number.as_str().len() > f64::DIGITS as usize && number.as_str().contains('.') {
                     let float = parse(number.as_str()).and_then(|exact| self.float(exact));
-                    *cell = float.and_then(Number::from_f64).map_or(cell.clone(), Cell::Number);
+                    *cell = float
+                        .and_then(|float| format!("{float:e}").parse().ok())
+                        .map_or(cell.clone(), Cell::Number);
                 }
             }
             load_collated(&connection, name, &table, "folded")?;
@@ -121,9 +121,10 @@ impl Workbench {
     }
 
     fn float(&self, exact: BigDecimal) -> Option<f64> {
+        let exact = exact.normalized();
         let mut float: f64 = exact.to_string().parse().ok().filter(|float: &f64| float.is_finite())?;
         let mut stand_ins = self.stand_ins();
-        if exact.normalized().digits() > f64::DIGITS.into() && stand_ins.len() < MAX_STAND_INS {
+        if exact.digits() > f64::DIGITS.into() && stand_ins.len() < MAX_STAND_INS {
             // Decimals that share their nearest float take the next free ones.
             for _ in 0..1000 {
                 if *stand_ins.entry(float.to_bits()).or_insert_with(|| exact.clone()) == exact {

@@ -1,10 +1,12 @@
 //! What the model put into a call: filters that an answer may restate, and literals that prove nothing.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::facts::{Facts, Role};
 use super::fields::{Field, is_limit};
-use super::figure::{self, Meaning, Unit};
+use super::figure::{self, Meaning, Quantity, Unit};
 use super::fixed::{self, ONE};
 use super::sql::{self, Item, Place, Statement};
 use super::support::Support;
@@ -23,8 +25,10 @@ pub struct Call {
     pub names: Vec<String>,
     /// Columns whose name does not tell what they hold. `None` marks one made from invented figures.
     columns: Vec<(String, Option<Field>)>,
-    /// A query that reads nothing.
+    /// A query of invented figures that reads no table.
     baseless: bool,
+    /// The arguments that cap the rows.
+    limits: Vec<(String, Value)>,
 }
 
 impl Call {
@@ -42,7 +46,20 @@ impl Call {
         known.map_or_else(|| Some(Field::named(name)), |(_, field)| *field).filter(|_| !self.baseless)
     }
 
+    /// The JSON without the fields that only repeat the call's limit.
+    pub fn without_echoes<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
+        let Some(object) = value.as_object().filter(|_| !self.limits.is_empty()) else {
+            return Cow::Borrowed(value);
+        };
+        let own =
+            object.iter().filter(|field| !self.limits.iter().any(|(name, limit)| (name, limit) == *field));
+        Cow::Owned(own.map(|(name, value)| (name.clone(), self.without_echoes(value).into_owned())).collect())
+    }
+
     fn argument(&mut self, name: &str, value: &Value, support: Support) {
+        if value.is_number() && is_limit(name) && name != "count" {
+            self.limits.push((name.to_owned(), value.clone()));
+        }
         match value {
             Value::Object(object) => {
                 object.iter().for_each(|(name, value)| self.argument(name, value, support))
@@ -67,6 +84,10 @@ impl Call {
                         self.filters.add_number(quantity.value, field, Role::Filter, 0);
                         // A small number in a result is more likely its own than an echo.
                         let stands_out = quantity.value > 100 * ONE || quantity.step < ONE;
+                        if !stands_out && !is_limit(name) {
+                            // `zone 3`
+                            self.filters.add_number(quantity.value, Field::default(), Role::Label, 0);
+                        }
                         if stands_out
                             && !is_limit(name)
                             && echoes.is_some_and(|support| !support.holds(&figure))
@@ -93,11 +114,27 @@ impl Call {
         for (column, literal) in &statement.filters {
             self.filter(column, literal, None);
         }
+        self.filters.seal();
+        let known = self.columns.len();
         for item in &statement.items {
             let field = if self.invents(item, support) { None } else { Some(inherited(item)) };
             self.columns.push((item.name.to_owned(), field));
         }
-        let reads = statement.items.iter().any(|item| item.columns.iter().any(|name| *name != "*"));
+        // What is worked out from an invented column is invented too, however deep the subqueries.
+        for _ in 0..4 {
+            let invented: Vec<_> = self
+                .columns
+                .iter()
+                .filter(|(_, field)| field.is_none())
+                .map(|(name, _)| name.clone())
+                .collect();
+            for (item, (_, field)) in statement.items.iter().zip(&mut self.columns[known..]) {
+                field.take_if(|_| {
+                    item.columns.iter().any(|column| invented.iter().any(|name| name == column))
+                });
+            }
+        }
+        let reads = statement.items.iter().any(|item| !item.columns.is_empty());
         self.baseless = !reads && self.columns.iter().all(|(_, field)| field.is_none());
         self.names = statement.names;
     }
@@ -117,7 +154,14 @@ impl Call {
             if harmless {
                 continue;
             }
-            for figure in figure::scan(literal.text, true).iter().filter(|figure| !support.holds(figure)) {
+            // `CASE WHEN age < 20 THEN '10-19'` names a band after its bounds.
+            let is_bound = |found: Quantity| {
+                value.is_none() && !self.filters.between(found.value - ONE, found.value + ONE).is_empty()
+            };
+            let figures = figure::scan(literal.text, value.is_some());
+            let unsupported =
+                figures.iter().filter(|figure| !support.holds(figure) && !figure.quantities().any(is_bound));
+            for figure in unsupported {
                 self.invented.add_figure(figure, Field::default());
                 self.selected.push(literal.text[figure.span.clone()].to_owned());
                 invents |= value.is_some() && (item.columns.is_empty() || literal.place == Place::Added);

@@ -3,7 +3,7 @@
 //! Any two digits can be made from enough operands, so the fewer digits a figure has, the closer to it
 //! its operands must stand.
 
-use super::check::{Claim, Operand};
+use super::claims::{Claim, Operand};
 use super::figure::{DAY, Dimension, Meaning, Quantity, Unit};
 use super::fixed::{self, Fixed, ONE};
 use super::support::bounds;
@@ -155,8 +155,10 @@ impl Search<'_> {
         rest.or_else(|| {
             amounts.iter().take(2).find_map(|part| {
                 let stated = totals.clone().filter(|total| alike(total.written.unit, part.written.unit));
-                let wholes =
-                    stated.map(|total| total.exact).chain([part.total]).filter(|whole| *whole > part.exact);
+                let wholes = stated
+                    .map(|total| total.exact)
+                    .chain([part.total])
+                    .filter(|whole| *whole > part.exact || part.is_total);
                 wholes.into_iter().find_map(|whole| self.found(fixed::ratio(part.exact, whole)? * 100, None))
             })
         })

@@ -98,7 +98,7 @@ impl Facts {
                     }
                 }
                 // A breakdown, such as orders by state.
-                if let (Some(total), Some((key, value))) = (sum(object.values()), object.iter().next()) {
+                if let (Some(total), Some((key, value))) = (sum(object.values()), object.iter().nth(1)) {
                     self.add_number(total, inherit(key, value), Role::Sum, 0);
                 }
             }
@@ -212,7 +212,12 @@ impl Facts {
     }
 
     fn add_value(&mut self, value: Fixed, field: Field, total: Fixed) {
-        self.add_number(value, field, if field.label { Role::Label } else { Role::Value }, total);
+        self.add_number(
+            value,
+            field,
+            if field.label && value % ONE == 0 { Role::Label } else { Role::Value },
+            total,
+        );
         if value < Fixed::from(*EPOCHS.start()) * ONE {
             return;
         }

@@ -12,10 +12,8 @@ pub struct Field {
     pub label: bool,
 }
 
-const LABELS: &[&str] = &[
-    "id", "ids", "rowid", "no", "nr", "number", "code", "year", "quarter", "month", "week", "day", "hour",
-    "zip", "postcode", "phone", "sku",
-];
+const IDS: &[&str] = &["id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku"];
+const PERIODS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
 const MINOR: &[&str] =
     &["cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos"];
 const LIMITS: &[&str] = &[
@@ -50,10 +48,14 @@ impl Field {
         let last = parts.last().map_or("", String::as_str);
         // `meals_per_day` and `orders_last_7_days` count meals and orders.
         let is_rate = has(&["per", "last", "past", "count"]);
-        let label = LABELS.contains(&last) && !is_rate && !has(&["this", "prev", "previous", "total"]);
+        let is_period = PERIODS.contains(&last);
+        // `revenue_month` is an amount.
+        let label = IDS.contains(&last) || (is_period && (parts.len() == 1 || has(&["iso", "fiscal"])));
         let measure = |part: &str| {
             let ambiguous = matches!(part, "min" | "m" | "d" | "b" | "t" | "h" | "mo" | "go" | "tag" | "ore");
-            let mut units = words::senses(part).iter().filter(|_| !ambiguous && !is_rate && !label);
+            let mut units = words::senses(part)
+                .iter()
+                .filter(|_| !ambiguous && !is_rate && !label && !PERIODS.contains(&part));
             units.find_map(|sense| match sense {
                 words::Sense::Unit(unit @ Unit::Measure(..)) => Some(*unit),
                 _ => None,

@@ -30,7 +30,7 @@ pub fn host_tools() -> Vec<ToolSpec> {
     vec![
         tool(
             QUERY_TOOL,
-            "Run one SQLite SELECT over all the rows of earlier results (tables r1, r2, ...). Sums are exact. \
+            "Run one SQLite SELECT over all the rows of earlier results (tables r1, r2, ...). Sums are exact; integers divide as integers. \
              Text comparison ignores case and accents.",
             json!({"sql": text}),
         ),
@@ -111,13 +111,7 @@ impl Evidence {
         };
         rests_on.extend(table.truncated.then(|| QUERY_TOOL.to_owned()));
         self.queries += 1;
-        let source = Source {
-            tool: Some(QUERY_TOOL.to_owned()),
-            partial: why.is_some(),
-            rests_on,
-            computed: true,
-            ..Source::default()
-        };
+        let source = Source { looked_up: true, rests_on, computed: true, ..Source::default() };
         self.keep(Content::of_table(table), &format!("q{}", self.queries), why, call, source).0
     }
 
@@ -129,9 +123,17 @@ impl Evidence {
         if matches!(exhibit.form, Form::Bar | Form::Line) {
             chart::Data::of(&exhibit).map_err(|error| format!("{error}."))?;
         }
-        // A second try replaces the first.
-        self.shown
-            .retain(|shown| (shown.exhibit.form, &shown.exhibit.title) != (exhibit.form, &exhibit.title));
+        // A second try replaces the first, and so does any that follows a faulty one.
+        let replaced = self.shown.iter().position(|shown| {
+            let Exhibit { form, title, table } = &shown.exhibit;
+            *form == exhibit.form
+                && ((*title == exhibit.title && !title.is_empty())
+                    || *table == exhibit.table
+                    || self.unverified_in(shown).next().is_some())
+        });
+        if let Some(at) = replaced {
+            self.shown.remove(at);
+        }
         if self.shown.len() == MAX_EXHIBITS {
             return Err(format!("An answer can show at most {MAX_EXHIBITS} tables, files and charts."));
         }

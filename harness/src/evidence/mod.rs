@@ -3,21 +3,28 @@
 mod call;
 mod chart;
 mod check;
+mod claims;
 mod derive;
 mod facts;
 mod fields;
 mod figure;
 mod fixed;
 mod host_tools;
+#[cfg(test)]
+mod labelled;
 mod partial;
+mod python;
 mod rows;
 mod sheets;
 mod sql;
 mod support;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::collections::HashSet;
 
+use jiff::tz::TimeZone;
 use tabular::Table;
 
 use self::call::Call;
@@ -51,7 +58,8 @@ pub struct Evidence {
     cut: Vec<String>,
     /// The dates and times that were given, the date stamp among them.
     today: Vec<Meaning>,
-    zone: Option<String>,
+    /// The time zones that were named, the date stamp's among them.
+    zones: Vec<TimeZone>,
 }
 
 pub struct Seen {
@@ -72,9 +80,8 @@ pub struct Verdict {
 #[derive(Default)]
 struct Source {
     facts: Facts,
-    /// `None` for what was given.
-    tool: Option<String>,
-    partial: bool,
+    /// It is a result, not something that was given.
+    looked_up: bool,
     /// The tools whose partial results it is made from.
     rests_on: Vec<String>,
     /// Any of its values may be a count or a total.
@@ -103,22 +110,21 @@ impl Evidence {
             word.contains('/') && word.starts_with(char::is_uppercase) && !word.contains(char::is_numeric)
         };
         let words = text.split(|sign: char| !(sign.is_alphanumeric() || matches!(sign, '/' | '_' | '-')));
-        if let Some(zone) = words.filter(is_zone).find(|zone| jiff::tz::TimeZone::get(zone).is_ok()) {
-            self.zone = Some(zone.to_owned());
-        }
+        let zone = words.filter(is_zone).take(8).find_map(|name| TimeZone::get(name).ok());
+        self.zones.extend(zone.filter(|zone| !self.zones.contains(zone)));
         let figures = figure::scan(&figure::plain(text), false);
         let moments = figures.iter().filter_map(|figure| figure.meanings.first());
         self.today.extend(
             moments.filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_))).take(2).cloned(),
         );
-        self.today.drain(..self.today.len().saturating_sub(6));
+        self.today.drain(..self.today.len().saturating_sub(8));
         self.trust(figures.iter());
     }
 
     /// An earlier answer's checked figures stay supported. Its flagged ones do not.
     pub fn earlier_answer(&mut self, answer: &str, unverified: &[String]) {
         let text = figure::plain(answer);
-        let claims = check::claims(&text).0;
+        let claims = claims::Claims::of(&text).all;
         let figures = claims.iter().map(|claim| &claim.figure);
         self.trust(
             figures.filter(|figure| !unverified.iter().any(|flagged| *flagged == text[figure.span.clone()])),
@@ -154,12 +160,10 @@ impl Evidence {
 
     /// Checks the answer, and what the model wrote into its exhibits.
     pub fn check(&self, answer: &str) -> Verdict {
-        let mut verdict = check::check(answer, self.support(), &self.today);
-        for Shown { exhibit, literals, rests_on } in &self.shown {
-            for text in literals.iter().chain([&exhibit.title]) {
-                verdict.unverified.extend(check::check(text, self.support(), &[]).unverified);
-            }
-            verdict.truncated.extend_from_slice(rests_on);
+        let mut verdict = self.check_text(answer);
+        for shown in &self.shown {
+            verdict.unverified.extend(self.unverified_in(shown));
+            verdict.truncated.extend_from_slice(&shown.rests_on);
         }
         verdict.truncated.extend_from_slice(&self.cut);
         for list in [&mut verdict.unverified, &mut verdict.truncated] {
@@ -173,8 +177,12 @@ impl Evidence {
         self.shown.iter().map(|shown| shown.exhibit.clone()).collect()
     }
 
+    fn unverified_in(&self, shown: &Shown) -> impl Iterator<Item = String> {
+        shown.literals.iter().chain([&shown.exhibit.title]).flat_map(|text| self.check_text(text).unverified)
+    }
+
     fn support(&self) -> Support<'_> {
-        Support { sources: &self.sources, zone: self.zone.as_deref() }
+        Support { sources: &self.sources, zones: &self.zones }
     }
 
     fn trust<'a>(&mut self, figures: impl Iterator<Item = &'a figure::Figure>) {
@@ -192,8 +200,7 @@ impl Evidence {
         let why = more.as_deref().or(later);
         self.results += usize::from(!content.tables.is_empty());
         let source = Source {
-            tool: Some(lookup.tool.clone()),
-            partial: why.is_some(),
+            looked_up: true,
             rests_on: why.map(|_| lookup.tool.clone()).into_iter().collect(),
             ..Source::default()
         };
@@ -220,9 +227,9 @@ impl Evidence {
                 key => format!("{name}_{}", key.unwrap_or_else(|| (at + 1).to_string())),
             });
         let names = tabular::unique_names(&names.collect::<Vec<_>>());
-        let View { text, mut facts, cut, .. } =
-            View::of(&content, &names, partial, &|name| call.column(name));
+        let View { text, mut facts, invented, cut, .. } = View::of(&content, &names, partial, call);
         self.invented.absorb(&call.invented);
+        self.invented.absorb(&invented);
         facts.remove(if source.computed { &self.invented } else { &call.invented });
         facts.absorb(&call.filters);
         let rows =
@@ -245,8 +252,7 @@ impl Evidence {
 pub fn correction(unverified: &[String]) -> String {
     format!(
         "The host's check found no support in the lookups for these figures: {}. Look each up, work it out with \
-         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again \
-         with the same title. Then give the whole answer again, in the asker's language, without mentioning this check.",
+         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again. Then give the whole answer again, in the asker's language, without mentioning this check.",
         unverified[..unverified.len().min(50)].join("; ")
     )
 }

@@ -122,7 +122,7 @@ impl Signs {
                     count(value).map(|pages| pages > number(&["page", "currentpage"]).unwrap_or(1))
                 }
                 (_, Some(rows)) if is_total(name, object, content) => count(value).map(|total| total > rows),
-                (Value::Object(inner), _) if depth < 3 => {
+                (Value::Object(inner), _) if depth < 3 && is_about_rows(key, content) => {
                     self.read(inner, content, rows, depth + 1);
                     None
                 }
@@ -135,6 +135,15 @@ impl Signs {
             }
         }
     }
+}
+
+/// Whether the object under this key holds the rows or describes them, as a customer's details do not.
+fn is_about_rows(key: &str, content: &Content) -> bool {
+    let holds = content.tables.first().is_some_and(|rows| rows.path.split('.').any(|step| step == key));
+    holds
+        || ["meta", "pag", "link", "info", "cursor", "summary", "result"]
+            .iter()
+            .any(|word| squeezed(key).contains(word))
 }
 
 /// Whether the field counts the rows that matched. An order's `total` beside its lines is money.
@@ -150,7 +159,8 @@ fn is_total(name: &str, object: &Map<String, Value>, content: &Content) -> bool 
         };
         let total = object.get("total").and_then(count).map(super::fixed::of);
         let is_sum = |column| super::view::sum(&main.table, column) == total;
-        return !object.keys().any(is_record) && !(0..main.table.columns.len()).any(is_sum);
+        let is_tags = main.copy && object.len() > 5;
+        return !is_tags && !object.keys().any(is_record) && !(0..main.table.columns.len()).any(is_sum);
     }
     let rows = squeezed(main.path.rsplit('.').next().unwrap_or_default());
     TOTALS.contains(&name) || name.strip_prefix("total") == Some(&rows)

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 use tabular::{Cell, Table};
 
-use super::sheets;
+use super::{python, sheets};
 use crate::exchange::Lookup;
 
 const MAX_COLUMNS: usize = 500;
@@ -114,7 +114,9 @@ impl Content {
                 .map_err(|back| *items = back)
                 .is_ok(),
             Value::Object(object) if !object.is_empty() => {
-                if let Some(table) = columns_and_rows(object).or_else(|| keyed(object)) {
+                if let Some(table) =
+                    columns_and_rows(object).or_else(|| keyed(object)).or_else(|| series(object))
+                {
                     keep(table, false);
                 }
                 let join = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
@@ -125,6 +127,14 @@ impl Content {
             Value::String(text) if text.starts_with("[{") => {
                 serde_json::from_str(text).map(|inner| *value = inner).is_ok()
                     && self.take_tables(path, value)
+            }
+            Value::String(text) if text.contains('\n') => {
+                let (prose, tables) = sheets::split(text);
+                if !tables.is_empty() {
+                    tables.into_iter().for_each(|table| keep(table, false));
+                    *text = prose;
+                }
+                text.is_empty()
             }
             _ => false,
         }
@@ -160,7 +170,10 @@ fn split_json(text: &str) -> (String, Vec<Value>) {
             false_starts += 1;
         }
         let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |at| at + 1));
-        prose += line;
+        match python::literal(line) {
+            Some(value) => values.push(value),
+            None => prose += line,
+        }
         rest = after;
     }
     let alike = |pair: &[Value]| match pair {
@@ -313,6 +326,17 @@ fn keyed(object: &mut Map<String, Value>) -> Option<Table> {
     let table = records(object.iter().map(with_key).collect()).ok()?;
     object.clear();
     Some(table)
+}
+
+/// Takes `{"2026-03-01": 4, "2026-03-02": 7}`, or any long object of numbers, as `key` and `value`.
+fn series(object: &mut Map<String, Value>) -> Option<Table> {
+    let is_dated =
+        object.len() > 2 && object.keys().all(|key| key.starts_with(|sign: char| sign.is_ascii_digit()));
+    if !(is_dated || object.len() >= LONG_LIST) || !object.values().all(Value::is_number) {
+        return None;
+    }
+    let rows = std::mem::take(object).into_iter().map(|(key, value)| vec![Cell::Text(key), value.into()]);
+    Some(Table { columns: vec!["key".into(), "value".into()], rows: rows.collect(), truncated: false })
 }
 
 /// For each column that holds arrays of objects, those objects as a table that points back at its parent.

@@ -66,6 +66,7 @@ struct Level {
     settings: bool,
 }
 
+const MAX_TOKENS: usize = 20_000;
 const CLAUSES: &str = "from where group having order limit offset on union except intersect window fetch";
 const KEYWORDS: &str = "as case when then else end and or not null is in like between distinct all cast over \
     partition by asc desc true false real integer int text numeric decimal float date interval filter";
@@ -81,7 +82,7 @@ pub fn is_select(text: &str) -> bool {
 
 impl<'a> Statement<'a> {
     pub fn parse(sql: &'a str) -> Self {
-        let tokens: Vec<_> = tokens(sql).collect();
+        let tokens: Vec<_> = tokens(sql).take(MAX_TOKENS).collect();
         let (mut statement, mut outer, mut level) = (Self::default(), Vec::new(), Level::default());
         let blank = Token { kind: Kind::Sign, text: "", start: 0, end: 0 };
         let mut column = "";
@@ -119,7 +120,12 @@ impl<'a> Statement<'a> {
                     item.name = &sql[start.min(token.end)..token.end];
                     item.read(*token, before, after, is_name, level);
                 }
-                _ if is_literal => statement.filters.push((column, token.text)),
+                // `ORDER BY 2` counts columns.
+                _ if is_literal
+                    && !["group", "order"].iter().any(|word| word.eq_ignore_ascii_case(column)) =>
+                {
+                    statement.filters.push((column, token.text))
+                }
                 _ => {}
             }
             if before.is("limit top") && outer.is_empty() {

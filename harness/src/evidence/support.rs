@@ -11,8 +11,7 @@ use super::fixed::{self, Fixed, ONE};
 #[derive(Clone, Copy)]
 pub struct Support<'a> {
     pub sources: &'a [Source],
-    /// The team's time zone, as the date stamp names it.
-    pub zone: Option<&'a str>,
+    pub zones: &'a [TimeZone],
 }
 
 /// A fact that supports a number.
@@ -28,7 +27,12 @@ pub struct Match<'a> {
 impl<'a> Support<'a> {
     pub fn holds(self, figure: &Figure) -> bool {
         let holds = |meaning: &Meaning| match meaning {
-            Meaning::Number(quantity) => self.matches(*quantity, figure.hedge).next().is_some(),
+            Meaning::Number(quantity) => {
+                self.matches(*quantity, figure.hedge).next().is_some()
+                    || (figure.hedge == Hedge::Rank
+                        && quantity.unit == Unit::None
+                        && self.has_rows(quantity.value))
+            }
             Meaning::Ordinal(place) => self.has_place(*place),
             Meaning::Date(day) => self.has_day(*day),
             Meaning::Time(clock) => self.has_clock(*clock),
@@ -66,13 +70,21 @@ impl<'a> Support<'a> {
         self.sources.iter().map(|source| &source.facts)
     }
 
-    /// A low rank, a rank among the rows, or a day of the month.
+    /// `the top 3` needs three rows or more.
+    fn has_rows(self, rows: Fixed) -> bool {
+        rows <= 20 * ONE
+            && self
+                .facts()
+                .any(|facts| facts.between(rows, Fixed::MAX).iter().any(|fact| fact.role == Role::Count))
+    }
+
+    /// A low rank,, a rank among the rows, or a day of the month.
     fn has_place(self, place: i64) -> bool {
         let among = |facts: &Facts| {
             facts.between(Fixed::from(place) * ONE, 40 * ONE).iter().any(|fact| fact.role == Role::Count)
                 && facts.days.is_empty()
         };
-        place <= 3
+        place <= 4
             || self
                 .facts()
                 .any(|facts| among(facts) || facts.days.iter().any(|day| day.day == Some(place as i8)))
@@ -88,7 +100,7 @@ impl<'a> Support<'a> {
         };
         // `March 2026`, from a year and a month that stand apart.
         let by_year = || {
-            let mut lookups = self.sources.iter().filter(|source| source.tool.is_some());
+            let mut lookups = self.sources.iter().filter(|source| source.looked_up);
             written.day.is_none()
                 && lookups.all(|source| source.facts.days.is_empty())
                 && written.year.is_some_and(|year| self.has_exactly(year.into()))
@@ -160,8 +172,8 @@ impl<'a> Support<'a> {
     }
 
     fn local_times(self) -> impl Iterator<Item = DateTime> {
-        let zone = self.zone.and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
-        self.facts().flat_map(|facts| &facts.instants).map(move |instant| zone.to_datetime(*instant))
+        let instants = self.facts().flat_map(|facts| &facts.instants);
+        instants.flat_map(move |instant| self.zones.iter().map(|zone| zone.to_datetime(*instant)))
     }
 }
 
@@ -196,7 +208,11 @@ pub fn bounds(written: Quantity, hedge: Hedge) -> (Fixed, Fixed) {
 
 fn fits(fact: &Fact, written: Quantity, hedge: Hedge, converted: bool) -> bool {
     let allowed = match fact.role {
-        Role::Label => !converted && fact.value == written.value && written.unit != Unit::Money,
+        Role::Label => {
+            !converted
+                && fact.value == written.value
+                && (written.unit != Unit::Money || fact.value > 2100 * ONE)
+        }
         Role::Count => !converted && !matches!(written.unit, Unit::Money | Unit::Percent | Unit::Minor),
         // `the last 30 days` restates a filter, and `30 visitors` does not.
         Role::Filter => {
@@ -212,6 +228,8 @@ fn fits(fact: &Fact, written: Quantity, hedge: Hedge, converted: bool) -> bool {
             (Unit::Minor, unit, true) => matches!(unit, Unit::Money | Unit::None),
             (_, unit, true) => unit == Unit::None,
             (unit, Unit::Minor, _) => unit == Unit::Minor,
+            // `3,900 errors` is no rounding of 3875 ms.
+            (Unit::None, Unit::Measure(..), _) => (fact.value - written.value).abs() <= written.step / 2,
             (Unit::None, _, _) | (_, Unit::None, _) => true,
             (written, known, _) => written == known,
         }

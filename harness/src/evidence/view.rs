@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use tabular::{Cell, Table};
 
+use super::call::Call;
 use super::facts::{Facts, Role};
 use super::fields::Field;
 use super::fixed::{self, Fixed};
@@ -23,18 +24,23 @@ const HEAD_CELL_CHARS: usize = 200;
 pub struct View {
     pub text: String,
     pub facts: Facts,
+    /// The values of columns that the model made from its own figures.
+    pub invented: Facts,
     /// Some of the result is in neither the text nor a table.
     pub cut: bool,
     left: usize,
 }
 
-/// Says of a column what its values are, or `None` if they vouch for nothing.
-pub type Columns<'a> = &'a dyn Fn(&str) -> Option<Field>;
-
 impl View {
     /// `names` has the SQL name of each of the content's tables.
-    pub fn of(content: &Content, names: &[String], partial: Option<&str>, columns: Columns) -> Self {
-        let mut view = Self { text: String::new(), facts: Facts::default(), cut: false, left: BUDGET };
+    pub fn of(content: &Content, names: &[String], partial: Option<&str>, call: &Call) -> Self {
+        let mut view = Self {
+            text: String::new(),
+            facts: Facts::default(),
+            invented: Facts::default(),
+            cut: false,
+            left: BUDGET,
+        };
         if let Some(why) = partial {
             view.text =
                 format!("[Partial result: {why}. A count or total of these rows is not the whole.]\n");
@@ -47,14 +53,14 @@ impl View {
             let json = value.to_string();
             if cost(&json) <= view.left {
                 view.write(&json);
-                view.facts.add_json(value, Field::default());
+                view.facts.add_json(&call.without_echoes(value), Field::default());
             } else {
                 view.write_text(&json);
             }
         }
         view.left += reserve;
         for (rows, name) in content.tables.iter().zip(names) {
-            view.write_table(rows, name, partial.is_some(), columns);
+            view.write_table(rows, name, partial.is_some(), call);
         }
         view.text.truncate(view.text.trim_end().len());
         if view.text.is_empty() {
@@ -97,9 +103,9 @@ impl View {
         }
     }
 
-    fn write_table(&mut self, rows: &Rows, name: &str, partial: bool, columns: Columns) {
+    fn write_table(&mut self, rows: &Rows, name: &str, partial: bool, call: &Call) {
         let table = &rows.table;
-        let fields: Vec<_> = table.columns.iter().map(|name| columns(name)).collect();
+        let fields: Vec<_> = table.columns.iter().map(|name| call.column(name)).collect();
         let sums: Vec<_> = (0..fields.len())
             .map(|at| fields[at].filter(|f| !f.label).and_then(|_| sum(table, at)))
             .collect();
@@ -165,8 +171,8 @@ impl View {
             self.write(&text);
             for ((cell, field), sum) in row.iter().zip(fields).zip(sums) {
                 let clipped = big.then(|| clip(cell, HEAD_CELL_CHARS)).flatten().map(Cell::Text);
-                let Some(field) = field else { continue };
-                self.facts.add_cell(clipped.as_ref().unwrap_or(cell), *field, sum.unwrap_or(0));
+                let facts = if field.is_some() { &mut self.facts } else { &mut self.invented };
+                facts.add_cell(clipped.as_ref().unwrap_or(cell), field.unwrap_or_default(), sum.unwrap_or(0));
             }
         }
         table.rows.len()

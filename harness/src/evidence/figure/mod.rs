@@ -141,9 +141,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 }
 
 pub fn is_english(text: &str) -> bool {
-    let mut common = text.split(' ').take(200).filter(|word| words::senses(word).contains(&Sense::English));
-    // Some of these words occur in other languages too, so one is not enough.
-    common.next().is_some_and(|first| common.any(|word| word != first))
+    text.split(' ').take(200).any(|word| word.len() < 6 && words::senses(word).contains(&Sense::English))
 }
 
 impl Figure {

@@ -74,7 +74,8 @@ impl Reader<'_> {
             let ranged = gap.is_some_and(|gap| words::senses(gap).contains(&Sense::Range));
             let adjacent =
                 matches!(gap, Some("" | "," | "and" | "og" | "und" | "et" | "y" | "e" | "en" | "och"));
-            if let Some(whole) = compound(last, &figure, gap == Some("")).filter(|_| adjacent) {
+            let is_clock = self.text[last.span.start..figure.span.end].contains(':');
+            if let Some(whole) = compound(last, &figure, gap == Some("")).filter(|_| adjacent && !is_clock) {
                 let first = std::mem::replace(last, Figure::new(0..0, vec![Meaning::Number(whole)]));
                 (last.span, last.hedge) = (first.span.start..figure.span.end, first.hedge);
                 last.parts = vec![first, figure];
@@ -152,8 +153,12 @@ impl Reader<'_> {
         let (point, comma) = (read(numeral, '.'), read(numeral, ','));
         match (point, comma) {
             (Some(point), Some(comma)) if point != comma && !self.english => {
-                // Nobody writes twelve as `12,000`.
-                [point, comma].into_iter().filter(|(value, step)| *step == ONE || value % ONE != 0).collect()
+                // Nobody writes twelve as `12.000`, nor twelve and a half as `12,500`.
+                let padding = if numeral.contains(',') { ONE / 100 } else { ONE };
+                [point, comma]
+                    .into_iter()
+                    .filter(|(value, step)| *step == ONE || value % padding != 0)
+                    .collect()
             }
             _ => point.or(comma).into_iter().collect(),
         }
@@ -176,7 +181,8 @@ impl Reader<'_> {
         }
         suffixes.extend(units(word).map(|unit| Suffix { power: 0, unit }).filter(|found| {
             // `mkr` is millions of crowns, never crowns.
-            found.unit != Unit::Money || !word.senses.iter().any(|sense| matches!(sense, Sense::Scale(_)))
+            let only_scales = found.unit == Unit::Money || word.text == "M";
+            !only_scales || !word.senses.iter().any(|sense| matches!(sense, Sense::Scale(_)))
         }));
         if matches!(word.text, "per" | "pour" | "por")
             && words::after(self.text, word.edge).text.contains("ent")
@@ -185,8 +191,7 @@ impl Reader<'_> {
         }
         // Short words mean other things too: `5 ma`, `3 go`, `2 second helpings`.
         let spaced = word.edge - word.text.len() > end;
-        let doubtful =
-            matches!(word.text, "ma" | "mi" | "mia" | "bin" | "go" | "mo" | "d" | "t" | "s" | "c" | "b");
+        let doubtful = matches!(word.text, "ma" | "mi" | "mia" | "bin" | "go" | "mo" | "d" | "t" | "c" | "b");
         if suffixes.is_empty() || (spaced && doubtful) {
             suffixes.push(Suffix { power: 0, unit });
             return (suffixes, end);
@@ -271,12 +276,6 @@ fn compound(first: &Figure, second: &Figure, touching: bool) -> Option<Quantity>
             _ => None,
         })
     };
-    if !matches!(
-        (first.meanings.first()?, second.meanings.first()?),
-        (Meaning::Number(_), Meaning::Number(_))
-    ) {
-        return None;
-    }
     if let (Some((large, large_size)), Some((small, size))) = (time(first), time(second)) {
         let factor = Some(i128::from(large_size / size)).filter(|factor| *factor > 1)?;
         return Some(Quantity { value: fixed::scale(large.value, factor)? + small.value, ..small });
