@@ -139,7 +139,9 @@ impl Workbench {
     /// What the float stands in for, or else its 15 true digits: `0.1 * 3` is `0.3`.
     fn decimal(&self, float: f64) -> Option<BigDecimal> {
         let known = self.stand_ins().get(&float.to_bits()).cloned();
-        known.or_else(|| Some(parse(&format!("{float:.14e}"))?.normalized()))
+        // Whole numbers are true up to 2^53, which has 16 digits.
+        let decimals = if float.fract() == 0.0 && float.abs() <= 2_f64.powi(53) { 15 } else { 14 };
+        known.or_else(|| Some(parse(&format!("{float:.decimals$e}"))?.normalized()))
     }
 
     fn read(&self, value: ValueRef) -> rusqlite::Result<Option<BigDecimal>> {

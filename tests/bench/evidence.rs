@@ -26,7 +26,8 @@ fn main() -> anyhow::Result<()> {
             }
             text
         };
-        let object = |n| format!(r#"{{"invoice":"INV-{n}","company":"Harbour","day":"2026-03-02","amount":{n}.25}},"#);
+        let object =
+            |n| format!(r#"{{"invoice":"INV-{n}","company":"Harbour","day":"2026-03-02","amount":{n}.25}},"#);
         report("JSON", fill("[", object).trim_end().trim_end_matches(',').to_owned() + "]");
         report("CSV", fill("invoice,company,day,amount\n", |n| format!("INV-{n},Harbour,2026-03-02,{n}.25")));
         report("prose", fill("", |n| format!("On 2 March invoice INV-{n} was sent to Harbour for ${n}.25.")));
@@ -35,7 +36,12 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn report(name: &str, result: String) {
-    let lookup = Lookup { server: "lunch".into(), arguments: json!({"order_id": "ORD-004417"}), result, ..Lookup::default() };
+    let lookup = Lookup {
+        server: "lunch".into(),
+        arguments: json!({"order_id": "ORD-004417"}),
+        result,
+        ..Lookup::default()
+    };
     let (mut times, began) = (Vec::new(), Instant::now());
     while times.len() < 5 || began.elapsed() < Duration::from_millis(500) {
         let started = Instant::now();

@@ -9,4 +9,5 @@ pub mod support;
 mod data;
 mod history;
 mod manual;
+mod evidence;
 mod schedules;

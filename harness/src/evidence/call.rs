@@ -156,7 +156,9 @@ impl Call {
             }
             // `CASE WHEN age < 20 THEN '10-19'` names a band after its bounds.
             let is_bound = |found: Quantity| {
-                value.is_none() && !self.filters.between(found.value - ONE, found.value + ONE).is_empty()
+                value.is_none()
+                    && (found.value == 0
+                        || !self.filters.between(found.value - ONE, found.value + ONE).is_empty())
             };
             let figures = figure::scan(literal.text, value.is_some());
             let unsupported =

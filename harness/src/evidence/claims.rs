@@ -27,6 +27,8 @@ pub struct Claim {
     pub place_from_end: usize,
     /// The words between its neighbours.
     pub context: Range<usize>,
+    /// Whether a percentage is said to be a rise or a fall.
+    pub trend: Option<Sense>,
 }
 
 /// A supported number, which others may be worked out from.
@@ -87,6 +89,7 @@ impl Claims {
             sentence +=
                 usize::from(place == 0 || words.get(done..figure.span.start).is_some_and(ends_sentence));
             let context = offset + done..offset + starts[place + 1];
+            let trend = trend(words, &figure);
             done = figure.span.end;
             figure.span = offset + figure.span.start..offset + figure.span.end;
             let (block, place_from_end) = (self.list_lengths.len(), starts.len() - place);
@@ -99,6 +102,7 @@ impl Claims {
                 block,
                 place_from_end,
                 context,
+                trend,
             });
         }
     }
@@ -132,7 +136,24 @@ fn apply_header(header: &[&str], line: &str, figures: &mut [Figure]) {
     }
 }
 
-/// `24/7`, `UTC+1`, `per 1,000`, and the scale of `4.6/5` or `4.6 out of 5`.
+fn trend(line: &str, figure: &Figure) -> Option<Sense> {
+    figure.quantities().find(|quantity| quantity.unit == Unit::Percent)?;
+    let lead = words::before(line, figure.span.start);
+    match lead.text {
+        "+" => Some(Sense::Rise),
+        "-" | "−"
+            if lead.edge + lead.text.len() == figure.span.start
+                && !line[..lead.edge].ends_with(char::is_numeric) =>
+        {
+            Some(Sense::Fall)
+        }
+        _ => [words::after(line, figure.span.end), lead, words::before(line, lead.edge)]
+            .iter()
+            .find_map(|word| [Sense::Rise, Sense::Fall].into_iter().find(|sense| word.is(*sense))),
+    }
+}
+
+/// `24/7`,, `UTC+1`, `per 1,000`, and the scale of `4.6/5` or `4.6 out of 5`.
 fn is_idiom(line: &str, figure: &Figure) -> bool {
     let head = &line[..figure.span.start];
     let is_one_of =

@@ -4,6 +4,7 @@
 //! its operands must stand.
 
 use super::claims::{Claim, Operand};
+use super::figure::words::Sense;
 use super::figure::{DAY, Dimension, Meaning, Quantity, Unit};
 use super::fixed::{self, Fixed, ONE};
 use super::support::bounds;
@@ -72,7 +73,19 @@ impl Search<'_> {
             !repeated && !crowded
         });
         let near: Vec<_> = near.collect();
-        let pairs = near.iter().enumerate().flat_map(|(at, a)| near[..at].iter().map(move |b| (**a, **b)));
+        // One of the two must be on the figure's own line, or next to it.
+        let beside = near.iter().filter(|(at, _)| self.claims[*at].line == self.claims[self.at].line).count();
+        let anchors = if self.digits() > 3 {
+            near.len()
+        } else if beside > 0 {
+            beside
+        } else {
+            4
+        };
+        let pairs = near
+            .iter()
+            .enumerate()
+            .flat_map(|(at, a)| near[..at.min(anchors)].iter().map(move |b| (**a, **b)));
         pairs.into_iter().find_map(|((i, a), (j, b))| {
             let values = [(a.exact, b.exact), (a.written.value, b.written.value)];
             values.into_iter().find_map(|(x, y)| self.pair((x, a.written.unit), (y, b.written.unit), [i, j]))
@@ -92,10 +105,16 @@ impl Search<'_> {
         let ratios = |x: Fixed, y: Fixed| [fixed::ratio(x, y), fixed::ratio(y, x)].into_iter().flatten();
         match (unit, same) {
             (Unit::Percent, Some(y)) if a != Unit::Percent || self.digits() > 2 => {
+                // From 50 to 40 is down 20%, and not 25%.
+                let trend = self.claims[self.at].trend;
+                let change = |percent: Fixed| {
+                    let against = if percent > 100 * ONE { Sense::Fall } else { Sense::Rise };
+                    (trend != Some(against)).then_some((percent - 100 * ONE).abs())
+                };
                 let percents = ratios(x, y).filter_map(|ratio| fixed::scale(ratio, 100));
                 percents
-                    .flat_map(|percent| [percent, (percent - 100 * ONE).abs()])
-                    .find_map(|p| self.found(p, None))
+                    .flat_map(|percent| [Some(percent), change(percent)])
+                    .find_map(|p| self.found(p?, None))
             }
             (Unit::Times, Some(y)) => ratios(x, y).find_map(|ratio| self.found(ratio, None)),
             (Unit::Percent | Unit::Times, _) => None,

@@ -8,8 +8,10 @@ use tabular::{Cell, Table};
 use super::{python, sheets};
 use crate::exchange::Lookup;
 
-const MAX_COLUMNS: usize = 500;
-const MAX_TABLES: usize = 12;
+pub const MAX_COLUMNS: usize = 500;
+pub const MAX_TABLES: usize = 12;
+/// Objects under a longer path of keys stay JSON.
+const MAX_PATH_BYTES: usize = 200;
 /// Each try at a line that only looks like JSON may read to the end of the text.
 const MAX_FALSE_STARTS: usize = 20;
 /// A shorter list of plain values reads better where it is.
@@ -76,7 +78,7 @@ impl Content {
         if self.take_tables("", &mut value) {
             return;
         }
-        if let (Value::Object(object), true) = (&value, self.tables.len() == known) {
+        if let (Value::Object(object), true) = (&value, self.tables.len() == known && known < MAX_TABLES) {
             let table = records(vec![Value::Object(object.clone())]).ok();
             self.tables.extend(table.map(|table| Rows { path: String::new(), table, copy: true }));
         }
@@ -95,7 +97,7 @@ impl Content {
 
     /// Moves the tables out of `value`. Returns whether nothing else was in it.
     fn take_tables(&mut self, path: &str, value: &mut Value) -> bool {
-        if self.tables.len() >= MAX_TABLES {
+        if self.tables.len() >= MAX_TABLES || path.len() > MAX_PATH_BYTES {
             return false;
         }
         let mut keep = |table, copy| self.tables.push(Rows { path: path.to_owned(), table, copy });
@@ -243,7 +245,7 @@ impl Columns {
 fn visit_keys(prefix: &str, object: &Map<String, Value>, visit: &mut impl FnMut(&str)) {
     for (key, value) in object {
         match value {
-            Value::Object(inner) if !inner.is_empty() => {
+            Value::Object(inner) if !inner.is_empty() && prefix.len() + key.len() < MAX_PATH_BYTES => {
                 visit_keys(&format!("{prefix}{key}{NESTED}"), inner, visit)
             }
             _ if prefix.is_empty() => visit(key),
@@ -256,7 +258,7 @@ fn fill(prefix: &str, object: Map<String, Value>, columns: &mut Columns, row: &m
     for (mut key, value) in object {
         key.insert_str(0, prefix);
         match value {
-            Value::Object(inner) if !inner.is_empty() => {
+            Value::Object(inner) if !inner.is_empty() && key.len() < MAX_PATH_BYTES => {
                 fill(&format!("{key}{NESTED}"), inner, columns, row, next)
             }
             value => {

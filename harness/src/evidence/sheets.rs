@@ -4,6 +4,7 @@ use tabular::{Cell, Table};
 
 use super::figure::{self, words};
 use super::fixed;
+use super::rows::{MAX_COLUMNS, MAX_TABLES};
 
 /// Parts the text into its prose, and its Markdown and CSV tables.
 pub fn split(text: &str) -> (String, Vec<Table>) {
@@ -17,7 +18,7 @@ pub fn split(text: &str) -> (String, Vec<Table>) {
         let untitled = usize::from(block[0].trim_end().ends_with(':') || block[0].starts_with('#'));
         let found = markdown(block)
             .or_else(|| Some((untitled..block.len(), delimited(&block[untitled..].concat())?)));
-        let Some((taken, table)) = found else {
+        let Some((taken, table)) = found.filter(|_| tables.len() < MAX_TABLES) else {
             prose.extend(block.iter().copied());
             continue;
         };
@@ -74,7 +75,7 @@ fn markdown(lines: &[&str]) -> Option<(std::ops::Range<usize>, Table)> {
         line.contains('-') && line.contains(['|', '+']) && line.trim().bytes().all(|b| b"|-:+ ".contains(&b))
     };
     let header = lines.windows(2).position(|pair| pair[0].contains('|') && is_rule(&pair[1]))?;
-    let columns = fields(lines[header]);
+    let columns = Some(fields(lines[header])).filter(|columns| columns.len() <= MAX_COLUMNS)?;
     let rows = lines[header + 2..].iter().take_while(|line| line.contains('|')).map(|line| fields(line));
     let rows: Vec<_> = rows.take_while(|row| row.len() == columns.len()).collect();
     let end = header + 2 + rows.len();
@@ -104,7 +105,8 @@ fn delimited(text: &str) -> Option<Table> {
             && !name.ends_with('.')
             && !name.starts_with("- ")
     };
-    if !columns.iter().all(is_name)
+    if columns.len() > MAX_COLUMNS
+        || !columns.iter().all(is_name)
         || (first.contains(", ") && first.contains(|sign: char| sign.is_ascii_digit()))
     {
         return None;

@@ -160,7 +160,7 @@ impl<'a> Support<'a> {
         let is_word = runs().map(str::len).sum::<usize>() <= 2 && name.contains(char::is_alphabetic);
         let has = |run: &str| {
             run.parse().is_ok_and(|number| {
-                self.has_exactly(number) || (family == "fy" && self.has_exactly(number + 2000))
+                self.has_exactly(number) || (family == "fy" && self.has_exactly(number % 100 + 2000))
             })
         };
         is_word || STANDARDS.contains(&family.as_str()) || runs().all(has)
@@ -187,13 +187,14 @@ pub fn bounds(written: Quantity, hedge: Hedge) -> (Fixed, Fixed) {
     while step >= ONE && value > 0 && value % (round * 10) == 0 {
         round *= 10;
     }
-    let half = step / 2;
+    // A plain `0` means none.
+    let half = if value == 0 && step == ONE && written.unit == Unit::None { 0 } else { step / 2 };
     let reach = round.min(value / 4).max(half);
     let slack = match hedge {
         Hedge::Over => return (value - half, value + reach),
         Hedge::Under => return (value - reach, value + half),
         // `about 350` may be to the nearest fifty.
-        Hedge::About if value % (round * 5) == 0 => {
+        Hedge::About if value % (round * 5) == 0 && value < round * 100 && step >= ONE => {
             (round * 5 / 2).min(value / 30).max((round / 2).min(value / 8))
         }
         Hedge::About => (round / 2).min(value / 8),

@@ -181,6 +181,16 @@ fn only_the_rows_that_the_model_saw_support_figures() {
 }
 
 #[test]
+fn no_shape_of_result_floods_the_model() {
+    let lines = ["1.1-", "a-", "a,", "7 ", "{\"a\": 1}\n[1]\n", "|a|\n|-|\n|1|\n\n", "[\n", "日本1", "[{'"];
+    let long_key = format!(r#"[{{"{}": {{"a": 1, "b": {{"c": 2}}}}}}]"#, "k".repeat(200_000));
+    for result in lines.map(|line| line.repeat(200_000 / line.len()) + "1\nb").into_iter().chain([long_key]) {
+        let text = Evidence::default().add(&lookup("{}", &result)).text;
+        assert!(text.len() < 100_000 && text.split_whitespace().count() < 25_000, "{}", &result[..14]);
+    }
+}
+
+#[test]
 fn earlier_turns_support_what_was_not_flagged() {
     let mut evidence = Evidence::default();
     evidence.earlier_answer("We had 863 orders and $1,250 in tips.", &["$1,250".to_owned()]);

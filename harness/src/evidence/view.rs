@@ -129,7 +129,7 @@ impl View {
         }
         let header = line(table.columns.iter().map(|name| Cell::Text(name.clone())), HEAD_CELL_CHARS);
         let header = head(&header, self.left.min(4 * HEAD_BYTES));
-        self.write(&format!("{title}\n{header}\n{}|", "|-".repeat(table.columns.len())));
+        self.write(&format!("{title}\n{header}\n{}|", "|-".repeat(table.columns.len().min(header.len()))));
         for (name, _) in table.columns.iter().zip(&fields).filter(|(_, field)| field.is_some()) {
             self.facts.add_text(&name.replace('_', " "), Field { label: true, ..Field::default() });
         }

@@ -67,7 +67,8 @@ impl Canvas<'_> {
             Align::Right => HPos::Right,
         };
         let style = (FONT, size * SCALE).into_font().color(&colour).pos(Pos::new(side, VPos::Center));
-        Ok(self.0.draw_text(text, &style, scaled(at))?)
+        // Plotters centres the whole line, descenders and all.
+        Ok(self.0.draw_text(text, &style, scaled((at.0, at.1 + size / 7)))?)
     }
 
     pub fn width(&self, text: &str, size: i32) -> i32 {

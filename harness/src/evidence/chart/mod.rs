@@ -144,7 +144,7 @@ fn upright(canvas: &Canvas, data: &Data, form: Form) -> Result<()> {
                 MUTED,
                 Align::Centre,
             )?;
-            free = centre.max(widest / 2 + 4) + widest + 14;
+            free = centre.max(widest / 2 + 4) + widest + 24;
         }
     }
     Ok(())

@@ -141,7 +141,10 @@ impl Reader<'_> {
     fn day_first(&self, at: usize) -> Option<Figure> {
         let (day, digits_end) = self.field(at, 1..=2, 1..=31).filter(|(_, end)| !self.continues(*end))?;
         let mut word = words::after(self.text, digits_end);
-        if word.is(Sense::Ordinal) || word.text == "." || word.text == "-" && word.edge == digits_end + 1 {
+        if word.is(Sense::Ordinal)
+            || matches!(word.text, "." | "°")
+            || word.text == "-" && word.edge == digits_end + 1
+        {
             word = words::after(self.text, word.edge);
         }
         // `3 of March's orders` is no date.

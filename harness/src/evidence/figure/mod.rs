@@ -97,6 +97,7 @@ struct Reader<'a> {
     english: bool,
 }
 
+const LONGEST_NAME: usize = 200;
 pub const SECOND: Unit = Unit::Measure(Dimension::Time, 1000);
 pub const DAY: Unit = Unit::Measure(Dimension::Time, 86_400_000);
 
@@ -204,7 +205,10 @@ impl Reader<'_> {
             matches!(sense, Sense::Unit(Unit::Money | Unit::Times) | Sense::Hedge(Hedge::Rank | Hedge::Under))
         };
         let follows_figure = floor > 0 && word.len() == head.len();
-        if follows_figure || words::senses(word.trim_end_matches('-')).iter().any(leads_number) {
+        if follows_figure
+            || word.len() >= LONGEST_NAME
+            || words::senses(word.trim_end_matches('-')).iter().any(leads_number)
+        {
             return at;
         }
         at - word.len()
@@ -213,7 +217,7 @@ impl Reader<'_> {
     /// An identifier: letters and digits, and the signs that join them.
     fn name(&self, start: usize) -> Figure {
         let mut end = start;
-        let mut signs = self.text[start..].char_indices().peekable();
+        let mut signs = self.text[start..].char_indices().take(LONGEST_NAME).peekable();
         while let Some((offset, sign)) = signs.next() {
             let next = signs.peek().map_or(' ', |(_, next)| *next);
             let rest = &self.text[start + offset + sign.len_utf8()..];

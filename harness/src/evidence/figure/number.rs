@@ -208,9 +208,7 @@ impl Reader<'_> {
         }
         let dotted = !self.english && word.text == "." && self.byte(end + 1) == b' ';
         let dotted = dotted && words::after(self.text, end + 1).text.starts_with(char::is_lowercase);
-        let lead = words::before_stop(self.text, at).text.to_lowercase();
-        (dotted || matches!(&*lead, "#" | "no" | "nr" | "step" | "option" | "rank" | "第"))
-            .then_some((place, end))
+        (dotted || words::before_stop(self.text, at).is(Sense::Place)).then_some((place, end))
     }
 
     fn hedge(&self, start: usize, end: usize) -> Hedge {

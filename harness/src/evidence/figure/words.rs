@@ -20,6 +20,9 @@ pub enum Sense {
     Filler,
     Range,
     English,
+    Place,
+    Rise,
+    Fall,
 }
 
 /// A word or sign, and the offset of its far side.
@@ -151,6 +154,9 @@ fn named(name: &str) -> Option<Sense> {
         "filler" => Sense::Filler,
         "range" => Sense::Range,
         "english" => Sense::English,
+        "place" => Sense::Place,
+        "rise" => Sense::Rise,
+        "fall" => Sense::Fall,
         _ => return None,
     })
 }
