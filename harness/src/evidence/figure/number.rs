@@ -45,6 +45,9 @@ impl Reader<'_> {
         if readings.is_empty() || numeral.contains(' ') {
             let separator = |sign: char| is_space(sign) || (readings.is_empty() && !sign.is_ascii_digit());
             figure.parts = self.pieces(at, end, separator);
+        } else if figure.meanings.is_empty() {
+            // Too large to reckon with.
+            figure.meanings.push(Meaning::Name(self.text[at..suffix_end].to_lowercase()));
         }
         figure
     }
