@@ -86,20 +86,24 @@ impl Facts {
                 items.iter().for_each(|item| self.add_json(item, field));
             }
             Value::Object(object) => {
-                let inherit = |key: &str, value: &Value| {
-                    let named = if value.is_string() && key.len() > 40 { field } else { Field::named(key) };
+                let inherit = |key: &str| {
+                    let named = match object.get("unit").and_then(Value::as_str) {
+                        // `{"value": 90000, "unit": "ms"}`
+                        Some(unit) if matches!(key, "value" | "amount" | "total") => Field::named(unit),
+                        _ => Field::named(key),
+                    };
                     if named == Field::default() && field.unit != Unit::None { field } else { named }
                 };
                 for (key, value) in object {
                     self.add_text(&key.replace('_', " "), Field { label: true, ..Field::default() });
                     if !matches!(value, Value::String(text) if text.is_ascii() && !text.contains(char::is_numeric))
                     {
-                        self.add_json(value, inherit(key, value));
+                        self.add_json(value, inherit(key));
                     }
                 }
                 // A breakdown, such as orders by state.
-                if let (Some(total), Some((key, value))) = (sum(object.values()), object.iter().nth(1)) {
-                    self.add_number(total, inherit(key, value), Role::Sum, 0);
+                if let (Some(total), Some(key)) = (sum(object.values()), object.keys().nth(1)) {
+                    self.add_number(total, inherit(key), Role::Sum, 0);
                 }
             }
             Value::Null | Value::Bool(_) => {}

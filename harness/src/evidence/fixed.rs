@@ -48,7 +48,7 @@ pub fn of(count: usize) -> Fixed {
 /// The value, if it is a whole number in this range.
 pub fn whole(value: Fixed, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
     let within = (Fixed::from(*range.start()) * ONE..=Fixed::from(*range.end()) * ONE).contains(&value);
-    (within && value % ONE == 0).then(|| (value / ONE) as i64)
+    (within && value % ONE == 0).then_some((value / ONE) as i64)
 }
 
 pub fn text(value: Fixed) -> String {

@@ -138,6 +138,21 @@ fn literals_cannot_be_laundered() {
 }
 
 #[test]
+fn a_unit_may_be_named_by_the_field_its_parent_or_its_sibling() {
+    for wait in [
+        r#"{"Milliseconds": 343719}"#,
+        r#"{"waitMs": {"median": 343719}}"#,
+        r#"{"value": 343719, "unit": "ms"}"#,
+    ] {
+        flags(
+            &after("{}", wait),
+            "It is 5.7 minutes (5:44, or 5 min 44 s), and not 343,719 seconds.",
+            &["343,719 seconds"],
+        );
+    }
+}
+
+#[test]
 fn a_limit_that_comes_back_is_no_count() {
     let evidence = after(r#"{"limit": 50, "zone": 7}"#, r#"{"meta": {"limit": 50}, "rows": [{"a": "x"}]}"#);
     flags(&evidence, "Zone 7 has 50 companies.", &["50"]);
