@@ -19,7 +19,9 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 async def serve(slack_url: str, model_url: str, mcp_url: str) -> None:
     set_tracing_disabled(True)
-    server = MCPServerStreamableHttp({"url": mcp_url}, cache_tools_list=True, client_session_timeout_seconds=60)
+    server = MCPServerStreamableHttp(
+        {"url": mcp_url}, cache_tools_list=True, client_session_timeout_seconds=60
+    )
     async with server, ClientSession() as session:
         provider = AsyncOpenAI(base_url=model_url, api_key=environ["MODEL_KEY"])
         agent = Agent(
@@ -34,7 +36,9 @@ async def serve(slack_url: str, model_url: str, mcp_url: str) -> None:
         @app.event("app_mention")
         async def on_mention(event: dict[str, str]) -> None:
             run = await Runner.run(agent, event["text"])
-            await slack.chat_postMessage(channel=event["channel"], thread_ts=event["ts"], text=run.final_output)
+            await slack.chat_postMessage(
+                channel=event["channel"], thread_ts=event["ts"], text=run.final_output
+            )
 
         await AsyncSocketModeHandler(app, environ["SLACK_APP_TOKEN"]).start_async()
 

@@ -31,7 +31,7 @@ struct Bench {
     shrink: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Part {
     Peer,
     Paths,
@@ -40,10 +40,12 @@ enum Part {
 
 fn main() {
     let bench = Bench::parse();
-    let parts: [(Part, fn(&Bench)); 3] =
-        [(Part::Peer, peer::run), (Part::Paths, paths::run), (Part::Soak, soak::run)];
-    for (_, run) in parts.iter().filter(|(part, _)| bench.parts.is_empty() || bench.parts.contains(part)) {
-        run(&bench);
+    for part in if bench.parts.is_empty() { Part::value_variants() } else { &bench.parts } {
+        match part {
+            Part::Peer => peer::run(&bench),
+            Part::Paths => paths::run(&bench),
+            Part::Soak => soak::run(&bench),
+        }
     }
 }
 

@@ -156,7 +156,9 @@ fn nothing_is_shown_before_it_is_recorded(app: &App, chat: &Chat) {
         mcp::result("Found.")
     });
     chat.watch(move |post| {
-        post.text.contains("Quince-answer").then(|| note("Quince-answer")).unwrap_or_default()
+        if post.text.contains("Quince-answer") {
+            note("Quince-answer");
+        }
     });
     app.approve(json!({}));
     app.serve(chat);
