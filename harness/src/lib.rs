@@ -14,5 +14,5 @@ mod turn;
 pub mod wording;
 mod worker;
 
-pub use worker::lines::Lines;
+pub use worker::lines::{Ahead, Lines, Place};
 pub use worker::{Duty, Happening, Harness, Progress, Ticket};

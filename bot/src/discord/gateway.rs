@@ -9,15 +9,16 @@ use async_trait::async_trait;
 use harness::store::Dialect;
 use harness::store::queue::LEASE;
 use serenity::all::{
-    Client, ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler,
+    ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler,
     ShardManager,
 };
-use tokio::time::{Instant, sleep};
+use tokio::runtime::{Builder, Handle};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Discord, api};
 use crate::adapter::persist;
-use crate::reply::SendError;
 
 const LEASE_NAME: &str = "discord_gateway";
 const RENEW_EVERY: Duration = Duration::from_secs(2);
@@ -25,21 +26,17 @@ const WATCH_EVERY: Duration = Duration::from_millis(250);
 /// serenity reconnects by itself, but can get stuck doing so. After this long, it is started afresh.
 const MAX_DISCONNECTED: Duration = Duration::from_secs(60);
 
-struct Handler(Arc<Discord>);
+struct Handler {
+    discord: Arc<Discord>,
+    /// Where questions are worked on, so that they outlive the connection.
+    workers: Handle,
+}
 
 impl Discord {
     pub(super) async fn keep_gateway(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
-        while let Some(client) = stop.run_until_cancelled(self.prepare()).await {
-            let mut client = client?;
-            let shards = client.shard_manager.clone();
-            let ended = tokio::select! {
-                ended = client.start() => ended,
-                () = self.watch(&shards) => Ok(()),
-                () = self.keep_lease() => Ok(()),
-                () = stop.cancelled() => Ok(()),
-            };
+        while let Some(url) = stop.run_until_cancelled(self.prepare()).await {
+            let ended = self.connect(url?, stop.child_token()).await?;
             self.ready.store(false, Ordering::Relaxed);
-            let _ = tokio::time::timeout(RENEW_EVERY, shards.shutdown_all()).await;
             match ended {
                 Err(serenity::Error::Gateway(GatewayError::InvalidAuthentication)) => {
                     bail!(
@@ -60,8 +57,21 @@ impl Discord {
         Ok(())
     }
 
-    /// Signs in, and waits until it is this process's turn to hold the gateway.
-    async fn prepare(self: &Arc<Self>) -> Result<Client> {
+    /// serenity spawns a task for each event, and only a runtime with one thread starts those in order.
+    async fn connect(self: &Arc<Self>, url: String, over: CancellationToken) -> Result<serenity::Result<()>> {
+        let (handler, ending) = (Handler { discord: self.clone(), workers: Handle::current() }, over.clone());
+        let session = spawn_blocking(move || {
+            anyhow::Ok(Builder::new_current_thread().enable_all().build()?.block_on(handler.run(url, ending)))
+        });
+        let lease = async {
+            let _ends_the_session = over.drop_guard_ref();
+            over.run_until_cancelled(self.keep_lease()).await;
+        };
+        tokio::join!(session, lease).0?
+    }
+
+    /// Signs in, waits until it is this process's turn to hold the gateway, and returns the gateway's address.
+    async fn prepare(&self) -> Result<String> {
         let me = persist(|| self.driver.surface.me()).await?;
         tracing::info!("signed in to Discord as {}", me.name);
         loop {
@@ -73,25 +83,12 @@ impl Discord {
             }
             sleep(RENEW_EVERY).await;
         }
-        let (client, registered) =
-            tokio::join!(persist(|| self.build_client()), persist(|| self.register_commands()));
+        let gateway = persist(|| api::call("name its gateway", self.http().get_gateway()));
+        let (gateway, registered) = tokio::join!(gateway, persist(|| self.register_commands()));
         if let Err(error) = registered {
             tracing::warn!("/ask is not registered: {error:#}");
         }
-        client
-    }
-
-    async fn build_client(self: &Arc<Self>) -> Result<Client, SendError> {
-        let mut intents =
-            GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
-        intents.set(GatewayIntents::MESSAGE_CONTENT, self.follow_threads);
-        let url = api::call("name its gateway", self.http().get_gateway()).await?.url;
-        let builder = ClientBuilder::new_with_http(api::client(&self.config), intents)
-            .raw_event_handler(Handler(self.clone()));
-        let client = api::call("make a client", builder.into_future()).await?;
-        // If its own request for the address fails, serenity falls back to discord.gg whatever `api_url` says.
-        *client.ws_url.lock().await = url;
-        Ok(client)
+        Ok(gateway?.url)
     }
 
     /// Keeps `ready` true to the connection. Returns if that stays down.
@@ -126,13 +123,51 @@ impl Discord {
     }
 }
 
+impl Handler {
+    /// One session, until it fails, stays down, or is `over`.
+    async fn run(self, url: String, over: CancellationToken) -> serenity::Result<()> {
+        let (discord, _ends_the_lease) = (self.discord.clone(), over.drop_guard_ref());
+        let mut intents =
+            GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
+        intents.set(GatewayIntents::MESSAGE_CONTENT, discord.follow_threads);
+        let builder =
+            ClientBuilder::new_with_http(api::client(&discord.config), intents).raw_event_handler(self);
+        let built = over.run_until_cancelled(timeout(MAX_DISCONNECTED, builder.into_future())).await;
+        let Some(Ok(client)) = built else { return Ok(()) };
+        let mut client = client?;
+        // If its own request for the address fails, serenity falls back to discord.gg whatever `api_url` says.
+        *client.ws_url.lock().await = url;
+        let shards = client.shard_manager.clone();
+        let ended = tokio::select! {
+            ended = client.start() => ended,
+            () = discord.watch(&shards) => Ok(()),
+            () = over.cancelled() => Ok(()),
+        };
+        let _ = timeout(RENEW_EVERY, shards.shutdown_all()).await;
+        ended
+    }
+
+    fn spawn(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
+        self.workers.spawn(async {
+            if let Err(error) = work.await {
+                tracing::warn!("a Discord event was not handled: {error:#}");
+            }
+        });
+    }
+}
+
 #[async_trait]
 impl RawEventHandler for Handler {
     async fn raw_event(&self, _: Context, event: Event) {
-        let (discord, directory) = (&self.0, &self.0.directory);
-        let handled = match event {
-            Event::MessageCreate(created) => discord.on_message(created.message).await,
-            Event::InteractionCreate(created) => discord.on_interaction(created.interaction).await,
+        let (discord, directory) = (self.discord.clone(), &self.discord.directory);
+        match event {
+            Event::MessageCreate(created) if discord.is_from_a_person(&created.message) => {
+                let line = discord.arrivals.join(&created.message.channel_id.to_string());
+                self.spawn(async move { discord.on_message(created.message, line).await });
+            }
+            Event::InteractionCreate(created) => {
+                self.spawn(async move { discord.on_interaction(created.interaction).await });
+            }
             Event::GuildCreate(created) if directory.guilds.contains(&created.guild.id) => {
                 let me = discord.driver.surface.me().await.ok().map(|me| me.id);
                 let own = created.guild.roles.values().filter(|role| me.is_some() && role.tags.bot_id == me);
@@ -140,23 +175,19 @@ impl RawEventHandler for Handler {
                 for channel in created.guild.channels.values().chain(&created.guild.threads) {
                     directory.learn(channel).await;
                 }
-                return;
             }
             Event::GuildCreate(created) => {
-                return tracing::info!(
+                tracing::info!(
                     "ignoring the Discord server {}, which is not in [discord] guilds",
                     created.guild.id
                 );
             }
-            Event::ThreadCreate(created) => return directory.learn(&created.thread).await,
-            Event::ChannelUpdate(updated) => return directory.learn(&updated.channel).await,
+            Event::ThreadCreate(created) => directory.learn(&created.thread).await,
+            Event::ChannelUpdate(updated) => directory.learn(&updated.channel).await,
             Event::Unknown(event) if ["MESSAGE_CREATE", "INTERACTION_CREATE"].contains(&&*event.kind) => {
-                return tracing::warn!("a Discord {} could not be read", event.kind);
+                tracing::warn!("a Discord {} could not be read", event.kind);
             }
-            _ => return,
-        };
-        if let Err(error) = handled {
-            tracing::warn!("a Discord event was not handled: {error:#}");
+            _ => {}
         }
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use harness::question::{Question, Terms};
+use harness::{Ahead, Place};
 use serenity::all::{Message, MessageId, MessagePagination, UserId};
 
 use super::Discord;
@@ -17,34 +18,62 @@ const QUOTED_MESSAGES: u8 = 50;
 const PATIENCE_FOR_QUOTES: Duration = Duration::from_secs(2);
 
 impl Discord {
-    pub(super) async fn on_message(&self, message: Message) -> Result<()> {
+    pub(super) fn is_from_a_person(&self, message: &Message) -> bool {
         let is_foreign = message.guild_id.is_some_and(|guild| !self.directory.guilds.contains(&guild));
-        if is_foreign
-            || message.author.bot
-            || message.author.system
-            || message.webhook_id.is_some()
-            || !is_post(&message)
-        {
-            return Ok(());
-        }
-        let (mut ahead, _place) =
-            self.arrivals.join(&format!("{} {}", message.channel_id, message.author.id));
+        let is_automatic = message.author.bot || message.author.system || message.webhook_id.is_some();
+        !is_foreign && !is_automatic && is_post(message)
+    }
+
+    /// The place is the message's among those of its channel that are being read.
+    pub(super) async fn on_message(
+        &self,
+        mut message: Message,
+        (mut ahead, place): (Ahead, Place),
+    ) -> Result<()> {
         let me = self.driver.surface.me().await?.id;
         if !self.is_for_us(&message, me).await? {
             return Ok(());
         }
-        ahead.done().await;
+        if message.content.is_empty() && self.names_our_role(&message) {
+            self.fetch_content(&mut message).await;
+        }
         let (question, to) = self.question(&message, me).await?;
-        self.driver.take(question, to, async {}).await;
+        // What opens a conversation has no order to keep.
+        let place = (!question.terms.opens).then_some(place);
+        if place.is_some() {
+            ahead.done().await;
+        }
+        self.driver.take(question, to, async { drop(place) }).await;
         Ok(())
     }
 
+    fn names_our_role(&self, message: &Message) -> bool {
+        message.mention_roles.iter().any(|role| self.own_roles.read().contains(role))
+    }
+
+    /// The gateway withholds text unless the bot asked for Message Content. REST gives it if the app merely may ask.
+    async fn fetch_content(&self, message: &mut Message) {
+        match call("read a message", self.http().get_message(message.channel_id, message.id)).await {
+            Ok(whole) => (message.content, message.attachments) = (whole.content, whole.attachments),
+            Err(error) => tracing::warn!("{error}"),
+        }
+        if message.content.is_empty() {
+            tracing::warn!(
+                "Discord withheld the text of a message that mentions the bot's role: turn on the Message Content \
+                 intent under Bot in the Developer Portal, or mention the bot itself"
+            );
+        }
+    }
+
     async fn is_for_us(&self, message: &Message, me: UserId) -> Result<bool> {
-        let names_our_role = message.mention_roles.iter().any(|role| self.own_roles.read().contains(role));
         // With its ping turned off, a reply arrives empty unless the bot has the Message Content intent.
         let replies_to_us = !message.content.is_empty()
             && message.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me);
-        if message.guild_id.is_none() || message.mentions_user_id(me) || names_our_role || replies_to_us {
+        if message.guild_id.is_none()
+            || message.mentions_user_id(me)
+            || self.names_our_role(message)
+            || replies_to_us
+        {
             return Ok(true);
         }
         let may_follow = self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
@@ -153,7 +182,12 @@ impl Discord {
             }
             said.extend((!is_ours).then(|| ("Thread title".to_owned(), name.clone())));
         }
-        earlier.retain(|other| other.author.id != me && !other.mentions_user_id(me) && is_post(other));
+        // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
+        let is_starter = |other: &Message| other.id.get() == message.channel_id.get();
+        earlier.retain(|other| match other.author.id == me {
+            true => is_starter(other),
+            false => !other.mentions_user_id(me) && is_post(other),
+        });
         earlier.sort_by_key(|other| other.id);
         earlier.dedup_by_key(|other| other.id);
         said.extend(

@@ -32,7 +32,7 @@ pub struct Discord {
     directory: Directory,
     /// The role that Discord made for the bot in each server. People often mention it in place of the bot.
     own_roles: RwLock<Vec<RoleId>>,
-    /// Keeps one channel's messages in order while their askers are looked up.
+    /// Keeps one channel's messages in order while their askers and threads are looked up.
     arrivals: Lines,
     ready: AtomicBool,
 }

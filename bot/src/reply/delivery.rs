@@ -79,18 +79,29 @@ impl<'a, S: Surface> Delivery<'a, S> {
         outcome.is_ok()
     }
 
-    /// Fails only if every address refuses it.
-    pub async fn finish(&mut self, reply: &Reply, buttons: &[Button]) -> Result<()> {
+    /// Fails only if every address refuses a piece. `no_file` then stands in for a file.
+    pub async fn finish(
+        &mut self,
+        reply: &Reply,
+        buttons: &[Button],
+        no_file: impl Fn() -> Message,
+    ) -> Result<()> {
         let bodies: Vec<_> =
             reply.messages.iter().map(Body::Message).chain(reply.files.iter().map(Body::File)).collect();
         let mut lost_file = Ok(());
         while let Some(&body) = bodies.get(self.posted.done) {
-            let index = self.posted.done;
+            let (index, address) = (self.posted.done, self.posted.to.clone());
             let is_last = index + 1 == reply.messages.len();
             let (buttons, files_follow) =
                 if is_last { (buttons, !reply.files.is_empty()) } else { (&[][..], false) };
-            match (self.put(&Piece { reply_id: self.id, index, body, buttons, files_follow }).await, body) {
-                (Err(error), Body::File(_)) => lost_file = Err(error),
+            let piece = Piece { reply_id: self.id, index, body, buttons, files_follow };
+            match (self.put(&piece).await, body) {
+                (Err(error), Body::File(_)) => {
+                    self.posted.to = address;
+                    if std::mem::replace(&mut lost_file, Err(error)).is_ok() {
+                        self.put(&Piece { body: Body::Message(&no_file()), ..piece }).await?;
+                    }
+                }
                 (outcome, _) => outcome?,
             }
             self.posted.done += 1;

@@ -13,13 +13,13 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use harness::exchange::Exchange;
 use harness::policy::Policy;
 use harness::question::Question;
-use harness::{Harness, Ticket};
+use harness::{Ahead, Harness, Lines, Place, Ticket};
 use moka::sync::Cache;
 pub use surface::{Body, Button, Piece, Room, SendError, Surface, Verb};
 use tracing::Instrument;
 
 use crate::desk;
-use crate::render::{Renderer, Reply};
+use crate::render::{Message, Renderer, Reply};
 
 /// Together these stay within Slack's 50 edits a minute.
 const EDITS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(30).unwrap();
@@ -32,6 +32,8 @@ pub struct Driver<S> {
     pub harness: Arc<Harness>,
     /// Shared by placeholders and progress. Answers never wait for it.
     edits: DefaultDirectRateLimiter,
+    /// Keeps the first posts of one conversation's replies in the order of their questions.
+    first_posts: Lines,
     /// What was lately done for things that the store does not hold.
     seen: Cache<String, ()>,
 }
@@ -40,7 +42,7 @@ impl<S: Surface> Driver<S> {
     pub fn new(surface: S, harness: Arc<Harness>) -> Arc<Self> {
         let edits = RateLimiter::direct(Quota::per_minute(EDITS_PER_MINUTE).allow_burst(EDITS_AT_ONCE));
         let seen = Cache::builder().max_capacity(10_000).time_to_live(Duration::from_mins(10)).build();
-        Arc::new(Self { surface, harness, edits, seen })
+        Arc::new(Self { surface, harness, edits, first_posts: Lines::default(), seen })
     }
 
     /// Records a question, then acknowledges it, then sees to its reply.
@@ -82,8 +84,9 @@ impl<S: Surface> Driver<S> {
     pub fn deliver(self: &Arc<Self>, mut ticket: Ticket) {
         let (driver, lost, span) =
             (self.clone(), ticket.lost(), tracing::error_span!("exchange", id = ticket.id()));
+        let line = self.first_posts.join(ticket.conversation().unwrap_or(ticket.id()));
         let work = async move {
-            if let Err(error) = driver.follow(&mut ticket).await {
+            if let Err(error) = driver.follow(&mut ticket, line).await {
                 tracing::error!("the reply could not be posted: {error:#}");
                 let detail = driver.harness.policy().scrubber.text(format!("{error:#}"));
                 let _ = driver.harness.store.record_event("reply_failed", ticket.id(), &detail).await;
@@ -140,21 +143,25 @@ impl<S: Surface> Driver<S> {
     async fn send(&self, to: S::Address, reply: Reply) -> anyhow::Result<()> {
         let id = format!("{:016x}", rand::random::<u64>());
         let mut delivery = Delivery::new(&self.surface, &id, Posted::nothing_yet(to), None);
-        tokio::time::timeout(Duration::from_mins(5), delivery.finish(&reply, &[])).await?
+        tokio::time::timeout(
+            Duration::from_mins(5),
+            delivery.finish(&reply, &[], || self.note("file_refused")),
+        )
+        .await?
     }
 
-    async fn follow(&self, ticket: &mut Ticket) -> anyhow::Result<()> {
-        let mut progress = ticket.progress.clone();
+    async fn follow(&self, ticket: &mut Ticket, (ahead, place): (Ahead, Place)) -> anyhow::Result<()> {
+        let (mut progress, mut place) = (ticket.progress.clone(), Some(place));
         let mut delivery =
             Delivery::new(&self.surface, ticket.id(), serde_json::from_str(&ticket.reply)?, Some(ticket));
-        let Some(exchange) = self.show_progress(&mut delivery, &mut progress).await else {
+        let Some(exchange) = self.show_progress(&mut delivery, &mut progress, ahead, &mut place).await else {
             // Its job is gone without an ending, which happens only once the question is another process's.
             return std::future::pending().await;
         };
         let room = self.surface.room(&delivery.posted.to);
         let buttons = Button::under(&exchange, room.can_share, &self.harness.policy().wording);
         let reply = self.render(exchange, room.messages).await;
-        delivery.finish(&reply, &buttons).await
+        delivery.finish(&reply, &buttons, || self.note("file_refused")).await
     }
 
     async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> Reply {
@@ -171,6 +178,12 @@ impl<S: Surface> Driver<S> {
             tokio::task::spawn_blocking(render).await.ok()
         };
         reply.unwrap_or_else(|| Self::renderer(&policy).host(&policy.referral("not_shown"), 1))
+    }
+
+    /// One phrase of the host's, as a message.
+    fn note(&self, key: &'static str) -> Message {
+        let policy = self.harness.policy();
+        Self::renderer(&policy).host(&policy.referral(key), 1).messages.swap_remove(0)
     }
 
     fn renderer(policy: &Policy) -> Renderer<'_> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness::Progress;
 use harness::exchange::Exchange;
+use harness::{Ahead, Place, Progress};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::sleep;
 
 use super::delivery::Delivery;
 use super::{Driver, Surface, Verb};
@@ -16,28 +16,28 @@ const PLACEHOLDER_AFTER: Duration = Duration::from_millis(700);
 const BETWEEN_EDITS: Duration = Duration::from_millis(700);
 
 impl<S: Surface> Driver<S> {
-    /// Returns the exchange once it has ended.
+    /// Returns the exchange once it has ended. The placeholder waits for those `ahead`, and gives up `place`.
     pub(super) async fn show_progress(
         &self,
         delivery: &mut Delivery<'_, S>,
         progress: &mut watch::Receiver<Progress>,
+        mut ahead: Ahead,
+        place: &mut Option<Place>,
     ) -> Option<Arc<Exchange>> {
         let room = self.surface.room(&delivery.posted.to);
         // The last process may have used up an address that takes only a few messages.
         let mut updates = if delivery.is_resumed() && room.updates < usize::MAX { 0 } else { room.updates };
         let (mut pause, mut shown) = (PLACEHOLDER_AFTER, None);
         while updates > 0 {
-            if let Ok(exchange) = timeout(pause, ended(progress)).await {
-                return exchange;
+            tokio::select! {
+                biased;
+                exchange = ended(progress) => return exchange,
+                _ = futures::future::join(sleep(pause), ahead.done()) => {}
             }
             let (policy, now) = (self.harness.policy(), progress.borrow().clone());
-            let renderer = Self::renderer(&policy);
             let (message, is_optional) = match &now {
-                Progress::Working(exchange) => (renderer.progress(exchange), true),
-                Progress::Stalled => (
-                    renderer.host(&policy.wording.say("not_recorded", &[]), 1).messages.swap_remove(0),
-                    false,
-                ),
+                Progress::Working(exchange) => (Self::renderer(&policy).progress(exchange), true),
+                Progress::Stalled => (self.note("not_recorded"), false),
                 Progress::Ended(exchange) => return Some(exchange.clone()),
             };
             pause = BETWEEN_EDITS;
@@ -45,7 +45,7 @@ impl<S: Surface> Driver<S> {
             if shown.as_ref() != Some(&message) && (!is_optional || self.edits.check().is_ok()) {
                 updates -= 1;
                 if delivery.show(&message, &[Verb::Stop.button(delivery.id, &policy.wording)]).await {
-                    shown = Some(message);
+                    (shown, *place) = (Some(message), None);
                 } else {
                     break;
                 }

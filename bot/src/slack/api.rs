@@ -140,6 +140,10 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
         Err(SlackClientError::HttpError(error)) => Err(uncertain(&error.status_code)),
         // The reply's body could hold anything, so it stays out of the log.
         Err(SlackClientError::ProtocolError(_)) => Err(uncertain(&"its reply could not be read")),
+        Err(SlackClientError::HttpProtocolError(error)) => Err(match error.cause {
+            Some(cause) => uncertain(&anyhow::Error::from_boxed(cause).root_cause()),
+            None => uncertain(&"the connection failed"),
+        }),
         Err(error) => Err(uncertain(&anyhow::Error::from(error).root_cause())),
     }
 }

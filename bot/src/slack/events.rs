@@ -35,6 +35,8 @@ struct Posted {
     channel: String,
     channel_type: Option<String>,
     files: Vec<IgnoredAny>,
+    blocks: Value,
+    attachments: Value,
 }
 
 /// Payloads with the same line are handled in the order that they came.
@@ -164,12 +166,20 @@ impl Slack {
         };
         let read = async {
             let query =
-                [("channel", &*posted.channel), ("ts", thread), ("latest", &*posted.ts), ("limit", "200")];
+                [("channel", &*posted.channel), ("ts", thread), ("latest", &*posted.ts), ("limit", "999")];
             let mut page: Value = self.api().get("conversations.replies", &query).await?;
             let mut said = Vec::new();
             for message in serde_json::from_value::<Vec<Posted>>(page["messages"].take())? {
-                let is_exchange =
-                    message.user == me || mentions(&message.text, me) || posted.channel.starts_with('D');
+                // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
+                let is_exchange = match message.ts == thread {
+                    true => {
+                        mentions(&message.text, me)
+                            || message.subtype.as_deref() == Some("assistant_app_thread")
+                    }
+                    false => {
+                        message.user == me || mentions(&message.text, me) || posted.channel.starts_with('D')
+                    }
+                };
                 if !is_exchange && message.ts != posted.ts {
                     let author = if message.bot_id.is_some() {
                         None
@@ -178,7 +188,7 @@ impl Slack {
                     };
                     said.push((
                         author.map_or_else(|| "an app".into(), |author| author.shown_name()),
-                        plain_text(&message.text, me),
+                        plain_text(&message.shown(), me),
                     ));
                 }
             }
@@ -215,6 +225,16 @@ impl Slack {
 }
 
 impl Posted {
+    /// An app's `text` is only its notification, if it sends blocks or attachments.
+    fn shown(&self) -> String {
+        let rich = if self.bot_id.is_some() {
+            [&self.blocks, &self.attachments].map(texts).concat()
+        } else {
+            Vec::new()
+        };
+        if rich.is_empty() { self.text.clone() } else { rich.join("\n") }
+    }
+
     /// Bots, edits and Slack's own announcements start nothing.
     fn is_from_a_person(&self, me: &str) -> bool {
         let is_message = matches!(self.subtype.as_deref(), None | Some("file_share" | "thread_broadcast"));
@@ -222,6 +242,19 @@ impl Posted {
             && self.bot_id.is_none()
             && self.edited.is_none()
             && ![me, "", "USLACKBOT"].contains(&&*self.user)
+    }
+}
+
+/// Each text in Block Kit or in attachments, but for the labels of buttons.
+fn texts(node: &Value) -> Vec<String> {
+    match node {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(nodes) => nodes.iter().flat_map(texts).collect(),
+        Value::Object(_) if node["type"] != "actions" => {
+            let keys = ["pretext", "title", "text", "value", "fields", "elements", "rows", "blocks"];
+            keys.iter().flat_map(|key| texts(&node[key])).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -38,6 +38,12 @@ impl Ahead {
     }
 }
 
+impl Place {
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+}
+
 impl Drop for Place {
     fn drop(&mut self) {
         let mut lines = self.lines.0.lock();

@@ -70,6 +70,11 @@ impl Ticket {
         &self.registration.id
     }
 
+    /// The conversation in which it waits or runs. A refusal has none.
+    pub fn conversation(&self) -> Option<&str> {
+        self.place.as_ref().map(Place::key)
+    }
+
     /// Cancelled once the question belongs to another process.
     pub fn lost(&self) -> CancellationToken {
         self.registration.controls.lost.clone()

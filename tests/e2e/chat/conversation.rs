@@ -7,6 +7,8 @@ on_both_platforms!(
     a_private_conversation_is_its_askers_alone,
     a_private_conversation_ends_after_an_idle_hour,
     a_thread_that_people_began_is_quoted,
+    a_thread_on_the_bots_own_post_quotes_it,
+    questions_in_one_thread_are_answered_in_order,
     follow_threads_needs_no_mention,
     what_is_no_question_starts_nothing,
     an_empty_question_gets_help,
@@ -88,6 +90,37 @@ fn a_thread_that_people_began_is_quoted(app: &App, chat: &Chat) {
         "{asked}"
     );
     assert_eq!(app.exchange(&order.id)["question"], order.question);
+}
+
+fn a_thread_on_the_bots_own_post_quotes_it(app: &App, chat: &Chat) {
+    let [shared, follow_up] = orders();
+    serve(app, chat);
+    chat.slash_privately(&shared.question);
+    chat.press(&chat.sees(&shared.code), "share");
+    let post =
+        chat.sees_post("the shared answer", |post| !post.ephemeral && post.text.contains(&shared.code));
+
+    chat.by(chat.bob).under(&post).ask(&follow_up);
+
+    assert!(app.model.about(&follow_up.id)[0].seen("user").contains(&shared.code));
+}
+
+fn questions_in_one_thread_are_answered_in_order(app: &App, chat: &Chat) {
+    let [first, rest @ ..] = orders::<6>();
+    serve(app, chat);
+    let (thread, hold) = (chat.under(&chat.ask(&first)), app.mcp.hold("find_order"));
+
+    // Each is someone else, whom the bot must look up first.
+    for (number, order) in rest.iter().enumerate() {
+        thread.by_member(number).mention(&order.question);
+    }
+
+    until("a placeholder for each", || chat.said().len() == 6);
+    hold.release();
+
+    settle(app);
+    assert!(rest.windows(2).all(|pair| app.model.about(&pair[1].id)[0].raw.contains(&pair[0].code)));
+    assert!(rest.is_sorted_by_key(|order| chat.sees(&order.code).id), "{}", chat.shown());
 }
 
 fn follow_threads_needs_no_mention(app: &App, chat: &Chat) {

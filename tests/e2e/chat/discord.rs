@@ -28,6 +28,16 @@ fn people_outside_the_listed_servers_get_nothing() {
     assert!(app.model.requests().iter().all(|request| request.raw.contains(&member.id)));
 }
 
+#[test]
+fn a_mention_of_the_bots_role_is_a_question() {
+    let (_app, chat) = start(|discord| discord.message_content = true);
+    let order = Order::new(1);
+
+    chat.say(&format!("<@&{BOT_ROLE}> {}", order.question));
+
+    chat.sees(&order.code);
+}
+
 /// Discord promises the text only of messages that mention the bot itself.
 #[test]
 fn a_mention_of_the_role_whose_text_is_withheld_gets_help() {
@@ -35,7 +45,8 @@ fn a_mention_of_the_role_whose_text_is_withheld_gets_help() {
 
     chat.say(&format!("<@&{BOT_ROLE}> {}", Order::new(1).question));
 
-    chat.sees("ention");
+    chat.sees("mention me");
+    until("the log to name the intent", || app.log().contains("Message Content"));
     assert!(app.model.requests().is_empty());
 }
 
@@ -80,6 +91,18 @@ fn each_missing_permission_has_a_fallback() {
 }
 
 #[test]
+fn a_file_that_cannot_be_attached_is_not_lost_silently() {
+    let (app, chat) = start(|discord| discord.denied.push(Permission::AttachFiles));
+    app.model.steps([say("A line of a very long answer.\n\n".repeat(3000))]);
+
+    chat.mention("List it all.");
+
+    until("the log to name the permission", || app.log().contains("Attach Files"));
+    chat.sees("couldn't attach");
+    settle(&app);
+}
+
+#[test]
 fn a_command_outlives_its_token() {
     let ((app, chat), [public, private]) = (start(|_| ()), orders());
     let hold = app.mcp.hold("find_order");
@@ -93,6 +116,22 @@ fn a_command_outlives_its_token() {
     assert_eq!(chat.sees(&public.code).channel, chat.channel);
     assert_eq!(chat.sees(&private.code).only_for.as_deref(), Some(chat.alice));
     assert!(!app.log().contains("secret-token"));
+}
+
+#[test]
+fn a_command_that_is_acknowledged_too_late_is_still_answered() {
+    let (app, order) = (app(), Order::new(1));
+    let chat = app.discord.chat();
+    let bot = serve(&app, &chat);
+    chat.keep_time();
+
+    bot.signal(libc::SIGSTOP);
+    chat.slash_privately(&order.question);
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+    bot.signal(libc::SIGCONT);
+
+    assert_eq!(chat.sees(&order.code).only_for.as_deref(), Some(chat.alice));
+    assert!(!only_reply(&app, &chat).ephemeral);
 }
 
 #[test]

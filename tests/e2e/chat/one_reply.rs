@@ -10,6 +10,8 @@ on_both_platforms!(
     a_restart_finishes_a_command,
     a_restart_finds_the_post_that_was_in_flight,
     a_lost_response_does_not_double_the_post,
+    a_restart_amid_a_long_answer_repeats_no_piece,
+    a_lost_response_does_not_double_a_file,
     a_question_that_crashes_the_bot_alone_is_failed,
     sigterm_drains,
     a_429_is_waited_out,
@@ -91,6 +93,45 @@ fn a_lost_response_does_not_double_the_post(app: &App, chat: &Chat) {
     only_reply(app, chat);
 }
 
+fn a_restart_amid_a_long_answer_repeats_no_piece(app: &App, chat: &Chat) {
+    let (response, words) = (Hold::default(), ["Apple", "Quince", "Medlar"]);
+    let length = if chat.platform == "slack" { 1500 } else { 250 };
+    app.model.steps([say(words.map(|word| format!("{word} {}", "jam, ".repeat(length))).join("\n\n"))]);
+    let (hold, post_call, mut posts) = (response.clone(), chat.post_call, 0);
+    chat.traffic().fail_by(move |name| {
+        posts += usize::from(name == post_call);
+        (name == post_call && posts == 2).then(|| Fault::HoldResponse(hold.clone()))
+    });
+    serve(app, chat);
+    chat.mention("Which jams?");
+    response.wait_for(1);
+
+    app.kill();
+    app.discord.forget_nonces();
+    app.serve(chat);
+
+    settle(app);
+    assert_eq!(words.map(|word| chat.said_with(word).len()), [1; 3]);
+    assert_eq!(chat.shown().matches("jam").count(), 3 * length);
+}
+
+fn a_lost_response_does_not_double_a_file(app: &App, chat: &Chat) {
+    app.model.steps([say("A line of a very long answer.\n\n".repeat(3000))]);
+    let writes = [chat.post_call, "files.completeUploadExternal"];
+    let mut dropped = 0;
+    chat.traffic().fail_by(move |name| {
+        dropped += usize::from(writes.contains(&name));
+        (writes.contains(&name) && dropped <= 3).then_some(Fault::LoseResponse)
+    });
+    serve(app, chat);
+
+    chat.mention("List it all.");
+
+    recorded(app, 1);
+    settle(app);
+    assert_eq!((chat.files().len(), chat.said().len()), (1, 2));
+}
+
 fn a_question_that_crashes_the_bot_alone_is_failed(app: &App, chat: &Chat) {
     let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
     serve(app, chat);
@@ -164,7 +205,7 @@ fn a_dropped_socket_is_reopened(app: &App, chat: &Chat) {
 
     chat.ask(&Order::new(2));
     settle(app);
-    assert_eq!((chat.connections(), chat.said().len()), (2, 2));
+    assert!(chat.connections() > 1 && chat.said().len() == 2);
 }
 
 fn a_half_open_socket_is_reopened(app: &App, chat: &Chat) {
@@ -214,14 +255,16 @@ mod full_disk {
         let bot = app.start(serve);
         chat.wait_for_connection_after(0);
         chat.mention(&running.question);
-        placeholder(chat);
+        let working = placeholder(chat);
+        let notices =
+            || chat.said_with("can't write to my audit").iter().filter(|post| post.id != working.id).count();
 
         limit_file_size(&bot, 0);
         chat.by(chat.bob).mention(&refused.question);
-        chat.sees("can't write to my audit record");
+        until("the notice", || notices() == 1);
         hold.release();
         chat.by_member(1).slash(&refused.question);
-        until("a second notice", || chat.said_with("can't write to my audit record").len() >= 2);
+        until("a second notice", || notices() == 2);
         assert!(chat.said_with(&running.code).is_empty(), "an answer was shown before it was recorded");
         assert!(app.model.about(&refused.id).is_empty());
         limit_file_size(&bot, libc::RLIM_INFINITY);

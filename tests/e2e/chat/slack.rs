@@ -134,6 +134,29 @@ fn a_missing_scope_is_named_in_the_log_and_holds_up_nothing() {
 }
 
 #[test]
+fn a_file_that_slack_refuses_is_not_lost_silently() {
+    let (app, chat) = start(json!({}));
+    chat.traffic().fail("files.getUploadURLExternal", Fault::Refuse("missing_scope"));
+    app.model.steps([say("A line of a very long answer.\n\n".repeat(3000))]);
+
+    let question = chat.mention("List it all.");
+
+    assert_eq!(chat.sees("couldn't attach").thread, Some(question.id));
+    until("the log to name the scope", || app.log().contains("files:write"));
+}
+
+#[test]
+fn another_apps_alert_is_quoted_from_its_blocks() {
+    let (app, chat) = start(json!({}));
+    let blocks = json!([{"type": "section", "text": {"type": "mrkdwn", "text": "The quince van is late"}}]);
+    let alert = chat.by_member(1).say_with("New alert", json!({"bot_id": "B0ALERTS", "blocks": blocks}));
+
+    chat.under(&alert).ask(&Order::new(1));
+
+    assert!(app.model.requests()[0].seen("user").contains("The quince van is late"));
+}
+
+#[test]
 fn the_agent_view_has_suggestions_and_a_status() {
     let (app, chat) = start(json!({"suggestions": ["Which orders are late?"]}));
     let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
