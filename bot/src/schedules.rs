@@ -27,7 +27,7 @@ pub struct Schedule {
     #[serde(deserialize_with = "cron")]
     cron: Cron,
     question: String,
-    channel: String,
+    pub channel: String,
 }
 
 impl Schedule {

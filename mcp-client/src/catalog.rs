@@ -74,6 +74,11 @@ pub enum ToolState {
 }
 
 impl Tool {
+    /// Whether anything says that it only reads. A tool that writes may show no sign of it.
+    pub fn shows_reading(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| crate::policy::shows_reading(&self.name, live))
+    }
+
     /// Whether it waits for an admin: it is new, or askers had it and now do not.
     pub fn is_held(&self) -> bool {
         self.state == ToolState::New || (self.pinned && self.state != ToolState::Approved)

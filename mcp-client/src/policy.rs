@@ -62,6 +62,12 @@ impl Policy {
     }
 }
 
+/// Whether its hint, or a verb in its name, says that a tool reads.
+pub fn shows_reading(name: &str, definition: &Definition) -> bool {
+    let reads = |word: &str| READING_VERBS.split(' ').any(|verb| verb == word);
+    definition.hint("readOnlyHint").unwrap_or_else(|| spaced(name).split_whitespace().any(reads))
+}
+
 /// The first verb in a name, if it is one that writes.
 fn writing_verb(name: &str) -> Option<&'static str> {
     let among = |verbs: &'static str, word: &str| verbs.split(' ').find(|verb| *verb == word);

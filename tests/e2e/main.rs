@@ -7,7 +7,10 @@ mod spine;
 pub mod support;
 
 mod data;
-mod history;
-mod manual;
+mod demo;
+mod doctor;
 mod evidence;
+mod history;
+mod init;
+mod manual;
 mod schedules;

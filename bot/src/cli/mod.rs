@@ -3,8 +3,11 @@
 mod ask;
 mod audit;
 pub mod data;
+mod demo;
+mod doctor;
 mod eval;
 mod explain;
+mod init;
 mod login;
 mod serve;
 mod tools;
@@ -36,6 +39,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try everything on sample data, with nothing to configure
+    Demo(demo::Args),
+    /// Write a configuration for your own database or MCP servers
+    Init(init::Args),
+    /// Test each part of the configuration, and say how to fix what fails
+    Doctor,
     /// Run the bot, for whichever platforms are configured
     Serve,
     /// Ask one question, or hold a conversation in the terminal
@@ -96,6 +105,9 @@ impl Cli {
     async fn run(self) -> Result<ExitCode> {
         let config = self.config.as_deref().unwrap_or(Path::new("onlooker.toml"));
         match self.command {
+            Command::Demo(args) => demo::run(config, args).await,
+            Command::Init(args) => init::run(config, args).await,
+            Command::Doctor => doctor::run(config).await,
             Command::Serve => serve::run(config).await,
             Command::Ask(args) => ask::run(config, args).await,
             Command::Tools(args) => tools::run(config, args).await,

@@ -1,6 +1,6 @@
 //! Reads a TOML file whose strings may name environment variables.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -57,6 +57,15 @@ pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) ->
     T::deserialize(Deserializer::from(table)).map_err(located)
 }
 
+/// The variables that a text names.
+pub fn names_in(text: &str) -> BTreeSet<String> {
+    VARIABLE
+        .captures_iter(text)
+        .filter(|found| found[1].is_empty())
+        .map(|found| found[2].to_owned())
+        .collect()
+}
+
 /// A UTF-8 text file, without the mark that Windows editors put first.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -93,6 +102,30 @@ impl Variables {
         values.find(|value| !value.is_empty())
     }
 
+    /// The value in `.env` alone.
+    pub fn in_file(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// As if `.env` held it.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    /// The text with its variables' values, and the first of them that is unset.
+    pub fn fill(&self, text: &str) -> (String, Option<String>) {
+        let mut unset = None;
+        let fill = |found: &Captures| match (&found[1], self.get(&found[2])) {
+            ("$", _) => found[0][1..].to_owned(),
+            (_, Some(value)) => value,
+            (_, None) => {
+                unset.get_or_insert(found[2].to_owned());
+                found[0].to_owned()
+            }
+        };
+        (VARIABLE.replace_all(text, fill).into_owned(), unset)
+    }
+
     /// Returns the first variable that is unset, and where it stands.
     fn expand(&self, value: &mut Spanned<DeValue>) -> Option<(String, usize)> {
         let (offset, mut unset) = (value.span().start, None);
@@ -101,15 +134,8 @@ impl Variables {
             DeValue::Array(items) => items.iter_mut().for_each(descend),
             DeValue::Table(table) => table.iter_mut().for_each(|(_, child)| descend(child)),
             DeValue::String(text) if text.contains("${") => {
-                let fill = |found: &Captures| match (&found[1], self.get(&found[2])) {
-                    ("$", _) => found[0][1..].to_owned(),
-                    (_, Some(value)) => value,
-                    (_, None) => {
-                        unset.get_or_insert((found[2].to_owned(), offset));
-                        found[0].to_owned()
-                    }
-                };
-                *text = VARIABLE.replace_all(text, fill).into_owned().into();
+                let (filled, name) = self.fill(text);
+                (*text, unset) = (filled.into(), name.map(|name| (name, offset)));
             }
             _ => {}
         }

@@ -63,6 +63,15 @@ impl Api {
         finish(method, self.connector.http_post(method, body, self.context(Some(&self.bot_token)))).await
     }
 
+    /// The bot token's scopes. Slack lists them only in a header, which slack-morphism does not pass on.
+    pub async fn scopes(&self) -> Option<Vec<String>> {
+        let url = format!("{}/auth.test", self.base.as_str().trim_end_matches('/'));
+        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build().ok()?;
+        let reply = http.post(url).bearer_auth(self.bot_token.token_value.0.as_str()).send().await.ok()?;
+        let listed = reply.headers().get("x-oauth-scopes")?.to_str().ok()?;
+        Some(listed.split(',').map(|scope| scope.trim().to_owned()).collect())
+    }
+
     /// The address of a new Socket Mode connection.
     pub async fn open_socket(&self, app_token: &SecretString) -> Result<String, SendError> {
         let (method, token) = ("apps.connections.open", token(app_token));

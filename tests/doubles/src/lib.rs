@@ -28,7 +28,7 @@ pub use gateway::Gateway;
 pub use lunch::Order;
 pub use mcp::{Era, Mcp};
 pub use model::{MODEL_KEY, Model, Request, Turn, call, say};
-pub use server::{Port, Reply, block_on, http, send};
+pub use server::{Port, Reply, Server, block_on, http, send};
 pub use slack::Slack;
 pub use traffic::{Call, Fault, Traffic};
 pub use wait::{Hold, PATIENCE, eventually, until};

@@ -68,7 +68,7 @@ pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
 }
 
 /// Has a runtime to itself, so that stopping it cuts every connection, as a crash would.
-pub(crate) struct Server {
+pub struct Server {
     pub port: Port,
     serve: Box<dyn Fn(TcpListener) -> BoxFuture<'static, ()> + Send + Sync>,
     running: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,

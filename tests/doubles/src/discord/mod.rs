@@ -56,13 +56,14 @@ pub struct Settings {
     pub closed_direct_messages: bool,
 }
 
+/// By its bit in Discord's sets of permissions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Permission {
-    Send,
-    SendInThreads,
-    CreateThreads,
-    AttachFiles,
-    ReadHistory,
+    Send = 11,
+    SendInThreads = 38,
+    CreateThreads = 35,
+    AttachFiles = 15,
+    ReadHistory = 16,
 }
 
 #[derive(Default)]

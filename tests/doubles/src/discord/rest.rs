@@ -93,8 +93,8 @@ impl Shared {
             }
             ("PUT", ["applications", app, .., "commands"]) if *app == NAMES.bot => self.register(&sent.body),
             (_, ["guilds", guild, ..]) if *guild != GUILD => Err(Refusal::Code(10004)),
-            ("GET", ["guilds", _]) => Ok(objects::guild(Vec::new())),
-            ("GET", ["guilds", _, "roles"]) => Ok(objects::roles()),
+            ("GET", ["guilds", _]) => Ok(merged(objects::guild(Vec::new()), json!({"roles": self.roles()}))),
+            ("GET", ["guilds", _, "roles"]) => Ok(self.roles()),
             ("GET", ["guilds", _, "members", user]) => {
                 let stranger = self.settings.lock().strangers.iter().any(|id| id == user);
                 if stranger { Err(Refusal::Code(10007)) } else { Ok(self.member(user)) }
@@ -143,6 +143,14 @@ impl Shared {
 
     fn known(&self, channel: &str) -> Outcome {
         self.channel(channel).ok_or(Refusal::Code(10003))
+    }
+
+    /// No role grants a permission that is denied.
+    fn roles(&self) -> Value {
+        let denied: u64 = self.settings.lock().denied.iter().map(|permission| 1 << *permission as u8).sum();
+        let granted = objects::PERMISSIONS.parse::<u64>().expect("a number") & !denied;
+        let limited = |role: &Value| merged(role.clone(), json!({"permissions": granted.to_string()}));
+        items(&objects::roles()).iter().map(limited).collect()
     }
 
     fn permit(&self, channel: &Value, permission: Permission) -> Outcome<()> {

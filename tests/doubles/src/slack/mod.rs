@@ -52,6 +52,7 @@ struct Shared {
     /// Fields laid over the defaults, by user or channel id.
     profiles: Mutex<HashMap<String, Value>>,
     team: Mutex<Vec<String>>,
+    withheld_scopes: Mutex<Vec<&'static str>>,
     /// By trigger id, which also ends the response URL.
     triggers: Mutex<HashMap<String, Trigger>>,
     /// Files not yet shared, with their promised length.
@@ -86,6 +87,11 @@ impl Default for Slack {
 impl Slack {
     pub fn chat(&self) -> Chat {
         Chat::new(self.shared.clone(), &NAMES)
+    }
+
+    /// Leaves a scope out of those that replies list. Calls that need it still work.
+    pub fn withhold_scope(&self, scope: &'static str) {
+        self.shared.withheld_scopes.lock().push(scope);
     }
 
     pub fn api_url(&self) -> String {

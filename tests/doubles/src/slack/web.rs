@@ -1,6 +1,6 @@
 //! Slack's Web API, response URLs and upload URLs.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Json;
 use axum::body::Bytes;
@@ -67,7 +67,8 @@ pub(super) async fn api(
     };
     let apply = async {
         match authorise(method, &headers).and_then(|()| shared.call(method, &arguments)) {
-            Ok(fields) => Json(merged(fields, json!({"ok": true}))).into_response(),
+            Ok(fields) => ([("x-oauth-scopes", shared.scopes())], Json(merged(fields, json!({"ok": true}))))
+                .into_response(),
             Err(error) => refuse(shared.named(method, &error)),
         }
     };
@@ -109,6 +110,15 @@ pub(super) async fn upload(
 }
 
 impl Shared {
+    /// Those of the manifest, less any that a test withholds.
+    fn scopes(&self) -> String {
+        static MANIFEST: LazyLock<Value> = LazyLock::new(|| {
+            serde_json::from_str(include_str!("../../../../deploy/slack-manifest.json")).expect("JSON")
+        });
+        let all = items(&MANIFEST["oauth_config"]["scopes"]["bot"]).iter().map(text);
+        all.filter(|scope| !self.withheld_scopes.lock().contains(scope)).collect::<Vec<_>>().join(",")
+    }
+
     /// A message in the acknowledgement of a command, which costs no use of its response URL.
     pub(super) fn respond_at_once(&self, trigger: &str, response: &Value) {
         if let Err(error) = self.respond(trigger, response, 0) {

@@ -1,0 +1,142 @@
+//! `onlooker demo`.
+
+use std::io::{IsTerminal, stdin};
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use harness::model::Model;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{ask, serve, usage};
+use crate::admin::Port;
+use crate::app::App;
+use crate::config::file::Variables;
+use crate::config::{AdminConfig, Config};
+use crate::demo::{self, HARDER_QUESTIONS, QUESTIONS};
+use crate::setup::model::Choice;
+use crate::setup::{Dialog, chat};
+
+#[derive(clap::Args)]
+#[group(id = "demo")]
+pub struct Args {
+    /// Where the sample data, its configuration and the audit go
+    #[arg(long, value_name = "FOLDER", default_value = "onlooker-demo")]
+    dir: PathBuf,
+    /// Use the small model in this process, even if a key is set
+    #[arg(long)]
+    local: bool,
+    /// Answer in Slack or Discord too, with the tokens in the environment
+    #[arg(long, conflicts_with = "question")]
+    chat: bool,
+    #[command(flatten)]
+    ask: ask::Args,
+}
+
+/// Of `beside`, only its `.env` is read.
+pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
+    let variables = Variables::beside(beside).map_err(usage)?;
+    let choice = if args.local { None } else { Choice::at_hand(&variables).await };
+    let platforms = platforms(&args, &variables).await?;
+    let small = match &choice {
+        Some(choice) => {
+            eprintln!("Model: {choice}.");
+            None
+        }
+        None => Some(small_model().await?),
+    };
+    let config =
+        demo::prepare(&args.dir, choice.as_ref(), &platforms, &beside.with_file_name(".env")).await?;
+    let app = match small {
+        Some(model) => App::with_model(&config, model).await?,
+        None => App::start(&config).await?,
+    };
+    let outcome = if args.ask.question.is_empty() {
+        let harder = choice.iter().flat_map(|_| HARDER_QUESTIONS);
+        eprintln!("\nThis is a made-up company that delivers lunches to offices. Try:");
+        QUESTIONS.into_iter().chain(harder).for_each(|question| eprintln!("  {question}"));
+        converse(&app, &config, &args.ask, !platforms.is_empty()).await
+    } else {
+        ask::ask(&app, &args.ask).await
+    };
+    app.close().await;
+    eprintln!("The audit: {} audit list --config {}", own_name(), args.dir.join("onlooker.toml").display());
+    outcome
+}
+
+async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -> Result<ExitCode> {
+    let any_port = AdminConfig { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..AdminConfig::default() };
+    let console = Port::open(&any_port, app.harness.clone(), Vec::new(), CancellationToken::new()).await?;
+    let link = console.sign_in_link().await?;
+    eprintln!(
+        "\nEach question is audited. Within five minutes, this link signs you in to see it:\n  {link}\n"
+    );
+    let _console = AbortOnDropHandle::new(tokio::spawn(console.serve()));
+    if !in_chat {
+        return ask::ask(app, args).await;
+    }
+    let _only_server = config.database()?.claim_for_serving()?;
+    tokio::select! {
+        served = serve::serve(app, config) => served.map(|()| ExitCode::SUCCESS),
+        asked = ask::ask(app, args), if stdin().is_terminal() => asked,
+    }
+}
+
+/// The sections of the platforms to answer on. Joining one takes a yes, since its token may be a running bot's.
+async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
+    let has_slack =
+        [chat::SLACK_BOT_TOKEN, chat::SLACK_APP_TOKEN].iter().all(|name| variables.get(name).is_some());
+    let discord = chat::discord_client(variables).map_err(usage)?;
+    let found =
+        [("Slack", has_slack), ("Discord", discord.is_some())].into_iter().filter(|(_, found)| *found);
+    let names = found.map(|(name, _)| name).collect::<Vec<_>>().join(" and ");
+    if names.is_empty() && args.chat {
+        return Err(usage(anyhow!("--chat needs SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN")));
+    }
+    if names.is_empty() {
+        return Ok(String::new());
+    }
+    let dialog = Dialog { unattended: !args.ask.question.is_empty() || !stdin().is_terminal() };
+    if !args.chat && !dialog.ask(&format!("Answer in {names} too? [y/N]"))?.starts_with(['y', 'Y']) {
+        eprintln!("To answer in {names} too, run `demo --chat`.");
+        return Ok(String::new());
+    }
+    let mut sections = if has_slack { chat::slack_section(variables) } else { String::new() };
+    if let Some(http) = discord {
+        let guilds = chat::discord_guilds(&http).await?;
+        anyhow::ensure!(
+            !guilds.is_empty(),
+            "the bot is in no Discord server; invite it: {}",
+            chat::discord_invite_link(None)
+        );
+        sections +=
+            &chat::discord_section(variables, guilds.iter().map(|guild| guild.id.to_string()).collect());
+    }
+    eprintln!("Answering in {names}: mention the bot, or use /ask.");
+    Ok(sections)
+}
+
+#[cfg(feature = "local-model")]
+async fn small_model() -> Result<Arc<dyn Model>> {
+    eprintln!(
+        "Model: SmolLM2 1.7B, in this process. It is only for trying Onlooker out: it makes one lookup a question,\n\
+         forgets the last one, and makes mistakes. Set ANTHROPIC_API_KEY or OPENAI_API_KEY for a capable model."
+    );
+    Ok(Arc::new(demo::local::Local::load().await?))
+}
+
+#[cfg(not(feature = "local-model"))]
+async fn small_model() -> Result<Arc<dyn Model>> {
+    Err(usage(anyhow!(
+        "the demo needs a model: set ANTHROPIC_API_KEY or OPENAI_API_KEY, start Ollama, \
+         or build with `--features local-model` for a small one that needs no key"
+    )))
+}
+
+/// As it was typed, so that the hint works under `cargo run` too.
+fn own_name() -> String {
+    std::env::args_os().next().map_or("onlooker".into(), |name| name.to_string_lossy().into_owned())
+}

@@ -1,0 +1,161 @@
+//! `onlooker doctor`: tests each part of a configuration through the code that `serve` uses.
+
+mod discord;
+mod model;
+mod slack;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::{Write, stdout};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use harness::exchange::Platform;
+use harness::store::Store;
+use mcp_client::{Catalog, Servers, ToolState, visible};
+
+use super::usage;
+use crate::adapter::platform_of;
+use crate::config::{Config, Needs};
+use crate::reply::SendError;
+
+/// Prints each finding as it comes.
+#[derive(Default)]
+struct Report {
+    failures: usize,
+}
+
+pub async fn run(path: &Path) -> Result<ExitCode> {
+    let mut report = Report::default();
+    // Without the platforms' tokens, the rest can still be tested.
+    let (config, is_whole) = match Config::load(path, Needs::Everything) {
+        Ok(config) => (config, true),
+        Err(error) => {
+            let config = Config::load(path, Needs::Answering)?;
+            report.fail("config", format_args!("{error:#}"));
+            (config, false)
+        }
+    };
+    let policy = config.policy().map_err(usage)?;
+    report.check("store", store(&config).await);
+    let catalog = servers(&config, &mut report).await?;
+    model::check(&config, &policy, &catalog, &mut report).await;
+    if let Some(slack) = config.slack.as_ref().filter(|_| is_whole) {
+        slack::check(slack, &config, &mut report).await;
+    }
+    if let Some(discord) = config.discord.as_ref().filter(|_| is_whole) {
+        discord::check(discord, &config, &mut report).await;
+    }
+    for (platform, is_configured) in
+        [(Platform::Slack, config.slack.is_some()), (Platform::Discord, config.discord.is_some())]
+    {
+        for channel in channels(&config, platform).into_iter().filter(|_| is_whole && !is_configured) {
+            report
+                .warn("config", format_args!("the channel {channel} is named, but there is no [{platform}]"));
+        }
+    }
+    match report.failures {
+        0 => writeln!(stdout(), "\nNothing failed.")?,
+        count => writeln!(stdout(), "\n{count} failed.")?,
+    }
+    Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report {
+    /// An error says what is wrong and how to fix it. Returns whether it passed.
+    fn check(&mut self, part: &str, outcome: Result<impl Display>) -> bool {
+        match &outcome {
+            Ok(finding) => self.pass(part, finding),
+            Err(error) => self.fail(part, format_args!("{error:#}")),
+        }
+        outcome.is_ok()
+    }
+
+    fn pass(&self, part: &str, finding: impl Display) {
+        line("ok", part, finding);
+    }
+
+    fn warn(&self, part: &str, finding: impl Display) {
+        line("warn", part, finding);
+    }
+
+    fn fail(&mut self, part: &str, finding: impl Display) {
+        self.failures += 1;
+        line("FAIL", part, finding);
+    }
+}
+
+fn line(mark: &str, part: &str, finding: impl Display) {
+    let text = crate::log::scrubbed(&format!("{mark:4}  {part}: {finding}")).replace('\n', " ");
+    let _ = writeln!(stdout(), "{}", visible(&text));
+}
+
+/// A refusal already says how to fix it. An outage does not.
+fn explained(section: &str) -> impl Fn(SendError) -> anyhow::Error {
+    move |error| match error {
+        SendError::Refused(why) => anyhow!(why),
+        other => anyhow!("{other}; check the network, and `api_url` under [{section}] if it is set"),
+    }
+}
+
+async fn store(config: &Config) -> Result<String> {
+    let test = async {
+        let store = Store::open(config.database()?).await?;
+        let written = store.set("doctor", &jiff::Timestamp::now().to_string()).await;
+        store.close().await;
+        written.map(|_| format!("{} can be written", store.database))
+    };
+    test.await.context("check `database` under [audit], and that this user may write to it")
+}
+
+async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
+    let servers = match Servers::start(config.servers.clone(), config.home()) {
+        Ok(servers) => servers,
+        Err(error) => {
+            let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+            report.fail("lock", format_args!("{error:#}"));
+            servers
+        }
+    };
+    let catalog = servers.for_question().await;
+    servers.shutdown().await;
+    for server in &catalog.servers {
+        let (name, part) = (&server.name, format!("server {}", server.name));
+        let tools = || catalog.tools.iter().filter(|tool| tool.server == *name);
+        let held: Vec<_> = tools().filter(|tool| tool.is_held()).map(|tool| tool.name.as_str()).collect();
+        let approved = tools().filter(|tool| tool.state == ToolState::Approved).count();
+        if let Some(cause) = &server.down {
+            let detail = server.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+            report.fail(
+                &part,
+                format_args!("{cause}{detail}; check [servers.{name}], and that the server runs"),
+            );
+        } else if !held.is_empty() {
+            report.fail(
+                &part,
+                format_args!("held for review: {}; run `onlooker tools approve`", held.join(", ")),
+            );
+        } else if approved == 0 {
+            report.fail(
+                &part,
+                "no tool is allowed; `onlooker tools` says why, and `allow` names those to offer",
+            );
+        } else {
+            report.pass(&part, format_args!("{approved} of its {} tools are approved", tools().count()));
+        }
+        if server.instructions_changed {
+            report.warn(&part, "its instructions changed; run `onlooker tools approve`");
+        }
+    }
+    Ok(catalog)
+}
+
+/// The platform's channels that rules, schedules and alerts name.
+fn channels(config: &Config, platform: Platform) -> BTreeSet<&str> {
+    let ruled = config.access.iter().flat_map(|rule| rule.channels.iter().flatten());
+    let scheduled = config.schedules.iter().map(|schedule| &schedule.channel);
+    let named = ruled.chain(scheduled).chain(config.admin.iter().flat_map(|admin| &admin.channel));
+    named.map(String::as_str).filter(|id| *id != "*" && platform_of(id) == platform).collect()
+}

@@ -1,0 +1,97 @@
+//! Whether the model calls tools, and what each rule puts before it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use harness::admit::access::Grant;
+use harness::model::{CallResult, Message, Model, Prefix, Reply, ToolSpec};
+use harness::offer::Offer;
+use harness::policy::Policy;
+use mcp_client::Catalog;
+use serde_json::json;
+
+use super::Report;
+use crate::config::Config;
+
+const PROBE: &str = "doctor__get_locker_code";
+const BYTES_PER_TOKEN: usize = 4;
+
+pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, report: &mut Report) {
+    let model = match config.model().and_then(harness::model::connect) {
+        Ok(model) => model,
+        Err(error) => return report.fail("model", format_args!("{error:#}")),
+    };
+    let asker = Asker { model: &*model, policy };
+    let works = report.check("model", asker.probe().await);
+    let rules = (0..policy.rules.len()).map(|rule| (format!("rule {}", rule + 1), Grant::Rules(vec![rule])));
+    let unruled = policy.rules.is_empty().then(|| ("every member".to_owned(), Grant::Everything));
+    for (part, grant) in rules.chain(unruled) {
+        let offer = policy.offer(&grant, catalog.clone(), &*model);
+        if offer.tools.is_empty() {
+            report.warn(&part, "it offers no tool now; compare its patterns with `onlooker tools`");
+        } else {
+            report.check(&part, asker.weigh(&offer, works).await);
+        }
+    }
+}
+
+struct Asker<'a> {
+    model: &'a dyn Model,
+    policy: &'a Policy,
+}
+
+impl Asker<'_> {
+    /// A server without tool support may drop the tools silently, so the answer must hold what only a call gives.
+    async fn probe(&self) -> Result<String> {
+        let (name, code) = (self.model.name(), format!("{:06}", rand::random_range(100_000..1_000_000)));
+        let schema =
+            json!({"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]});
+        let tool =
+            ToolSpec { name: PROBE.into(), description: "The code that opens a locker.".into(), schema };
+        let prefix = self.model.prefix("Answer with the tool, in a few words.", &[tool]);
+        let mut transcript = vec![Message::User("What is the code of locker B7?".into())];
+        let reply = self.ask(&prefix, &transcript).await?;
+        ensure!(
+            reply.calls.iter().any(|call| call.name == PROBE && call.arguments["locker"].is_string()),
+            "{name} answers, but did not call the tool that it was given; choose a model that calls tools, \
+             and on your own server turn tool calls on (see docs/models.md)"
+        );
+        let result = |id: &String| CallResult {
+            id: id.clone(),
+            text: format!("The code is {code}."),
+            is_error: false,
+        };
+        let results = reply.calls.iter().map(|call| result(&call.id)).collect();
+        transcript.extend([Message::Assistant(reply), Message::Results(results)]);
+        ensure!(
+            self.ask(&prefix, &transcript).await?.text.contains(&code),
+            "{name} called the tool, but did not use its result; choose a stronger model, or check the server's chat template"
+        );
+        Ok(format!("{name} called a tool and used its result"))
+    }
+
+    /// Only the provider knows whether it takes these schemas, and how many tokens they are.
+    async fn weigh(&self, offer: &Offer, model_works: bool) -> Result<String> {
+        if let Some(problem) = &offer.too_many {
+            bail!("{problem}");
+        }
+        let (tools, estimate) = (offer.tools.len(), offer.prefix.0.len() / BYTES_PER_TOKEN);
+        ensure!(
+            estimate < self.model.context_tokens(),
+            "{tools} tools take about {estimate} tokens, and leave the model no room; narrow `allow` or the rule"
+        );
+        if !model_works {
+            return Ok(format!("{tools} tools, about {estimate} tokens before each question"));
+        }
+        let reply = self.ask(&offer.prefix, &[Message::User("Say OK.".into())]).await;
+        let tokens = reply.with_context(|| format!("the model did not take its {tools} tools"))?.tokens;
+        Ok(format!("{tools} tools, {} tokens before each question", tokens.input + tokens.cached))
+    }
+
+    async fn ask(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply> {
+        let reply =
+            tokio::time::timeout(self.policy.limits.deadline, self.model.complete(prefix, transcript)).await;
+        Ok(reply
+            .context("no answer in time; check the model's server, or raise `deadline` under [limits]")??)
+    }
+}

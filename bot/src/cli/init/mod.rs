@@ -1,0 +1,148 @@
+//! `onlooker init`: from a database or MCP servers to a configuration, a lock and `.env`.
+
+mod import;
+mod platforms;
+mod review;
+mod secrets;
+mod sources;
+
+use std::io::{Write, stdout};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueEnum;
+use mcp_client::LOCK_FILE;
+use secrets::Secrets;
+use sources::Sources;
+
+use super::usage;
+use crate::setup::model::{Choice, Provider};
+use crate::setup::{self, Dialog, entry};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with `mcpServers`
+    sources: Vec<String>,
+    /// Sent to each MCP server given by URL, as "Name: value"; may be repeated
+    #[arg(long = "header", value_name = "HEADER")]
+    headers: Vec<String>,
+    /// The model's API [default: the one whose key is set, else a running Ollama]
+    #[arg(long, value_enum)]
+    api: Option<Provider>,
+    /// The model's name
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The address of the model's API
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    #[command(flatten)]
+    platforms: platforms::Args,
+    /// Ask nothing, and take every proposal
+    #[arg(long, short)]
+    yes: bool,
+    /// Replace the files of an earlier `init`
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
+    let path = std::path::absolute(path)?;
+    let home = path.parent().context("--config must name a file").map_err(usage)?;
+    refuse_to_replace(&path, args.force)?;
+    std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
+    let dialog = Dialog { unattended: args.yes };
+    let mut secrets = Secrets::beside(&path, dialog).map_err(usage)?;
+
+    let mut sources = Sources::new(home, args.force);
+    let given = match &args.sources[..] {
+        [] => {
+            vec![dialog.ask_until(sources::QUESTION, required("name a database, a server or a JSON file"))?]
+        }
+        given => given.to_vec(),
+    };
+    for source in &given {
+        sources.add(source, &args.headers, &mut secrets).await?;
+    }
+    let review = review::run(&sources.servers, home, &secrets, dialog).await?;
+    let model = model(&args, &mut secrets, dialog).await?;
+    let platforms = platforms::sections(&args.platforms, &mut secrets, dialog).await?;
+
+    let text = format!(
+        "# Onlooker's configuration. Commit it with {LOCK_FILE}. Each ${{NAME}} is read from the environment or .env.\n\n\
+         # What the model should know of your team and its words.\n{}{}{}{platforms}",
+        entry("instructions", ""),
+        model.section(),
+        review.sections,
+    );
+    let unset = secrets.save(&format!("{}{}{platforms}", model.section(), review.sections))?;
+    review.write_lock()?;
+    setup::write(&path, &text)?;
+    sources.keep();
+    say(&format!(
+        "\nWrote {} and {LOCK_FILE}. Secrets are in .env, which Git is told to ignore.",
+        path.display()
+    ))?;
+    if !unset.is_empty() {
+        say(&format!("Fill in {} in .env.", unset.join(", ")))?;
+    }
+    let next = if platforms.is_empty() { "ask" } else { "serve" };
+    say(&format!("Next: `onlooker doctor` tests each part, and `onlooker {next}` starts it."))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Choice> {
+    let at_hand = match args.api {
+        Some(provider) => Some(Choice::of(provider, &secrets.variables)),
+        None => Choice::at_hand(&secrets.variables).await,
+    };
+    let mut choice = match at_hand {
+        Some(choice) => choice,
+        None => {
+            let parse = |answer: &str| match answer {
+                "" => Ok(Provider::Anthropic),
+                _ => Provider::from_str(answer, true).map_err(|_| anyhow!("Type one of the three.")),
+            };
+            let question = "Which model API: anthropic, openai or openai-chat? [anthropic]";
+            Choice::of(dialog.ask_until(question, parse)?, &secrets.variables)
+        }
+    };
+    choice.name = args.model.clone().unwrap_or(choice.name);
+    choice.base_url = args.base_url.clone().or(choice.base_url);
+    if choice.name.is_empty() {
+        choice.name = dialog.ask_until("The model's name?", required("name the model with --model"))?;
+    }
+    let is_own_server = choice.provider == Provider::OpenaiChat;
+    if is_own_server && choice.base_url.is_none() {
+        let question = "The server's address, such as http://127.0.0.1:8080/v1?";
+        choice.base_url =
+            Some(dialog.ask_until(question, required("give the server's address with --base-url"))?);
+    }
+    if let Some(key) = choice.key
+        && !secrets.request(key, "The model's API key")?
+        && is_own_server
+    {
+        choice.key = None;
+    }
+    say(&format!("\nModel: {choice}."))?;
+    Ok(choice)
+}
+
+fn required(complaint: &'static str) -> impl Fn(&str) -> Result<String> {
+    move |answer| {
+        ensure!(!answer.is_empty(), complaint);
+        Ok(answer.to_owned())
+    }
+}
+
+fn refuse_to_replace(path: &Path, force: bool) -> Result<()> {
+    if path.exists() && !force {
+        return Err(usage(anyhow!("{} exists; edit it, or pass --force to replace it", path.display())));
+    }
+    Ok(())
+}
+
+/// What servers and platforms wrote stays text.
+fn say(text: &str) -> std::io::Result<()> {
+    writeln!(stdout(), "{}", mcp_client::visible(&crate::log::scrubbed(text)))
+}

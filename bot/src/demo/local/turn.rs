@@ -1,0 +1,98 @@
+//! The prompts. For a call, the host writes the JSON, and the model only picks the tool and fills in values.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::writer::Writer;
+
+/// Each has a system prompt and worked examples. This one keeps close to the words that the model was trained on.
+const CALLING: &str = include_str!("calling.txt");
+const ANSWERING: &str = include_str!("answering.txt");
+const MAX_VALUE_TOKENS: usize = 24;
+const MAX_ANSWER_TOKENS: usize = 120;
+
+/// A tool, cut down to its required parameters.
+#[derive(Serialize, Deserialize)]
+pub struct Tool {
+    name: String,
+    description: String,
+    parameters: Map<String, Value>,
+}
+
+impl Tool {
+    pub fn new(name: &str, description: &str, schema: &Value) -> Self {
+        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let brief = |name: &str| {
+            let mut parameter = schema["properties"][name].as_object().cloned().unwrap_or_default();
+            parameter.retain(|key, _| ["type", "description", "enum"].contains(&key.as_str()));
+            (name.to_owned(), parameter.into())
+        };
+        Self { name: name.into(), description: description.into(), parameters: required.map(brief).collect() }
+    }
+}
+
+/// The tool's name and its arguments, unless the model wants no lookup.
+pub fn call(
+    writer: &mut Writer,
+    tools: &[Tool],
+    message: &str,
+) -> Result<Option<(String, Map<String, Value>)>> {
+    let opening = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
+    let mut text = prompt(&opening, &question(message)) + "<tool_call>";
+    let openings = tools.iter().map(|tool| format!("[{{\"name\": \"{}\", \"arguments\": {{", tool.name));
+    let openings: Vec<_> = openings.chain(["[]</tool_call>".into()]).collect();
+    let chosen = writer.choose(&text, &openings)?;
+    let Some(tool) = tools.get(chosen) else { return Ok(None) };
+    text += &openings[chosen];
+    let mut arguments = Map::new();
+    for (name, parameter) in &tool.parameters {
+        text += &format!("{}:", json!(name));
+        let value = fill(writer, &text, parameter)?;
+        text += &format!(" {value}, ");
+        arguments.insert(name.clone(), value);
+    }
+    Ok(Some((tool.name.clone(), arguments)))
+}
+
+/// The answer, and whether it was cut off.
+pub fn answer(writer: &mut Writer, message: &str, result: Option<&str>) -> Result<(String, bool)> {
+    let user = format!("Data:\n{}\n\nQuestion: {}", result.map_or("none".into(), records), question(message));
+    writer.write(&prompt(ANSWERING, &user), &[], MAX_ANSWER_TOKENS)
+}
+
+fn fill(writer: &mut Writer, text: &str, parameter: &Value) -> Result<Value> {
+    if let Some(values) = parameter["enum"].as_array() {
+        let options: Vec<_> = values.iter().map(|value| format!(" {value},")).collect();
+        return Ok(values[writer.choose(text, &options)?].clone());
+    }
+    if parameter["type"] == "string" {
+        return Ok(writer.write(&format!("{text} \""), &['"'], MAX_VALUE_TOKENS)?.0.into());
+    }
+    let (literal, _) = writer.write(text, &[',', '}'], MAX_VALUE_TOKENS)?;
+    Ok(literal.trim_matches([' ', '"']).parse().unwrap_or(Value::String(literal)))
+}
+
+/// The message without the host's bracketed lines. Shown today's date, the model works out wrong dates from it.
+fn question(message: &str) -> String {
+    let is_hosts = |line: &&str| line.starts_with('[') && line.ends_with(']');
+    message.lines().skip_while(is_hosts).collect::<Vec<_>>().join("\n")
+}
+
+/// A Markdown table as one line of `column: value` for each row, since the model loses count of columns.
+fn records(result: &str) -> String {
+    let rows = result.lines().filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
+    let mut rows = rows.map(|row| row.split('|').collect::<Vec<_>>());
+    let Some(columns) = rows.next() else { return result.into() };
+    let record = |row: Vec<&str>| {
+        let fields =
+            columns.iter().zip(row).map(|(column, cell)| format!("{}: {cell}", column.replace('_', " ")));
+        fields.collect::<Vec<_>>().join(", ")
+    };
+    rows.skip(1).map(record).reduce(|lines, line| lines + "\n" + &line).unwrap_or("no rows".into())
+}
+
+fn prompt(opening: &str, user: &str) -> String {
+    // No text may pass for the end of a turn.
+    format!("{opening}<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n", user.replace("<|", "< |"))
+}

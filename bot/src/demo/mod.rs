@@ -1,0 +1,85 @@
+//! The demo's folder: a generated company, and an ordinary configuration that serves it.
+
+#[cfg(feature = "local-model")]
+pub mod local;
+mod sample;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use mcp_client::Servers;
+
+use crate::config::{Config, Needs};
+use crate::setup::model::Choice;
+use crate::setup::{self, entry};
+
+pub const QUESTIONS: [&str; 5] = [
+    "How many orders did we have last week?",
+    "Which restaurant was the most popular last month?",
+    "How many deliveries were late this week?",
+    "What is on the menu at Casa Lupe?",
+    "How much did Harbour Bank spend last month?",
+];
+/// For a model that can write SQL and chain lookups.
+pub const HARDER_QUESTIONS: [&str; 2] =
+    ["Chart orders per week over the last quarter.", "Are deliveries to some districts late more often?"];
+
+const HEADING: &str = "# Written afresh by each `onlooker demo`.";
+const INSTRUCTIONS: &str =
+    "We deliver lunches from restaurants to companies. Orders are tracked by ISO week.";
+/// Fixed queries with short results.
+const SMALL_MODELS_TOOLS: [&str; 5] =
+    ["count_orders", "company_spending", "most_popular", "late_deliveries", "get_*"];
+
+/// Fills the folder, and approves its tools. Without a `model`, it is for the small one. `more` is further sections.
+pub async fn prepare(folder: &Path, model: Option<&Choice>, more: &str, env_file: &Path) -> Result<Config> {
+    let path = folder.join("onlooker.toml");
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    for file in [&path, &folder.join("data.toml")] {
+        let is_ours = std::fs::read(file).map_or(true, |text| text.starts_with(HEADING.as_bytes()));
+        ensure!(
+            is_ours,
+            "{} is not the demo's, and would be replaced; name another folder with --dir",
+            file.display()
+        );
+    }
+    if env_file.is_file() && !folder.join(".env").exists() {
+        let _ = std::fs::remove_file(folder.join(".env"));
+        std::os::unix::fs::symlink(env_file.canonicalize()?, folder.join(".env"))?;
+    }
+    let today = Timestamp::now().to_zoned_datetime(TimeZone::try_system().unwrap_or(TimeZone::UTC)).date();
+    sample::generate(&folder.join("lunch.sqlite"), today).context("cannot generate the sample data")?;
+    setup::write(&folder.join("data.toml"), &format!("{HEADING}\n\n{}", include_str!("data.toml")))?;
+    setup::write(&path, &(configuration(model)? + more))?;
+
+    let config = Config::load(&path, Needs::Everything)?;
+    let servers = Servers::start_for_review(config.servers.clone(), config.home())?;
+    let (catalog, changes) = (servers.for_question().await, servers.changes());
+    servers.shutdown().await;
+    for server in &catalog.servers {
+        ensure!(
+            server.down.is_none(),
+            "the data server did not start: {}",
+            server.detail.as_deref().unwrap_or_default()
+        );
+    }
+    servers.approve(&changes)?;
+    Ok(config)
+}
+
+fn configuration(model: Option<&Choice>) -> Result<String> {
+    let (model, allow) = match model {
+        Some(choice) => (choice.section(), vec!["*"]),
+        // On an old processor, the first question takes minutes.
+        None => ("\n[limits]\ndeadline = \"15m\"\n".into(), SMALL_MODELS_TOOLS.into()),
+    };
+    Ok(format!(
+        "{HEADING}\n\n{}{}{model}\n[servers.lunch]\n{}{}",
+        entry("instructions", INSTRUCTIONS),
+        entry("suggestions", QUESTIONS[..4].to_vec()),
+        entry("command", setup::data_command()?),
+        entry("allow", allow),
+    ))
+}

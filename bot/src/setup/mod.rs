@@ -1,0 +1,74 @@
+//! What `demo`, `init` and `doctor` share: the sections that they write, and what each platform needs.
+
+pub mod chat;
+pub mod model;
+
+use std::fs;
+use std::io::{self, BufRead, IsTerminal};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use toml::Value;
+
+use crate::cli::usage;
+
+/// Asks on stderr, and reads stdin.
+#[derive(Clone, Copy)]
+pub struct Dialog {
+    /// Every question takes its default.
+    pub unattended: bool,
+}
+
+impl Dialog {
+    /// The answer, or nothing for the default.
+    pub fn ask(self, question: &str) -> Result<String> {
+        if self.unattended {
+            return Ok(String::new());
+        }
+        eprint!("{question} ");
+        let line = io::stdin().lock().lines().next().transpose()?;
+        let ended = || usage(anyhow!("no answer came; pass --yes to take the defaults"));
+        Ok(line.ok_or_else(ended)?.trim().to_owned())
+    }
+
+    /// As [`Self::ask`], without showing what is typed.
+    pub fn ask_secret(self, question: &str) -> Result<String> {
+        if self.unattended || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return self.ask(question);
+        }
+        eprint!("{question} ");
+        Ok(console::Term::stderr().read_secure_line()?.trim().to_owned())
+    }
+
+    /// Asks again until the answer parses.
+    pub fn ask_until<T>(self, question: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
+        loop {
+            match parse(&self.ask(question)?) {
+                Err(error) if !self.unattended => eprintln!("{error:#}"),
+                parsed => return parsed.map_err(usage),
+            }
+        }
+    }
+}
+
+/// `name = value` on a line of its own.
+pub fn entry(name: &str, value: impl Into<Value>) -> String {
+    format!("{name} = {}\n", value.into())
+}
+
+/// The `command` that runs `onlooker data` on `data.toml`. The bare name works for a teammate too.
+pub fn data_command() -> Result<Vec<String>> {
+    let own = std::env::current_exe()?.canonicalize()?;
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let on_path =
+        std::env::split_paths(&folders).find_map(|folder| folder.join("onlooker").canonicalize().ok());
+    let program = if on_path.as_ref() == Some(&own) { "onlooker" } else { &own.to_string_lossy() };
+    Ok([program, "data", "--config", "data.toml"].map(String::from).into())
+}
+
+/// Replaces the file whole, so that nothing reads half of it.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let part = path.with_added_extension(std::process::id().to_string());
+    let written = fs::write(&part, text).and_then(|()| fs::rename(&part, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
