@@ -12,5 +12,7 @@ mod doctor;
 mod evidence;
 mod history;
 mod init;
+mod evidence;
+mod history;
 mod manual;
 mod schedules;

@@ -38,6 +38,16 @@ pub fn connect(config: &ModelConfig) -> anyhow::Result<Arc<dyn Model>> {
     })
 }
 
+/// Reads a recorded stream as this API's client would. None if that would be a failure.
+pub async fn replay(api: Api, packets: Vec<Bytes>) -> Option<Reply> {
+    let packets = stream::iter(packets).map(Ok::<_, std::convert::Infallible>);
+    match api {
+        Api::Anthropic => read::<Anthropic, _>(packets).await.ok(),
+        Api::Responses => read::<Responses, _>(packets).await.ok(),
+        Api::Chat => read::<Chat, _>(packets).await.ok(),
+    }
+}
+
 struct Client<W> {
     config: ModelConfig,
     url: Url,

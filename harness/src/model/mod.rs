@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 
-pub use self::client::connect;
+pub use self::client::{connect, replay};
 pub use self::config::{Api, ModelConfig, Prices};
 use crate::exchange::Tokens;
 
