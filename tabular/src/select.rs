@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode, InterruptHandle, Statement};
+use rusqlite::{Connection, ErrorCode, Statement};
 
 use crate::memory::Budget;
 use crate::values::Kind;
@@ -94,11 +94,6 @@ impl Reader {
         self.start_clock(limits);
         let statement = self.prepare(sql, &mut Budget::new(limits.memory));
         statement.map(|statement| column_names(&statement)).map_err(|error| explain(error, limits))
-    }
-
-    /// Lets another thread stop the running query.
-    pub fn interrupt_handle(&self) -> InterruptHandle {
-        self.connection.get_interrupt_handle()
     }
 
     fn start_clock(&self, limits: &Limits) {
