@@ -31,20 +31,20 @@ MENU = f"""menus JOIN dishes d ON d.id = dish_id JOIN restaurants r ON r.id = re
 TOP = "GROUP BY 1 ORDER BY count(*) DESC LIMIT 1"
 
 QUESTIONS = {
-    "How many lunches were ordered yesterday?": f"count(*) FROM orders WHERE {YESTERDAY}",
-    "What revenue did we make last year?": f"sum(price_eur) FROM orders WHERE {LAST_YEAR}",
-    "Which dish sold best last month?": f"d.name FROM {ORDERS} WHERE {LAST_MONTH} {TOP}",
-    "Which company placed the most orders last year?": (f"c.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}"),
-    "How many times did a delivery arrive late last month?": (
-        f"count(*) FROM deliveries WHERE minutes_late > 0 AND {LAST_MONTH}"
+    "How many orders came in this week?": f"count(*) FROM orders WHERE {THIS_WEEK}",
+    "How much money did we bring in yesterday?": f"sum(price_eur) FROM orders WHERE {YESTERDAY}",
+    "What was the most ordered dish last year?": f"d.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}",
+    "Which restaurant got the most orders last year?": (f"r.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}"),
+    "How many late deliveries did we have last week?": (
+        f"count(*) FROM deliveries WHERE minutes_late > 0 AND {LAST_WEEK}"
     ),
-    "What was the worst delivery delay last week?": (f"max(minutes_late) FROM deliveries WHERE {LAST_WEEK}"),
-    "How many orders has Atlas Freight made this week?": (
-        f"count(*) FROM {ORDERS} WHERE c.name = 'Atlas Freight' AND {THIS_WEEK}"
+    "How long was the biggest delay last month?": (f"max(minutes_late) FROM deliveries WHERE {LAST_MONTH}"),
+    "What did Juniper Law pay us last week?": (
+        f"sum(o.price_eur) FROM {ORDERS} WHERE c.name = 'Juniper Law' AND {LAST_WEEK}"
     ),
-    "What does Trattoria Sole serve?": f"d.name FROM {MENU} AND r.name = 'Trattoria Sole'",
-    "Who placed order 4821?": f"p.name FROM {ORDERS} WHERE o.id = 4821",
-    "Which restaurant did order 7310 come from?": f"r.name FROM {ORDERS} WHERE o.id = 7310",
+    "Which dishes can I get from Saffron House?": f"d.name FROM {MENU} AND r.name = 'Saffron House'",
+    "What did order 5190 cost?": f"o.price_eur FROM {ORDERS} WHERE o.id = 5190",
+    "Which company was order 8642 for?": f"c.name FROM {ORDERS} WHERE o.id = 8642",
 }
 
 

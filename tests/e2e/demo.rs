@@ -36,7 +36,7 @@ fn one_question_is_answered_from_generated_data_and_audited() {
     app.model.steps([
         call("count_orders", json!({"period": "Last week"}))
             .and_call("select_rows", json!({"sql": sql}))
-            .and_call("company_spending", json!({"company": "harbour", "period": "last month"}))
+            .and_call("company_orders", json!({"company": "harbour", "period": "last month"}))
             .and_call("most_popular", json!({"kind": "dish", "period": "yesterday"}))
             .and_call("late_deliveries", json!({"period": "March"}))
             .and_call("get_menu", json!({"restaurant": "casa lupe"}))

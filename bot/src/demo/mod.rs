@@ -31,7 +31,7 @@ const INSTRUCTIONS: &str =
     "We deliver lunches from restaurants to companies. Orders are tracked by ISO week.";
 /// Fixed queries with short results.
 const SMALL_MODELS_TOOLS: [&str; 5] =
-    ["count_orders", "company_spending", "most_popular", "late_deliveries", "get_*"];
+    ["count_orders", "company_orders", "most_popular", "late_deliveries", "get_*"];
 
 /// Fills the folder, and approves its tools. Without a `model`, it is for the small one. `more` is further sections.
 pub async fn prepare(folder: &Path, model: Option<&Choice>, more: &str, env_file: &Path) -> Result<Config> {

@@ -39,7 +39,12 @@ pub fn call(
     message: &str,
 ) -> Result<Option<(String, Map<String, Value>)>> {
     let opening = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
-    let mut text = prompt(&opening, &question(message)) + "<tool_call>";
+    let question = question(message);
+    let mut text = prompt(&opening, &question) + "<tool_call>";
+    // Offered a tool that takes a number, the model would invent one.
+    let has_number = question.contains(|c: char| c.is_ascii_digit());
+    let takes_number = |tool: &Tool| tool.parameters.values().any(|parameter| parameter["type"] == "integer");
+    let tools: Vec<_> = tools.iter().filter(|tool| has_number || !takes_number(tool)).collect();
     let openings = tools.iter().map(|tool| format!("[{{\"name\": \"{}\", \"arguments\": {{", tool.name));
     let openings: Vec<_> = openings.chain(["[]</tool_call>".into()]).collect();
     let chosen = writer.choose(&text, &openings)?;
@@ -48,7 +53,7 @@ pub fn call(
     let mut arguments = Map::new();
     for (name, parameter) in &tool.parameters {
         text += &format!("{}:", json!(name));
-        let value = fill(writer, &text, parameter)?;
+        let value = fill(writer, &text, parameter, &question.to_lowercase())?;
         text += &format!(" {value}, ");
         arguments.insert(name.clone(), value);
     }
@@ -61,8 +66,12 @@ pub fn answer(writer: &mut Writer, message: &str, result: Option<&str>) -> Resul
     writer.write(&prompt(ANSWERING, &user), &[], MAX_ANSWER_TOKENS)
 }
 
-fn fill(writer: &mut Writer, text: &str, parameter: &Value) -> Result<Value> {
-    if let Some(values) = parameter["enum"].as_array() {
+fn fill(writer: &mut Writer, text: &str, parameter: &Value, question: &str) -> Result<Value> {
+    if let Some(listed) = parameter["enum"].as_array() {
+        // Where the question names some of the values, it is one of those.
+        let is_named = |value: &&Value| value.as_str().is_some_and(|word| question.contains(word));
+        let named: Vec<_> = listed.iter().filter(is_named).cloned().collect();
+        let values = if named.is_empty() { listed } else { &named };
         let options: Vec<_> = values.iter().map(|value| format!(" {value},")).collect();
         return Ok(values[writer.choose(text, &options)?].clone());
     }
