@@ -31,20 +31,20 @@ MENU = f"""menus JOIN dishes d ON d.id = dish_id JOIN restaurants r ON r.id = re
 TOP = "GROUP BY 1 ORDER BY count(*) DESC LIMIT 1"
 
 QUESTIONS = {
-    "How many orders came in this week?": f"count(*) FROM orders WHERE {THIS_WEEK}",
-    "How much money did we bring in yesterday?": f"sum(price_eur) FROM orders WHERE {YESTERDAY}",
-    "What was the most ordered dish last year?": f"d.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}",
-    "Which restaurant got the most orders last year?": (f"r.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}"),
-    "How many late deliveries did we have last week?": (
-        f"count(*) FROM deliveries WHERE minutes_late > 0 AND {LAST_WEEK}"
+    "How many orders were placed last month?": f"count(*) FROM orders WHERE {LAST_MONTH}",
+    "What was our revenue this week?": f"sum(price_eur) FROM orders WHERE {THIS_WEEK}",
+    "Which dish was the most popular last week?": f"d.name FROM {ORDERS} WHERE {LAST_WEEK} {TOP}",
+    "Who was our biggest customer last year?": f"c.name FROM {ORDERS} WHERE {LAST_YEAR} {TOP}",
+    "How many deliveries ran late last year?": (
+        f"count(*) FROM deliveries WHERE minutes_late > 0 AND {LAST_YEAR}"
     ),
-    "How long was the biggest delay last month?": (f"max(minutes_late) FROM deliveries WHERE {LAST_MONTH}"),
-    "What did Juniper Law pay us last week?": (
-        f"sum(o.price_eur) FROM {ORDERS} WHERE c.name = 'Juniper Law' AND {LAST_WEEK}"
+    "How many lunches did we sell yesterday?": f"count(*) FROM orders WHERE {YESTERDAY}",
+    "How much did Atlas Freight spend last month?": (
+        f"sum(o.price_eur) FROM {ORDERS} WHERE c.name = 'Atlas Freight' AND {LAST_MONTH}"
     ),
-    "Which dishes can I get from Saffron House?": f"d.name FROM {MENU} AND r.name = 'Saffron House'",
-    "What did order 5190 cost?": f"o.price_eur FROM {ORDERS} WHERE o.id = 5190",
-    "Which company was order 8642 for?": f"c.name FROM {ORDERS} WHERE o.id = 8642",
+    "What does Green Bowl serve?": f"d.name FROM {MENU} AND r.name = 'Green Bowl'",
+    "Who placed order 3317?": f"p.name FROM {ORDERS} WHERE o.id = 3317",
+    "Which restaurant made order 7204?": f"r.name FROM {ORDERS} WHERE o.id = 7204",
 }
 
 

@@ -9,6 +9,7 @@ use super::writer::Writer;
 /// Each has a system prompt and worked examples. This one keeps close to the words that the model was trained on.
 const CALLING: &str = include_str!("calling.txt");
 const ANSWERING: &str = include_str!("answering.txt");
+const MAX_CHOICES: usize = 4;
 const MAX_VALUE_TOKENS: usize = 24;
 const MAX_ANSWER_TOKENS: usize = 120;
 
@@ -32,32 +33,49 @@ impl Tool {
     }
 }
 
-/// The tool's name and its arguments, unless the model wants no lookup.
-pub fn call(
-    writer: &mut Writer,
-    tools: &[Tool],
-    message: &str,
-) -> Result<Option<(String, Map<String, Value>)>> {
+/// A tool's name and its arguments.
+type Call = (String, Map<String, Value>);
+
+/// None if the model wants no lookup. With the wrong tool it has to invent a value, so then it chooses again.
+pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option<Call>> {
     let opening = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
     let question = question(message);
-    let mut text = prompt(&opening, &question) + "<tool_call>";
-    // Offered a tool that takes a number, the model would invent one.
+    let (text, question) = (prompt(&opening, &question) + "<tool_call>", question.to_lowercase());
     let has_number = question.contains(|c: char| c.is_ascii_digit());
     let takes_number = |tool: &Tool| tool.parameters.values().any(|parameter| parameter["type"] == "integer");
-    let tools: Vec<_> = tools.iter().filter(|tool| has_number || !takes_number(tool)).collect();
-    let openings = tools.iter().map(|tool| format!("[{{\"name\": \"{}\", \"arguments\": {{", tool.name));
-    let openings: Vec<_> = openings.chain(["[]</tool_call>".into()]).collect();
-    let chosen = writer.choose(&text, &openings)?;
-    let Some(tool) = tools.get(chosen) else { return Ok(None) };
-    text += &openings[chosen];
-    let mut arguments = Map::new();
-    for (name, parameter) in &tool.parameters {
-        text += &format!("{}:", json!(name));
-        let value = fill(writer, &text, parameter, &question.to_lowercase())?;
-        text += &format!(" {value}, ");
-        arguments.insert(name.clone(), value);
+    let mut tools: Vec<_> = tools.iter().filter(|tool| has_number || !takes_number(tool)).collect();
+    let mut first = None;
+    for _ in 0..MAX_CHOICES {
+        let openings = tools.iter().map(|tool| format!("[{{\"name\": \"{}\", \"arguments\": {{", tool.name));
+        let openings: Vec<_> = openings.chain(first.is_none().then(|| "[]</tool_call>".into())).collect();
+        let chosen = if tools.is_empty() { 0 } else { writer.choose(&text, &openings)? };
+        if chosen == tools.len() {
+            break;
+        }
+        let (tool, mut text, mut arguments) =
+            (tools.remove(chosen), text.clone() + &openings[chosen], Map::new());
+        for (name, parameter) in &tool.parameters {
+            text += &format!("{}:", json!(name));
+            let value = fill(writer, &text, parameter, &question)?;
+            text += &format!(" {value}, ");
+            arguments.insert(name.clone(), value);
+        }
+        if is_grounded(tool, &arguments, &question) {
+            return Ok(Some((tool.name.clone(), arguments)));
+        }
+        first.get_or_insert((tool.name.clone(), arguments));
     }
-    Ok(Some((tool.name.clone(), arguments)))
+    Ok(first)
+}
+
+/// Whether each value that the model wrote freely is its own part of the question.
+fn is_grounded(tool: &Tool, arguments: &Map<String, Value>, question: &str) -> bool {
+    let mut unused = question.to_owned();
+    arguments.iter().filter(|(name, _)| tool.parameters[*name]["enum"].is_null()).all(|(_, value)| {
+        let words = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        let at = unused.find(&words).filter(|_| !words.trim().is_empty());
+        at.map(|at| unused.replace_range(at..at + words.len(), " ")).is_some()
+    })
 }
 
 /// The answer, and whether it was cut off.
