@@ -10,8 +10,6 @@ mod data;
 mod demo;
 mod doctor;
 mod evidence;
-mod evidence;
-mod history;
 mod history;
 mod init;
 mod manual;
