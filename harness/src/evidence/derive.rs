@@ -1,4 +1,4 @@
-//! Sums, differences, ratios and changes of the figures in an answer.
+//! Sums, differences, ratios, changes and costs of the figures in an answer.
 //!
 //! Any two digits can be made from enough operands, so the fewer digits a figure has, the closer to it
 //! its operands must stand.
@@ -88,8 +88,23 @@ impl Search<'_> {
             .flat_map(|(at, a)| near[..at.min(anchors)].iter().map(move |b| (**a, **b)));
         pairs.into_iter().find_map(|((i, a), (j, b))| {
             let values = [(a.exact, b.exact), (a.written.value, b.written.value)];
-            values.into_iter().find_map(|(x, y)| self.pair((x, a.written.unit), (y, b.written.unit), [i, j]))
+            values
+                .into_iter()
+                .find_map(|(x, y)| self.pair((x, a.written.unit), (y, b.written.unit), [i, j]))
+                .or_else(|| self.cost(a, b, [i, j]))
+                .or_else(|| self.cost(b, a, [i, j]))
         })
+    }
+
+    /// A price times a whole count, both in the figure's own sentence.
+    fn cost(&self, price: Operand, count: Operand, both: [usize; 2]) -> Option<Derived> {
+        let applies = self.written.unit == Unit::Money
+            && price.written.unit == Unit::Money
+            && matches!(count.written.unit, Unit::None | Unit::Times)
+            && count.exact % ONE == 0
+            && both.iter().all(|at| self.claims[*at].sentence == self.claims[self.at].sentence);
+        let cost = fixed::scale(price.exact, count.exact / ONE).filter(|_| applies)?;
+        self.found(cost, None).filter(|_| self.digits() > 2 || cost == self.written.value)
     }
 
     fn pair(&self, (x, a): (Fixed, Unit), (y, b): (Fixed, Unit), both: [usize; 2]) -> Option<Derived> {
@@ -206,15 +221,20 @@ impl Search<'_> {
                 _ => None,
             })
             .collect();
-        let pairs = moments.iter().flat_map(|a| moments.iter().map(move |b| (a, b)));
-        pairs.filter(|(a, b)| a.0 == b.0 && a.1 > b.1).find_map(|((unit, late), (_, early))| {
-            // From 2 to 4 March is two days or three, and 28 December may be last year's.
-            let span = late - early;
-            let spans = if *unit == DAY { [span, span + 1, 365 - span] } else { [span; 3] };
-            spans.into_iter().find_map(|span| {
-                self.found(convert(Fixed::from(span) * ONE, *unit, self.written.unit)?, None)
-            })
-        })
+        let placed = || moments.iter().enumerate();
+        let pairs = placed().flat_map(|(i, a)| placed().map(move |(j, b)| (a, b, i < j)));
+        pairs.filter(|(a, b, _)| a.0 == b.0 && a.1 > b.1).find_map(
+            |((unit, late), (_, early), late_first)| {
+                // From 2 to 4 March is two days or three, and 28 December may be last year's.
+                let span = late - early;
+                // From 22:41 to 01:06 passes midnight.
+                let overnight = if late_first { 86_400 - span } else { span };
+                let spans = if *unit == DAY { [span, span + 1, 365 - span] } else { [span, span, overnight] };
+                spans.into_iter().find_map(|span| {
+                    self.found(convert(Fixed::from(span) * ONE, *unit, self.written.unit)?, None)
+                })
+            },
+        )
     }
 }
 

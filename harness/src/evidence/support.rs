@@ -142,7 +142,7 @@ impl<'a> Support<'a> {
         let is_part = |whole: &str| {
             let rest = whole.strip_prefix(name).or(whole.strip_suffix(name));
             rest.is_some_and(|rest| {
-                (name.len() >= 7 && whole.len() >= 20)
+                (name.len() >= 7 && (whole.len() >= 20 || (is_hex(whole) && whole.starts_with(name))))
                     || rest.starts_with(['-', '_'])
                     || rest.ends_with(['-', '_'])
             })
@@ -179,6 +179,12 @@ impl<'a> Support<'a> {
 
 /// Letters of names such as `SHA-256`, which are vocabulary and not data.
 const STANDARDS: [&str; 7] = ["sha", "iso", "rfc", "aes", "utf", "p.", "fy"];
+
+/// Hexadecimal, with a letter after a digit: `3fa9c21be07d` is a hash, and `ab1234567` a serial number.
+fn is_hex(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && name.trim_start_matches(char::is_alphabetic).contains(char::is_alphabetic)
+}
 
 /// The true values that may be written so.
 pub fn bounds(written: Quantity, hedge: Hedge) -> (Fixed, Fixed) {

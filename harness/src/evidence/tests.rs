@@ -222,6 +222,27 @@ fn times_may_be_given_in_the_teams_zone() {
 }
 
 #[test]
+fn a_span_of_time_may_pass_midnight() {
+    let evidence = after("{}", r#"{"began": "2026-02-17 22:41", "ended": "2026-02-18 01:06"}"#);
+    flags(&evidence, "It ran from 22:41 to 01:06, which is 2 hours 25 minutes.", &[]);
+    flags(&evidence, "It ran from 22:41 to 01:06, which is 3 hours 25 minutes.", &["3 hours 25 minutes"]);
+}
+
+#[test]
+fn a_short_hash_may_be_shortened_further() {
+    let evidence = after("{}", r#"{"sha": "3fa9c21be07d", "serial": "AB12345678"}"#);
+    flags(&evidence, "It is 3fa9c21, and not 3fa9c12 or AB1234567.", &["3fa9c12", "AB1234567"]);
+}
+
+#[test]
+fn a_price_times_a_count_is_a_cost() {
+    let evidence = after("{}", r#"{"plan": "Team", "seats": 200, "price_cents": 1800}"#);
+    flags(&evidence, "At $18 each, 200 seats cost $3,600.", &[]);
+    flags(&evidence, "At $18 each, 200 seats cost $3,800.", &["$3,800"]);
+    flags(&evidence, "There are 200 seats at $18. Support costs $3,600.", &["$3,600"]);
+}
+
+#[test]
 fn a_page_is_partial_until_all_pages_are_read() {
     let mut evidence = after("{}", r#"{"rows": [{"n": 31}, {"n": 47}], "meta": {"nextPageToken": "b"}}"#);
     evidence.add(&lookup(r#"{"pageToken": "b"}"#, r#"{"rows": [{"n": 59}], "meta": {"nextPageToken": ""}}"#));
