@@ -85,7 +85,7 @@ pub async fn persist<T, F: Future<Output = Result<T, SendError>>>(attempt: impl 
         match attempt().await {
             Ok(value) => return Ok(value),
             Err(SendError::RateLimited(Some(wait))) => tokio::time::sleep(wait).await,
-            Err(SendError::Refused(why)) => bail!(why),
+            Err(SendError::Refused(why) | SendError::SignedOut(why)) => bail!(why),
             Err(error) => {
                 tracing::warn!("cannot connect: {error}; trying again in {pause:?}");
                 tokio::time::sleep(pause).await;

@@ -87,6 +87,14 @@ impl ServerConfig {
             secrets.extend(url.password().map(str::to_owned));
             secrets.extend(url.query_pairs().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.into()));
         }
+        // As in a connection string, `--token=X` or `--token X`.
+        let settings = self.env.values().chain(&self.command).flat_map(|text| text.split([';', ' ']));
+        let options =
+            self.command.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
+        let pairs = settings
+            .filter_map(|pair| pair.split_once('='))
+            .chain(options.map(|pair| (&*pair[0], &*pair[1])));
+        secrets.extend(pairs.filter(|(name, _)| sounds_secret(name)).map(|(_, value)| value.to_owned()));
         secrets.retain(|secret| !secret.is_empty());
         secrets
     }
@@ -159,7 +167,8 @@ fn is_auth_scheme(word: &str) -> bool {
     ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
 }
 
-fn sounds_secret(name: &str) -> bool {
+/// Whether a header, variable or option of this name is likely to hold a credential.
+pub fn sounds_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     name.split(['_', '-', '.']).any(|word| SECRET_WORDS.split(' ').any(|ending| word.ends_with(ending)))
 }

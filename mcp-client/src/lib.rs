@@ -24,7 +24,7 @@ mod tests;
 
 pub use board::Event;
 pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
-pub use config::{ServerConfig, duration, some_duration};
+pub use config::{ServerConfig, duration, some_duration, sounds_secret};
 pub use gate::{Permit, Refusal};
 pub use lock::{LOCK_FILE, visible};
 pub use oauth::{Consent, Login};

@@ -58,16 +58,18 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
         tokio::select! {
             Some(ended) = listeners.join_next() => break ended?,
             Some(ended) = background.join_next() => if let Err(error) = ended? { break Err(error) },
-            _ = signals.reload.recv() => reload(app, &config.path).await,
+            _ = signals.reload.recv() => reload(app, config).await,
             () = signals.ending.next() => break Ok(()),
         }
     };
     stop.cancel();
+    // What ended the bot, such as a bad token, would also keep replies from being posted.
+    outcome?;
     tokio::select! {
         () = drain(harness, listeners) => {}
         () = signals.ending.next() => {}
     }
-    outcome
+    Ok(())
 }
 
 fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
@@ -91,8 +93,8 @@ async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
     problem.map_or(Ok(()), |problem| Err(usage(anyhow!(problem))))
 }
 
-async fn reload(app: &App, path: &Path) {
-    match Config::load(path, Needs::Everything).and_then(|config| Ok((config.policy()?, config))) {
+async fn reload(app: &App, running: &Config) {
+    match running.reload().and_then(|config| Ok((config.policy()?, config))) {
         Ok((policy, config)) => {
             app.harness.set_policy(policy);
             app.record_config(&config).await;

@@ -31,6 +31,9 @@ pub struct Config {
     /// The file itself.
     #[serde(skip)]
     pub path: PathBuf,
+    /// Secrets that no setting is known to hold.
+    #[serde(skip)]
+    more_secrets: Vec<String>,
     timezone: Option<String>,
     pub instructions: String,
     pub link_hosts: Vec<String>,
@@ -69,6 +72,16 @@ impl Config {
     /// Every error is one of usage.
     pub fn load(path: &Path, needs: Needs) -> Result<Self> {
         Self::read(path, needs).map_err(usage)
+    }
+
+    /// The file as it is now. The secrets of this one stay hidden, since connections keep using them.
+    pub fn reload(&self) -> Result<Self> {
+        let mut fresh = Self::load(&self.path, Needs::Everything);
+        if let Ok(fresh) = &mut fresh {
+            fresh.more_secrets.extend(self.secrets());
+        }
+        crate::log::hide(&fresh.as_ref().unwrap_or(self).secrets());
+        fresh
     }
 
     /// The folder that paths in the file, and the lock, are relative to.
@@ -126,7 +139,11 @@ impl Config {
             Needs::Replaying => !["slack", "discord", "admin", "servers"].contains(&section),
             Needs::Everything => true,
         };
-        let config = Self { path: std::path::absolute(path)?, ..file::load_sections(path, is_used)? };
+        let (variables, names) = (file::Variables::beside(path)?, file::names_in(&file::read_text(path)?));
+        let secret_names = names.iter().filter(|name| mcp_client::sounds_secret(name));
+        let more_secrets = secret_names.filter_map(|name| variables.get(name)).collect();
+        let config =
+            Self { path: std::path::absolute(path)?, more_secrets, ..file::load_sections(path, is_used)? };
         crate::log::hide(&config.secrets());
         if needs != Needs::Audit {
             config.check().with_context(|| path.display().to_string())?;
@@ -156,6 +173,7 @@ impl Config {
         secrets.extend(self.model.iter().flat_map(ModelConfig::secrets));
         secrets.extend(self.servers.values().flat_map(ServerConfig::secrets));
         secrets.extend(self.database().ok().and_then(|database| database.password().map(str::to_owned)));
+        secrets.extend_from_slice(&self.more_secrets);
         secrets.retain(|secret| !secret.contains("${"));
         secrets
     }

@@ -53,13 +53,16 @@ pub async fn call_unless<T>(
         Err(Error::Http(HttpError::UnsuccessfulRequest(reply))) => {
             match (reply.status_code.as_u16(), reply.error.code) {
                 (_, code) if expected.contains(&code) => Ok(None),
+                (401, 0) => Err(SendError::SignedOut(format!(
+                    "Discord refused to {doing}: set [discord] token to the bot's token from the Developer Portal"
+                ))),
                 (429, _) => Err(SendError::RateLimited(None)),
                 (408 | 500.., _) => Err(uncertain(&reply.status_code)),
                 (_, UNKNOWN_MESSAGE) => Err(SendError::Gone),
-                (status, code) => Err(SendError::Refused(format!(
+                (_, code) => Err(SendError::Refused(format!(
                     "Discord refused to {doing} ({}, code {code}){}",
                     reply.error.message,
-                    fix(status, code)
+                    fix(code)
                 ))),
             }
         }
@@ -71,14 +74,13 @@ pub async fn call_unless<T>(
     }
 }
 
-fn fix(status: u16, code: isize) -> &'static str {
-    match (status, code) {
-        (401, 0) => ": set [discord] token to the bot's token from the Developer Portal",
-        (_, 50001 | 50013 | 160_002) => {
+fn fix(code: isize) -> &'static str {
+    match code {
+        50001 | 50013 | 160_002 => {
             ": give the bot the permissions View Channel, Send Messages, Create Public Threads, \
              Send Messages in Threads, Attach Files and Read Message History there"
         }
-        (_, 50007) => ": the asker does not accept direct messages",
+        50007 => ": the asker does not accept direct messages",
         _ => "",
     }
 }

@@ -18,6 +18,7 @@ pub struct Directory {
     pub guilds: Vec<GuildId>,
     channels: Cache<ChannelId, Arc<Channel>>,
     members: Cache<UserId, Membership>,
+    flags: Cache<(GuildId, UserId), u32>,
 }
 
 pub struct Channel {
@@ -57,6 +58,7 @@ impl Directory {
         Self {
             guilds,
             channels,
+            flags: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(10)).build(),
             members: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build(),
         }
     }
@@ -75,6 +77,17 @@ impl Directory {
             ))
         };
         self.channels.try_get_with(id, fetch).await
+    }
+
+    /// A member's flags, which mark a guest. serenity drops them from the member that comes with a message.
+    pub async fn flags(&self, http: &Http, guild: GuildId, user: UserId) -> Option<u32> {
+        let find = patiently(|| call("find a member", http.get_member(guild, user)));
+        let flags =
+            self.flags.try_get_with((guild, user), async { find.await.map(|member| member.flags.bits()) });
+        flags
+            .await
+            .inspect_err(|error| tracing::warn!("cannot tell whether an asker is a guest: {error}"))
+            .ok()
     }
 
     /// For someone who writes from outside a server: what they are in all the listed ones.

@@ -89,9 +89,12 @@ impl Discord {
     async fn question(&self, message: &Message, me: UserId) -> Result<(Question, Address)> {
         let (http, channel, user) = (self.http(), message.channel_id, &message.author);
         let membership = match (message.guild_id, &message.member) {
-            (Some(guild), Some(member)) => {
-                Membership::new(guild, &member.roles, member.nick.clone(), member.pending, 0)
-            }
+            (Some(guild), Some(member)) => match self.directory.flags(http, guild, user.id).await {
+                Some(flags) => {
+                    Membership::new(guild, &member.roles, member.nick.clone(), member.pending, flags)
+                }
+                None => Membership::default(),
+            },
             _ => self.directory.membership(http, user.id).await,
         };
         let place = match message.guild_id {

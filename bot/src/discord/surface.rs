@@ -41,6 +41,16 @@ pub struct DiscordSurface {
 }
 
 impl Address {
+    /// Where a message that was posted in a channel is.
+    fn posted(&self, id: &str) -> Result<(ChannelId, MessageId), SendError> {
+        let channel = match self {
+            Self::Thread { question, .. } => ChannelId::new(question.get()),
+            Self::Channel { channel, .. } => *channel,
+            Self::Interaction { .. } | Self::Direct { .. } => return Err(SendError::Gone),
+        };
+        Ok((channel, id.parse().map_err(|_| SendError::Gone)?))
+    }
+
     pub fn channel(channel: ChannelId) -> Self {
         const DISCORD_EPOCH_MS: i64 = 1_420_070_400_000;
         let a_minute_ago = jiff::Timestamp::now().as_millisecond() - DISCORD_EPOCH_MS - 60_000;
@@ -82,36 +92,42 @@ impl Surface for DiscordSurface {
         }
         self.start_thread(to).await?;
         let (channel, since) = self.place(to).await?;
-        body["nonce"] = piece.key().into();
         body["enforce_nonce"] = true.into();
         if piece.index == 0 && matches!(to, Address::Channel { replies: true, .. }) {
             body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
         }
-        let sent = call("post a message", self.http.send_message(channel, files, &body)).await?;
-        // A nonce that Discord has seen gives back the earlier message, which may be a placeholder.
-        if piece.index == 0 && sent.content.trim() != body["content"].as_str().unwrap_or_default().trim() {
-            self.edit(to, &sent.id.to_string(), piece).await?;
+        // A nonce that Discord has seen gives back the earlier message: a placeholder, perhaps since deleted.
+        for suffix in ["", "a", "b", "c"] {
+            body["nonce"] = (piece.key() + suffix).into();
+            let sent = call("post a message", self.http.send_message(channel, files.clone(), &body)).await?;
+            let (id, wanted) = (sent.id.to_string(), body["content"].as_str().unwrap_or_default());
+            if sent.channel_id != channel {
+                continue;
+            }
+            if piece.index > 0 || sent.content.trim() == wanted.trim() {
+                return Ok(id);
+            }
+            match self.edit(to, &id, piece).await {
+                Err(SendError::Gone) => {}
+                edited => return edited.map(|()| id),
+            }
         }
-        Ok(sent.id.to_string())
+        Err(SendError::Gone)
+    }
+
+    async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
+        let (channel, id) = to.posted(id)?;
+        call("delete a message", self.http.delete_message(channel, id, None)).await
     }
 
     async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
         let (body, files) = body(piece);
-        let channel = match to {
-            Address::Interaction { token, .. } => {
-                self.me().await?;
-                return call(
-                    "answer a command",
-                    self.http.edit_original_interaction_response(token, &body, files),
-                )
-                .await
-                .map(drop);
-            }
-            Address::Thread { question, .. } => ChannelId::new(question.get()),
-            Address::Channel { channel, .. } => *channel,
-            Address::Direct { .. } => return Err(SendError::Gone),
-        };
-        let id = id.parse().map_err(|_| SendError::Gone)?;
+        if let Address::Interaction { token, .. } = to {
+            self.me().await?;
+            let edit = self.http.edit_original_interaction_response(token, &body, files);
+            return call("answer a command", edit).await.map(drop);
+        }
+        let (channel, id) = to.posted(id)?;
         call("edit a message", self.http.edit_message(channel, id, &body, files)).await.map(drop)
     }
 

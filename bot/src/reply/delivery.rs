@@ -14,6 +14,8 @@ use super::{Body, Button, Piece, SendError, Surface};
 use crate::render::{Message, Reply};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// Discord blocks an address that keeps sending a bad token.
+const SIGNED_OUT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// How far a reply has got.
@@ -127,6 +129,15 @@ impl<'a, S: Surface> Delivery<'a, S> {
                 Err(SendError::Uncertain(why)) => {
                     tracing::warn!("{why}; trying again in {pause:?}");
                     sleep(pause).await;
+                }
+                Err(SendError::SignedOut(why)) => {
+                    tracing::error!("{why}; the reply is kept until then");
+                    sleep(SIGNED_OUT_PAUSE).await;
+                }
+                Err(SendError::Refused(why)) if piece.index == 0 && self.posted.first.is_some() => {
+                    tracing::warn!("{why}; posting the reply in place of its placeholder");
+                    let placeholder = self.posted.first.take().unwrap_or_default();
+                    let _ = self.surface.delete(&self.posted.to, &placeholder).await;
                 }
                 Err(refusal) => self.fall_back(&refusal.to_string()).await?,
             }

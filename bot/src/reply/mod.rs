@@ -54,6 +54,13 @@ impl<S: Surface> Driver<S> {
     ) {
         if question.text.trim().is_empty() {
             acknowledge.await;
+            // Help is not admitted, so a flood of bare mentions is held to one reply a minute here.
+            let (asker, minute) = (&question.asker, jiff::Timestamp::now().as_second() / 60);
+            let flood =
+                format!("help {} {} {} {minute}", asker.user, asker.channel, question.terms.attachments > 0);
+            if !(question.needs_reply || asker.private || self.is_first(flood)) {
+                return;
+            }
             let help = desk::help(&self.harness, &question.asker, question.terms.attachments > 0).await;
             return self.say_once(question.origin, to, help);
         }

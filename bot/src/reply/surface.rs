@@ -33,6 +33,8 @@ pub trait Surface: Send + Sync + 'static {
         piece: &Piece,
     ) -> impl Future<Output = Result<(), SendError>> + Send;
 
+    fn delete(&self, to: &Self::Address, id: &str) -> impl Future<Output = Result<(), SendError>> + Send;
+
     /// The id of this piece, if an earlier attempt posted it. For the first piece, its placeholder counts.
     fn find(
         &self,
@@ -99,6 +101,9 @@ pub enum SendError {
     /// It will not work at this address. The text names the cause and the fix.
     #[error("{0}")]
     Refused(String),
+    /// The bot's token does not work, so nothing will until an admin mends it. The text says how.
+    #[error("{0}")]
+    SignedOut(String),
 }
 
 impl Piece<'_> {

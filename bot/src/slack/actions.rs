@@ -35,9 +35,13 @@ impl Slack {
         };
         // A `response_url` reaches channels that the bot is not in, but not threads.
         let to = match (text("/response_url"), text("/message/thread_ts")) {
-            (Some(url), None) => {
-                Address::Response { url: url.into(), user: user.into(), since: since_now(), can_share: false }
-            }
+            (Some(url), None) => Address::Response {
+                url: url.into(),
+                user: user.into(),
+                since: since_now(),
+                can_share: false,
+                of_button: true,
+            },
             (_, thread) => Address::Ephemeral {
                 channel: channel.into(),
                 thread: thread.map(Into::into),

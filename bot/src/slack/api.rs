@@ -136,9 +136,22 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
                 uncertain(&error.code)
             }
+            code @ ("invalid_auth"
+            | "not_authed"
+            | "token_revoked"
+            | "token_expired"
+            | "account_inactive"
+            | "not_allowed_token_type") => {
+                let fix = if method.starts_with("apps.") {
+                    "app_token to an app-level token (xapp-…) with the scope connections:write"
+                } else {
+                    "bot_token to the app's Bot User OAuth Token (xoxb-…)"
+                };
+                SendError::SignedOut(format!("Slack refused {method} ({code}): set [slack] {fix}"))
+            }
             code => SendError::Refused(format!(
                 "Slack refused {method} ({code}){}",
-                fix(method, code, &error.http_response_body)
+                fix(code, &error.http_response_body)
             )),
         }),
         Err(SlackClientError::HttpError(error))
@@ -157,21 +170,8 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
     }
 }
 
-fn fix(method: &str, code: &str, body: &Option<String>) -> String {
+fn fix(code: &str, body: &Option<String>) -> String {
     match code {
-        "invalid_auth"
-        | "not_authed"
-        | "token_revoked"
-        | "token_expired"
-        | "account_inactive"
-        | "not_allowed_token_type" => {
-            if method.starts_with("apps.") {
-                ": set [slack] app_token to an app-level token (xapp-…) with the scope connections:write"
-                    .into()
-            } else {
-                ": set [slack] bot_token to the app's Bot User OAuth Token (xoxb-…)".into()
-            }
-        }
         "missing_scope" => {
             let body: Value =
                 body.as_deref().and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();

@@ -77,7 +77,8 @@ impl Slack {
         let (user, channel) = (command.user_id.0, command.channel_id.0);
         let text = plain_text(command.text.as_deref().unwrap_or_default(), "");
         let (url, can_share) = (command.response_url.0.to_string(), !channel.starts_with('D'));
-        let to = Address::Response { url, user: user.clone(), since: since_now(), can_share };
+        let to =
+            Address::Response { url, user: user.clone(), since: since_now(), can_share, of_button: false };
         if command.command.0 == "/onlooker" {
             drop(ack);
             let asker = self.asker(&user, &channel, None, true).await;

@@ -25,6 +25,8 @@ pub enum Address {
         user: String,
         since: String,
         can_share: bool,
+        #[serde(default)]
+        of_button: bool,
     },
     /// A direct message whose channel has yet to be opened.
     Direct {
@@ -116,9 +118,16 @@ impl Surface for SlackSurface {
         }
     }
 
+    async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
+        let Address::Channel { channel, .. } = to else { return Ok(()) };
+        self.api.post::<Sent>("chat.delete", &json!({"channel": channel, "ts": id})).await.map(drop)
+    }
+
     async fn find(&self, to: &mut Address, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
         let since = match (&*to, piece.body) {
             // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
+            // A button's `response_url` would replace the message that holds the button, which others may see.
+            (Address::Response { of_button: true, .. }, Body::Message(_)) => return Ok(None),
             (Address::Response { .. }, Body::Message(_)) => return Ok((piece.index == 0).then(String::new)),
             (Address::Ephemeral { .. }, _) => return Ok(None),
             (

@@ -87,7 +87,10 @@ impl Turn<'_> {
             used <= room.min(MAX_HISTORY_BYTES)
         });
 
-        let (mut recalled, mut bytes, mut barred) = (Vec::<Vec<Lookup>>::new(), 0, false);
+        // A `results_query` may have copied any earlier result, even one that is no longer in the history. So it is
+        // recalled only where every asker has the same tools, and none of those has been taken away.
+        let mut barred = !self.trail.policy.rules.is_empty();
+        let (mut recalled, mut bytes) = (Vec::<Vec<Lookup>>::new(), 0);
         for earlier in history.iter().take(3 * RECALLED_EXCHANGES) {
             let mut lookups = harness.store.lookups(&earlier.id).await?;
             lookups.retain(|lookup| {
@@ -103,7 +106,6 @@ impl Turn<'_> {
             }
             recalled.extend((!lookups.is_empty()).then_some(lookups));
         }
-        // A `results_query` may have copied any earlier result, so it is recalled only when all of those are.
         barred |= history.len() > 3 * RECALLED_EXCHANGES;
         let lookups =
             recalled.into_iter().rev().flatten().filter(|lookup| !(barred && lookup.server.is_empty()));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -21,6 +21,8 @@ use crate::store::queue::{Mark, Marking};
 use crate::turn::trail::{Books, Trail};
 use crate::turn::{Halt, Turn};
 
+/// Suspects whose turn alone has not come by then run together, and are not blamed for a crash.
+const QUARANTINE_WAIT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(100);
 
 pub(super) struct Job {
@@ -37,7 +39,7 @@ pub(super) struct Job {
 pub(super) enum Start {
     Fresh,
     Rerun,
-    /// It was running at two crashes, so no other suspect may run beside it.
+    /// It was running at two crashes, so it is tried apart from the other suspects.
     Alone,
     /// It crashed the bot even alone, or nobody is left to read its answer.
     GiveUp,
@@ -75,7 +77,11 @@ async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &
     }
     let waiting = async {
         wait_for_conversation(trail, ahead, seq).await;
-        let alone = if start == Start::Alone { Some(harness.quarantine.lock().await) } else { None };
+        let alone = if start == Start::Alone {
+            timeout(QUARANTINE_WAIT, harness.quarantine.lock()).await.ok()
+        } else {
+            None
+        };
         let turn = harness.turns.take(trail.asker.key()).await;
         while alone.is_some()
             && harness.store.write(Mark(trail.exchange.id.clone(), Marking::RunsAlone)).await.is_err()

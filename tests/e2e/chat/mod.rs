@@ -6,6 +6,7 @@ mod buttons;
 mod conversation;
 mod discord;
 mod fault_run;
+mod mishaps;
 mod one_reply;
 mod progress;
 mod rendering;

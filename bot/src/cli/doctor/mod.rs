@@ -95,7 +95,7 @@ fn line(mark: &str, part: &str, finding: impl Display) {
 /// A refusal already says how to fix it. An outage does not.
 fn explained(section: &str) -> impl Fn(SendError) -> anyhow::Error {
     move |error| match error {
-        SendError::Refused(why) => anyhow!(why),
+        SendError::Refused(why) | SendError::SignedOut(why) => anyhow!(why),
         other => anyhow!("{other}; check the network, and `api_url` under [{section}] if it is set"),
     }
 }

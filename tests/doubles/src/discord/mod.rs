@@ -52,6 +52,8 @@ pub struct Settings {
     pub denied: Vec<Permission>,
     /// Users who are in no server with the bot.
     pub strangers: Vec<String>,
+    /// Users who came by a guest invite.
+    pub guests: Vec<String>,
     /// People accept no direct message from the bot.
     pub closed_direct_messages: bool,
 }
@@ -89,6 +91,7 @@ impl Default for Settings {
             heartbeat_ms: 41_250,
             denied: Vec::new(),
             strangers: Vec::new(),
+            guests: Vec::new(),
             closed_direct_messages: false,
         }
     }

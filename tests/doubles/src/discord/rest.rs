@@ -97,7 +97,12 @@ impl Shared {
             ("GET", ["guilds", _, "roles"]) => Ok(self.roles()),
             ("GET", ["guilds", _, "members", user]) => {
                 let stranger = self.settings.lock().strangers.iter().any(|id| id == user);
-                if stranger { Err(Refusal::Code(10007)) } else { Ok(self.member(user)) }
+                let flags = if self.settings.lock().guests.iter().any(|id| id == user) { 1 << 4 } else { 0 };
+                if stranger {
+                    Err(Refusal::Code(10007))
+                } else {
+                    Ok(merged(self.member(user), json!({"flags": flags})))
+                }
             }
             (_, ["channels", channel, rest @ ..]) => self.in_channel(verb, &self.known(channel)?, rest, sent),
             ("POST", ["interactions", _, token, "callback"]) => self.callback(token, sent),
