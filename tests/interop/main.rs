@@ -1,6 +1,6 @@
 //! Tests that need more than Rust: other people's servers, PostgreSQL, a browser. Scripts in `.ci/` run them.
 
-pub mod postgres;
+mod postgres;
 mod reference_servers;
 #[path = "../e2e/support.rs"]
 pub mod support;
