@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::exchange::{Exchange, Lookup, LookupStatus, Outcome, Rating};
-use crate::store::queue::Advance;
+use crate::store::queue::{Advance, Mark, Marking};
 use crate::store::record::Record;
 use crate::store::writer::{Tx, Write, statement};
 use crate::store::{Database, Store};
@@ -21,6 +21,7 @@ impl Write for Recorded {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         for exchange in &self.0 {
             tx.ask(exchange, &exchange.id, "salt").await?;
+            tx.enqueue(exchange, 0, "", "", "").await?;
             let lookup = &exchange.lookups[0];
             let advance = Advance {
                 id: exchange.id.clone(),
@@ -30,6 +31,7 @@ impl Write for Recorded {
                 ..Advance::default()
             };
             advance.apply(tx).await?;
+            Mark(exchange.id.clone(), Marking::Closed).apply(tx).await?;
         }
         Ok(())
     }
