@@ -30,8 +30,8 @@ pub fn host_tools() -> Vec<ToolSpec> {
     vec![
         tool(
             QUERY_TOOL,
-            "Run one SQLite SELECT over all the rows of earlier results (tables r1, r2, ...). Sums are exact; integers divide as integers. \
-             Text comparison ignores case and accents.",
+            "After a lookup, recompute over its rows (tables r1, r2, ...) in SQLite. It cannot reach a database. \
+             Sums are exact; integers divide as integers. Text comparison ignores case and accents.",
             json!({"sql": text}),
         ),
         tool(
@@ -80,7 +80,12 @@ impl Evidence {
             let describe = |stored: &Stored| format!("{}({})", stored.name, stored.table.columns.join(", "));
             let tables: String =
                 self.tables.iter().map(describe).collect::<Vec<_>>().join(", ").chars().take(4000).collect();
-            format!("Error: {error}. Tables: {}.", if tables.is_empty() { "none yet" } else { &tables })
+            if tables.is_empty() {
+                return format!(
+                    "Error: {error}. There are no results to query yet. Call one of the other tools first."
+                );
+            }
+            format!("Error: {error}. Tables: {tables}.")
         })?;
         table.columns = tabular::unique_names(&table.columns);
         Ok(table)
