@@ -100,10 +100,13 @@ impl Terms {
         let (letters, pattern) = (mask(word), Pattern::new(word));
         for (&(has, length), (term, rows)) in self.outlines.iter().zip(&self.terms) {
             let lacks = (letters & !has).count_ones() as usize;
+            if lacks > typos {
+                continue;
+            }
             let near =
                 length.abs_diff(word.len()) <= typos && (has & !letters).count_ones() as usize <= typos;
             let part = or_part && length > word.len() && lacks == 0;
-            if lacks > typos || !(near || part) {
+            if !(near || part) {
                 continue;
             }
             let mut likeness = if part { likeness_of_part(word, term) } else { 0.0 };
@@ -166,8 +169,13 @@ fn join(words: &[String]) -> String {
     words.iter().flat_map(|word| word.chars()).take(MAX_WORD).collect()
 }
 
+/// A bit for each digit and letter, and another for each letter that comes twice. An edit takes away at most one.
 fn mask(word: &str) -> u64 {
-    word.bytes().fold(0, |mask, letter| mask | 1 << char::from(letter).to_digit(36).unwrap_or(0))
+    const LETTERS: u64 = ((1 << 26) - 1) << 10;
+    word.bytes().fold(0, |mask, letter| {
+        let bit = 1 << char::from(letter).to_digit(36).unwrap_or(0);
+        mask | bit | (mask & bit & LETTERS) << 26
+    })
 }
 
 #[cfg(test)]
