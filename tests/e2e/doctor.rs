@@ -2,21 +2,12 @@
 
 use crate::support::*;
 
-/// Scripts the model as one that calls a tool when it should, and repeats the result.
-pub fn obey_the_probe(app: &App) {
-    app.model.script(|request| match (request.texts("tool").last(), &request.tools[..]) {
-        (Some(result), _) => say(*result),
-        (None, [only]) => call(only, json!({"locker": "B7"})),
-        _ => say("OK"),
-    });
-}
-
 fn healthy() -> App {
     let app = app();
     app.use_platform(&app.slack.chat());
     app.use_platform(&app.discord.chat());
     app.approve(json!({}));
-    obey_the_probe(&app);
+    app.model.script(model::obey_the_probe);
     app
 }
 
@@ -65,7 +56,7 @@ fn a_model_must_call_the_tool_and_use_its_result() {
     check(&app, &[("model", "did not call the tool")]);
     app.model.steps([call("doctor__get_locker_code", json!({"locker": "B7"})), say("It is 1234.")]);
     check(&app, &[("model", "did not use its result")]);
-    obey_the_probe(&app);
+    app.model.script(model::obey_the_probe);
     app.configure(json!({"model": {"max_tools": 3}}));
     check(&app, &[("every member", "narrow `allow`")]);
 }

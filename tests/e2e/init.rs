@@ -37,7 +37,7 @@ fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
     let output = Output::of(app.command(&["init", "lunch.sqlite"]), &(answers.join("\n") + "\n"));
     assert!(output.err.contains("\"#support\" is not an id"), "{output:#?}");
     assert!(output.ok().contains("https://api.slack.com/apps?new_app=1&manifest_json=%7B"));
-    crate::doctor::obey_the_probe(&app);
+    app.model.script(model::obey_the_probe);
     app.run(&["doctor"]).ok();
     relay(
         &app,

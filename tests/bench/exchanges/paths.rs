@@ -181,6 +181,9 @@ fn commands(bench: &Bench) {
     for (arguments, runs) in
         repeatable.map(|arguments| (arguments, 3)).into_iter().chain(once.map(|arguments| (arguments, 1)))
     {
+        if arguments == ["doctor"] {
+            app.model.script(doubles::model::obey_the_probe);
+        }
         let run = |_| {
             let (start, output) = (Instant::now(), app.command(arguments).output().expect("the binary"));
             assert!(output.status.success(), "{arguments:?}: {output:?}");

@@ -97,6 +97,15 @@ impl Turn {
     }
 }
 
+/// A script for `onlooker doctor`: call its one tool, then repeat the result.
+pub fn obey_the_probe(request: &Request) -> Turn {
+    match (request.texts("tool").last(), &request.tools[..]) {
+        (Some(result), _) => say(*result),
+        (None, [only]) => call(only, serde_json::json!({"locker": "B7"})),
+        _ => say("OK"),
+    }
+}
+
 /// The default script: look up the order that was asked about last, then quote its tracking code.
 pub fn find_order(request: &Request) -> Turn {
     let mut results = Vec::new();
