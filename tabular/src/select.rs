@@ -256,6 +256,17 @@ mod tests {
     }
 
     #[test]
+    fn the_workbench_tells_a_long_decimal_from_the_short_one_beside_it() {
+        let rows = "[[0.999999999999999999],[1],[1.000000000000000001]]";
+        let table = r#"{"columns": ["n"], "truncated": false,
+            "rows": [[1.000000000000000001], [1.0], [0.999999999999999999]]}"#;
+        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
+        let table =
+            crate::Workbench::select(tables, "SELECT n FROM t ORDER BY n", &Limits::default()).unwrap();
+        assert_eq!(json!(table.rows).to_string(), rows);
+    }
+
+    #[test]
     fn only_one_select_runs() {
         for sql in [
             "DELETE FROM t RETURNING id",

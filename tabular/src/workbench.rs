@@ -125,12 +125,19 @@ impl Workbench {
         let mut float: f64 = exact.to_string().parse().ok().filter(|float: &f64| float.is_finite())?;
         let mut stand_ins = self.stand_ins();
         if exact.digits() > f64::DIGITS.into() && stand_ins.len() < MAX_STAND_INS {
+            // The float of a short decimal stands for that decimal.
+            let short = format!("{float:.14e}");
+            let is_below = parse(&short).is_some_and(|short| exact < short);
+            let next = if is_below { f64::next_down } else { f64::next_up };
+            if short.parse() == Ok(float) {
+                float = next(float);
+            }
             // Decimals that share their nearest float take the next free ones.
             for _ in 0..1000 {
                 if *stand_ins.entry(float.to_bits()).or_insert_with(|| exact.clone()) == exact {
                     break;
                 }
-                float = float.next_up();
+                float = next(float);
             }
         }
         Some(float)

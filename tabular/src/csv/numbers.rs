@@ -45,6 +45,10 @@ pub(super) fn is_number(field: &str) -> bool {
     Decimal::ALL.into_iter().any(|decimal| parse(field, decimal).is_some())
 }
 
+pub(super) fn currency(field: &str) -> Option<char> {
+    field.chars().find(|c| CURRENCIES.contains(c))
+}
+
 fn bare(field: &str) -> &str {
     field.trim_matches(|c: char| c.is_whitespace() || CURRENCIES.contains(&c))
 }

@@ -38,6 +38,7 @@ fn a_doubtful_file_is_refused_with_its_cause() {
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4: `Total`"),
         ("a,n\nw,1\nx,#DIV/0!\ny,3\nz,4\n", "line 3: `#DIV/0!` in column `n` is not a number"),
         ("a;n\nx;1.5\ny;2,5\n", "line 3: `2,5` in column `n` has a decimal comma"),
+        ("a,n\nx,$5\ny,7\nz,€5\n", "line 4: `€5` in column `n` is in another currency"),
         ("price\n1,5\n2,5\n", "line 2: it looks like data"),
         ("a,b\nx,1\n,\nExported today,\n", "line 4: `Exported today`"),
         ("\n", "no header"),

@@ -27,6 +27,9 @@ pub(super) fn cells(
 
     let mut table = vec![Vec::with_capacity(columns.len()); rows.len()];
     for ((column, numbers), dates) in columns.iter().zip(numbers).zip(dates) {
+        if !numbers.is_empty() {
+            column.check_currencies()?;
+        }
         let plain = delimiter != b';' && !column.fields().any(|field| field.contains(','));
         let decimal = decimal.or(plain.then_some(Decimal::Point));
         let cells = (column.choose(numbers, decimal, r#"`decimal` to "." or ",""#)?)
@@ -77,19 +80,28 @@ impl Column<'_> {
         if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at))) {
             return Ok(());
         }
-        let problem = |row: &Row, what| {
-            let (field, name) = (row.field(self.at), self.name);
-            row.error(format!(
-                "`{field}` in column `{name}` {what}; correct it, or list the column in `text`"
-            ))
-        };
         let with_comma =
             numbers.iter().find(|row| numbers::parse(row.field(self.at), Decimal::Point).is_none());
         match (strays.first(), with_comma) {
-            (Some(row), _) => Err(problem(row, "is not a number, as the others are")),
-            (None, Some(row)) => Err(problem(row, "has a decimal comma, where others have a point")),
+            (Some(row), _) => Err(self.problem(row, "is not a number, as the others are")),
+            (None, Some(row)) => Err(self.problem(row, "has a decimal comma, where others have a point")),
             (None, None) => Ok(()),
         }
+    }
+
+    /// Numbers lose their currency signs, so dollars would be added to euros.
+    fn check_currencies(&self) -> Result<(), CsvError> {
+        let mut signs =
+            self.rows.iter().filter_map(|row| Some((row, numbers::currency(row.field(self.at))?)));
+        match signs.next().and_then(|(_, first)| signs.find(|(_, sign)| *sign != first)) {
+            Some((row, _)) => Err(self.problem(row, "is in another currency than those above")),
+            None => Ok(()),
+        }
+    }
+
+    fn problem(&self, row: &Row, what: &str) -> CsvError {
+        let (field, name) = (row.field(self.at), self.name);
+        row.error(format!("`{field}` in column `{name}` {what}; correct it, or list the column in `text`"))
     }
 
     fn choose<Way: PartialEq>(
