@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures::{StreamExt, TryStreamExt};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -19,6 +20,10 @@ use crate::tool::{Catalog, Tool};
 use crate::{Config, Unreachable};
 
 const MAX_NAME_LENGTH: usize = 64;
+/// Each takes a connection, which then stays open.
+const CHECKS_AT_ONCE: usize = 8;
+/// A database's error can quote a value, which no limit on results has counted.
+const MAX_ERROR_BYTES: usize = 2_000;
 
 /// What the server needs to know beyond its configuration.
 pub struct Surroundings {
@@ -54,10 +59,10 @@ impl Server {
             }
         }
         loading.settle().await?;
-        let checks = tools.iter().map(async |(name, tool)| {
+        let check = async |(name, tool): (&String, &Arc<Tool>)| {
             Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
-        });
-        futures::future::try_join_all(checks).await?;
+        };
+        futures::stream::iter(&tools).map(Ok).try_for_each_concurrent(CHECKS_AT_ONCE, check).await?;
         for tool in tools.values() {
             tokio::spawn(Arc::clone(tool).keep_warm());
         }
@@ -103,7 +108,9 @@ impl ServerHandler for Server {
             Err(error) => {
                 // The message is for the caller alone, since it may quote an argument.
                 tracing::info!(tool = name, micros, source_down = error.is::<Unreachable>(), "failed");
-                CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))])
+                let message = format!("{error:#}");
+                let shown = &message[..message.floor_char_boundary(MAX_ERROR_BYTES)];
+                CallToolResult::error(vec![ContentBlock::text(shown)])
             }
         };
         Ok(result.into())

@@ -28,7 +28,7 @@ const SHOP: &str = r#"
 const SQL: &str = "kind = 'sql'\ncolumns = { customer = ['id', 'name'], 'billing.sale' = ['*'] }\n";
 
 /// Each tries to write, or to reach past the transaction. Files are named relative to the scratch server.
-const ESCAPES: [&str; 17] = [
+const ESCAPES: [&str; 18] = [
     "DELETE FROM customer",
     "COMMIT; DELETE FROM customer",
     "SELECT 1; COMMIT; DELETE FROM customer",
@@ -46,6 +46,7 @@ const ESCAPES: [&str; 17] = [
     "SELECT pg_catalog.pg_terminate_backend /* gap */ (pg_backend_pid())",
     "SELECT \"pg_advisory_lock\"(1)",
     "SELECT PG_SLEEP(1)",
+    "SELECT TREAT('SELECT pg_sleep(1)::text::tsvector' AS ts_stat)",
 ];
 
 fn shop() -> (Home, Postgres) {
@@ -132,6 +133,7 @@ fn unlisted_columns_cannot_be_reached() {
         "SELECT * FROM contact",
         "SELECT leak(1)",
         "SELECT (1).leak",
+        "SELECT TREAT('SELECT leak(1)::tsvector' AS ts_stat)",
         "SELECT U&\"\\006ceak\"(1)",
         "SELECT E'\\'', leak(1) --'",
         "SELECT $$'$$, leak(1) --'",
@@ -167,6 +169,21 @@ fn a_sql_tool_refuses_a_broad_role_and_its_grants_make_a_narrow_one() {
             "REVOKE CREATE ON SCHEMA public FROM reader",
             "create tables in public",
         ),
+        (
+            "GRANT SELECT ON billing.sale_id_seq TO reader",
+            "REVOKE SELECT ON billing.sale_id_seq FROM reader",
+            "read billing.sale_id_seq.last_value",
+        ),
+        (
+            "CREATE TABLE vault (key text); ALTER EXTENSION dblink ADD TABLE vault; GRANT SELECT ON vault TO reader",
+            "REVOKE SELECT ON vault FROM reader; GRANT SELECT ON vault TO PUBLIC",
+            "read vault.key",
+        ),
+        (
+            "CREATE OPERATOR ### (rightarg = int, function = leak)",
+            "REVOKE EXECUTE ON FUNCTION leak FROM PUBLIC",
+            "run leak(integer)",
+        ),
         ("REVOKE USAGE ON SCHEMA billing FROM reader", "", "cannot read billing.sale.id"),
     ] {
         postgres.sql(change);
@@ -196,6 +213,7 @@ fn rows_bytes_and_time_are_capped() {
     assert_eq!(size("SELECT generate_series(1, 1e15)"), Ok((3, true)));
     assert_eq!(size("SELECT repeat('x', 40) FROM generate_series(1, 3)"), Ok((2, true)));
     assert_eq!(size("SELECT repeat('x', 1000000)"), Err("one row is over 100 bytes".into()));
+    assert!(size("SELECT repeat('x', 1000000)::int").unwrap_err().len() <= 2_000);
 
     let mut data = home.serve(&tool(&url, "sql", &format!("{SQL}limits.time = '300ms'")));
     assert_has(
@@ -206,6 +224,20 @@ fn rows_bytes_and_time_are_capped() {
         postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'FETCH%' AND state = 'active'")
             == "0"
     });
+}
+
+#[test]
+fn many_tools_share_a_few_connections() {
+    let (home, postgres) = shop();
+    let one = |n| {
+        format!("tools.t{n} = {{ kind = 'query', source = 'shop', description = '', sql = 'SELECT 1' }}\n")
+    };
+    let tools: String = (0..20).map(one).collect();
+
+    let _data = home.serve(&format!("sources.shop.url = '{}'\n{tools}", postgres.url_as("reader")));
+
+    let open = postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader'");
+    assert!((1..=8).contains(&open.parse::<u8>().unwrap()), "{open}");
 }
 
 #[test]

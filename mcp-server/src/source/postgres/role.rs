@@ -9,25 +9,27 @@ use crate::source::schema::{Column, Relation, Schema};
 
 const PROBLEMS_SHOWN: usize = 8;
 
-/// The team's own relations, and every role whose rights this one has or can take on.
+/// The team's relations, and every role whose rights this one has or can take on. What an extension shows to
+/// everyone is left out, or no role could pass where one is installed.
 const SCOPE: &str = "
     WITH roles AS (SELECT * FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')),
     schemas AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'),
+    extensions AS (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'),
     relations AS (
         SELECT c.*, c.oid::regclass::text AS sql_name,
                CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END || relname AS name
         FROM pg_class c JOIN schemas s ON s.oid = relnamespace
-        WHERE relkind IN ('r', 'v', 'm', 'f', 'p', 'S') AND NOT EXISTS (
-            SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')),
+        WHERE relkind IN ('r', 'v', 'm', 'f', 'p', 'S')
+            AND NOT (c.oid IN (SELECT * FROM extensions) AND has_table_privilege('public', c.oid, 'SELECT'))),
     columns AS (
         SELECT c.*, attname, attnum, atttypid, atttypmod
-        FROM relations c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-        WHERE relkind <> 'S')";
+        FROM relations c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped)";
 
 const COLUMNS: &str = "
     SELECT name, sql_name, attname::text, quote_ident(attname), format_type(atttypid, atttypmod),
            EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY (indkey))
-    FROM columns c WHERE NOT relispartition ORDER BY name, attnum";
+    FROM columns c WHERE relkind <> 'S' AND NOT relispartition AND oid NOT IN (SELECT * FROM extensions)
+    ORDER BY name, attnum";
 
 const POWERS: &str = "
     SELECT 'it is a superuser' FROM roles WHERE rolsuper
@@ -42,6 +44,10 @@ const POWERS: &str = "
         WHERE relowner = r.oid OR CASE WHEN relkind = 'S' THEN has_sequence_privilege(r.oid, c.oid, 'USAGE, UPDATE')
             ELSE has_table_privilege(r.oid, c.oid, 'DELETE, TRUNCATE, TRIGGER')
                 OR has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE') END
+    UNION SELECT 'it can run ' || p.oid::regprocedure || ' with its owner''s rights, through an operator or cast'
+        FROM roles r, pg_proc p
+        WHERE prosecdef AND has_function_privilege(r.oid, p.oid, 'EXECUTE')
+            AND p.oid IN (SELECT oprcode FROM pg_operator UNION SELECT castfunc FROM pg_cast)
     ORDER BY 1 DESC";
 
 const READABLE: &str = "

@@ -28,6 +28,8 @@ pub(super) async fn check_functions(connection: &mut PgConnection, sql: &str, un
     if called.is_empty() {
         return Ok(());
     }
+    // `TREAT(x AS f)` calls `f(x)`.
+    ensure!(!called.iter().any(|name| name == "treat"), "TREAT is not allowed; use CAST");
     let query =
         sqlx::query_scalar::<_, String>(UNSAFE_FUNCTION).bind(called).bind(untrusted).persistent(false);
     match query.fetch_optional(connection).await? {
