@@ -95,16 +95,23 @@ async fn keep_fresh<L: Loader>(
             Err(error) => {
                 let message = format!("{name} could not be loaded: {error:#}");
                 tracing::warn!("{message}");
+                let unreachable = error.is::<Unreachable>();
                 state.send_modify(|state| match state {
                     State::Loaded(_, age) => age.refresh_failed = true,
-                    _ => *state = State::Failed { message, unreachable: error.is::<Unreachable>() },
+                    _ => *state = State::Failed { message, unreachable },
                 });
-                retry = (retry * 2).min(SLOWEST_RETRY);
-                retry.min(refresh)
+                retry = backed_off(retry, refresh, unreachable);
+                retry
             }
         };
         tokio::time::sleep(pause).await;
     }
+}
+
+/// An outage is watched closely. A load that failed in itself may have cost the source as much as one that
+/// worked, so it comes to be tried no more often than that.
+fn backed_off(retry: Duration, refresh: Duration, unreachable: bool) -> Duration {
+    retry.saturating_mul(2).min(if unreachable { refresh.min(SLOWEST_RETRY) } else { refresh })
 }
 
 /// Reloads unless the fingerprint is the `known` one, and says which.
@@ -128,4 +135,17 @@ async fn update<L: Loader>(
     *known = fingerprint.map(|new| new.value);
     state.send_replace(State::Loaded(Arc::new(loaded.value), loaded.age.unwrap_or(started)));
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_outage_is_retried_every_minute() {
+        let hourly = Duration::from_secs(3600);
+        let settled =
+            |unreachable| (0..20).fold(FIRST_RETRY, |retry, _| backed_off(retry, hourly, unreachable));
+        assert_eq!([settled(true), settled(false)], [SLOWEST_RETRY, hourly]);
+    }
 }

@@ -178,6 +178,8 @@ impl Param {
             Type::Boolean => Cell::Bool(text.parse().ok().context("must be true or false")?),
             Type::Date => {
                 let date = jiff::civil::Date::strptime("%Y-%m-%d", &text).ok();
+                // `%Y` would take `24-03-15` for the year 24.
+                let date = date.filter(|_| text.find('-') == Some("YYYY".len()));
                 Cell::Text(date.context("must be a date, as YYYY-MM-DD")?.to_string())
             }
             Type::Integer => {

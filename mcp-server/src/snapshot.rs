@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use tabular::Limits;
+use tabular::{Limits, QueryError};
 
 use crate::answer::{Age, Aged, Answer};
 use crate::config::{self, Period};
@@ -93,11 +93,15 @@ impl Listing {
     /// Fails where a tool would truncate, since every later answer would be wrong without saying so.
     pub async fn fetch(&self) -> Result<Answer> {
         let none = Arguments::default();
-        let answer = match self {
-            Self::Sql(database, sql) => database.select(sql, &none, &LISTING_LIMITS).await?,
-            Self::Api(request) => Answer::fresh(request.fetch(&none, &LISTING_LIMITS).await?),
+        let fetch = async {
+            match self {
+                Self::Sql(database, sql) => database.select(sql, &none, &LISTING_LIMITS).await,
+                Self::Api(request) => request.fetch(&none, &LISTING_LIMITS).await.map(Answer::fresh),
+            }
         };
-        let Limits { rows, bytes, .. } = LISTING_LIMITS;
+        let Limits { time, rows, bytes, .. } = LISTING_LIMITS;
+        // Neither an API nor a connection that has gone silent keeps to the limit by itself.
+        let answer = tokio::time::timeout(time, fetch).await.map_err(|_| QueryError::Time(time))??;
         ensure!(!answer.value.truncated, "it has over {rows} rows, {} MiB or `max_pages` pages", bytes >> 20);
         Ok(answer)
     }

@@ -78,7 +78,12 @@ pub fn unique_names(names: &[String]) -> Vec<String> {
 
 impl ToSql for Cell {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(stored(self)))
+        // Text is greater than any number, so a long fraction is rounded as a literal would be.
+        let rounded = match self {
+            Self::Number(number) if number.is_f64() => number.as_f64().map(ValueRef::Real),
+            _ => None,
+        };
+        Ok(ToSqlOutput::Borrowed(rounded.unwrap_or_else(|| stored(self))))
     }
 }
 

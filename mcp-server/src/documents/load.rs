@@ -60,10 +60,9 @@ impl Shelves {
         around: &Surroundings,
     ) -> Result<Self> {
         ensure!(!places.is_empty(), "`documents` must list folders, files or URLs");
-        let is_url = |place: &String| place.starts_with("http://") || place.starts_with("https://");
         let client = || web::client(headers, |first, next| first.origin() == next.origin());
-        let client = places.iter().any(is_url).then(client).transpose()?;
-        let place = |place: &String| match client.as_ref().filter(|_| is_url(place)) {
+        let client = places.iter().any(|place| web::is_url(place)).then(client).transpose()?;
+        let place = |place: &String| match client.as_ref().filter(|_| web::is_url(place)) {
             Some(client) => Ok(Place::Web(place.parse().context("a URL in `documents`")?, client.clone())),
             None => {
                 let path = around.folder.join(place);

@@ -70,6 +70,10 @@ impl Request {
             .collect()
     }
 
+    pub fn columns(&self) -> Vec<String> {
+        self.get.fields.clone()
+    }
+
     /// The listed fields of every page, up to the limits.
     pub async fn fetch(&self, arguments: &Arguments, limits: &Limits) -> Result<Table> {
         let (mut next, mut collector) = (Some(self.url(arguments)?), Collector::new(limits));
@@ -90,6 +94,8 @@ impl Request {
             );
             if let Some(paging) = &self.get.paging {
                 next = paging.next(&url, &reply, items.len(), link)?;
+                // A feed ends in an empty page that points to itself.
+                next.take_if(|next| items.is_empty() && *next == url);
                 ensure!(
                     next.iter().all(|url| is_under(&self.api.base, url)),
                     "the next page is outside the source's URL"
@@ -97,7 +103,7 @@ impl Request {
                 // One page past the cap is read, to learn whether anything was left out.
                 if pages == paging.max_pages() {
                     let truncated = !items.is_empty() || next.is_some();
-                    return Ok(Table { truncated, ..collector.finish(self.get.fields.clone()) });
+                    return Ok(Table { truncated, ..collector.finish(self.columns()) });
                 }
             }
             let row = |item| self.get.fields.iter().map(move |field| without_nulls(pick(item, field)).into());
@@ -106,7 +112,7 @@ impl Request {
             }
             (pages, previous) = (pages + 1, body);
         }
-        Ok(collector.finish(self.get.fields.clone()))
+        Ok(collector.finish(self.columns()))
     }
 
     fn url(&self, arguments: &Arguments) -> Result<Url> {

@@ -66,7 +66,7 @@ impl Source {
             }
             _ => bail!("give either `url` or `documents`"),
         };
-        let is_api = url.starts_with("http://") || url.starts_with("https://");
+        let is_api = web::is_url(url);
         ensure!(is_api || config.headers.is_empty(), "`headers` is only for HTTP");
         if let Some(path) = file_path(url, "csv:") {
             let options = config.csv.clone().unwrap_or_default();
@@ -145,6 +145,6 @@ impl Database {
     }
 }
 
-pub(crate) fn file_path<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
+fn file_path<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
     url.strip_prefix(scheme).map(|rest| rest.strip_prefix("//").unwrap_or(rest))
 }

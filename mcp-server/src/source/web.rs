@@ -16,6 +16,10 @@ const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 const REQUEST_TIME: Duration = Duration::from_secs(120);
 
+pub(crate) fn is_url(place: &str) -> bool {
+    place.starts_with("http://") || place.starts_with("https://")
+}
+
 /// A client that sends `headers`, and follows a redirect only if `allowed(first URL, next URL)`.
 pub(crate) fn client(
     headers: &BTreeMap<String, SecretString>,

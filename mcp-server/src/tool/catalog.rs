@@ -50,20 +50,25 @@ impl Catalog {
         }
     }
 
-    /// The database that all these snapshots come from, and a WITH clause that stands in for them there.
-    pub fn stand_in(&self, names: &[String]) -> Option<(Database, String)> {
+    /// The database that all these snapshots come from, and `sql` with WITH clauses that stand in for them there.
+    pub fn stand_in(&self, names: &[String], sql: &str) -> Option<(Database, String)> {
         let source = &self.snapshots.get(names.first()?)?.source;
-        let definition = |name: &String| {
+        // Named only in an inner clause, so that none hides a table of its name from the snapshots' own SQL.
+        let (mut outer, mut inner) = (Vec::new(), Vec::new());
+        for (number, name) in names.iter().enumerate() {
             let snapshot = self.snapshots.get(name).filter(|snapshot| snapshot.source == *source)?;
-            // In lower case, since PostgreSQL folds the name in a query and SQLite does not mind.
-            Some(format!(
-                "{} AS ({})",
-                quote(&name.to_lowercase()),
+            outer.push(format!(
+                "\"snapshot {number}\" AS ({})",
                 lexer::without_ending(snapshot.sql.as_ref()?)
-            ))
+            ));
+            // In lower case, since PostgreSQL folds the name in a query and SQLite does not mind.
+            inner.push(format!("{} AS (SELECT * FROM \"snapshot {number}\")", quote(&name.to_lowercase())));
+        }
+        let within = |clauses: &[String], sql: &str| {
+            format!("WITH {} SELECT * FROM ({sql}) answer", clauses.join(", "))
         };
-        let definitions = names.iter().map(definition).collect::<Option<Vec<_>>>()?;
-        Some((self.sources.get(source)?.database().ok()?.clone(), format!("WITH {}", definitions.join(", "))))
+        let sql = within(&outer, &within(&inner, lexer::without_ending(sql)));
+        Some((self.sources.get(source)?.database().ok()?.clone(), sql))
     }
 }
 

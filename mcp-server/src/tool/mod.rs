@@ -117,12 +117,15 @@ impl Tool {
 
     /// Finds mistakes in SQL and column names at start-up and not at the first call.
     pub async fn check(&self) -> Result<()> {
-        let query = match &self.action {
-            Action::Query(query) => query,
+        let columns = match &self.action {
+            Action::Query(query) if self.action.is_loaded() => {
+                query.check(&self.params.nulls(), &self.limits).await?
+            }
+            Action::Search(index) if self.action.is_loaded() => index.get().await?.0.table.columns.clone(),
+            Action::Http(request) => request.columns(),
             Action::Sql(sql) => return sql.check().await,
             _ => return Ok(()),
         };
-        let Some(columns) = query.check(&self.params.nulls(), &self.limits).await? else { return Ok(()) };
         self.shape.apply(Table { columns, ..Table::default() }, &self.limits).map(drop)
     }
 

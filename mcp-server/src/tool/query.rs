@@ -20,11 +20,8 @@ impl Query {
     pub fn new(config: &config::Tool, database: &Database, catalog: &Catalog) -> Result<Self> {
         let sql = config.sql.clone().context("`sql` is missing")?;
         config.params.check_use(&lexer::parameters(&sql))?;
-        let at_source =
-            catalog.stand_in(config.snapshots.as_deref().unwrap_or_default()).map(|(source, with)| {
-                let derived = || format!("{with} SELECT * FROM ({}) answer", lexer::without_ending(&sql));
-                (source, config.source_sql.clone().unwrap_or_else(derived))
-            });
+        let at_source = (catalog.stand_in(config.snapshots.as_deref().unwrap_or_default(), &sql))
+            .map(|(source, derived)| (source, config.source_sql.clone().unwrap_or(derived)));
         ensure!(
             config.source_sql.is_none() || at_source.is_some(),
             "`source_sql` needs `snapshots` of one database"
@@ -32,12 +29,9 @@ impl Query {
         Ok(Self { database: database.clone(), sql, at_source })
     }
 
-    /// Its columns, or None while its tables are loading.
-    pub async fn check(&self, nulls: &Arguments, limits: &Limits) -> Result<Option<Vec<String>>> {
-        if !self.database.is_loaded() {
-            return Ok(None);
-        }
-        self.database.check(&self.sql, nulls, limits).await.map(Some)
+    /// Its columns.
+    pub async fn check(&self, nulls: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+        self.database.check(&self.sql, nulls, limits).await
     }
 
     pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {

@@ -18,7 +18,7 @@ const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 
 pub(super) struct Searchable {
-    table: Table,
+    pub table: Table,
     index: Index,
 }
 

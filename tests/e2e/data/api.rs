@@ -105,6 +105,7 @@ fn a_reply_is_slimmed_to_the_listed_fields() {
     );
     assert_eq!(site.asked(), ["GET /v1/orders/a%20b%3Fc%23d?q=x%26admin%3D1&view=full"]);
     assert_eq!(data.rows("t", json!({"id": "moved"})), rows);
+    assert_has(&home.refusal(&site.tool(&format!("{ORDER}convert.card.cut = 4"))), "there is no `card`");
 }
 
 #[test]
@@ -141,6 +142,21 @@ fn every_way_of_paging_gives_an_exact_truncated() {
     }
     assert_eq!(size("by = 'link'", "limits.rows = 2"), Ok((2, true)));
     assert_has(&size("by = 'link', next = 'away'", "").unwrap_err(), "outside the source's URL");
+}
+
+#[test]
+fn an_empty_page_that_points_to_itself_ends_the_list() {
+    let feed = |request: &Request| {
+        let items = if request.uri().query().is_none() { json!([{"name": "Ada"}]) } else { json!([]) };
+        json!({"data": items, "cursor": "end"}).to_string().into_response()
+    };
+    let (home, site) = (Home::new(), Site::new(feed));
+    let listing = paged("by = 'cursor', param = 'from', next = 'cursor', max_pages = 9");
+
+    let table = home.serve(&site.tool(&format!("kind = 'http'\n{listing}"))).call("t", json!({}));
+
+    assert_eq!(table, Ok(json!({"columns": ["name"], "rows": [["Ada"]], "truncated": false})));
+    assert_eq!(site.asked().len(), 2);
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn a_mistake_in_the_config_is_named_at_start() {
         ("kind = 'query'\nsql = 'SELECT :year'", "`year` is used, but is not in `params`"),
         ("kind = 'query'\nsql = 'SELECT 1'\nparams.year.type = 'string'", "`year` is never used"),
         ("kind = 'query'\nsql = 'SELECT 1 AS a'\nconvert.b.cut = 1", "there is no `b`"),
+        ("kind = 'search'\nsql = 'SELECT 1 AS a'\nmatch = ['a']\nconvert.b.cut = 1", "there is no `b`"),
         ("kind = 'query'\nsql = 'SELECT 1'\ncache = 'soon'", "`soon` is not a length of time"),
         ("kind = 'query'\nsql = 'SELECT 1'\ncolumns.sale = ['id']", "`columns` does not apply"),
         ("kind = 'sql'\ncolumns.sale = ['price']", "there is no `price`"),

@@ -130,3 +130,25 @@ fn the_source_answers_while_a_snapshot_loads() {
     let live = json!({"columns": ["cents"], "rows": [[1045]], "truncated": false});
     assert_eq!(data.call("spent", json!({"id": 1})), Ok(live));
 }
+
+#[test]
+fn a_loading_snapshot_is_not_taken_for_the_table_of_its_name() {
+    let home = shop();
+    let mut data = home.serve(
+        "sources.shop.url = 'sqlite:shop.db'
+        [snapshots.sale]
+        source = 'shop'
+        sql = 'SELECT * FROM sale WHERE cents < 0'
+        [snapshots.counted]
+        source = 'shop'
+        sql = 'SELECT count(*) AS sales FROM sale'
+        fingerprint = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n'
+        [tools.counted]
+        kind = 'query'
+        snapshots = ['sale', 'counted']
+        description = 'How many sales there are.'
+        sql = 'SELECT sales FROM counted'",
+    );
+
+    assert_eq!(data.rows("counted", json!({})), json!([[3]]));
+}

@@ -34,6 +34,7 @@ fn arguments_are_typed_bounded_bound_and_never_logged() {
         (json!({"count": 1.5}), "a whole number"),
         (json!({"price": 2.51}), "at most 2.5"),
         (json!({"day": "2023-02-29"}), "YYYY-MM-DD"),
+        (json!({"day": "24-03-15"}), "YYYY-MM-DD"),
         (json!({"kind": "c"}), "one of"),
         (json!({"kind": "a\n"}), "must match"),
         (json!({"other": 1}), "no argument `other`"),
@@ -42,6 +43,19 @@ fn arguments_are_typed_bounded_bound_and_never_logged() {
     }
     assert_has(&data.log(), "tool=\"echo\"");
     assert!(!data.log().contains("Zq"));
+}
+
+#[test]
+fn a_number_too_long_for_a_float_still_compares_as_a_number() {
+    let home = shop();
+    let mut data = home.serve(&shop_tool(
+        "above",
+        "kind = 'query'
+        sql = 'SELECT customer FROM sale GROUP BY 1 HAVING count(*) > :mean'
+        params.mean.type = 'number'",
+    ));
+
+    assert_eq!(data.rows("above", json!({"mean": "1.33333333333333333333"})), json!([[1]]));
 }
 
 #[test]
@@ -160,6 +174,19 @@ fn unlisted_columns_cannot_be_reached() {
 }
 
 #[test]
+fn an_index_on_an_expression_does_not_give_away_its_order() {
+    let home = Home::new();
+    home.sqlite(
+        "CREATE TABLE staff (id INTEGER PRIMARY KEY, name TEXT, role TEXT, salary INTEGER);
+        INSERT INTO staff (salary) VALUES (900), (100);
+        CREATE INDEX by_pay ON staff (salary * 12)",
+    );
+    let mut data = home.serve(&shop_tool("sql", "kind = 'sql'\ncolumns.staff = ['id']"));
+
+    assert_eq!(data.sql("SELECT id FROM staff"), Ok(json!([[1], [2]])));
+}
+
+#[test]
 fn rows_bytes_and_memory_are_capped() {
     let home = shop();
     let limits = "limits = { rows = 3, bytes = 100, memory = 4_000_000, time = '1m' }";
@@ -173,6 +200,7 @@ fn rows_bytes_and_memory_are_capped() {
     assert_eq!(size("SELECT i FROM n"), Ok((3, true)));
     assert_eq!(size("SELECT hex(zeroblob(20)) FROM n LIMIT 3"), Ok((2, true)));
     assert_has(&size("SELECT hex(zeroblob(999)) FROM n ORDER BY -i").unwrap_err(), "memory limit");
+    assert!(size("SELECT json_extract('{}', hex(zeroblob(9999)))").unwrap_err().len() <= 2_000);
 }
 
 #[test]

@@ -48,16 +48,15 @@ impl Gate {
     }
 }
 
-/// Whether an index could give rows in the order of an unlisted column.
+/// Whether an index could give rows in the order of an unlisted column. An expression is known only by its text.
 fn has_telling_index(connection: &Connection, relation: &Relation) -> rusqlite::Result<bool> {
-    let mut keys =
-        connection.prepare("SELECT k.name FROM pragma_index_list(?1) i, pragma_index_info(i.name) k")?;
-    let keys: Vec<Option<String>> =
-        keys.query_map([&relation.name], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    Ok(keys
-        .iter()
-        .flatten()
-        .any(|key| relation.columns.iter().all(|column| !column.name.eq_ignore_ascii_case(key))))
+    let mut keys = connection.prepare(
+        "SELECT c.name FROM pragma_index_list(?1) i, pragma_index_info(i.name) k, pragma_table_xinfo(?1) c
+         WHERE k.name = c.name
+            OR k.name IS NULL AND instr(lower((SELECT sql FROM sqlite_schema WHERE name = i.name)), lower(c.name))",
+    )?;
+    let keys: Vec<String> = keys.query_map([&relation.name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    Ok(keys.iter().any(|key| relation.columns.iter().all(|column| !column.name.eq_ignore_ascii_case(key))))
 }
 
 pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<Schema> {
