@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use url::Url;
 
 /// Shows nothing, but ends a mention, an address or a run of markup.
@@ -12,7 +12,8 @@ pub const BREAK: char = '\u{200b}';
 /// Whatever some platform might turn into a link: anything with a scheme, an email address, a bare domain.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     let rest = r#"(?:[^\s<>]*[^\s<>.,;:!?)\]'"`*])?"#;
-    let domain = r"(?:[A-Za-z0-9._+-]+@)?(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}(?-u:\b)";
+    // Without the bound, the search for an @ would read on to the end from each domain in a run of them.
+    let domain = r"(?:[A-Za-z0-9._+-]{1,64}@)?(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}(?-u:\b)";
     Regex::new(&format!("{SCHEME}{rest}|{domain}(?:/{rest})?")).expect("a valid pattern")
 });
 static SCHEMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(SCHEME).expect("a valid pattern"));
@@ -39,9 +40,11 @@ pub fn thread_title(question: &str) -> String {
 pub fn summary(text: &str, limit: usize) -> String {
     let start: String = text.chars().take(limit * 4).collect();
     let start = one_line(&start);
-    let defanged = ADDRESS
-        .replace_all(&start, |found: &Captures| without_scheme(&found[0]).replace('.', &format!(".{BREAK}")));
-    let line = unpinged(&defanged);
+    let defang = |(piece, is_address): (&str, bool)| match is_address {
+        true => without_scheme(piece).replace('.', &format!(".{BREAK}")),
+        false => piece.to_owned(),
+    };
+    let line = unpinged(&split_addresses(&start).into_iter().map(defang).collect::<String>());
     let mut size = 0;
     let cut = line.char_indices().find(|(_, c)| {
         size += c.len_utf16();
@@ -93,7 +96,7 @@ pub fn trusted(address: &str, hosts: &[String]) -> Option<String> {
     Some(format!("{scheme}://{}", rest.replace("://", "%3A//").chars().map(encode).collect::<String>()))
 }
 
-pub fn without_scheme(address: &str) -> Cow<'_, str> {
+fn without_scheme(address: &str) -> Cow<'_, str> {
     if address.contains("://") { SCHEMES.replace_all(address, "") } else { address.into() }
 }
 

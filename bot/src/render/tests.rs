@@ -119,6 +119,13 @@ fn a_terminal_gets_no_escape_code_and_no_false_notice() {
     assert_eq!(text, "a\u{fffd}[2J\u{fffd}b\n| fine");
 }
 
+#[test]
+fn a_long_run_of_domains_is_read_once() {
+    let (run, start) = ("ab.cd+".repeat(50_000), std::time::Instant::now());
+    assert_eq!(safe::unlinked(&run, &[]), run);
+    assert!(start.elapsed().as_secs() < 10, "it took {:?}", start.elapsed());
+}
+
 /// Hostile Markdown, with numbered words between its fragments.
 fn markdown() -> impl Strategy<Value = String> {
     let fragments = vec![
