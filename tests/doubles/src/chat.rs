@@ -59,6 +59,13 @@ pub(crate) trait Platform: Send + Sync {
     fn submit(&self, seat: &Seat, modal: &Value, text: &str);
 }
 
+impl Seat {
+    pub fn post(&self, id: String, only_for: Option<String>, text: &str, body: Value) -> Post {
+        let Self { user, channel, thread } = self.clone();
+        Post { id, channel, thread, user, only_for, text: text.into(), body, ..Post::default() }
+    }
+}
+
 impl Deref for Chat {
     type Target = Names;
 

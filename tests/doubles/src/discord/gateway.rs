@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axum::extract::{State, WebSocketUpgrade};
-use axum::http::HeaderMap;
 use axum::response::Response;
 use serde_json::{Value, json};
 
@@ -80,11 +79,6 @@ impl Shared {
                 .send(&json!({"op": 10, "d": {"heartbeat_interval": self.settings.lock().heartbeat_ms}}));
         }
         let data = &frame["d"];
-        self.board.traffic.record(
-            &format!("op {}", frame["op"]),
-            &json!({"intents": data["intents"]}),
-            &HeaderMap::new(),
-        );
         match frame["op"].as_u64() {
             Some(1) => socket.send(&json!({"op": 11})),
             Some(2 | 6) if text(&data["token"]).trim_start_matches("Bot ") != TOKEN => socket.close(4004),

@@ -53,10 +53,6 @@ impl Shared {
         }
         let data = sent.body["data"].clone();
         match (sent.body["type"].as_u64(), interaction.original.as_ref().and_then(|id| self.board.get(id))) {
-            (Some(4), _) => {
-                interaction.original =
-                    self.respond(interaction, Sent { body: data, ..sent })?["id"].as_str().map(Into::into)
-            }
             (Some(5), _) => {
                 let body = json!({"flags": data["flags"].as_u64().unwrap_or(0) & EPHEMERAL | LOADING});
                 interaction.original = self.respond(interaction, Sent { body, files: Vec::new() })?["id"]
@@ -64,7 +60,6 @@ impl Shared {
                     .map(Into::into);
             }
             (Some(6), Some(_)) => {}
-            (Some(7), Some(pressed)) => drop(self.show(pressed, Sent { body: data, ..sent })?),
             (Some(9), _) if interaction.kind != SUBMISSION => {
                 rules::check_modal(&data)?;
                 let modal = merged(data, json!({"opened_from": interaction.original}));
@@ -85,19 +80,14 @@ impl Shared {
         if !interaction.acknowledged {
             return Err(Refusal::Code(10015));
         }
-        let find = |id| {
-            let id = if id == "@original" { interaction.original.as_deref() } else { Some(id) };
-            id.and_then(|id| self.board.get(id)).ok_or(Refusal::Code(10008))
-        };
+        let original = interaction.original.as_ref().and_then(|id| self.board.get(id));
         match (verb, path) {
             // The first follow-up to a deferred response fills that response in.
-            ("POST", []) => match find("@original") {
-                Ok(original) if rules::has_flag(&original.body, LOADING) => self.show(original, sent),
-                _ => self.respond(&interaction, sent),
+            ("POST", []) => match original.filter(|original| rules::has_flag(&original.body, LOADING)) {
+                Some(original) => self.show(original, sent),
+                None => self.respond(&interaction, sent),
             },
-            ("GET", ["messages", id]) => Ok(objects::message(&find(id)?)),
-            ("PATCH", ["messages", id]) => self.show(find(id)?, sent),
-            ("DELETE", ["messages", id]) => Ok(self.delete(&find(id)?)),
+            ("PATCH", ["messages", "@original"]) => self.show(original.ok_or(Refusal::Code(10008))?, sent),
             _ => Err(Refusal::Invalid("no such route".into())),
         }
     }

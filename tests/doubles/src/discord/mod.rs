@@ -125,11 +125,6 @@ impl Discord {
         change(&mut self.shared.settings.lock());
     }
 
-    /// Sends any gateway event.
-    pub fn dispatch(&self, kind: &str, data: Value) {
-        self.shared.dispatch(kind, data);
-    }
-
     /// Alice opens a forum post that mentions the bot.
     pub fn forum_post(&self, title: &str, text: &str) -> Post {
         let id = snowflake();

@@ -81,7 +81,7 @@ pub fn message(post: &Post) -> Value {
         .get("message_reference")
         .map(|to| json!({"message_id": to["message_id"], "channel_id": place(post)}));
     let own = || {
-        json!({"content": text(&body["content"]), "embeds": items(&body["embeds"]), "components": items(&body["components"]),
+        json!({"content": text(&body["content"]), "components": items(&body["components"]),
             "flags": body["flags"].as_u64().unwrap_or(0), "message_reference": reference})
     };
     merged(message, if post.by_bot { own() } else { body.clone() })

@@ -9,8 +9,6 @@ use crate::chat::{Platform, Seat};
 use crate::socket::Socket;
 use crate::{Post, eventually, items, text};
 
-const SUBCOMMAND: u8 = 1;
-
 impl Platform for Shared {
     fn board(&self) -> &Board {
         &self.board
@@ -48,10 +46,7 @@ impl Platform for Shared {
     }
 
     fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post {
-        let Seat { user, channel, thread } = seat.clone();
-        let (id, only_for) = (snowflake(), direct_with(&channel));
-        let post =
-            Post { id, channel, thread, user, only_for, text: text.into(), body: extra, ..Post::default() };
+        let post = seat.post(snowflake(), direct_with(&seat.channel), text, extra);
         self.publish(&post);
         post
     }
@@ -80,7 +75,9 @@ impl Platform for Shared {
     }
 
     fn own_command(&self, seat: &Seat, words: &str) {
-        self.command(seat, "onlooker", |command| typed(command, words));
+        self.command(seat, "onlooker", |command| {
+            (!words.is_empty()).then(|| option(command, "command", words.into())).into_iter().collect()
+        });
     }
 
     fn press(&self, user: &str, post: &Post, button: &str) {
@@ -120,24 +117,8 @@ impl Shared {
     }
 }
 
-/// The options for these words: a subcommand by its name, and the rest as the first option.
-fn typed(command: &Value, words: &str) -> Value {
-    let (first, rest) = words.split_once(' ').unwrap_or((words, ""));
-    match items(&command["options"]) {
-        [] => json!([]),
-        _ if words.is_empty() => json!([]),
-        [head, ..] if head["type"] != SUBCOMMAND => {
-            json!([option(command, text(&head["name"]), words.into())])
-        }
-        _ => json!([{"name": first, "type": SUBCOMMAND, "options": typed(declared(command, first), rest)}]),
-    }
-}
-
 fn option(command: &Value, name: &str, value: Value) -> Value {
-    json!({"name": name, "type": declared(command, name)["type"], "value": value})
-}
-
-fn declared<'a>(command: &'a Value, name: &str) -> &'a Value {
-    let found = items(&command["options"]).iter().find(|option| option["name"] == name);
-    found.unwrap_or_else(|| panic!("/{} has no {name}", text(&command["name"])))
+    let declared = items(&command["options"]).iter().find(|option| option["name"] == name);
+    let declared = declared.unwrap_or_else(|| panic!("/{} has no {name}", text(&command["name"])));
+    json!({"name": name, "type": declared["type"], "value": value})
 }

@@ -14,7 +14,7 @@ use crate::server::{form, header};
 use crate::traffic::status;
 use crate::{File, Post, items, merged, require, text};
 
-pub const SUPPRESS_EMBEDS: u64 = 1 << 2;
+const SUPPRESS_EMBEDS: u64 = 1 << 2;
 pub const EPHEMERAL: u64 = 1 << 6;
 pub const LOADING: u64 = 1 << 7;
 
@@ -78,8 +78,6 @@ impl Shared {
     fn route(&self, verb: &str, path: &[&str], sent: Sent) -> Outcome {
         match (verb, path) {
             ("GET", ["gateway"]) => Ok(json!({"url": self.gateway_url()})),
-            ("GET", ["gateway", "bot"]) => Ok(json!({"url": self.gateway_url(), "shards": 1,
-                "session_start_limit": {"total": 1000, "remaining": 1000, "reset_after": 0, "max_concurrency": 1}})),
             ("GET", ["users", "@me"]) => Ok(objects::user(NAMES.bot)),
             ("GET", ["users", "@me", "guilds"]) => {
                 Ok(json!([{"id": GUILD, "name": "Lunch", "icon": null, "owner": false,
@@ -94,7 +92,6 @@ impl Shared {
             ("PUT", ["applications", app, .., "commands"]) if *app == NAMES.bot => self.register(&sent.body),
             (_, ["guilds", guild, ..]) if *guild != GUILD => Err(Refusal::Code(10004)),
             ("GET", ["guilds", _]) => Ok(merged(objects::guild(Vec::new()), json!({"roles": self.roles()}))),
-            ("GET", ["guilds", _, "roles"]) => Ok(self.roles()),
             ("GET", ["guilds", _, "members", user]) => {
                 let stranger = self.settings.lock().strangers.iter().any(|id| id == user);
                 let flags = if self.settings.lock().guests.iter().any(|id| id == user) { 1 << 4 } else { 0 };
@@ -126,13 +123,16 @@ impl Shared {
             ("GET", []) => Ok(channel.clone()),
             ("GET", ["messages"]) => self.history(channel, &sent.body),
             ("POST", ["messages"]) => self.create(channel, sent),
-            ("POST", ["typing"]) => Ok(Value::Null),
             ("GET", ["messages", id]) => {
                 self.permit(channel, Permission::ReadHistory)?;
                 Ok(self.readable(&here(id)?, self.settings.lock().message_content))
             }
             ("PATCH", ["messages", id]) => self.show(own(id)?, sent),
-            ("DELETE", ["messages", id]) => Ok(self.delete(&own(id)?)),
+            ("DELETE", ["messages", id]) => {
+                let post = own(id)?;
+                self.board.posts.lock().remove(&post.id);
+                Ok(Value::Null)
+            }
             ("POST", ["messages", id, "threads"]) => {
                 rules::within(&sent.body["name"], 1, 100, "name")?;
                 self.permit(channel, Permission::CreateThreads)?;
@@ -216,8 +216,10 @@ impl Shared {
             require!(found || reference["fail_if_not_exists"] == false, "message_reference: unknown message");
         }
         let nonce = sent.body["nonce"].clone();
-        let first = self.nonces.lock().get(&nonce.to_string()).and_then(|id| self.board.get(id));
-        if let Some(first) = first.filter(|_| sent.body["enforce_nonce"] == true) {
+        let first = self.nonces.lock().get(&nonce.to_string()).cloned();
+        if let Some(id) = first.filter(|_| sent.body["enforce_nonce"] == true) {
+            // A deleted message keeps its nonce.
+            let first = self.board.get(&id).ok_or(Refusal::Code(10008))?;
             return Ok(merged(objects::message(&first), json!({"nonce": nonce})));
         }
         let post = self.draft(channel);
@@ -255,7 +257,7 @@ impl Shared {
         }
         post.files.extend(sent.files);
         post.body = merged(merged(post.body, sent.body), json!({"flags": flags}));
-        post.text = rules::visible(&post.body);
+        post.text = text(&post.body["content"]).into();
         post.buttons = rules::components(&post.body["components"])
             .map(|button| text(&button["custom_id"]).into())
             .collect();
@@ -271,11 +273,6 @@ impl Shared {
             self.board.put(post.clone())
         }
         Ok(objects::message(&post))
-    }
-
-    pub(super) fn delete(&self, post: &Post) -> Value {
-        self.board.posts.lock().remove(&post.id);
-        Value::Null
     }
 }
 

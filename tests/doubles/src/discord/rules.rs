@@ -15,13 +15,7 @@ pub fn check_message(body: &Value, files: &[File]) -> Result<(), String> {
     within(&body["nonce"], 0, 25, "nonce")?;
     require!(files.len() <= 10, "more than 10 files");
     require!(files.iter().all(|file| file.bytes.len() <= LARGEST_FILE), "a file is over 10 MiB");
-    let embeds = items(&body["embeds"]);
-    require!(embeds.len() <= 10, "more than 10 embeds");
-    require!(
-        embeds.iter().flat_map(embed_texts).map(length).sum::<usize>() <= 6000,
-        "embeds over 6000 characters"
-    );
-    embeds.iter().try_for_each(|embed| within(&embed["description"], 0, 4096, "description"))?;
+    require!(items(&body["embeds"]).is_empty(), "the double shows no embeds");
     check_rows(&body["components"], 2, 80)
 }
 
@@ -52,12 +46,6 @@ pub fn within(value: &Value, least: usize, most: usize, what: &str) -> Result<()
     let length = length(text(value));
     require!((least..=most).contains(&length), "{what} has {length} characters, not {least} to {most}");
     Ok(())
-}
-
-pub fn visible(body: &Value) -> String {
-    let embeds = items(&body["embeds"]).iter().filter(|_| !has_flag(body, super::rest::SUPPRESS_EMBEDS));
-    let texts = body["content"].as_str().into_iter().chain(embeds.flat_map(embed_texts));
-    texts.collect::<Vec<_>>().join("\n")
 }
 
 pub fn components(rows: &Value) -> impl Iterator<Item = &Value> {
@@ -104,10 +92,6 @@ fn check_rows(rows: &Value, kind: u8, longest_label: usize) -> Result<(), String
         );
     }
     Ok(())
-}
-
-fn embed_texts(embed: &Value) -> impl Iterator<Item = &str> {
-    [&embed["title"], &embed["description"], &embed["footer"]["text"]].into_iter().filter_map(Value::as_str)
 }
 
 fn length(text: &str) -> usize {

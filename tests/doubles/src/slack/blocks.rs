@@ -9,11 +9,9 @@ use serde_json::Value;
 use crate::{items, require, text};
 
 pub fn check_message(message: &Value, longest_text: usize) -> Result<(), String> {
-    let (blocks, plain, markdown) =
-        (items(&message["blocks"]), text(&message["text"]), text(&message["markdown_text"]));
-    require!(!(blocks.is_empty() && plain.is_empty() && markdown.is_empty()), "no_text");
-    require!(markdown.is_empty() || (blocks.is_empty() && plain.is_empty()), "markdown_text_conflict");
-    require!(length(plain) <= longest_text && length(markdown) <= 12_000, "msg_too_long");
+    let (blocks, plain) = (items(&message["blocks"]), text(&message["text"]));
+    require!(!(blocks.is_empty() && plain.is_empty()), "no_text");
+    require!(length(plain) <= longest_text, "msg_too_long");
     check_blocks(blocks, 50)
 }
 
@@ -34,14 +32,14 @@ pub fn check_modal(view: &Value) -> Result<(), String> {
 /// Blocks hide `text`.
 pub fn visible(message: &Value) -> String {
     match items(&message["blocks"]) {
-        [] => [text(&message["markdown_text"]), text(&message["text"])].concat(),
+        [] => text(&message["text"]).into(),
         _ => flatten(&message["blocks"], "\n"),
     }
 }
 
 pub fn buttons(message: &Value) -> Vec<String> {
     let blocks = items(&message["blocks"]).iter();
-    let elements = blocks.flat_map(|block| items(&block["elements"]).iter().chain([&block["accessory"]]));
+    let elements = blocks.flat_map(|block| items(&block["elements"]));
     elements
         .filter(|element| element["type"] == "button")
         .map(|button| text(&button["action_id"]).into())
@@ -60,8 +58,7 @@ pub fn pings(node: &Value) -> Vec<String> {
     match (node, text(&node["type"])) {
         (Value::String(text), _) => found(&PING, text),
         (Value::Array(nodes), _) => nodes.iter().flat_map(pings).collect(),
-        (_, "user" | "usergroup" | "broadcast") => vec![node.to_string()],
-        (_, "plain_text" | "raw_text" | "text") => Vec::new(),
+        (_, "plain_text" | "raw_text") => Vec::new(),
         // Unless it is verbatim, Slack turns a bare @here into a mention.
         (_, "mrkdwn") if node["verbatim"] != true => {
             [pings(&node["text"]), found(&BARE, text(&node["text"]))].concat()
@@ -73,12 +70,8 @@ pub fn pings(node: &Value) -> Vec<String> {
 
 fn check_blocks(blocks: &[Value], most: usize) -> Result<(), String> {
     require!(blocks.len() <= most, "invalid_blocks: more than {most} blocks");
-    let of_type = |kind| blocks.iter().filter(move |block| block["type"] == kind);
-    require!(
-        of_type("markdown").map(|block| length(text(&block["text"]))).sum::<usize>() <= 12_000,
-        "msg_too_long"
-    );
-    require!(of_type("table").count() <= 1, "invalid_blocks: only_one_table_allowed");
+    let tables = blocks.iter().filter(|block| block["type"] == "table");
+    require!(tables.count() <= 1, "invalid_blocks: only_one_table_allowed");
     check_ids(blocks, "block_id")?;
     blocks.iter().try_for_each(check_block)
 }
@@ -87,44 +80,27 @@ fn check_block(block: &Value) -> Result<(), String> {
     let elements = items(&block["elements"]);
     let counted = |most| (1..=most).contains(&elements.len());
     match text(&block["type"]) {
-        "section" if block["text"].is_null() => {
-            require!(
-                (1..=10).contains(&items(&block["fields"]).len()),
-                "invalid_blocks: a section needs text or fields"
-            );
-            items(&block["fields"]).iter().try_for_each(|field| check_text(field, 2000))
-        }
         "section" => check_text(&block["text"], 3000),
-        "header" => check_label(&block["text"], 150),
         "input" => check_label(&block["label"], 2000),
         "context" if counted(10) => elements.iter().try_for_each(|element| check_text(element, 3000)),
         "actions" if counted(25) => {
             check_ids(elements, "action_id").and(elements.iter().try_for_each(check_button))
         }
-        "markdown" if !text(&block["text"]).is_empty() => Ok(()),
-        "rich_text" if !elements.is_empty() && !has_empty_text(block) => Ok(()),
         "table" => {
             let rows = items(&block["rows"]);
             let fits = (1..=100).contains(&rows.len()) && rows.iter().all(|row| items(row).len() <= 20);
             require!(
-                fits && !has_empty_text(block),
+                fits && rows.iter().flat_map(items).all(|cell| cell["text"] != ""),
                 "invalid_blocks: a table has 100 rows of 20 cells, none empty"
             );
             Ok(())
         }
-        "divider" => Ok(()),
         kind => Err(format!("invalid_blocks: a block of type {kind:?} that is unknown, empty or too full")),
     }
 }
 
 fn check_button(button: &Value) -> Result<(), String> {
     require!(button["type"] == "button", "invalid_blocks: unknown element");
-    let value_fits = button["value"].as_str().is_none_or(|value| (1..=2000).contains(&length(value)));
-    require!(value_fits, "invalid_blocks: a button's value has 1 to 2000 characters");
-    require!(
-        button.get("style").is_none_or(|style| style == "primary" || style == "danger"),
-        "invalid_blocks: style"
-    );
     check_label(&button["text"], 75)
 }
 
@@ -159,11 +135,6 @@ fn check_text(node: &Value, longest: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn has_empty_text(node: &Value) -> bool {
-    node["text"] == ""
-        || [node, &node["elements"], &node["rows"]].into_iter().flat_map(items).any(has_empty_text)
-}
-
 fn flatten(node: &Value, glue: &str) -> String {
     match (node, text(&node["type"])) {
         (Value::String(text), _) => text.clone(),
@@ -172,13 +143,7 @@ fn flatten(node: &Value, glue: &str) -> String {
             parts.collect::<Vec<_>>().join(glue)
         }
         (_, "button") => String::new(),
-        (_, "link") => format!("<{}|{}>", text(&node["url"]), text(&node["text"])),
-        (_, "rich_text_section" | "rich_text_quote" | "rich_text_preformatted") => {
-            flatten(&node["elements"], "")
-        }
-        (Value::Object(_), _) => {
-            ["text", "fields", "rows", "elements"].map(|key| flatten(&node[key], "\n")).concat()
-        }
+        (Value::Object(_), _) => ["text", "rows", "elements"].map(|key| flatten(&node[key], "\n")).concat(),
         _ => String::new(),
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::{State, WebSocketUpgrade};
-use axum::http::HeaderMap;
 use axum::response::Response;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
@@ -39,7 +38,7 @@ pub(super) async fn link(State(shared): State<Arc<Shared>>, upgrade: WebSocketUp
     upgrade.on_upgrade(|wire| {
         Socket::serve(wire, true, move |socket, frame| match frame {
             Value::Null => shared.greet(socket),
-            _ => shared.acknowledge(text(&frame["envelope_id"]), &frame["payload"]),
+            _ => shared.acknowledge(text(&frame["envelope_id"])),
         })
     })
 }
@@ -72,9 +71,8 @@ impl Shared {
         }
         link.unacknowledged.insert(id.clone(), envelope);
         drop(link);
-        if let Some(reply) = request.map(send).filter(|reply| reply.status == 200) {
-            let said = || if reply.body.is_empty() { Value::Null } else { json!({"text": reply.body}) };
-            self.acknowledge(&id, &serde_json::from_str(&reply.body).unwrap_or_else(|_| said()));
+        if request.map(send).is_some_and(|reply| reply.status == 200) {
+            self.acknowledge(&id);
         }
     }
 
@@ -91,14 +89,8 @@ impl Shared {
         link.connections += 1;
     }
 
-    fn acknowledge(&self, id: &str, response: &Value) {
-        self.board.traffic.record("ack", response, &HeaderMap::new());
-        let envelope = self.link.lock().unacknowledged.remove(id).unwrap_or_default();
-        if envelope["type"] == "slash_commands"
-            && response.as_object().is_some_and(|fields| !fields.is_empty())
-        {
-            self.respond_at_once(text(&envelope["payload"]["trigger_id"]), response);
-        }
+    fn acknowledge(&self, id: &str) {
+        self.link.lock().unacknowledged.remove(id);
     }
 }
 

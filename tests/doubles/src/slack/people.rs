@@ -44,10 +44,7 @@ impl Platform for Shared {
     }
 
     fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post {
-        let Seat { user, channel, thread } = seat.clone();
-        let (id, only_for) = (timestamp(), direct_with(&channel));
-        let post =
-            Post { id, channel, thread, user, only_for, text: text.into(), body: extra, ..Post::default() };
+        let post = seat.post(timestamp(), direct_with(&seat.channel), text, extra);
         self.board.put(post.clone());
         self.event(self.events(&post).swap_remove(0), 0);
         post
@@ -86,7 +83,7 @@ impl Platform for Shared {
     fn press(&self, user: &str, post: &Post, button: &str) {
         let holds = |block: &&Value| block.to_string().contains(button);
         let block = items(&post.body["blocks"]).iter().find(holds).cloned().unwrap_or_default();
-        let element = items(&block["elements"]).iter().find(holds).unwrap_or(&block["accessory"]).clone();
+        let element = items(&block["elements"]).iter().find(holds).cloned().unwrap_or_default();
         let action = merged(
             element,
             json!({"block_id": block["block_id"].as_str().unwrap_or("b1"), "action_ts": timestamp()}),

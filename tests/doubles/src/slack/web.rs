@@ -20,11 +20,10 @@ use crate::{File, Post, items, merged, require, text};
 type Outcome = Result<Value, String>;
 
 /// Errors that only a fault in the client can cause.
-const VIOLATIONS: [&str; 9] = [
+const VIOLATIONS: [&str; 8] = [
     "invalid_arguments",
     "invalid_blocks",
     "invalid_json",
-    "markdown_text_conflict",
     "msg_too_long",
     "no_text",
     "not_allowed_token_type",
@@ -87,7 +86,7 @@ pub(super) async fn response_url(
         (status(code), Json(json!({"ok": false, "error": error}))).into_response()
     };
     let apply = async {
-        match shared.respond(&trigger, &arguments, 1) {
+        match shared.respond(&trigger, &arguments) {
             Ok(()) => "ok".into_response(),
             Err(error) => refuse(shared.named("response_url", &error)),
         }
@@ -117,13 +116,6 @@ impl Shared {
         });
         let all = items(&MANIFEST["oauth_config"]["scopes"]["bot"]).iter().map(text);
         all.filter(|scope| !self.withheld_scopes.lock().contains(scope)).collect::<Vec<_>>().join(",")
-    }
-
-    /// A message in the acknowledgement of a command, which costs no use of its response URL.
-    pub(super) fn respond_at_once(&self, trigger: &str, response: &Value) {
-        if let Err(error) = self.respond(trigger, response, 0) {
-            self.named("ack", &error);
-        }
     }
 
     /// The error's name. A violation is noted as well.
@@ -208,10 +200,9 @@ impl Shared {
     fn read(&self, arguments: &Value, thread: Option<&str>) -> Outcome {
         let channel = self.joined(required(arguments, "channel")?)?;
         let (oldest, latest) = (text(&arguments["oldest"]), arguments["latest"].as_str().unwrap_or("9"));
-        let inclusive = ["1", "true"].contains(&text(&arguments["inclusive"]));
         let wanted = |post: &Post| {
             let id = post.id.as_str();
-            let in_time = (oldest < id && id < latest) || (inclusive && [oldest, latest].contains(&id));
+            let in_time = oldest < id && id < latest;
             // A thread's first message comes with each page of it.
             post.channel == channel
                 && !post.ephemeral
@@ -282,16 +273,13 @@ impl Shared {
         Ok(post)
     }
 
-    fn respond(&self, trigger: &str, arguments: &Value, uses: usize) -> Result<(), String> {
+    fn respond(&self, trigger: &str, arguments: &Value) -> Result<(), String> {
         let mut triggers = self.triggers.lock();
         let trigger = triggers.get_mut(trigger).ok_or("expired_url")?;
-        trigger.uses += uses;
+        trigger.uses += 1;
         require!(trigger.uses <= 5, "used_url");
         let original = trigger.original.as_ref().and_then(|id| self.board.get(id));
         match original {
-            Some(post) if arguments["delete_original"] == true => {
-                drop(self.board.posts.lock().remove(&post.id))
-            }
             Some(post) if arguments["replace_original"].as_bool().unwrap_or(trigger.is_press) => {
                 self.show(post, arguments, 40_000)?;
             }
@@ -327,8 +315,6 @@ impl Shared {
             post.files.push(file);
         }
         require!(!post.files.is_empty(), "invalid_arguments: files is required");
-        post.text = text(&arguments["initial_comment"]).into();
-        self.board.pings.lock().extend(blocks::pings(&arguments["initial_comment"]));
         self.board.put(post);
         Ok(json!({"files": arguments["files"]}))
     }
