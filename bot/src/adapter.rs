@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use harness::exchange::Platform;
 use harness::question::Question;
 use harness::{Harness, Ticket};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
@@ -84,13 +85,34 @@ pub async fn persist<T, F: Future<Output = Result<T, SendError>>>(attempt: impl 
     loop {
         match attempt().await {
             Ok(value) => return Ok(value),
-            Err(SendError::RateLimited(Some(wait))) => tokio::time::sleep(wait).await,
+            Err(SendError::RateLimited(Some(wait))) => sleep(wait).await,
             Err(SendError::Refused(why) | SendError::SignedOut(why)) => bail!(why),
             Err(error) => {
                 tracing::warn!("cannot connect: {error}; trying again in {pause:?}");
-                tokio::time::sleep(pause).await;
+                sleep(pause).await;
             }
         }
         pause = (pause * 2).min(Duration::from_secs(15));
+    }
+}
+
+/// Rides out a short rate limit or outage, for a lookup that an asker is waiting on.
+pub async fn patiently<T, F: Future<Output = Result<T, SendError>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, SendError> {
+    const PATIENCE: Duration = Duration::from_secs(20);
+    let give_up = Instant::now() + PATIENCE;
+    let mut pauses = [250, 1000, 2000].map(Duration::from_millis).into_iter();
+    loop {
+        let outcome = attempt().await;
+        let pause = match outcome {
+            Err(SendError::RateLimited(Some(wait))) => Some(wait),
+            Err(SendError::RateLimited(None) | SendError::Uncertain(_)) => pauses.next(),
+            _ => None,
+        };
+        match pause.filter(|pause| *pause <= give_up.saturating_duration_since(Instant::now())) {
+            Some(pause) => sleep(pause).await,
+            None => return outcome,
+        }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use harness::admit::access;
 use harness::exchange::{Exchange, Lookup, LookupStatus, Outcome};
 use harness::policy::Policy;
-use harness::question::{Asker, IDLE};
+use harness::question::{Asker, IDLE, Standing};
 use harness::{Harness, evidence};
 
 use crate::render;
@@ -68,6 +68,7 @@ async fn try_press(
         Verb::Share if !is_asker || !exchange.private || exchange.outcome != Outcome::Answered => {
             tell("press_denied")
         }
+        Verb::Share if presser.standing == Standing::Unknown => tell("share_failed"),
         Verb::Share => {
             let openly = Asker { private: false, ..presser.clone() };
             if !may_use_tools(harness, &openly, &exchange, true).await? {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use harness::exchange::Platform;
 use harness::question::{Asker, Standing};
 use moka::future::Cache;
-use serenity::all::{ChannelId, GuildChannel, GuildId, Http, RoleId, User, UserId};
+use serenity::all::{ChannelId, GuildChannel, GuildId, Http, Member, RoleId, User, UserId};
 
 use super::api::{UNKNOWN_MEMBER, UNKNOWN_USER, call, call_unless};
+use crate::adapter::patiently;
 use crate::reply::SendError;
 
 /// The member flag of someone who joined by a guest invite.
@@ -21,6 +22,7 @@ pub struct Directory {
     flags: Cache<(GuildId, UserId), u32>,
 }
 
+#[derive(Default)]
 pub struct Channel {
     pub guild: Option<GuildId>,
     pub name: String,
@@ -47,6 +49,10 @@ impl Membership {
         }
     }
 
+    pub fn of(guild: GuildId, member: &Member) -> Self {
+        Self::new(guild, &member.roles, member.nick.clone(), member.pending, member.flags.bits())
+    }
+
     pub fn stranger() -> Self {
         Self { standing: Standing::Stranger, ..Self::default() }
     }
@@ -70,11 +76,7 @@ impl Directory {
     pub async fn channel(&self, http: &Http, id: ChannelId) -> Result<Arc<Channel>, Arc<SendError>> {
         let fetch = async {
             let found = patiently(|| call("describe a channel", http.get_channel(id))).await?.guild();
-            Ok(Arc::new(
-                found
-                    .as_ref()
-                    .map_or(Channel { guild: None, name: String::new(), parent: None }, Channel::from),
-            ))
+            Ok(Arc::new(found.as_ref().map(Channel::from).unwrap_or_default()))
         };
         self.channels.try_get_with(id, fetch).await
     }
@@ -104,13 +106,7 @@ impl Directory {
                 };
                 match patiently(find).await {
                     Ok(Some(member)) => {
-                        let one = Membership::new(
-                            guild,
-                            &member.roles,
-                            member.nick,
-                            member.pending,
-                            member.flags.bits(),
-                        );
+                        let one = Membership::of(guild, &member);
                         all.standing = all.standing.max(one.standing);
                         all.roles.extend(one.roles);
                     }
@@ -164,19 +160,4 @@ impl From<&GuildChannel> for Channel {
         let parent = channel.parent_id.filter(|_| channel.thread_metadata.is_some());
         Self { guild: Some(channel.guild_id), name: channel.name.clone(), parent }
     }
-}
-
-/// Rides out a short rate limit or outage.
-async fn patiently<T, F: Future<Output = Result<T, SendError>>>(
-    attempt: impl Fn() -> F,
-) -> Result<T, SendError> {
-    for pause in [250, 1000, 2000] {
-        match attempt().await {
-            Err(SendError::RateLimited(_) | SendError::Uncertain(_)) => {
-                tokio::time::sleep(Duration::from_millis(pause)).await
-            }
-            outcome => return outcome,
-        }
-    }
-    attempt().await
 }

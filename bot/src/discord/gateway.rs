@@ -83,12 +83,7 @@ impl Discord {
             }
             sleep(RENEW_EVERY).await;
         }
-        let gateway = persist(|| api::call("name its gateway", self.http().get_gateway()));
-        let (gateway, registered) = tokio::join!(gateway, persist(|| self.register_commands()));
-        if let Err(error) = registered {
-            tracing::warn!("/ask is not registered: {error:#}");
-        }
-        Ok(gateway?.url)
+        Ok(persist(|| api::call("name its gateway", self.http().get_gateway())).await?.url)
     }
 
     /// Keeps `ready` true to the connection. Returns if that stays down.

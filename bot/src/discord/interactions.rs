@@ -62,6 +62,7 @@ impl Discord {
                 "help or status; for admins also audit, stats, pause, resume, console",
             )),
         ];
+        self.driver.surface.me().await?;
         call("register commands", self.http().create_global_commands(&commands)).await.map(drop)
     }
 
@@ -166,13 +167,7 @@ impl Discord {
     async fn asker(&self, source: &Source<'_>) -> (Asker, bool) {
         let membership = match (source.guild, source.member) {
             (Some(guild), _) if !self.directory.guilds.contains(&guild) => Membership::stranger(),
-            (Some(guild), Some(member)) => Membership::new(
-                guild,
-                &member.roles,
-                member.nick.clone(),
-                member.pending,
-                member.flags.bits(),
-            ),
+            (Some(guild), Some(member)) => Membership::of(guild, member),
             _ => self.directory.membership(self.http(), source.user.id).await,
         };
         let place = source.channel.map(|channel| Channel {

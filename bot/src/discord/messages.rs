@@ -111,7 +111,6 @@ impl Discord {
             origin: origin(message.id),
             asker: self.directory.asker(http, user, membership, channel, place.as_deref()).await,
             text: self.plain_text(message, me),
-            quoted: self.quoted(message, thread, me).await,
             terms: Terms { attachments: message.attachments.len(), ..Terms::default() },
             ..Question::default()
         };
@@ -133,6 +132,7 @@ impl Discord {
             };
             format!("discord:{}", message.id)
         };
+        question.quoted = self.quoted(message, thread, question.terms.opens, me).await;
         Ok((question, to))
     }
 
@@ -155,7 +155,7 @@ impl Discord {
     }
 
     /// What others said in the thread, or in the message replied to. The bot's own exchanges come from the store.
-    async fn quoted(&self, message: &Message, thread: Option<&Channel>, me: UserId) -> String {
+    async fn quoted(&self, message: &Message, thread: Option<&Channel>, opens: bool, me: UserId) -> String {
         let mut earlier = Vec::from_iter(message.referenced_message.as_deref().cloned());
         let mut said = Vec::new();
         if let Some(Channel { parent: Some(parent), name, .. }) = thread {
@@ -185,8 +185,8 @@ impl Discord {
             }
             said.extend((!is_ours).then(|| ("Thread title".to_owned(), name.clone())));
         }
-        // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
-        let is_starter = |other: &Message| other.id.get() == message.channel_id.get();
+        // A conversation may begin on a post of the bot's that is no part of it, such as a shared answer.
+        let is_starter = |other: &Message| opens || other.id.get() == message.channel_id.get();
         earlier.retain(|other| match other.author.id == me {
             true => is_starter(other),
             false => !other.mentions_user_id(me) && is_post(other),

@@ -7,6 +7,7 @@ mod interactions;
 mod messages;
 mod surface;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,7 +22,7 @@ use serenity::all::{ChannelId, Http, RoleId};
 use surface::{Address, DiscordSurface};
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, persist};
 use crate::config::{Config, DiscordConfig};
 use crate::reply::{Driver, SendError};
 
@@ -31,7 +32,7 @@ pub struct Discord {
     driver: Arc<Driver<DiscordSurface>>,
     directory: Directory,
     /// The role that Discord made for the bot in each server. People often mention it in place of the bot.
-    own_roles: RwLock<Vec<RoleId>>,
+    own_roles: RwLock<HashSet<RoleId>>,
     /// Keeps one channel's messages in order while their askers and threads are looked up.
     arrivals: Lines,
     ready: AtomicBool,
@@ -70,10 +71,8 @@ pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
         return Ok(Asker { channel: asker.channel.clone(), private: asker.private, ..found });
     };
     let place = directory.channel(&http, channel).await.ok();
-    Ok(Asker {
-        private: asker.private,
-        ..directory.asker(&http, &user, membership, channel, place.as_deref()).await
-    })
+    let found = directory.asker(&http, &user, membership, channel, place.as_deref()).await;
+    Ok(Asker { private: asker.private, ..found })
 }
 
 #[async_trait]
@@ -87,7 +86,18 @@ impl Adapter for Discord {
     }
 
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
-        self.keep_gateway(&stop).await
+        // Mentions need no command, so the gateway does not wait for this.
+        let registering = async {
+            if let Err(error) = persist(|| self.register_commands()).await {
+                tracing::warn!("/ask is not registered: {error:#}");
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            ended = self.keep_gateway(&stop) => ended,
+            never = registering => never,
+        }
     }
 
     fn resume(&self, ticket: Ticket) {

@@ -8,7 +8,7 @@ use serenity::all::{
 };
 use tokio::sync::OnceCell;
 
-use super::api::{THREAD_EXISTS, UNKNOWN_CHANNEL, call, call_unless};
+use super::api::{THREAD_EXISTS, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, call, call_unless};
 use crate::render::Dialect;
 use crate::reply::{Body, Piece, Room, SendError, Surface, Verb};
 
@@ -96,14 +96,14 @@ impl Surface for DiscordSurface {
         if piece.index == 0 && matches!(to, Address::Channel { replies: true, .. }) {
             body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
         }
-        // A nonce that Discord has seen gives back the earlier message: a placeholder, perhaps since deleted.
+        // A nonce that Discord has seen gives back the earlier message, which may be a placeholder or be at
+        // another address. If that message was deleted, it gives "Unknown Message".
         for suffix in ["", "a", "b", "c"] {
             body["nonce"] = (piece.key() + suffix).into();
-            let sent = call("post a message", self.http.send_message(channel, files.clone(), &body)).await?;
+            let send = self.http.send_message(channel, files.clone(), &body);
+            let sent = call_unless("post a message", &[UNKNOWN_MESSAGE], send).await?;
+            let Some(sent) = sent.filter(|sent| sent.channel_id == channel) else { continue };
             let (id, wanted) = (sent.id.to_string(), body["content"].as_str().unwrap_or_default());
-            if sent.channel_id != channel {
-                continue;
-            }
             if piece.index > 0 || sent.content.trim() == wanted.trim() {
                 return Ok(id);
             }

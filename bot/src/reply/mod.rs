@@ -112,7 +112,7 @@ impl<S: Surface> Driver<S> {
     }
 
     /// Posts a private exchange in the open, at its asker's wish. If that fails, it returns what to tell them.
-    pub async fn share(&self, to: S::Address, mut exchange: Exchange) -> Option<String> {
+    pub async fn share(&self, to: S::Address, exchange: Exchange) -> Option<String> {
         let (policy, once) = (self.harness.policy(), format!("share {}", exchange.id));
         if !self.is_first(once.clone()) {
             return None;
@@ -121,7 +121,6 @@ impl<S: Surface> Driver<S> {
         let quoted: String = exchange.question.lines().flat_map(|line| ["> ", line, "\n"]).collect();
         // The question is a message of its own, so that its Markdown cannot reach into the answer.
         let mut reply = Self::renderer(&policy).host(&format!("{heading}\n{quoted}"), 1);
-        exchange.private = false;
         let answer = self.render(Arc::new(exchange), self.surface.room(&to).messages).await;
         reply.messages.extend(answer.messages);
         reply.files.extend(answer.files);

@@ -20,8 +20,9 @@ impl Slack {
             text("/channel/id").or(text("/view/private_metadata")).context("a press names no channel")?;
         let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
 
-        let (harness, presser) = (&self.driver.harness, self.asker(user, channel, None, true).await);
-        let tell = match desk::press(harness, &presser, verb, id, reason).await {
+        // Sharing posts in the open, so it needs Slack's word on who else is in the channel.
+        let presser = self.asker(user, channel, None, verb != Verb::Share).await;
+        let tell = match desk::press(&self.driver.harness, &presser, verb, id, reason).await {
             Pressed::Done => return Ok(()),
             Pressed::Tell(_) if verb == Verb::Reason => return Ok(()),
             Pressed::Tell(markdown) => markdown,

@@ -8,17 +8,12 @@ use harness::exchange::Platform;
 use harness::question::{Asker, Standing};
 use moka::future::Cache;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::OnceCell;
-use tokio::time::Instant;
 
 use super::api::Api;
-use crate::adapter::platform_of;
+use crate::adapter::{patiently, platform_of};
 use crate::reply::SendError;
-
-/// How long a rate limit or an outage is waited out before the asker is refused.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Directory {
     me: OnceCell<Me>,
@@ -131,14 +126,13 @@ impl Directory {
     }
 
     pub async fn person(&self, api: &Api, user: &str) -> Result<Arc<Person>, Arc<SendError>> {
-        let fetch = async { Ok(Arc::new(read::<Found>(api, "users.info", &[("user", user)]).await?.user)) };
+        let fetch = async { Ok(Arc::new(read(api, "users.info", "user", user).await?.user)) };
         self.people.try_get_with_by_ref(user, fetch).await
     }
 
     pub async fn channel(&self, api: &Api, channel: &str) -> Result<Arc<Channel>, Arc<SendError>> {
-        let fetch = async {
-            Ok(Arc::new(read::<Found>(api, "conversations.info", &[("channel", channel)]).await?.channel))
-        };
+        let fetch =
+            async { Ok(Arc::new(read(api, "conversations.info", "channel", channel).await?.channel)) };
         self.channels.try_get_with_by_ref(channel, fetch).await
     }
 
@@ -151,9 +145,9 @@ impl Directory {
                 continue;
             }
             let fetch = async {
-                read::<Found>(api, "usergroups.users.list", &[("usergroup", group)])
-                    .await
-                    .map(|found| Arc::new(found.users))
+                Ok::<_, SendError>(Arc::new(
+                    read(api, "usergroups.users.list", "usergroup", group).await?.users,
+                ))
             };
             match self.groups.try_get_with_by_ref(group, fetch).await {
                 Ok(members) if members.iter().any(|member| member == user) => joined.push(group.clone()),
@@ -183,25 +177,7 @@ impl Channel {
     }
 }
 
-async fn read<T: DeserializeOwned + Send>(
-    api: &Api,
-    method: &str,
-    query: &[(&str, &str)],
-) -> Result<T, SendError> {
-    let (give_up, mut outages) = (Instant::now() + PATIENCE, 0);
-    loop {
-        let outcome = api.get(method, query).await;
-        let pause = match &outcome {
-            Err(SendError::RateLimited(wait)) => wait.unwrap_or(Duration::from_secs(1)),
-            Err(SendError::Uncertain(_)) if outages < 3 => {
-                outages += 1;
-                Duration::from_millis(250) * outages
-            }
-            _ => return outcome,
-        };
-        if Instant::now() + pause > give_up {
-            return outcome;
-        }
-        tokio::time::sleep(pause).await;
-    }
+async fn read(api: &Api, method: &str, key: &str, id: &str) -> Result<Found, SendError> {
+    let query = [(key, id)];
+    patiently(|| api.get(method, &query)).await
 }

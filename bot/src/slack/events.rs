@@ -1,24 +1,17 @@
 //! From Slack's messages and commands to questions.
 
-use std::sync::LazyLock;
-use std::time::Duration;
-
 use anyhow::Result;
 use harness::question::{Question, Standing, Terms};
-use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slack_morphism::prelude::SlackCommandEvent;
 use tokio::time::timeout;
 
+use super::markup::{mentions, plain_text};
 use super::surface::{Address, since_now};
-use super::{Ack, Slack};
-use crate::adapter::quote;
+use super::{Ack, PATIENCE_FOR_EXTRAS, Slack};
 use crate::desk;
-
-/// Extras must not cost the question its acknowledgement, which is due in 3 s.
-const PATIENCE_FOR_EXTRAS: Duration = Duration::from_millis(1500);
 
 /// slack-morphism's own event types drop `user_team`.
 #[derive(Default, Deserialize)]
@@ -35,8 +28,6 @@ struct Posted {
     channel: String,
     channel_type: Option<String>,
     files: Vec<IgnoredAny>,
-    blocks: Value,
-    attachments: Value,
 }
 
 /// Payloads with the same line are handled in the order that they came.
@@ -102,28 +93,25 @@ impl Slack {
         let me = self.directory.me(self.api()).await?;
         let is_direct =
             posted.channel_type.as_deref().map_or(posted.channel.starts_with('D'), |kind| kind == "im");
-        let thread = posted.thread_ts.as_ref().filter(|thread| **thread != posted.ts);
+        let thread = posted.thread();
         let conversation = match (is_direct, thread) {
             (true, None) => format!("slack:{}:private:{}", posted.channel, posted.user),
             _ => format!("slack:{}:{}", posted.channel, thread.unwrap_or(&posted.ts)),
         };
-        if !posted.is_from_a_person(&me.user_id) {
-            return Ok(());
-        }
-        let is_for_us =
+        let is_addressed =
             is_direct || payload["event"]["type"] == "app_mention" || mentions(&posted.text, &me.user_id);
-        let may_follow = self.follow_threads
-            && thread.is_some()
-            && !posted.text.starts_with("<@")
-            && !posted.text.is_empty();
-        if !(is_for_us || may_follow && self.driver.harness.store.knows_conversation(&conversation).await?) {
+        if !(posted.is_from_a_person(&me.user_id)
+            && (is_addressed || self.follows_up(&posted, &conversation).await?))
+        {
             return Ok(());
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
-        let (mut asker, quoted) = tokio::join!(
-            self.asker(&posted.user, &posted.channel, shared, is_direct),
-            self.quoted(&posted, &me.user_id)
-        );
+        let quoted = async {
+            let read = self.quoted(&posted.channel, thread?, &posted.ts, &me.user_id).await;
+            read.inspect_err(|error| tracing::warn!("the thread was not read: {error:#}")).ok()
+        };
+        let (mut asker, quoted) =
+            tokio::join!(self.asker(&posted.user, &posted.channel, shared, is_direct), quoted);
         if shared == Some(true)
             || (shared.is_none() && posted.user_team.as_ref().is_some_and(|team| *team != me.team_id))
         {
@@ -135,15 +123,14 @@ impl Slack {
             since: posted.ts.clone(),
             asker: (!is_direct).then(|| posted.user.clone()),
         };
-        let opens = !is_direct && thread.is_none();
         let question = Question {
             origin: format!("slack:{}:{}", posted.channel, posted.ts),
             asker,
             conversation,
             text: plain_text(&posted.text, &me.user_id),
-            quoted,
+            quoted: quoted.unwrap_or_default(),
             terms: Terms {
-                opens,
+                opens: !is_direct && thread.is_none(),
                 ends_when_idle: is_direct && thread.is_none(),
                 attachments: posted.files.len(),
                 ..Terms::default()
@@ -160,45 +147,11 @@ impl Slack {
         Ok(())
     }
 
-    /// What others said in the thread. The bot's own exchanges there come from the store.
-    async fn quoted(&self, posted: &Posted, me: &str) -> String {
-        let Some(thread) = posted.thread_ts.as_deref().filter(|thread| *thread != posted.ts) else {
-            return String::new();
-        };
-        let read = async {
-            let query =
-                [("channel", &*posted.channel), ("ts", thread), ("latest", &*posted.ts), ("limit", "999")];
-            let mut page: Value = self.api().get("conversations.replies", &query).await?;
-            let mut said = Vec::new();
-            for message in serde_json::from_value::<Vec<Posted>>(page["messages"].take())? {
-                // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
-                let is_exchange = match message.ts == thread {
-                    true => {
-                        mentions(&message.text, me)
-                            || message.subtype.as_deref() == Some("assistant_app_thread")
-                    }
-                    false => {
-                        message.user == me || mentions(&message.text, me) || posted.channel.starts_with('D')
-                    }
-                };
-                if !is_exchange && message.ts != posted.ts {
-                    let author = if message.bot_id.is_some() {
-                        None
-                    } else {
-                        self.directory.person(self.api(), &message.user).await.ok()
-                    };
-                    said.push((
-                        author.map_or_else(|| "an app".into(), |author| author.shown_name()),
-                        plain_text(&message.shown(), me),
-                    ));
-                }
-            }
-            anyhow::Ok(quote(said.into_iter()))
-        };
-        timeout(PATIENCE_FOR_EXTRAS, read).await.map_err(Into::into).flatten().unwrap_or_else(|error| {
-            tracing::warn!("the thread was not read: {error:#}");
-            String::new()
-        })
+    /// Whether it goes on with one of the bot's threads, and is not meant for someone else.
+    async fn follows_up(&self, posted: &Posted, conversation: &str) -> Result<bool> {
+        let is_for_anyone = !posted.text.is_empty() && !posted.text.starts_with("<@");
+        let may_follow = self.follow_threads && posted.thread().is_some() && is_for_anyone;
+        Ok(may_follow && self.driver.harness.store.knows_conversation(conversation).await?)
     }
 
     /// The agent view's status line. Slack clears it at the bot's next post.
@@ -226,14 +179,9 @@ impl Slack {
 }
 
 impl Posted {
-    /// An app's `text` is only its notification, if it sends blocks or attachments.
-    fn shown(&self) -> String {
-        let rich = if self.bot_id.is_some() {
-            [&self.blocks, &self.attachments].map(texts).concat()
-        } else {
-            Vec::new()
-        };
-        if rich.is_empty() { self.text.clone() } else { rich.join("\n") }
+    /// The thread that it is a reply in.
+    fn thread(&self) -> Option<&String> {
+        self.thread_ts.as_ref().filter(|thread| **thread != self.ts)
     }
 
     /// Bots, edits and Slack's own announcements start nothing.
@@ -243,60 +191,5 @@ impl Posted {
             && self.bot_id.is_none()
             && self.edited.is_none()
             && ![me, "", "USLACKBOT"].contains(&&*self.user)
-    }
-}
-
-/// Each text in Block Kit or in attachments, but for the labels of buttons.
-fn texts(node: &Value) -> Vec<String> {
-    match node {
-        Value::String(text) => vec![text.clone()],
-        Value::Array(nodes) => nodes.iter().flat_map(texts).collect(),
-        Value::Object(_) if node["type"] != "actions" => {
-            let keys = ["pretext", "title", "text", "value", "fields", "elements", "rows", "blocks"];
-            keys.iter().flat_map(|key| texts(&node[key])).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-fn mentions(text: &str, user: &str) -> bool {
-    text.split("<@")
-        .skip(1)
-        .any(|rest| rest.strip_prefix(user).is_some_and(|rest| rest.starts_with(['>', '|'])))
-}
-
-/// A message as its author typed it, without the mention of the bot.
-fn plain_text(text: &str, me: &str) -> String {
-    static MARKUP: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>").expect("a valid pattern"));
-    let typed = MARKUP.replace_all(text, |found: &Captures| {
-        let (sign, target, label) = (
-            &found[1],
-            &found[2],
-            found.get(3).map(|label| label.as_str()).filter(|label| !label.is_empty()),
-        );
-        match (sign, label) {
-            ("@", _) if target == me => String::new(),
-            ("", Some(label)) if !target.ends_with(label) => format!("{label} ({target})"),
-            ("", label) | ("!", label @ Some(_)) => label.unwrap_or(target).to_owned(),
-            ("!", None) => format!("@{target}"),
-            (sign, label) => format!("{sign}{}", label.unwrap_or(target)),
-        }
-    });
-    typed.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").trim().to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn markup_becomes_what_was_typed() {
-        let text = "<@U0BOT> is <mailto:a@b.is|a@b.is> in <#C1|sales> &lt; <@U2>'s <https://x.is/p|plan> &amp;amp; <!here>?";
-        assert_eq!(
-            plain_text(text, "U0BOT"),
-            "is a@b.is in #sales < @U2's plan (https://x.is/p) &amp; @here?"
-        );
-        assert!(mentions(text, "U0BOT") && !mentions(text, "U0"));
     }
 }

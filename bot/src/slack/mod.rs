@@ -5,11 +5,14 @@ pub mod api;
 pub mod directory;
 mod events;
 mod http;
+mod markup;
 mod socket;
 mod surface;
+mod thread;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use api::Api;
@@ -27,6 +30,9 @@ use tokio_util::sync::CancellationToken;
 use crate::adapter::{Adapter, persist};
 use crate::config::{Config, SlackConfig, SlackMode};
 use crate::reply::{Driver, SendError};
+
+/// Extras must not cost the question its acknowledgement, which is due in 3 s.
+const PATIENCE_FOR_EXTRAS: Duration = Duration::from_millis(1500);
 
 pub struct Slack {
     config: SlackConfig,
@@ -85,17 +91,6 @@ impl Slack {
         let policy = self.driver.harness.policy();
         self.directory.asker(self.api(), &policy.rules, user, channel, shared, private).await
     }
-
-    async fn connect(self: &Arc<Self>, stop: &CancellationToken) -> Result<()> {
-        let Some(me) = stop.run_until_cancelled(persist(|| self.directory.me(self.api()))).await else {
-            return Ok(());
-        };
-        tracing::info!("signed in to the Slack workspace {}", me?.team);
-        match self.config.mode()? {
-            SlackMode::Socket { app_token } => self.keep_socket(app_token, stop).await,
-            SlackMode::Http { signing_secret, listen } => self.serve_http(signing_secret, listen, stop).await,
-        }
-    }
 }
 
 /// What Slack says of a user and a channel, as a question from there would find it.
@@ -117,7 +112,16 @@ impl Adapter for Slack {
     }
 
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
-        self.connect(&stop).await
+        let Some(me) = stop.run_until_cancelled(persist(|| self.directory.me(self.api()))).await else {
+            return Ok(());
+        };
+        tracing::info!("signed in to the Slack workspace {}", me?.team);
+        match self.config.mode()? {
+            SlackMode::Socket { app_token } => self.keep_socket(app_token, &stop).await,
+            SlackMode::Http { signing_secret, listen } => {
+                self.serve_http(signing_secret, listen, &stop).await
+            }
+        }
     }
 
     fn resume(&self, ticket: Ticket) {
@@ -131,10 +135,10 @@ impl Adapter for Slack {
     async fn ask_in_channel(&self, mut question: Question) -> Result<()> {
         let asker = &mut question.asker;
         match self.directory.channel(self.api(), &asker.channel).await {
-            Ok(place) if place.is_shared() => {
-                (asker.standing, asker.channel_name) = (Standing::Outsider, place.name.clone())
+            Ok(place) => {
+                asker.standing = if place.is_shared() { Standing::Outsider } else { Standing::Member };
+                asker.channel_name.clone_from(&place.name);
             }
-            Ok(place) => (asker.standing, asker.channel_name) = (Standing::Member, place.name.clone()),
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),
         }

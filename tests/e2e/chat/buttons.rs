@@ -85,15 +85,10 @@ fn sources_are_shown_privately_to_those_with_the_tools(app: &App, chat: &Chat) {
 }
 
 fn a_private_answer_can_be_shared(app: &App, chat: &Chat) {
-    let order = Order::new(1);
     serve(app, chat);
-    chat.slash_privately(&order.question);
-    let answer = chat.sees(&order.code);
 
-    chat.press(&answer, "share");
+    let shared = share(chat, &Order::new(1));
 
-    let shared = chat
-        .sees_post("the answer in public", |post| post.only_for.is_none() && post.text.contains(&order.code));
     assert_eq!((shared.channel.as_str(), shared.button("share")), (chat.channel, None));
     assert_eq!(chat.ask(&Order::new(2)).button("share"), None);
     assert_eq!(chat.pings(), [""; 0]);

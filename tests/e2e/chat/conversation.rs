@@ -95,10 +95,7 @@ fn a_thread_that_people_began_is_quoted(app: &App, chat: &Chat) {
 fn a_thread_on_the_bots_own_post_quotes_it(app: &App, chat: &Chat) {
     let [shared, follow_up] = orders();
     serve(app, chat);
-    chat.slash_privately(&shared.question);
-    chat.press(&chat.sees(&shared.code), "share");
-    let post =
-        chat.sees_post("the shared answer", |post| !post.ephemeral && post.text.contains(&shared.code));
+    let post = share(chat, &shared);
 
     chat.by(chat.bob).under(&post).ask(&follow_up);
 

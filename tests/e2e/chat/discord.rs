@@ -81,6 +81,31 @@ fn without_threads_the_answer_is_a_reply_and_replies_follow_it_up() {
 }
 
 #[test]
+fn a_reply_to_a_shared_answer_quotes_it() {
+    let ((app, chat), [shared, follow_up]) = (start(|_| ()), orders());
+    let post = share(&chat, &shared);
+
+    chat.by(chat.bob).say_with(&follow_up.question, app.discord.reply_to(&post));
+
+    chat.sees(&follow_up.code);
+    assert!(app.model.about(&follow_up.id)[0].seen("user").contains(&shared.code));
+}
+
+#[test]
+fn commands_that_cannot_be_registered_hold_up_no_mention() {
+    let app = app();
+    let chat = app.discord.chat();
+    chat.traffic().fail("PUT /applications/:id/commands", Fault::Status(503));
+    serve(&app, &chat);
+
+    chat.ask(&Order::new(1));
+    chat.traffic().heal();
+
+    chat.slash(&Order::new(2).question);
+    chat.sees(&Order::new(2).code);
+}
+
+#[test]
 fn each_missing_permission_has_a_fallback() {
     use Permission::*;
     for denied in [vec![SendInThreads], vec![CreateThreads, ReadHistory]] {

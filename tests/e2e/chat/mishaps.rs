@@ -1,16 +1,19 @@
 //! Rare turns that could lose a reply, or show something to the wrong people.
 
-use crate::support::*;
+use super::*;
 
-on_both_platforms!(a_flood_of_bare_mentions_gets_little_help, suspects_of_a_crash_do_not_wait_for_each_other);
+on_both_platforms!(
+    a_placeholder_that_cannot_be_edited_is_replaced,
+    a_flood_of_bare_mentions_gets_little_help,
+    suspects_of_a_crash_do_not_wait_for_each_other
+);
 
 #[test]
 fn a_discord_guest_is_refused_by_mention() {
     let app = app();
     let chat = app.discord.chat();
     app.discord.set(|settings| settings.guests.push(chat.bob.into()));
-    app.approve(json!({}));
-    app.serve(&chat);
+    serve(&app, &chat);
 
     chat.by(chat.bob).mention(&Order::new(1).question);
 
@@ -55,8 +58,7 @@ fn a_query_over_a_barred_tool_is_not_recalled_after_its_source_is_trimmed() {
 fn a_retried_reply_to_a_press_replaces_no_message() {
     let app = app();
     let (chat, order) = (app.slack.chat(), Order::new(1));
-    app.approve(json!({}));
-    app.serve(&chat);
+    serve(&app, &chat);
     chat.direct().say(&order.question);
     let answer = chat.sees(&order.code);
 
@@ -67,28 +69,24 @@ fn a_retried_reply_to_a_press_replaces_no_message() {
     assert_eq!(chat.traffic().calls_to("response_url")[1].arguments["replace_original"], false);
 }
 
-#[test]
-fn a_placeholder_that_cannot_be_edited_is_replaced() {
-    let app = app();
-    let (chat, order, hold) = (app.slack.chat(), Order::new(1), app.mcp.hold("find_order"));
-    app.approve(json!({}));
-    app.serve(&chat);
+fn a_placeholder_that_cannot_be_edited_is_replaced(app: &App, chat: &Chat) {
+    let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
+    serve(app, chat);
     chat.mention(&order.question);
-    let placeholder = chat.sees("find_order");
+    let working = placeholder(chat);
 
-    chat.traffic().fail(chat.edit_call, Fault::Refuse("msg_too_long"));
+    chat.traffic().fail(chat.edit_call, Fault::Status(403));
     hold.release();
 
-    assert_eq!(chat.sees(&order.code).thread, placeholder.thread);
-    assert_eq!(chat.said().len(), 1);
+    let answer = only_reply(app, chat);
+    assert!(answer.text.contains(&order.code) && answer.thread == working.thread, "{answer:#?}");
 }
 
 #[test]
 fn a_reply_outlasts_a_revoked_token() {
     let app = app();
     let (chat, order) = (app.slack.chat(), Order::new(1));
-    app.approve(json!({}));
-    app.serve(&chat);
+    serve(&app, &chat);
     chat.traffic().fail(chat.post_call, Fault::Refuse("token_revoked"));
     chat.mention(&order.question);
     until("the log to name the fix", || app.log().contains("bot_token"));
@@ -121,8 +119,7 @@ fn secrets_stay_masked_under_any_setting_and_after_a_reload() {
 }
 
 fn a_flood_of_bare_mentions_gets_little_help(app: &App, chat: &Chat) {
-    app.approve(json!({}));
-    app.serve(chat);
+    serve(app, chat);
 
     (0..10).for_each(|_| drop(chat.mention("")));
     chat.sees("I only read");

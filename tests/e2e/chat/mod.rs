@@ -30,6 +30,14 @@ fn placeholder(chat: &Chat) -> Post {
     chat.sees_post("a placeholder", |post| post.button("stop").is_some() && post.text.contains("find"))
 }
 
+/// Asks in private and shares the answer. Returns it as the channel sees it.
+#[track_caller]
+fn share(chat: &Chat, order: &Order) -> Post {
+    chat.slash_privately(&order.question);
+    chat.press(&chat.sees(&order.code), "share");
+    chat.sees_post("the shared answer", |post| post.only_for.is_none() && post.text.contains(&order.code))
+}
+
 /// The bot's one message, once it has finished with every question.
 #[track_caller]
 fn only_reply(app: &App, chat: &Chat) -> Post {

@@ -190,11 +190,13 @@ fn a_deleted_placeholder_is_replaced(app: &App, chat: &Chat) {
     let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
     serve(app, chat);
     chat.mention(&order.question);
+    let working = placeholder(chat);
 
-    chat.delete(&placeholder(chat));
+    chat.delete(&working);
     hold.release();
 
-    assert!(only_reply(app, chat).text.contains(&order.code));
+    let answer = only_reply(app, chat);
+    assert!(answer.text.contains(&order.code) && answer.thread == working.thread, "{answer:#?}");
 }
 
 fn a_dropped_socket_is_reopened(app: &App, chat: &Chat) {

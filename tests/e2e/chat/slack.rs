@@ -157,6 +157,40 @@ fn another_apps_alert_is_quoted_from_its_blocks() {
 }
 
 #[test]
+fn a_thread_is_quoted_when_its_authors_names_are_slow() {
+    let ((app, chat), [first, second]) = (start(json!({})), orders());
+    chat.ask(&first);
+    chat.traffic().fail("users.info", Fault::HoldResponse(Hold::default()));
+
+    chat.under(&chat.by(chat.bob).say("The quince soup never came.")).ask(&second);
+
+    let asked = app.model.about(&second.id)[0].seen("user");
+    assert!(asked.contains(&format!("{}: The quince soup", chat.bob)), "{asked}");
+}
+
+#[test]
+fn a_command_keeps_its_comparisons() {
+    let ((app, chat), question) = (start(json!({})), "Which have price < 10 and weight > 5, or zone <> 2?");
+
+    chat.slash(question);
+
+    assert_eq!(app.exchange("Which have")["question"], question);
+}
+
+#[test]
+fn nothing_is_shared_in_a_channel_that_slack_will_not_describe() {
+    let ((app, chat), order) = (start(json!({})), Order::new(1));
+    app.slack.describe(chat.channel, json!({"is_ext_shared": true}));
+    chat.traffic().fail("conversations.info", Fault::Refuse("missing_scope"));
+    chat.slash(&order.question);
+
+    chat.press(&chat.sees(&order.code), "share");
+
+    until("a response to the press", || chat.said().len() > 1);
+    assert!(chat.said().iter().all(|post| post.ephemeral), "{}", chat.shown());
+}
+
+#[test]
 fn the_agent_view_has_suggestions_and_a_status() {
     let (app, chat) = start(json!({"suggestions": ["Which orders are late?"]}));
     let (order, hold) = (Order::new(1), app.mcp.hold("find_order"));
