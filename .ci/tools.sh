@@ -33,3 +33,16 @@ need_conda() {
     fi
     PATH=$folder/bin:$PATH
 }
+
+# Node itself, and these npm packages.
+need_node() {
+    local folder
+    folder=$tool_cache/node-$(cksum <<<"$*" | cut -d' ' -f1)
+    need_conda nodejs=22.22.3
+    if [[ ! -e $folder/ready ]]; then
+        mkdir -p "$folder"
+        npm install --silent --no-audit --no-fund --prefix "$folder" "$@"
+        touch "$folder/ready"
+    fi
+    PATH=$folder/node_modules/.bin:$PATH
+}

@@ -7,10 +7,6 @@ use std::process::Command;
 
 use crate::support::*;
 
-fn program(path: &str) -> PathBuf {
-    Path::new(&std::env::var("REFERENCE_SERVERS").expect("run this through .ci/interop")).join(path)
-}
-
 /// An app whose one server, `real`, is this command with `allow = ["*"]`.
 fn app_with(app: App, command: Value) -> App {
     app.approve(json!({"servers": {"lunch": null, "real": {"command": command, "allow": ["*"]}}}));
@@ -55,7 +51,7 @@ fn shell(app: &App, script: &str) {
 
 #[test]
 fn everything() {
-    let app = app_with(app(), json!([program("node_modules/.bin/mcp-server-everything"), "stdio"]));
+    let app = app_with(app(), json!(["mcp-server-everything", "stdio"]));
     let calls = [
         ("get-sum", json!({"a": 1.5, "b": 2})),
         ("get-tiny-image", json!({})),
@@ -80,7 +76,7 @@ fn everything() {
 fn filesystem() {
     let app = app();
     shell(&app, "mkdir files; echo Zqsoup >files/menu.txt");
-    let app = app_with(app, json!([program("node_modules/.bin/mcp-server-filesystem"), "files"]));
+    let app = app_with(app, json!(["mcp-server-filesystem", "files"]));
     let [menu, other] = ["files/menu.txt", "files/other"].map(|name| app.path(name));
 
     let (exchange, seen) = try_calls(
@@ -106,7 +102,7 @@ fn git() {
         "git init -q repo; cd repo; git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m Zqfirst
          git branch other; touch staged loose; git add staged",
     );
-    let server = program("git/bin/mcp-server-git");
+    let server = "mcp-server-git";
     let app = app_with(app, json!([server, "--repository", "repo"]));
     let at_repo = |more| merged(json!({"repo_path": app.path("repo")}), more);
     let writers = [
@@ -136,7 +132,7 @@ fn sqlite() {
             r#"mkdir data; python3 -c "import sqlite3; sqlite3.connect('data/db').executescript(\"{fill}\")""#
         ),
     );
-    let app = app_with(app, json!([program("sqlite/bin/mcp-server-sqlite"), "--db-path", "data/db"]));
+    let app = app_with(app, json!(["mcp-server-sqlite", "--db-path", "data/db"]));
     let before = contents(&app.path("data"));
     let queries = [
         "SELECT name FROM dishes",
