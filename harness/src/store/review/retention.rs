@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Scope;
 use crate::store::Store;
+use crate::store::writer::statement;
 
 const CLOCK: &str = "retention_clock";
 /// After downtime, the retention clock gains on the real one at this rate.
@@ -49,7 +50,7 @@ impl RetentionClock {
 }
 
 impl Store {
-    /// Returns how many exchanges it went over.
+    /// Returns how many exchanges lost content.
     pub async fn expire(&self, retention: Retention, now: Timestamp) -> Result<usize> {
         let mut count = 0;
         let sweeps = [
@@ -71,17 +72,14 @@ impl Store {
     async fn sweep(&self, cursor: &str, scope: &Scope, cutoff: Timestamp) -> Result<usize> {
         let mut done: i64 = self.setting(cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or(0);
         let (mut read_to, mut count, mut waiting, mut latest) = (done - 1, 0, Vec::new(), Timestamp::MIN);
+        let mut is_held_up = false;
         loop {
-            let read = sqlx::query_as(
-                "SELECT seq, id, asked_at FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2",
-            );
-            let rows: Vec<(i64, String, String)> =
-                read.bind(read_to).bind(ROWS_PER_STEP).fetch_all(&self.pool).await?;
+            let rows = self.after(read_to, scope).await?;
             let (mut due, mut is_last) = (Vec::new(), rows.is_empty());
-            for (seq, id, asked_at) in rows {
+            for (seq, id, asked_at, has_content) in rows {
                 let asked_at: Timestamp = asked_at.parse()?;
                 read_to = seq;
-                if seq > done {
+                if seq > done && has_content != 0 {
                     waiting.push((id, scope.clone()));
                 }
                 // A record with a date that cannot be right goes when one that came after it does.
@@ -96,14 +94,31 @@ impl Store {
                 due.append(&mut waiting);
             }
             count += due.len();
-            if !due.is_empty() && !self.erase(due, |_| ()).await?.is_empty() {
-                // One is still being answered: the cursor stays before it until the next sweep.
-                return Ok(count);
+            let busy = self.erase(due, |_| ()).await?;
+            count -= busy.len();
+            // The cursor stays before a question that awaits its reply, so that a later sweep comes back to it.
+            is_held_up |= !busy.is_empty();
+            if !is_held_up {
+                self.set(cursor, &done.to_string()).await?;
             }
-            self.set(cursor, &done.to_string()).await?;
             if is_last {
                 return Ok(count);
             }
         }
+    }
+
+    /// The next exchanges: each one's `seq`, id and time, and 1 if it has content in this scope or may yet get it.
+    async fn after(&self, seq: i64, scope: &Scope) -> Result<Vec<(i64, String, String, i64)>> {
+        let has_content = match scope {
+            Scope::Results => {
+                "outcome = 'pending' OR EXISTS (SELECT 1 FROM lookups WHERE exchange_id = id AND result_salt IS NOT NULL)"
+            }
+            _ => "salt IS NOT NULL",
+        };
+        let read = sqlx::query_as(statement(format!(
+            "SELECT seq, id, asked_at, CAST(CASE WHEN {has_content} THEN 1 ELSE 0 END AS BIGINT)
+             FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2"
+        )));
+        Ok(read.bind(seq).bind(ROWS_PER_STEP).fetch_all(&self.pool).await?)
     }
 }

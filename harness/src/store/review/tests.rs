@@ -236,6 +236,24 @@ async fn retention_is_not_fooled_by_the_clock() {
 }
 
 #[tokio::test]
+async fn a_question_that_nobody_takes_over_holds_up_no_retention_but_its_own() {
+    let open = Exchange { outcome: Outcome::Pending, ..exchange(0) };
+    let later = (1..=1_001).map(|n| Exchange { asked_at: day(1), ..exchange(n) });
+    let (store, _home) = store_of([open].into_iter().chain(later)).await;
+    let dropped =
+        "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
+                   VALUES ('x0000', 1, 'discord', '', 'gone', 0, '', '')";
+    store.pool.execute(dropped).await.unwrap();
+    let retention = Retention { exchanges: Some(Duration::from_secs(60)), results: None };
+    let expire = async || store.expire(retention, day(2)).await.unwrap();
+
+    assert_eq!([expire().await, expire().await], [1_001, 0]);
+    store.pool.execute("DELETE FROM queue").await.unwrap();
+    assert_eq!(expire().await, 1);
+    assert_eq!(store.verify(None, |_| ()).await.unwrap().erased, 1_002);
+}
+
+#[tokio::test]
 async fn a_copy_is_searchable_and_never_joins_two_chains() {
     let ((source, _a), (target, _b)) = (store_of((0..3).map(exchange)).await, store_of([]).await);
     source.catch_up(Pace::Shared).await.unwrap();
