@@ -66,6 +66,8 @@ fn a_conversation_suggests_questions_and_takes_its_key_from_dot_env() {
     app.set_env("ANTHROPIC_API_KEY", "");
     std::fs::write(app.path(".env"), format!("OPENAI_API_KEY={MODEL_KEY}\n")).unwrap();
     relay(&app, "get_order", json!({"number": 1001}));
+    // The second run finds the first one's files.
+    app.run(&["demo", "Hello?"]).ok();
 
     let output = Output::of(app.command(&["demo"]), "Who made the first order?\n");
 
@@ -94,14 +96,16 @@ fn it_answers_in_chat_when_asked_to() {
 }
 
 #[test]
-fn it_replaces_no_configuration_of_the_users() {
-    let app = newcomer();
-    std::fs::write(app.path("onlooker.toml"), "# mine\n").unwrap();
+fn it_replaces_no_file_of_the_users() {
+    for name in ["onlooker.toml", "data.toml", "onlooker.lock", "lunch.sqlite"] {
+        let app = newcomer();
+        std::fs::write(app.path(name), "# mine\n").unwrap();
 
-    let output = app.run(&["demo", "--dir", ".", "Hello?"]);
+        let output = app.run(&["demo", "--dir", ".", "Hello?"]);
 
-    assert!(output.code != 0 && output.err.contains("is not the demo's"), "{output:?}");
-    assert_eq!(std::fs::read_to_string(app.path("onlooker.toml")).unwrap(), "# mine\n");
+        assert!(output.code != 0 && output.err.contains("is not the demo's"), "{name}: {output:?}");
+        assert_eq!(std::fs::read_to_string(app.path(name)).unwrap(), "# mine\n");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use mcp_client::Servers;
+use mcp_client::{LOCK_FILE, Servers};
 
 use crate::config::{Config, Needs};
 use crate::setup::model::Choice;
@@ -27,6 +27,7 @@ pub const HARDER_QUESTIONS: [&str; 2] =
     ["Chart orders per week over the last quarter.", "Are deliveries to some districts late more often?"];
 
 const HEADING: &str = "# Written afresh by each `onlooker demo`.";
+const DATABASE: &str = "lunch.sqlite";
 const INSTRUCTIONS: &str =
     "We deliver lunches from restaurants to companies. Orders are tracked by ISO week.";
 /// Fixed queries with short results.
@@ -37,21 +38,14 @@ const SMALL_MODELS_TOOLS: [&str; 5] =
 pub async fn prepare(folder: &Path, model: Option<&Choice>, more: &str, env_file: &Path) -> Result<Config> {
     let path = folder.join("onlooker.toml");
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    for file in [&path, &folder.join("data.toml")] {
-        let is_ours = std::fs::read(file).map_or(true, |text| text.starts_with(HEADING.as_bytes()));
-        ensure!(
-            is_ours,
-            "{} is not the demo's, and would be replaced; name another folder with --dir",
-            file.display()
-        );
-    }
+    refuse_to_replace(folder)?;
+    setup::write(&folder.join("data.toml"), &format!("{HEADING}\n\n{}", include_str!("data.toml")))?;
     if env_file.is_file() && !folder.join(".env").exists() {
         let _ = std::fs::remove_file(folder.join(".env"));
         std::os::unix::fs::symlink(env_file.canonicalize()?, folder.join(".env"))?;
     }
     let today = Timestamp::now().to_zoned_datetime(TimeZone::try_system().unwrap_or(TimeZone::UTC)).date();
-    sample::generate(&folder.join("lunch.sqlite"), today).context("cannot generate the sample data")?;
-    setup::write(&folder.join("data.toml"), &format!("{HEADING}\n\n{}", include_str!("data.toml")))?;
+    sample::generate(&folder.join(DATABASE), today).context("cannot generate the sample data")?;
     setup::write(&path, &(configuration(model)? + more))?;
 
     let config = Config::load(&path, Needs::Everything)?;
@@ -67,6 +61,26 @@ pub async fn prepare(folder: &Path, model: Option<&Choice>, more: &str, env_file
     }
     servers.approve(&changes)?;
     Ok(config)
+}
+
+/// The database and the lock cannot hold the heading, so `data.toml` is written first and vouches for them.
+fn refuse_to_replace(folder: &Path) -> Result<()> {
+    for (name, witness) in [
+        ("onlooker.toml", "onlooker.toml"),
+        ("data.toml", "data.toml"),
+        (DATABASE, "data.toml"),
+        (LOCK_FILE, "data.toml"),
+    ] {
+        let file = folder.join(name);
+        let is_ours =
+            std::fs::read(folder.join(witness)).is_ok_and(|text| text.starts_with(HEADING.as_bytes()));
+        ensure!(
+            is_ours || !file.exists(),
+            "{} is not the demo's, and would be replaced; name another folder with --dir",
+            file.display()
+        );
+    }
+    Ok(())
 }
 
 fn configuration(model: Option<&Choice>) -> Result<String> {
