@@ -1,4 +1,4 @@
-//! `onlooker doctor`, and shell completions.
+//! `onlooker doctor`, faults in the configuration, and shell completions.
 
 use crate::support::*;
 
@@ -120,6 +120,43 @@ fn the_store_the_lock_and_each_server_are_tested_apart() {
 
     std::fs::remove_file(app.path("onlooker.lock")).unwrap();
     check(&app, &[config, store, ("lock", "tools approve"), ("server lunch", "held"), ("server other", "")]);
+}
+
+#[test]
+fn a_channel_that_would_stop_serve_is_a_failure() {
+    let app = healthy();
+    let discord = app.discord.chat();
+    app.use_admin();
+    app.configure(
+        json!({"discord": null, "access": [{"channels": [discord.other_channel], "tools": ["*"]}]}),
+    );
+    assert!(check(&app, &[]).contains("warn  config"));
+
+    app.configure(json!({"admin": {"channel": discord.channel}}));
+
+    assert_eq!(app.run(&["serve"]).code, 2);
+    check(&app, &[("config", "there is no [discord]")]);
+}
+
+#[test]
+fn a_string_in_the_wrong_place_is_not_shown() {
+    let app = app();
+    app.configure(json!({"servers": {"lunch": {"headers": "Authorization: Bearer ${MODEL_KEY}"}}}));
+
+    let output = app.run(&["doctor"]);
+
+    assert!(output.code == 2 && output.err.contains("expected a map"), "{output:?}");
+    assert!(!output.err.contains(MODEL_KEY), "{output:?}");
+}
+
+#[test]
+fn rules_are_not_explained_without_their_variables() {
+    let app = app();
+    app.approve(json!({"access": [{"channels": ["${SUPPORT}"], "tools": ["*"]}]}));
+
+    let output = app.run(&["tools", "--as", "U0ALICE01", "--in", "C0SUPPORT1"]);
+
+    assert!(output.code == 2 && output.err.contains("SUPPORT is not set"), "{output:?}");
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
-    let config = Config::load(path, Needs::Servers)?;
+    let config = Config::load(path, Needs::Access)?;
     let policy = config.policy().map_err(usage)?;
     let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
     let (catalog, asker) = tokio::join!(servers.for_question(), args.asker(path));

@@ -14,6 +14,10 @@ use toml::de::{DeTable, DeValue, Deserializer};
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}").expect("a valid pattern"));
 
+/// How serde quotes a string that stands where something else should.
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"string "(?:[^"\\]|\\.)*""#).expect("a valid pattern"));
+
 /// The environment, over the `.env` file in a folder.
 pub struct Variables(HashMap<String, String>);
 
@@ -25,11 +29,12 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
 pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) -> bool) -> Result<T> {
     let text = read_text(path)?;
     let variables = Variables::beside(path)?;
-    // toml's own message quotes the line, which may hold a secret.
     let at = |offset: usize| format!("{}, line {}", path.display(), text[..offset].split('\n').count());
-    let located = |error: toml::de::Error| match error.span().filter(|span| *span != (0..0)) {
-        Some(span) => anyhow!("{}: {}", at(span.start), error.message()),
-        None => anyhow!("{}: {}", path.display(), error.message()),
+    // toml's own message quotes the line, and serde's the value. Either may hold a secret.
+    let located = |error: toml::de::Error| {
+        let span = error.span().filter(|span| *span != (0..0));
+        let place = span.map_or_else(|| path.display().to_string(), |span| at(span.start));
+        anyhow!("{place}: {}", QUOTED.replace_all(error.message(), "string"))
     };
     let mut table = DeTable::parse(&text).map_err(located)?;
     let mut incomplete = Vec::new();

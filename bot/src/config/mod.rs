@@ -60,6 +60,8 @@ pub struct Config {
 pub enum Needs {
     Audit,
     Servers,
+    /// The servers, and who may use them.
+    Access,
     Platforms,
     /// All but the chat platforms and the admin port.
     Answering,
@@ -134,9 +136,10 @@ impl Config {
         let is_used = |section: &str| match needs {
             Needs::Audit => ["audit", "timezone"].contains(&section),
             Needs::Servers => section == "servers",
+            Needs::Access => ["servers", "access"].contains(&section),
             Needs::Platforms => ["servers", "slack", "discord"].contains(&section),
             Needs::Answering => !["slack", "discord", "admin", "schedules"].contains(&section),
-            Needs::Replaying => !["slack", "discord", "admin", "servers"].contains(&section),
+            Needs::Replaying => !["slack", "discord", "admin", "schedules", "servers"].contains(&section),
             Needs::Everything => true,
         };
         let (variables, names) = (file::Variables::beside(path)?, file::names_in(&file::read_text(path)?));

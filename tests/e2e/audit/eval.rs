@@ -34,5 +34,6 @@ fn a_saved_exchange_catches_a_regression() {
     )
     .unwrap();
     app.mcp.stop();
+    app.configure(json!({"schedules": [{"cron": "0 9 * * *", "question": "Hello?", "channel": "${UNSET}"}]}));
     assert!(verdict(&[&id], vec![lookup(), say("We have 52.")]).ok().starts_with("known"));
 }

@@ -42,19 +42,8 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
     report.check("store", store(&config).await);
     let catalog = servers(&config, &mut report).await?;
     model::check(&config, &policy, &catalog, &mut report).await;
-    if let Some(slack) = config.slack.as_ref().filter(|_| is_whole) {
-        slack::check(slack, &config, &mut report).await;
-    }
-    if let Some(discord) = config.discord.as_ref().filter(|_| is_whole) {
-        discord::check(discord, &config, &mut report).await;
-    }
-    for (platform, is_configured) in
-        [(Platform::Slack, config.slack.is_some()), (Platform::Discord, config.discord.is_some())]
-    {
-        for channel in channels(&config, platform).into_iter().filter(|_| is_whole && !is_configured) {
-            report
-                .warn("config", format_args!("the channel {channel} is named, but there is no [{platform}]"));
-        }
+    if is_whole {
+        platforms(&config, &mut report).await;
     }
     match report.failures {
         0 => writeln!(stdout(), "\nNothing failed.")?,
@@ -152,10 +141,38 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     Ok(catalog)
 }
 
+async fn platforms(config: &Config, report: &mut Report) {
+    match &config.slack {
+        Some(slack) => slack::check(slack, config, report).await,
+        None => absent(Platform::Slack, config, report),
+    }
+    match &config.discord {
+        Some(discord) => discord::check(discord, config, report).await,
+        None => absent(Platform::Discord, config, report),
+    }
+}
+
+/// A rule for a platform that is not configured does no harm, but `serve` will not start with nowhere to post.
+fn absent(platform: Platform, config: &Config, report: &mut Report) {
+    for channel in channels(config, platform) {
+        let finding = format!("the channel {channel} is named, but there is no [{platform}]");
+        if posted_to(config).any(|id| id == channel) {
+            report.fail("config", finding);
+        } else {
+            report.warn("config", finding);
+        }
+    }
+}
+
+/// The channels of schedules and alerts.
+fn posted_to(config: &Config) -> impl Iterator<Item = &String> {
+    let scheduled = config.schedules.iter().map(|schedule| &schedule.channel);
+    scheduled.chain(config.admin.iter().flat_map(|admin| &admin.channel))
+}
+
 /// The platform's channels that rules, schedules and alerts name.
 fn channels(config: &Config, platform: Platform) -> BTreeSet<&str> {
     let ruled = config.access.iter().flat_map(|rule| rule.channels.iter().flatten());
-    let scheduled = config.schedules.iter().map(|schedule| &schedule.channel);
-    let named = ruled.chain(scheduled).chain(config.admin.iter().flat_map(|admin| &admin.channel));
+    let named = ruled.chain(posted_to(config));
     named.map(String::as_str).filter(|id| *id != "*" && platform_of(id) == platform).collect()
 }
