@@ -10,3 +10,4 @@ mod data;
 mod installed;
 mod real_model;
 mod replicas;
+mod setup;

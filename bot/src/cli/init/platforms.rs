@@ -53,9 +53,7 @@ pub async fn sections(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Res
         sections += &chat::discord_section(&secrets.variables, guilds);
     }
     if sections.is_empty() {
-        say(
-            "\nIt answers in the terminal only. `init --force` with `--slack` or `--discord` adds a platform.",
-        )?;
+        say("\nIt answers in the terminal only. To add Slack or Discord later, see docs/chat.md.")?;
         return Ok(sections);
     }
     Ok(sections + &access(args, dialog)?)

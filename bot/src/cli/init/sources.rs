@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -77,6 +78,9 @@ impl Sources {
         let starter = mcp_server::starter(&url, &self.home).await.context("cannot read the database")?;
         self.replaced = Some((path.clone(), std::fs::read(&path).ok()));
         setup::write(&path, &starter.toml)?;
+        if is_postgres {
+            check_role(&path, starter.url_variable.map(|name| (name, url.as_str())))?;
+        }
         say("data.toml lists the columns that askers can read. Delete those that they should not see.")?;
         if !starter.left_out.is_empty() {
             say(&format!("These look secret, and were left out: {}", starter.left_out.join(", ")))?;
@@ -130,6 +134,21 @@ pub fn strings(server: &mut ServerConfig) -> impl Iterator<Item = (Option<&str>,
     let named =
         server.headers.iter_mut().chain(&mut server.env).map(|(key, value)| (Some(key.as_str()), value));
     server.url.iter_mut().chain(&mut server.command).map(|value| (None, value)).chain(named)
+}
+
+/// The data server refuses a broad role with the grants for a narrow one. A review would show only their last line.
+fn check_role(data: &Path, url_variable: Option<(&str, &str)>) -> Result<()> {
+    let mut server = Command::new(std::env::current_exe()?);
+    server.args(["data", "--config"]).arg(data).envs(url_variable).env("ONLOOKER_LOG", "error");
+    let ended = server.output().context("cannot start the data server")?;
+    if ended.status.code() == Some(2) {
+        let refusal = String::from_utf8_lossy(&ended.stderr);
+        let refusal = refusal.trim_start_matches("onlooker: ");
+        return Err(usage(anyhow!(
+            "{refusal}Nothing was written. Run `onlooker init` again with the new URL."
+        )));
+    }
+    Ok(())
 }
 
 fn by_url(address: &str, headers: &[String]) -> Result<(String, ServerConfig)> {
