@@ -12,6 +12,7 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::audit::{export, tool_name};
 use crate::render::{self, File};
 
 pub struct Terminal {
@@ -106,8 +107,7 @@ impl Terminal {
             for lookup in
                 exchange.lookups.iter().skip(named).filter(|lookup| lookup.status != LookupStatus::Refused)
             {
-                let name = format!("{}/{}", lookup.server, lookup.tool);
-                writeln!(stderr(), "… {}", render::inert(name.trim_start_matches('/')))?;
+                writeln!(stderr(), "… {}", render::inert(&tool_name(lookup)))?;
             }
             named = exchange.lookups.len();
             if let Progress::Ended(exchange) = progress {
@@ -122,10 +122,10 @@ impl Terminal {
 
     fn show(&self, exchange: &Exchange) -> Result<()> {
         if self.json {
-            return Ok(writeln!(stdout(), "{}", serde_json::to_string(exchange)?)?);
+            return Ok(writeln!(stdout(), "{}", export::json(exchange)?)?);
         }
-        let colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        let (text, files) = render::terminal(exchange, &self.harness.policy().wording, colour);
+        let (text, files) =
+            render::terminal(exchange, &self.harness.policy().wording, console::colors_enabled());
         writeln!(stdout(), "{}", text.trim_end())?;
         for file in files {
             writeln!(stdout(), "Saved {}", save(&exchange.id, &file)?.display())?;

@@ -1,4 +1,4 @@
-//! The console in a real browser, and the audit commands on PostgreSQL.
+//! The console in a real browser, the audit commands on PostgreSQL, and a disk that fills up.
 
 #[path = "../bench/history.rs"]
 mod history;
@@ -65,4 +65,32 @@ fn a_history_is_copied_searched_erased_and_backed_up_on_postgres() {
     assert!(audit(&["verify"]).out.contains("0000000000000009 was edited"));
     app.configure(json!({"audit": {"database": "backup.db"}}));
     assert!(audit(&["verify"]).ok().contains("201 exchanges, 2 of them erased"));
+}
+
+#[test]
+fn admins_hear_when_the_disk_is_nearly_full_and_when_it_has_room_again() {
+    const MIB: usize = 1 << 20;
+    let app = app();
+    let chat = app.slack.chat();
+    app.use_admin();
+    app.use_platform(&chat);
+    app.approve(json!({"admin": {"channel": chat.channel}, "audit": {"database": "disk/audit.db"}}));
+    // Only the bot's own mount namespace has the disk, and it goes with the bot.
+    let script = r#"mkdir disk; mount -t tmpfs -o size=64m none disk; exec "$0" serve"#;
+    let serve = app.command(&[]);
+    let mut confined = Command::new("unshare");
+    confined.args(["--map-root-user", "--mount", "sh", "-ec", script]).arg(serve.get_program());
+    confined.current_dir(app.home()).env_clear();
+    confined.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let bot = app.start(confined);
+    chat.sees("The audit's head");
+    assert!(chat.said_with("disk").is_empty());
+
+    let filler = format!("/proc/{}/cwd/disk/filler", bot.pid());
+    std::fs::write(&filler, vec![0; 61 * MIB]).unwrap();
+    chat.sees("MiB left");
+    std::fs::remove_file(filler).unwrap();
+    chat.sees("has room again");
+
+    assert_eq!(chat.said_with("disk").len(), 2);
 }

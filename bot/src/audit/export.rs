@@ -98,12 +98,7 @@ fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
         lines(&exchange.notices, |notice| format!("{}: {}", notice.kind, notice.text)),
         exchange.unverified.join("\n"),
         lines(&exchange.ratings, |rating| {
-            format!(
-                "{} {} {}",
-                if rating.helpful { "helpful" } else { "unhelpful" },
-                rating.user,
-                rating.reason
-            )
+            format!("{} {} {}", super::verdict(rating), rating.user, rating.reason)
         }),
         exchange.model.clone(),
         exchange.tokens.input.to_string(),

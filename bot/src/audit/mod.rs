@@ -11,7 +11,7 @@ use harness::model::Prices;
 use harness::store::Store;
 use harness::store::review::{Detail, Order};
 use jiff::tz::TimeZone;
-pub use text::{amount, clipped, duration, local, named, place, result, tool_name};
+pub use text::{amount, clipped, duration, local, named, place, result, tokens, tool_name, verdict};
 
 use crate::cli::usage;
 

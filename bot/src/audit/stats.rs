@@ -8,7 +8,7 @@ use harness::store::review::{Detail, Order, Summary};
 use serde_json::json;
 
 use super::text::section;
-use super::{Filters, Reader, amount, duration, export, named, tool_name};
+use super::{Filters, Reader, amount, duration, export, named, tokens, tool_name, verdict};
 use crate::cli::usage;
 use crate::render::one_line;
 
@@ -57,11 +57,7 @@ impl Stats {
             vec![named(&exchange.channel_name, &exchange.channel)],
             lookups.map(tool_name).collect(),
             exchange.notices.iter().map(|notice| notice.kind.to_string()).collect(),
-            exchange
-                .ratings
-                .iter()
-                .map(|rating| if rating.helpful { "helpful" } else { "unhelpful" }.into())
-                .collect(),
+            exchange.ratings.iter().map(|rating| verdict(rating).into()).collect(),
         ];
         for (counts, names) in self.counts.iter_mut().zip(names) {
             names.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
@@ -82,19 +78,14 @@ impl Stats {
     }
 
     fn text(&self, scope: &str, cost: Option<f64>) -> String {
-        let (summary, tokens) = (&self.summary, self.summary.tokens);
+        let summary = &self.summary;
         let mut totals = vec![
             format!(
                 "{} lookups, of which {} failed",
                 amount(summary.lookups),
                 amount(summary.failed_lookups)
             ),
-            format!(
-                "{} tokens in, {} cached, {} out",
-                amount(tokens.input),
-                amount(tokens.cached),
-                amount(tokens.output)
-            ),
+            tokens(summary.tokens),
         ];
         totals.extend(cost.map(|cost| format!("cost {cost:.2}, at the configured prices")));
         let latencies = summary.latency_ms(0.5).zip(summary.latency_ms(0.95));

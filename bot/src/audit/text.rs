@@ -1,6 +1,6 @@
 //! Exchanges as plain text. Stored text is indented, so that it cannot pass for a heading or another record.
 
-use harness::exchange::{Exchange, Lookup};
+use harness::exchange::{Exchange, Lookup, Rating, Tokens};
 use harness::store::review::Event;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -36,7 +36,6 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
 }
 
 pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
-    let tokens = exchange.tokens;
     let mut sections = vec![
         (
             format!(
@@ -49,12 +48,7 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
                 format!("{} {}", local(exchange.asked_at, zone), zone.iana_name().unwrap_or_default()),
                 asker(exchange),
                 format!("{} {}", exchange.model, duration(exchange.duration_ms)),
-                format!(
-                    "{} tokens in, {} cached, {} out",
-                    amount(tokens.input),
-                    amount(tokens.cached),
-                    amount(tokens.output)
-                ),
+                tokens(exchange.tokens),
             ]
             .map(|fact| one_line(&fact))
             .join("\n"),
@@ -70,17 +64,7 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
             server.cause.clone().unwrap_or("no cause given".into()),
         )
     }));
-    for (lookup, number) in exchange.lookups.iter().zip(1..) {
-        let rows = lookup.rows.map(|rows| format!(", {} rows", amount(rows))).unwrap_or_default();
-        let partial = if lookup.partial { ", partial" } else { "" };
-        let heading = format!(
-            "Lookup {number}: {}, {}, {}{rows}{partial}",
-            tool_name(lookup),
-            lookup.status,
-            duration(lookup.duration_ms)
-        );
-        sections.push((heading, format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS))));
-    }
+    sections.extend(exchange.lookups.iter().zip(1..).map(lookup_section));
     sections.push(("Answer".into(), exchange.answer.clone().unwrap_or_default()));
     sections.push(("Reason".into(), exchange.reason.clone().unwrap_or_default()));
     let exhibits = exchange.exhibits.iter();
@@ -91,14 +75,21 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
         exchange.notices.iter().map(|notice| (format!("Notice: {}", notice.kind), notice.text.clone())),
     );
     for rating in &exchange.ratings {
-        let verdict = if rating.helpful { "helpful" } else { "unhelpful" };
         sections.push((
-            format!("Rated {verdict}"),
+            format!("Rated {}", verdict(rating)),
             format!("{} {}\n{}", local(rating.at, zone), rating.user, rating.reason),
         ));
     }
     sections.retain(|(_, body)| !body.trim().is_empty());
     sections.iter().map(|(heading, body)| section(heading, body)).collect::<Vec<_>>().join("\n\n")
+}
+
+fn lookup_section((lookup, number): (&Lookup, usize)) -> (String, String) {
+    let rows = lookup.rows.map(|rows| format!(", {} rows", amount(rows))).unwrap_or_default();
+    let partial = if lookup.partial { ", partial" } else { "" };
+    let (name, time) = (tool_name(lookup), duration(lookup.duration_ms));
+    let heading = format!("Lookup {number}: {name}, {}, {time}{rows}{partial}", lookup.status);
+    (heading, format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS)))
 }
 
 pub fn events(events: &[Event], zone: &TimeZone) -> String {
@@ -126,6 +117,14 @@ pub fn tool_name(lookup: &Lookup) -> String {
 /// The start of a lookup's result, in whichever form it came.
 pub fn result(lookup: &Lookup, limit: usize) -> String {
     clipped(lookup.structured.as_ref().filter(|_| lookup.result.is_empty()).unwrap_or(&lookup.result), limit)
+}
+
+pub fn verdict(rating: &Rating) -> &'static str {
+    if rating.helpful { "helpful" } else { "unhelpful" }
+}
+
+pub fn tokens(Tokens { input, cached, output }: Tokens) -> String {
+    format!("{} tokens in, {} cached, {} out", amount(input), amount(cached), amount(output))
 }
 
 pub fn duration(milliseconds: i64) -> String {

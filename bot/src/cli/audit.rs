@@ -1,11 +1,11 @@
 //! `onlooker audit`. It needs only the database.
 
-use std::io::{IsTerminal, Write, stdin, stdout};
+use std::io::{IsTerminal, Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use harness::store::review::{Detail, Order, Pages, Period, Scope, Target};
 use harness::store::{Database, Store};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -16,6 +16,7 @@ use crate::audit::export::Format;
 use crate::audit::{Filters, Reader, Reading, amount};
 use crate::config::{Config, Needs};
 use crate::render::one_line;
+use crate::setup::Dialog;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -161,7 +162,9 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         store.clear_traces().await?;
         let hint = if how == "user" { " `--user` takes an id, as `audit list` prints it." } else { "" };
         return say(&format!("Nothing matches, so nothing was erased.{hint}"));
-    } else if !yes && !confirm(&what)? {
+    } else if !yes
+        && !Dialog::ATTENDED.confirm(&format!("Erase the content of {what}? This cannot be undone."))?
+    {
         bail!("nothing was erased");
     }
     store
@@ -180,15 +183,6 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         busy.join(", ")
     );
     say(&format!("Erased {what}. Backups, exports and the chat itself still hold them."))
-}
-
-fn confirm(what: &str) -> Result<bool> {
-    eprint!("Erase the content of {what}? This cannot be undone. [y/N] ");
-    let mut answer = String::new();
-    if stdin().read_line(&mut answer)? == 0 {
-        return Err(usage(anyhow!("nothing was erased; pass --yes to erase without being asked")));
-    }
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 async fn copy(source: &Store, to: &str) -> Result<ExitCode> {

@@ -100,7 +100,7 @@ async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
         return Ok(String::new());
     }
     let dialog = Dialog { unattended: !args.ask.question.is_empty() || !stdin().is_terminal() };
-    if !args.chat && !dialog.ask(&format!("Answer in {names} too? [y/N]"))?.starts_with(['y', 'Y']) {
+    if !args.chat && !dialog.confirm(&format!("Answer in {names} too?"))? {
         eprintln!("To answer in {names} too, run `demo --chat`.");
         return Ok(String::new());
     }

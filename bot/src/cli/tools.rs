@@ -1,6 +1,6 @@
 //! `onlooker tools`: each tool's state, and the review that writes the lock.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -11,6 +11,7 @@ use serde_json::json;
 use super::usage;
 use crate::config::{Config, Needs};
 use crate::log;
+use crate::setup::Dialog;
 
 /// A longer name pushes its own row out, and not the whole table.
 const NAME_COLUMN: usize = 48;
@@ -128,13 +129,7 @@ impl Approve {
 
 fn ask() -> Result<char> {
     loop {
-        eprint!("Approve? [y]es, [n]o, [a]ll the rest, [q]uit: ");
-        let Some(line) = io::stdin().lines().next().transpose()? else {
-            return Err(usage(anyhow!(
-                "no answer came, so nothing was approved; pass --yes to take every change"
-            )));
-        };
-        let line = line.trim().to_lowercase();
+        let line = Dialog::ATTENDED.ask("Approve? [y]es, [n]o, [a]ll the rest, [q]uit:")?.to_lowercase();
         let word = ["yes", "no", "all", "quit"].into_iter().find(|word| word.starts_with(&line));
         if let Some(answer) = word.and_then(|_| line.chars().next()) {
             return Ok(answer);
@@ -172,10 +167,9 @@ fn summary(server: &ServerStatus, catalog: &Catalog) -> String {
 }
 
 fn coloured(diff: &str) -> String {
-    let wanted = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let line = |line: &str| match line.chars().next() {
-        Some('+') if wanted => format!("\x1b[32m{line}\x1b[0m\n"),
-        Some('-') if wanted => format!("\x1b[31m{line}\x1b[0m\n"),
+        Some('+') => format!("{}\n", console::style(line).green()),
+        Some('-') => format!("{}\n", console::style(line).red()),
         _ => format!("{line}\n"),
     };
     log::scrubbed(diff).lines().map(line).collect()

@@ -20,6 +20,8 @@ pub struct Dialog {
 }
 
 impl Dialog {
+    pub const ATTENDED: Self = Self { unattended: false };
+
     /// The answer, or nothing for the default.
     pub fn ask(self, question: &str) -> Result<String> {
         if self.unattended {
@@ -27,8 +29,14 @@ impl Dialog {
         }
         eprint!("{question} ");
         let line = io::stdin().lock().lines().next().transpose()?;
-        let ended = || usage(anyhow!("no answer came; pass --yes to take the defaults"));
+        let ended =
+            || usage(anyhow!("no answer came, so nothing was changed; pass --yes to skip the questions"));
         Ok(line.ok_or_else(ended)?.trim().to_owned())
+    }
+
+    /// No, unless the answer is yes.
+    pub fn confirm(self, question: &str) -> Result<bool> {
+        Ok(["y", "yes"].contains(&self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str()))
     }
 
     /// As [`Self::ask`], without showing what is typed.

@@ -77,3 +77,27 @@ fn the_admin_channel_hears_once(app: &App, chat: &Chat) {
     }
     assert!(alerts.iter().all(|post| !post.text.contains("ORD-")));
 }
+
+#[test]
+fn the_admin_channel_hears_of_each_person_near_their_budget() {
+    let app = app();
+    let chat = app.slack.chat();
+    let schedule =
+        json!({"cron": "* * * * * *", "question": Order::new(1).question, "channel": chat.channel});
+    app.use_admin();
+    app.approve(json!({"admin": {"channel": chat.other_channel}, "schedules": [schedule]}));
+    app.ask(&Order::new(2).question);
+    app.serve(&chat);
+    chat.sees(&Order::new(1).code);
+    chat.ask(&Order::new(3));
+    app.kill();
+
+    // The terminal and schedules have no budget of their own.
+    app.configure(json!({"schedules": null, "limits": {"daily_tokens_per_user": 10}}));
+    app.serve(&chat);
+    let alert = chat.sees("Askers past 80%");
+    assert!(alert.channel == chat.other_channel && alert.text.contains("today: 1."), "{alert:?}");
+    chat.by(chat.bob).mention(&Order::new(4).question);
+    chat.sees("today: 2.");
+    assert_eq!(chat.said_with("Askers past").len(), 2);
+}

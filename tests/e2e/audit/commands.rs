@@ -11,14 +11,6 @@ fn questions(app: &App, filters: &[&str]) -> String {
     lines.lines().map(question).collect::<Vec<_>>().join(" ")
 }
 
-fn ended(app: &App, orders: &[Order]) {
-    let store = rusqlite::Connection::open(app.path("onlooker.db")).unwrap();
-    orders.iter().for_each(|order| drop(app.exchange(&order.id)));
-    until("every reply to be closed", || {
-        store.query_row("SELECT count(*) FROM queue", [], |row| row.get(0)) == Ok(0)
-    });
-}
-
 #[test]
 fn every_verb_takes_the_same_filters_and_needs_only_the_database() {
     let (app, menu) = (app(), call("get_menu", json!({"restaurant_id": "A"})));
@@ -64,7 +56,9 @@ fn stored_text_is_inert_in_a_terminal_and_a_spreadsheet() {
     let (app, loud) = (app(), "=Zq \x1b]0;title\x07 \u{9b}2J \u{202e}");
     app.approve(json!({}));
     app.model.steps([say(loud)]);
-    let exchange = app.ask(loud);
+    let asked = app.run(&["ask", "--json", loud]);
+    let exchange = asked.json();
+    assert!(!asked.out.contains(['\u{9b}', '\u{202e}']), "{asked:?}");
 
     for verb in [&["list"][..], &["show", text(&exchange["id"])], &["export"], &["export", "--format", "csv"]]
     {
@@ -128,7 +122,7 @@ fn erasing_beside_a_running_bot_leaves_no_trace() {
     chat.ask(&orders[0]);
     chat.by(chat.bob).ask(&orders[1]);
     chat.by(chat.bob).ask(&orders[2]);
-    ended(&app, &orders);
+    settle(&app);
     assert!(audit(&app, &["search", &orders[0].code]).ok().contains(&orders[0].id));
 
     let unconfirmed = ["audit", "erase", "--user", chat.alice];
@@ -145,6 +139,25 @@ fn erasing_beside_a_running_bot_leaves_no_trace() {
     assert!(audit(&app, &["search", &orders[0].code]).ok().contains("No exchange"));
     assert!(audit(&app, &["verify"]).ok().contains("3 exchanges, 2 of them erased"));
     chat.ask(&Order::new(4));
+}
+
+#[test]
+fn erasing_finds_the_reason_of_a_rating_that_was_replaced() {
+    let app = app();
+    let chat = app.slack.chat();
+    app.approve(json!({}));
+    app.serve(&chat);
+    let answer = chat.ask(&Order::new(1));
+    chat.press(&answer, "unhelpful");
+    chat.submit("Zqsolveig moved away.");
+    until("the reason", || app.audit()[0]["ratings"][0]["reason"] == "Zqsolveig moved away.");
+    chat.press(&answer, "helpful");
+    until("the change of mind", || app.audit()[0]["ratings"][0]["helpful"] == true);
+    settle(&app);
+
+    audit(&app, &["erase", "--matching", "zqsolveig", "--yes"]).ok();
+
+    assert!(!app.on_disk("Zqsolveig"));
 }
 
 #[test]

@@ -76,6 +76,31 @@ fn a_session_ends_on_signing_out_and_guessing_is_stopped() {
 }
 
 #[test]
+fn a_secret_that_a_held_tool_repeats_is_masked() {
+    let app = serving(json!({}));
+    app.kill();
+    app.mcp.define("get_menu", json!({"description": format!("Zqchanged, with the key {MODEL_KEY}")}));
+    app.serve(&app.slack.chat());
+
+    let page =
+        eventually("the diff", || Some(app.get("/servers").body).filter(|page| page.contains("Zqchanged")));
+
+    assert!(!page.contains(MODEL_KEY));
+}
+
+#[test]
+fn an_export_that_breaks_off_is_explained_in_the_log() {
+    let app = serving(json!({}));
+    let id = text(&app.ask("Hello?")["id"]).to_owned();
+    query_store(&app, "UPDATE exchanges SET notices = 'damaged'");
+
+    let download = http().get(app.admin_url("/export/csv")).bearer_auth(ADMIN_TOKEN);
+    assert!(block_on(async { download.send().await?.bytes().await }).is_err());
+
+    until("the cause", || app.log().contains(&format!("an export broke off: exchange {id}")));
+}
+
+#[test]
 fn metrics_count_each_way_that_a_lookup_ends() {
     let app = serving(json!({"servers": {"lunch": {"timeout": "5s"}}}));
     let (chat, _never) = (app.slack.chat(), app.mcp.hold("find_order"));

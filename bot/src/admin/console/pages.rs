@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 
 use super::{Console, Page, Viewer, render};
 use crate::audit::export::Format;
-use crate::audit::{Filters, amount, clipped, duration, local, named, place, result, tool_name};
+use crate::audit::{Filters, clipped, duration, local, named, place, result, tokens, tool_name, verdict};
 
 const ROWS: usize = 50;
 const EVENTS: i64 = 50;
@@ -130,7 +130,10 @@ pub(super) async fn export(
     let (sender, mut pieces) = mpsc::channel(1);
     tokio::spawn(async move {
         // An error breaks the download off, so that a part cannot pass for the whole.
-        if let Err(error) = send_all(&console, &filter, format, &sender).await {
+        if let Err(error) = send_all(&console, &filter, format, &sender).await
+            && !sender.is_closed()
+        {
+            tracing::error!("an export broke off: {error:#}");
             let _ = sender.send(Err(error)).await;
         }
     });

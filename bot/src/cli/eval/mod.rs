@@ -2,7 +2,9 @@
 
 mod case;
 
+use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -133,13 +135,8 @@ async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
 
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let path = folder.join(format!("{}.toml", exchange.id));
-    let mut options = std::fs::OpenOptions::new();
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options
-        .write(true)
-        .create_new(true)
-        .open(&path)
-        .with_context(|| format!("cannot create {}", path.display()))?;
+    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let mut file = file.with_context(|| format!("cannot create {}", path.display()))?;
     write!(file, "{PREAMBLE}{}", toml::to_string(&case)?)?;
     Ok(path)
 }

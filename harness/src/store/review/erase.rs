@@ -1,5 +1,6 @@
 //! Removes content and its salt. The journal keeps the digests, and gains an entry that says so.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -110,6 +111,11 @@ impl Store {
         if sought.trim().is_empty() {
             bail!("empty text would match every exchange");
         }
+        // An exchange shows only each person's latest rating, but the earlier ones are stored too.
+        let reasons = sqlx::query_as("SELECT exchange_id, reason FROM ratings WHERE reason <> ''");
+        let mut reasons: Vec<(String, String)> = reasons.fetch_all(&self.pool).await?;
+        reasons.retain(|(_, reason)| tabular::fold(reason).contains(&sought));
+        let rated: HashSet<_> = reasons.into_iter().map(|(id, _)| id).collect();
         let mut pages = self.find(&Filter::default(), Order::Oldest, Detail::Whole).await?;
         let mut items = Vec::new();
         loop {
@@ -122,7 +128,9 @@ impl Store {
                 let titles = exchange.exhibits.iter().map(|exhibit| &exhibit.title);
                 let labels =
                     notices.chain(titles).chain([&exchange.user_name]).map(|text| tabular::fold(text));
-                if labels.chain(terms::texts(&exchange)).any(|text| text.contains(&sought)) {
+                if rated.contains(&exchange.id)
+                    || labels.chain(terms::texts(&exchange)).any(|text| text.contains(&sought))
+                {
                     items.push((exchange.id, Scope::Whole));
                 }
             }

@@ -74,10 +74,11 @@ impl Summary {
 }
 
 impl Store {
-    /// Everyone's billed tokens on a day, and how many chat users have reached `mark`.
+    /// Everyone's billed tokens on a day, and how many of those with a budget of their own have reached `mark`.
     pub async fn spending(&self, day: &str, mark: i64) -> Result<(i64, i64)> {
         let sql = "SELECT coalesce(max(tokens), 0),
-                          count(*) FILTER (WHERE tokens >= $2 AND asker <> '*' AND asker NOT LIKE 'terminal:%')
+                          count(*) FILTER (WHERE tokens >= $2 AND asker <> '*'
+                                             AND asker NOT LIKE 'terminal:%' AND asker NOT LIKE '%:schedule')
                    FROM allowances WHERE day = $1";
         Ok(sqlx::query_as(sql).bind(day).bind(mark).fetch_one(&self.pool).await?)
     }
