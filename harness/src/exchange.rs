@@ -160,6 +160,13 @@ named!(NoticeKind {
 });
 named!(Form { Table = "table", Csv = "csv", Bar = "bar", Line = "line" });
 
+impl Lookup {
+    /// The size of its result.
+    pub fn bytes(&self) -> usize {
+        self.result.len() + self.structured.as_ref().map_or(0, String::len)
+    }
+}
+
 impl Tokens {
     /// What counts against a budget: cached input counts a tenth.
     pub fn billed(self) -> i64 {

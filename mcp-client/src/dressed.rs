@@ -7,7 +7,6 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::config::ServerConfig;
-use crate::result::Output;
 use crate::schema::Object;
 
 /// An error message is short. Anything longer is a document, even if it starts with "Error:".
@@ -38,12 +37,12 @@ impl Detector {
         Ok(Self { built_in: config.detect_errors, pattern })
     }
 
-    pub fn is_error(&self, output: &Output, arguments: &Object) -> bool {
-        let text = output.text.trim();
+    pub fn is_error(&self, text: &str, structured: Option<&Value>, arguments: &Object) -> bool {
+        let text = text.trim();
         if self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(text)) {
             return true;
         }
-        let in_structure = || output.structured.as_ref().is_some_and(|value| is_envelope(value, arguments));
+        let in_structure = || structured.is_some_and(|value| is_envelope(value, arguments));
         self.built_in && (in_structure() || reads_as_error(text, arguments))
     }
 }

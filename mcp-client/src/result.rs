@@ -13,7 +13,8 @@ const MAX_ERROR_BYTES: usize = 4 << 10;
 pub struct Output {
     /// Every content block, in order. Those that are not text are described.
     pub text: String,
-    pub structured: Option<Value>,
+    /// `structuredContent`, as JSON text.
+    pub structured: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -77,15 +78,16 @@ pub(crate) fn interpret(
         _ => return malformed("The server's answer is not a tool result."),
     };
     let structured = result.get_mut("structuredContent").map(Value::take).filter(|value| !value.is_null());
-    let output = Output { text, structured };
-    if result["isError"] == true || detector.is_error(&output, arguments) {
+    let is_error = result["isError"] == true || detector.is_error(&text, structured.as_ref(), arguments);
+    let output = Output { text, structured: structured.as_ref().map(Value::to_string) };
+    if is_error {
         return Err(CallError::new(CallErrorKind::Reported, reported(output)));
     }
     let Some(schema) = tool.pin.as_ref().map(|pin| &pin.output_schema).filter(|schema| schema.is_object())
     else {
         return Ok(output);
     };
-    match tool.output.mistakes(schema, output.structured.as_ref().unwrap_or(&Value::Null)) {
+    match tool.output.mistakes(schema, &structured.unwrap_or_default()) {
         Ok(Some(mistakes)) => malformed(&format!("The result breaks the tool's output schema: {mistakes}.")),
         // An output schema that is itself broken promises nothing.
         Ok(None) | Err(_) => Ok(output),
@@ -95,7 +97,7 @@ pub(crate) fn interpret(
 fn reported(output: Output) -> String {
     match output.structured {
         _ if !output.text.trim().is_empty() => output.text,
-        Some(structured) => structured.to_string(),
+        Some(structured) => structured,
         None => "The tool failed and gave no reason.".into(),
     }
 }

@@ -122,7 +122,7 @@ impl Servers {
         if let Some(replay) = &self.replay {
             return replay(permit.tool(), &permit.arguments().clone().into());
         }
-        self.servers.get(&permit.tool().server).ok_or(Failure::Closed)?.call(&permit).await
+        self.servers.get(&permit.tool().server).ok_or(Failure::Closed)?.call(permit).await
     }
 
     /// How the servers that are up differ from the lock.

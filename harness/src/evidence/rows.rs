@@ -46,7 +46,7 @@ impl Rows {
 impl Content {
     pub fn of(lookup: &Lookup) -> Self {
         let text = lookup.result.trim_start_matches('\u{feff}');
-        let structured = lookup.structured.as_deref().filter(|json| *json != text);
+        let structured = lookup.structured.as_deref().filter(|json| !unspaced(json).eq(unspaced(text)));
         let structured = structured.and_then(|json| serde_json::from_str::<Value>(json).ok());
         let (prose, mut values) = split_json(text);
         if let Some(structured) = structured {
@@ -154,6 +154,11 @@ impl Content {
         }
         self
     }
+}
+
+/// Most servers repeat `structuredContent` as indented text, which is then not worth parsing twice.
+fn unspaced(json: &str) -> impl Iterator<Item = u8> {
+    json.bytes().filter(|byte| !byte.is_ascii_whitespace())
 }
 
 /// Parts the text into prose and the JSON values that start a line. Several objects in a row are one array.

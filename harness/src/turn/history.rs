@@ -1,8 +1,9 @@
 //! The start of a transcript: what was said earlier in the conversation, then the question.
 
 use anyhow::Result;
+use mcp_client::Load;
 
-use super::{HEAVY_BYTES, Halt, Turn};
+use super::{Halt, Turn};
 use crate::evidence;
 use crate::exchange::{Lookup, LookupStatus};
 use crate::model::Message;
@@ -36,12 +37,11 @@ impl Turn<'_> {
             };
             self.transcript.extend([Message::User(question), Message::Earlier(answer)]);
         }
-        self.recalled = !lookups.is_empty();
-        let heavy = lookups.iter().map(size).sum::<usize>() > HEAVY_BYTES;
+        self.recalled_bytes = lookups.iter().map(Lookup::bytes).sum();
         let recall = move |evidence: &mut evidence::Evidence| {
             lookups.iter().filter_map(|lookup| evidence.recall(lookup)).collect()
         };
-        let earlier_tables: Vec<String> = self.with_evidence(heavy, recall).await?;
+        let earlier_tables: Vec<String> = self.with_evidence(Load::of(self.recalled_bytes), recall).await;
 
         let exchange = &self.trail.exchange;
         let stamp = prompt::stamp(exchange.asked_at, &policy.timezone, &exchange.user_name);
@@ -94,12 +94,12 @@ impl Turn<'_> {
         for earlier in history.iter().take(3 * RECALLED_EXCHANGES) {
             let mut lookups = harness.store.lookups(&earlier.id).await?;
             lookups.retain(|lookup| {
-                lookup.status == LookupStatus::Ok && size(lookup) > 0 && lookup.tool != evidence::SHOW_TOOL
+                lookup.status == LookupStatus::Ok && lookup.bytes() > 0 && lookup.tool != evidence::SHOW_TOOL
             });
             let count = lookups.len();
             lookups.retain(|lookup| lookup.server.is_empty() || self.offer.has(&lookup.server, &lookup.tool));
             barred |= lookups.len() < count;
-            bytes += lookups.iter().map(size).sum::<usize>();
+            bytes += lookups.iter().map(Lookup::bytes).sum::<usize>();
             if bytes > MAX_RECALLED_BYTES || recalled.len() == RECALLED_EXCHANGES {
                 barred = true;
                 break;
@@ -111,8 +111,4 @@ impl Turn<'_> {
             recalled.into_iter().rev().flatten().filter(|lookup| !(barred && lookup.server.is_empty()));
         Ok((history, lookups.collect()))
     }
-}
-
-pub(super) fn size(lookup: &Lookup) -> usize {
-    lookup.result.len() + lookup.structured.as_ref().map_or(0, String::len)
 }

@@ -5,11 +5,10 @@ use std::time::Instant;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use jiff::Timestamp;
-use mcp_client::{CallError, CallErrorKind, Output, Permit};
+use mcp_client::{CallError, CallErrorKind, Load, Output, Permit};
 
-use super::history::size;
+use super::Turn;
 use super::notices::Setback;
-use super::{HEAVY_BYTES, Halt, Turn};
 use crate::evidence::{QUERY_TOOL, SHOW_TOOL, Seen};
 use crate::exchange::{Lookup, LookupStatus};
 use crate::model::{Call, CallResult};
@@ -33,7 +32,7 @@ enum Done {
 }
 
 impl Turn<'_> {
-    pub(super) async fn look_up(&mut self, calls: &[Call]) -> Result<Vec<CallResult>, Halt> {
+    pub(super) async fn look_up(&mut self, calls: &[Call]) -> Vec<CallResult> {
         let harness = self.trail.harness.clone();
         let mut running = FuturesOrdered::new();
         for (index, call) in calls.iter().enumerate() {
@@ -55,15 +54,15 @@ impl Turn<'_> {
 
         let mut results = Vec::new();
         while let Some((position, lookup, done)) = running.next().await {
-            let (lookup, text) = self.finish(lookup, done).await?;
+            let (lookup, text) = self.finish(lookup, done).await;
             results.push(CallResult {
                 id: calls[results.len()].id.clone(),
                 text,
                 is_error: lookup.status != LookupStatus::Ok,
             });
-            self.trail.finish(position, lookup);
+            self.trail.finish(position, lookup).await;
         }
-        Ok(results)
+        results
     }
 
     fn prepare(&self, call: &Call, index: usize) -> (Lookup, Plan) {
@@ -94,16 +93,16 @@ impl Turn<'_> {
     }
 
     /// The lookup as it is recorded, and what the model sees of it.
-    async fn finish(&mut self, mut lookup: Lookup, done: Done) -> Result<(Lookup, String), Halt> {
+    async fn finish(&mut self, mut lookup: Lookup, done: Done) -> (Lookup, String) {
         let outcome = match done {
             Done::Refused(why) => Err((Setback::Refused, why)),
             Done::Called(Err(error)) => Err((Setback::Failed(error.kind), error.message)),
-            Done::Called(Ok(output)) => self.take_in(&mut lookup, output).await?,
+            Done::Called(Ok(output)) => self.take_in(&mut lookup, output).await,
             Done::Host => {
                 let (tool, arguments, started) =
                     (lookup.tool.clone(), lookup.arguments.clone(), Instant::now());
                 let outcome =
-                    self.with_evidence(true, move |evidence| evidence.run(&tool, &arguments)).await?;
+                    self.with_evidence(Load::Heavy, move |evidence| evidence.run(&tool, &arguments)).await;
                 lookup.duration_ms = milliseconds(started);
                 lookup.result = outcome.as_ref().map(|seen| seen.text.clone()).unwrap_or_default();
                 outcome.map_err(|mistake| (Setback::Failed(CallErrorKind::Reported), mistake))
@@ -112,7 +111,7 @@ impl Turn<'_> {
         match outcome {
             Ok(Seen { text, rows, partial }) => {
                 self.setbacks.succeeded(&lookup);
-                Ok((Lookup { status: LookupStatus::Ok, rows, partial, ..lookup }, text))
+                (Lookup { status: LookupStatus::Ok, rows, partial, ..lookup }, text)
             }
             Err((setback, message)) => {
                 self.setbacks.add(&lookup, setback);
@@ -122,23 +121,18 @@ impl Turn<'_> {
                 let status =
                     if setback == Setback::Refused { LookupStatus::Refused } else { LookupStatus::Error };
                 let text = format!("This lookup failed and gave no data: {result}");
-                Ok((Lookup { status, result, structured: None, ..lookup }, text))
+                (Lookup { status, result, structured: None, ..lookup }, text)
             }
         }
     }
 
-    async fn take_in(
-        &mut self,
-        lookup: &mut Lookup,
-        output: Output,
-    ) -> Result<Result<Seen, (Setback, String)>, Halt> {
-        lookup.result = output.text;
-        lookup.structured = output.structured.map(|json| json.to_string());
-        let bytes = size(lookup);
+    async fn take_in(&mut self, lookup: &mut Lookup, output: Output) -> Result<Seen, (Setback, String)> {
+        (lookup.result, lookup.structured) = (output.text, output.structured);
+        let bytes = lookup.bytes();
         if self.result_bytes + bytes > MAX_RESULT_BYTES_PER_QUESTION {
             let message =
                 format!("this question's results would pass {} MiB", MAX_RESULT_BYTES_PER_QUESTION >> 20);
-            return Ok(Err((Setback::Failed(CallErrorKind::TooLarge), message)));
+            return Err((Setback::Failed(CallErrorKind::TooLarge), message));
         }
         self.result_bytes += bytes;
         let (policy, mut raw) = (self.trail.policy.clone(), std::mem::take(lookup));
@@ -148,8 +142,8 @@ impl Turn<'_> {
             (evidence.add(&raw), raw)
         };
         let seen;
-        (seen, *lookup) = self.with_evidence(bytes > HEAVY_BYTES, add).await?;
-        Ok(Ok(seen))
+        (seen, *lookup) = self.with_evidence(Load::of(bytes), add).await;
+        Ok(seen)
     }
 }
 

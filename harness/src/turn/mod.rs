@@ -8,6 +8,7 @@ pub(crate) mod trail;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use mcp_client::{Load, offload};
 use notices::Setbacks;
 use trail::Trail;
 
@@ -17,17 +18,14 @@ use crate::exchange::{Notice, NoticeKind, Outcome};
 use crate::model::{Fault, Message, Reply};
 use crate::offer::Offer;
 
-/// Past this many bytes of results, work on them leaves the async threads to other askers.
-const HEAVY_BYTES: usize = 64 << 10;
-
 pub(crate) struct Turn<'a> {
     trail: &'a mut Trail,
     offer: Arc<Offer>,
     /// Only ever appended to: providers bind a model's thinking to what came before it.
     transcript: Vec<Message>,
     evidence: Evidence,
-    /// Whether results from earlier in the conversation are in `evidence`.
-    recalled: bool,
+    /// The size of the results from earlier in the conversation that are in `evidence`.
+    recalled_bytes: usize,
     result_bytes: usize,
     setbacks: Setbacks,
     /// The latest checked answer. It stands if the round to repair it comes to nothing.
@@ -59,7 +57,7 @@ impl<'a> Turn<'a> {
             offer,
             transcript: Vec::new(),
             evidence: Evidence::default(),
-            recalled: false,
+            recalled_bytes: 0,
             result_bytes: 0,
             setbacks: Setbacks::default(),
             answer: None,
@@ -78,7 +76,7 @@ impl<'a> Turn<'a> {
                 }
                 Message::User(evidence::correction(&unverified))
             } else if rounds_left > 0 {
-                Message::Results(self.look_up(&reply.calls).await?)
+                Message::Results(self.look_up(&reply.calls).await)
             } else {
                 break;
             };
@@ -107,6 +105,11 @@ impl<'a> Turn<'a> {
             }
         }
         self.trail.exchange.notices.extend(notices);
+        if Load::of(self.result_bytes + self.recalled_bytes) > Load::Light {
+            // Freeing a large table cell by cell takes milliseconds.
+            let evidence = self.evidence;
+            tokio::task::spawn_blocking(move || drop(evidence));
+        }
     }
 
     async fn ask_model(&mut self) -> Result<Reply, Halt> {
@@ -135,8 +138,8 @@ impl<'a> Turn<'a> {
             tracing::error!("the model's reply was empty; if it thinks at length, raise [model] max_tokens");
             return Err(Halt::Model(Fault::Broken));
         }
-        let heavy = self.result_bytes + text.len() > HEAVY_BYTES;
-        let (verdict, text) = self.with_evidence(heavy, |evidence| (evidence.check(&text), text)).await?;
+        let load = Load::of(self.result_bytes + text.len()).min(Load::Heavy);
+        let (verdict, text) = self.with_evidence(load, |evidence| (evidence.check(&text), text)).await;
         let unverified = verdict.unverified.clone();
         self.answer = Some(Answer { text, verdict, cut_off: reply.cut_off });
         Ok(unverified)
@@ -144,17 +147,13 @@ impl<'a> Turn<'a> {
 
     async fn with_evidence<T: Send + 'static>(
         &mut self,
-        heavy: bool,
+        load: Load,
         work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
-    ) -> Result<T, Halt> {
-        if !heavy {
-            return Ok(work(&mut self.evidence));
-        }
+    ) -> T {
         let mut evidence = std::mem::take(&mut self.evidence);
-        let done = tokio::task::spawn_blocking(move || (work(&mut evidence), evidence)).await;
         let output;
-        (output, self.evidence) = done.map_err(|_| Halt::Broken)?;
-        Ok(output)
+        (output, self.evidence) = offload(load, move || (work(&mut evidence), evidence)).await;
+        output
     }
 }
 

@@ -116,7 +116,7 @@ impl Turn<'_> {
         if self.trail.terms.attachments > 0 {
             add(NoticeKind::Limit, wording.say("attachments", &[]));
         }
-        let rests_on_earlier = self.recalled
+        let rests_on_earlier = self.recalled_bytes > 0
             && verdict.unverified.is_empty()
             && (verdict.states_figures || !self.trail.exchange.lookups.is_empty());
         let is_small_talk = !verdict.states_figures && is_pleasantry(&self.trail.exchange.question);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use mcp_client::{Load, offload};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -67,19 +68,21 @@ impl Trail {
         position
     }
 
-    pub fn finish(&mut self, position: usize, lookup: Lookup) {
+    pub async fn finish(&mut self, position: usize, lookup: Lookup) {
         let lookup = self.as_recorded(lookup);
-        self.books.unsaved.returned.push((position as i64, Record::returned(&lookup)));
+        let load = Load::of_scanning(lookup.bytes());
+        let (record, lookup) = offload(load, || (Record::returned(&lookup), lookup)).await;
+        self.books.unsaved.returned.push((position as i64, record));
         self.exchange.lookups[position] = lookup;
     }
 
     /// Closes the calls that will never return.
-    pub fn abandon_calls(&mut self) {
+    pub async fn abandon_calls(&mut self) {
         for position in 0..self.exchange.lookups.len() {
             let lookup = &self.exchange.lookups[position];
             if lookup.status == LookupStatus::Pending {
                 let result = "interrupted before it returned".into();
-                self.finish(position, Lookup { status: LookupStatus::Error, result, ..lookup.clone() });
+                self.finish(position, Lookup { status: LookupStatus::Error, result, ..lookup.clone() }).await;
             }
         }
     }
@@ -133,7 +136,7 @@ impl Trail {
 
     /// Records the ending, and only then lets it be shown.
     pub async fn close(&mut self) {
-        self.abandon_calls();
+        self.abandon_calls().await;
         self.exchange.duration_ms = Timestamp::now().as_millisecond() - self.asked_at.as_millisecond();
         self.books.unsaved.ended = Some(Record::ended(&self.exchange, &self.salt));
         self.commit().await;

@@ -71,7 +71,7 @@ impl Job {
 
 async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &CancellationToken) {
     let harness = trail.harness.clone();
-    trail.abandon_calls();
+    trail.abandon_calls().await;
     if start == Start::GiveUp {
         return trail.end(Outcome::Failed, "interrupted");
     }

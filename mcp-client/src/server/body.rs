@@ -4,27 +4,23 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::Response;
 use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::bypass::{self, Bypass};
 use crate::failure::{Failure, MAX_MESSAGE_BYTES, OVERLOADED_CODE, TOO_LARGE_CODE};
-
-/// Parsing more than this on a runtime thread would hold up other questions.
-const PARSE_INLINE_BYTES: usize = 256 << 10;
+use crate::offload::{Load, offload};
 
 static BYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
 
 pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 
-#[derive(Deserialize)]
-struct CallAnswer {
-    id: RequestId,
-    result: Value,
-}
-
-pub async fn message(response: Response, is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
+pub async fn message(
+    response: Response,
+    is_call: bool,
+    bypass: &Bypass,
+) -> Result<ServerJsonRpcMessage, Failure> {
     if response.content_length().is_some_and(|length| length > MAX_MESSAGE_BYTES as u64) {
         return Err(Failure::TooLarge);
     }
@@ -32,14 +28,12 @@ pub async fn message(response: Response, is_call: bool) -> Result<ServerJsonRpcM
     while let Some(chunk) = chunks.try_next().await? {
         body.extend_from_slice(&chunk);
     }
-    if body.len() <= PARSE_INLINE_BYTES {
-        return parse(&body, is_call);
-    }
-    tokio::task::spawn_blocking(move || parse(&body, is_call)).await.unwrap_or(Err(Failure::Closed))
+    let body = bypass.divert(body).await;
+    offload(Load::of(body.len()), move || parse(&body, is_call)).await
 }
 
 /// The events of a stream. Passing a cap becomes the answer to `request`, which rmcp would otherwise resume.
-pub fn events(response: Response, request: Option<RequestId>) -> Events {
+pub fn events(response: Response, request: Option<RequestId>, bypass: Bypass) -> Events {
     let answer_for_cap = move |error: sse_stream::Error| {
         let sse_stream::Error::Body(cause) = &error else { return Err(error) };
         let code = match cause.downcast_ref() {
@@ -51,7 +45,17 @@ pub fn events(response: Response, request: Option<RequestId>) -> Events {
             json!({"jsonrpc": "2.0", "id": request, "error": {"code": code, "message": "too large"}});
         Ok(Sse::default().data(answer.to_string()))
     };
-    SseStream::from_bytes_stream(metered(response)).map(move |event| event.or_else(&answer_for_cap)).boxed()
+    let divert = move |mut event: Sse| {
+        let bypass = bypass.clone();
+        async move {
+            if let Some(data) = event.data.take() {
+                event.data = Some(bypass.divert(data).await);
+            }
+            Ok(event)
+        }
+    };
+    let events = SseStream::from_bytes_stream(metered(response));
+    events.map(move |event| event.or_else(&answer_for_cap)).and_then(divert).boxed()
 }
 
 /// The body's chunks. Their share of the process's allowance is held until the stream is dropped.
@@ -73,7 +77,7 @@ fn metered(response: Response) -> impl Stream<Item = Result<bytes::Bytes, Failur
 
 fn parse(body: &[u8], is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
     // rmcp would try a result against some twenty types in turn.
-    if is_call && let Ok(CallAnswer { id, result }) = serde_json::from_slice(body) {
+    if is_call && let Ok(bypass::Response { id, result }) = serde_json::from_slice(body) {
         return Ok(ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id));
     }
     serde_json::from_slice(body)

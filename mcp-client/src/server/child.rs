@@ -7,14 +7,18 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{self, ChildStderr, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::io::StreamReader;
 
+use super::bypass::Bypass;
 use crate::config::ServerConfig;
-use crate::failure::Failure;
+use crate::failure::{Failure, MAX_MESSAGE_BYTES};
 
 const INHERITED: [&str; 8] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER"];
 /// Leads the program's process group, and kills all of it when our end of its stdin closes.
@@ -22,6 +26,7 @@ const INHERITED: [&str; 8] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TM
 const WATCHDOG: &str = "read -r _; kill -s KILL 0";
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE: u64 = 4 << 10;
+const PIPE_BYTES: usize = 64 << 10;
 
 pub struct Program {
     server: String,
@@ -83,10 +88,10 @@ impl Program {
 
 impl Child {
     /// Copies of its pipes, so that a failed handshake does not close them.
-    pub fn pipes(&self) -> Result<(pipe::Receiver, pipe::Sender), Failure> {
+    pub fn pipes(&self, bypass: &Bypass) -> Result<(impl AsyncRead + Unpin + use<>, pipe::Sender), Failure> {
         let copy = || -> io::Result<_> {
             let stdout = pipe::Receiver::from_owned_fd(self.stdout.try_clone()?)?;
-            Ok((stdout, pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?))
+            Ok((diverted(stdout, bypass.clone()), pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?))
         };
         copy().map_err(|error| Failure::Spawn(error.to_string()))
     }
@@ -104,6 +109,19 @@ impl Child {
         drop(self.stdin);
         let _ = timeout(GRACE, self.process.wait()).await;
     }
+}
+
+/// The program's output, less its large results. A line that is too long goes on in pieces, for rmcp to refuse.
+fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
+    let start = (BufReader::with_capacity(PIPE_BYTES, stdout), bypass);
+    let lines = stream::try_unfold(start, async |(mut stdout, bypass)| {
+        let mut line = Vec::new();
+        if (&mut stdout).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await? == 0 {
+            return io::Result::Ok(None);
+        }
+        Ok(Some((Bytes::from(bypass.divert(line).await), (stdout, bypass))))
+    });
+    StreamReader::new(lines.fuse().boxed())
 }
 
 /// Logs each line, and returns the last.

@@ -19,6 +19,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use url::Url;
 
+use super::bypass::Bypass;
 use super::{Doubts, MAX_BACKOFF, body};
 use crate::config::ServerConfig;
 use crate::failure::Failure;
@@ -48,6 +49,7 @@ pub struct Endpoint {
 pub(super) struct Requests {
     endpoint: Arc<Endpoint>,
     doubts: Arc<Doubts>,
+    bypass: Bypass,
 }
 
 impl Endpoint {
@@ -59,6 +61,7 @@ impl Endpoint {
     pub(super) fn transport(
         self: &Arc<Self>,
         doubts: &Arc<Doubts>,
+        bypass: &Bypass,
     ) -> StreamableHttpClientTransport<Requests> {
         let mut backoff = ExponentialBackoff::default();
         backoff.max_delay = Some(MAX_BACKOFF);
@@ -70,7 +73,7 @@ impl Endpoint {
         // rmcp would replay the call on a new session before the pins were compared.
         config.reinit_on_expired_session = false;
         StreamableHttpClientTransport::with_client(
-            Requests { endpoint: self.clone(), doubts: doubts.clone() },
+            Requests { endpoint: self.clone(), doubts: doubts.clone(), bypass: bypass.clone() },
             config,
         )
     }
@@ -118,6 +121,7 @@ impl Endpoint {
         message: &ClientJsonRpcMessage,
         session: Option<&str>,
         headers: &Headers,
+        bypass: &Bypass,
     ) -> Result<StreamableHttpPostResponse, Failure> {
         let response = self.send(|| Ok(self.request(Method::POST, session, headers)?.json(message))).await?;
         let status = response.status();
@@ -135,7 +139,7 @@ impl Endpoint {
             };
         };
         if !status.is_success() {
-            return match body::message(response, false).await {
+            return match body::message(response, false, bypass).await {
                 Ok(ServerJsonRpcMessage::Error(mut error)) => {
                     error.id = Some(request.id.clone());
                     Ok(StreamableHttpPostResponse::Json(ServerJsonRpcMessage::Error(error), None))
@@ -149,10 +153,13 @@ impl Endpoint {
         Ok(if answers_on_session_stream {
             StreamableHttpPostResponse::Accepted
         } else if is_event_stream(&response) {
-            StreamableHttpPostResponse::Sse(body::events(response, Some(request.id.clone())), session)
+            StreamableHttpPostResponse::Sse(
+                body::events(response, Some(request.id.clone()), bypass.clone()),
+                session,
+            )
         } else {
             let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
-            StreamableHttpPostResponse::Json(body::message(response, is_call).await?, session)
+            StreamableHttpPostResponse::Json(body::message(response, is_call, bypass).await?, session)
         })
     }
 }
@@ -168,7 +175,8 @@ impl StreamableHttpClient for Requests {
         _: Option<String>,
         headers: Headers,
     ) -> Outcome<StreamableHttpPostResponse> {
-        self.endpoint.post(&message, session.as_deref(), &headers).await.map_err(StreamableHttpError::Client)
+        let posted = self.endpoint.post(&message, session.as_deref(), &headers, &self.bypass).await;
+        posted.map_err(StreamableHttpError::Client)
     }
 
     async fn delete_session(
@@ -199,7 +207,8 @@ impl StreamableHttpClient for Requests {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
                 // A stream that breaks is the first sign that the server has gone.
                 let doubts = self.doubts.clone();
-                return Ok(body::events(response, None).inspect_err(move |_| doubts.nudge()).boxed());
+                let events = body::events(response, None, self.bypass.clone());
+                return Ok(events.inspect_err(move |_| doubts.nudge()).boxed());
             }
             Ok(response) if response.status().is_server_error() => {
                 StreamableHttpError::Client(Failure::Status(response.status()))

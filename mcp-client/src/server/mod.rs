@@ -1,6 +1,7 @@
 //! One server: kept connected for ever, its listing kept fresh, its calls capped and timed.
 
 mod body;
+mod bypass;
 mod child;
 mod http;
 mod session;
@@ -11,17 +12,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::session::{Channel, Route, Session};
+use self::session::{Answer, Channel, Route, Session};
 use crate::board::Board;
 use crate::config::ServerConfig;
 use crate::dressed::Detector;
 use crate::failure::Failure;
 use crate::gate::Permit;
+use crate::offload::offload;
 use crate::result::{self, CallError, CallErrorKind, Output};
 
 /// With the time that a listing takes, this compares the pins at least once a minute.
@@ -132,7 +133,15 @@ impl Server {
         self.link_when(|link| link.settled >= ticket).await;
     }
 
-    pub async fn call(&self, permit: &Permit) -> Result<Output, CallError> {
+    pub async fn call(self: &Arc<Self>, permit: Permit) -> Result<Output, CallError> {
+        let (answer, server) = (self.fetch(&permit).await?, self.clone());
+        offload(answer.load(), move || {
+            result::interpret(answer.json()?, permit.tool(), permit.arguments(), &server.detector)
+        })
+        .await
+    }
+
+    async fn fetch(&self, permit: &Permit) -> Result<Answer, CallError> {
         let _slot = self.slots.acquire().await;
         let attempts = async {
             match self.send(permit).await? {
@@ -145,7 +154,7 @@ impl Server {
             }
         };
         match timeout(self.config.timeout, attempts).await.unwrap_or(Ok(Err(Failure::Timeout)))? {
-            Ok(result) => result::interpret(result, permit.tool(), permit.arguments(), &self.detector),
+            Ok(answer) => Ok(answer),
             Err(failure) => {
                 if !matches!(failure, Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded) {
                     self.doubts.nudge();
@@ -186,7 +195,7 @@ impl Server {
     }
 
     /// The outer error is final. The inner one came from this send, and may be worth another.
-    async fn send(&self, permit: &Permit) -> Result<Result<Value, Failure>, CallError> {
+    async fn send(&self, permit: &Permit) -> Result<Result<Answer, Failure>, CallError> {
         let raised = self.doubts.raised();
         let link = self.link_when(|link| !link.trying && link.settled >= raised).await;
         let channel = link.channel.unwrap_or(Err(Failure::Closed))?;

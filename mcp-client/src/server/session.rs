@@ -15,16 +15,19 @@ use rmcp::service::{
 };
 use rmcp::{ClientHandler, Peer, RoleClient};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Doubts;
+use super::bypass::Bypass;
 use super::child::{Child, Program};
 use super::http::Endpoint;
 use crate::config::ServerConfig;
 use crate::definition::Listing;
 use crate::failure::Failure;
+use crate::offload::Load;
 use crate::schema::Object;
 
 const MAX_PAGES: usize = 1_000;
@@ -49,7 +52,16 @@ pub struct Session {
 
 /// The part of a session that calls share.
 #[derive(Clone)]
-pub struct Channel(Peer<RoleClient>);
+pub struct Channel {
+    peer: Peer<RoleClient>,
+    bypass: Bypass,
+}
+
+/// A request's result.
+pub enum Answer {
+    Parsed(Box<ServerResult>),
+    Large(Box<RawValue>),
+}
 
 /// Declares no capability, so no server may ask for sampling, elicitation or roots.
 struct Host(Arc<Doubts>);
@@ -68,17 +80,18 @@ impl Route {
 
 impl Session {
     pub(super) async fn open(route: &Route, doubts: &Arc<Doubts>) -> Result<Self, Failure> {
+        let bypass = Bypass::default();
         let (service, child) = match route {
-            Route::Http(endpoint) => (greet_http(endpoint, doubts).await?, None),
+            Route::Http(endpoint) => (greet_http(endpoint, doubts, &bypass).await?, None),
             Route::Stdio(program) => {
-                let (service, child) = greet_program(program, doubts).await?;
+                let (service, child) = greet_program(program, doubts, &bypass).await?;
                 (service, Some(child))
             }
         };
-        let channel = Channel(service.peer().clone());
+        let channel = Channel { peer: service.peer().clone(), bypass };
         let (open, finished) = (CancellationToken::new(), CancellationToken::new());
         tokio::spawn(run(service, open.clone(), finished.clone().drop_guard()));
-        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(channel.0.clone(), doubts.clone())));
+        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), doubts.clone())));
         Ok(Self { channel, child, open: open.drop_guard(), finished, _listener })
     }
 
@@ -88,13 +101,13 @@ impl Session {
 
     /// Asks the server itself: rmcp's `list_tools` may answer from a cache, and fails whole on one bad tool.
     pub async fn list(&self) -> Result<Listing, Failure> {
-        let instructions = self.channel.0.peer_info().and_then(|info| info.instructions.clone());
+        let instructions = self.channel.peer.peer_info().and_then(|info| info.instructions.clone());
         let mut listing =
             Listing { instructions: instructions.filter(|text| !text.is_empty()), ..Listing::default() };
         let (mut cursor, mut cursors) = (None, HashSet::new());
         while cursors.len() < MAX_PAGES && listing.tools.len() <= MAX_TOOLS {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
-            let mut page = self.channel.request(ListToolsRequest::with_param(params).into()).await?;
+            let mut page = self.channel.request(ListToolsRequest::with_param(params).into()).await?.json()?;
             let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
                 return Err(Failure::Malformed("its tool list has no `tools`".into()));
             };
@@ -131,17 +144,36 @@ impl Session {
 }
 
 impl Channel {
-    pub async fn call(&self, name: &str, arguments: Object) -> Result<Value, Failure> {
+    pub async fn call(&self, name: &str, arguments: Object) -> Result<Answer, Failure> {
         let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         self.request(CallToolRequest::new(params).into()).await
     }
 
-    async fn request(&self, request: ClientRequest) -> Result<Value, Failure> {
-        let pending = self.0.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
-        let mut abandoned = Abandoned(Some((self.0.clone(), pending.id.clone())));
-        let answer = pending.await_response().await;
+    async fn request(&self, request: ClientRequest) -> Result<Answer, Failure> {
+        let pending = self.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
+        let awaited = self.bypass.expect(pending.id.clone());
+        let mut abandoned = Abandoned(Some((self.peer.clone(), pending.id.clone())));
+        let result = pending.await_response().await;
         abandoned.0 = None;
-        plain(answer?).map_err(|error| Failure::Malformed(error.to_string()))
+        let parsed = Answer::Parsed(Box::new(result?));
+        Ok(awaited.take().map_or(parsed, Answer::Large))
+    }
+}
+
+impl Answer {
+    pub fn load(&self) -> Load {
+        match self {
+            Self::Parsed(_) => Load::Light,
+            Self::Large(json) => Load::of(json.get().len()),
+        }
+    }
+
+    pub fn json(self) -> Result<Value, Failure> {
+        let json = match self {
+            Self::Large(json) => serde_json::from_str(json.get()),
+            Self::Parsed(result) => plain(*result),
+        };
+        json.map_err(|error| Failure::Malformed(error.to_string()))
     }
 }
 
@@ -167,11 +199,11 @@ impl Drop for Abandoned {
     }
 }
 
-fn plain(answer: ServerResult) -> serde_json::Result<Value> {
-    match answer {
+fn plain(result: ServerResult) -> serde_json::Result<Value> {
+    match result {
         ServerResult::CustomResult(result) => Ok(result.0),
         ServerResult::CallToolResult(mut result) => {
-            // Moved, since it may be megabytes of small values.
+            // Moved, since it may be thousands of small values.
             let structured = result.structured_content.take();
             let mut plain = serde_json::to_value(result)?;
             plain["structuredContent"] = structured.unwrap_or_default();
@@ -190,9 +222,13 @@ fn stateless_era() -> ClientLifecycleMode {
     ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
 }
 
-async fn greet_http(endpoint: &Arc<Endpoint>, doubts: &Arc<Doubts>) -> Result<Service, Failure> {
+async fn greet_http(
+    endpoint: &Arc<Endpoint>,
+    doubts: &Arc<Doubts>,
+    bypass: &Bypass,
+) -> Result<Service, Failure> {
     let greet = async |mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone()).serve_with_lifecycle(endpoint.transport(doubts), mode).await?)
+        Ok(Host(doubts.clone()).serve_with_lifecycle(endpoint.transport(doubts, bypass), mode).await?)
     };
     // Older servers, and the gateways before them, reject `server/discover` in every way there is.
     match greet(stateless_era()).await {
@@ -210,9 +246,13 @@ async fn greet_http(endpoint: &Arc<Endpoint>, doubts: &Arc<Doubts>) -> Result<Se
     }
 }
 
-async fn greet_program(program: &Program, doubts: &Arc<Doubts>) -> Result<(Service, Child), Failure> {
+async fn greet_program(
+    program: &Program,
+    doubts: &Arc<Doubts>,
+    bypass: &Bypass,
+) -> Result<(Service, Child), Failure> {
     let greet = async |child: &Child, mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone()).serve_with_lifecycle(child.pipes()?, mode).await?)
+        Ok(Host(doubts.clone()).serve_with_lifecycle(child.pipes(bypass)?, mode).await?)
     };
     let mut child = program.spawn()?;
     let outcome = match greet(&child, either_era()).await {

@@ -5,6 +5,7 @@ use super::*;
 on_every_connection!(
     errors_are_told_from_data,
     every_digit_and_block_reaches_the_model,
+    large_results_reach_their_own_callers,
     a_huge_result_fails_alone
 );
 
@@ -57,6 +58,28 @@ fn every_digit_and_block_reaches_the_model(app: &App) {
     for part in parts.into_iter().chain(["98765432109876543210123", "0.10"]) {
         assert!(seen.contains(part), "{part} is not in {seen}");
     }
+}
+
+fn large_results_reach_their_own_callers(app: &App) {
+    app.mcp.set(|server| server.streams = server.era == Era::Modern);
+    app.mcp.define("get_misshapen", json!({"outputSchema": {"required": ["count"]}}));
+    let rows =
+        |count, dish| json!({"rows": vec![json!({"dish": dish, "id": 9_007_199_254_740_993_u64}); count]});
+    let results = [
+        ("get_soups", mcp::structured(rows(30_000, "soup"))),
+        ("get_note", mcp::result("Closed on Friday.")),
+        ("get_salads", mcp::structured(rows(3_000, "salad"))),
+        ("get_misshapen", mcp::structured(rows(3_000, "stew"))),
+        ("get_trace", mcp::failure(&"at line 1\n".repeat(20_000))),
+    ];
+
+    let exchange = ask_for(app, &results);
+
+    assert_eq!(statuses(&exchange), ["ok", "ok", "ok", "error", "error"]);
+    let requests = app.model.requests();
+    let seen = requests[1].texts("tool");
+    assert!(seen[0].contains("30000 rows") && seen[0].contains("|soup|9007199254740993|"), "{}", seen[0]);
+    assert!(seen[1].contains("Friday") && seen[2].contains("3000 rows") && seen[2].contains("salad"));
 }
 
 fn a_huge_result_fails_alone(app: &App) {

@@ -110,7 +110,7 @@ impl Case {
         if result.error {
             return Err(failure(&result.text));
         }
-        let structured = result.structured.as_ref().and_then(|json| serde_json::from_str(json).ok());
+        let structured = result.structured.clone().filter(|json| !json.is_empty());
         Ok(Output { text: result.text.clone(), structured })
     }
 
