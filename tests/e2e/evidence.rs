@@ -129,6 +129,22 @@ fn a_big_result_costs_little_and_sums_exactly() {
 }
 
 #[test]
+fn an_amount_in_stripes_convention_is_in_cents() {
+    let app = app();
+    let invoice = |due| json!({"amount_due": due, "attempt_count": 3, "currency": "usd", "livemode": true});
+    for result in [invoice(129_900), json!({"data": [invoice(129_900), invoice(5000)]})] {
+        offer(&app, &result.to_string());
+        let flagged = |answer: &str| {
+            app.model.steps([report(), say(answer)]);
+            app.ask("What is due?")["unverified"].clone()
+        };
+
+        assert_eq!(flagged("$1,299.00 is due, after 3 attempts."), json!([]));
+        assert_eq!(flagged("$129,900 is due."), json!(["$129,900"]));
+    }
+}
+
+#[test]
 fn a_count_of_one_page_carries_a_notice() {
     let app = app();
     offer(&app, &json!({"companies": vec![json!({"state": "active"}); 50], "total": 731}).to_string());

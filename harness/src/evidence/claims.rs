@@ -153,7 +153,7 @@ fn trend(line: &str, figure: &Figure) -> Option<Sense> {
     }
 }
 
-/// `24/7`,, `UTC+1`, `per 1,000`, and the scale of `4.6/5` or `4.6 out of 5`.
+/// `24/7`, `UTC+1`, `per 1,000`, and the scale of `4.6/5` or `4.6 out of 5`.
 fn is_idiom(line: &str, figure: &Figure) -> bool {
     let head = &line[..figure.span.start];
     let is_one_of =

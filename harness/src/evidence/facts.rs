@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tabular::Cell;
 
-use super::fields::Field;
+use super::fields::{Cents, Field};
 use super::figure::{self, Clock, Day, Figure, Meaning, Unit};
 use super::fixed::{self, Fixed, ONE};
 
@@ -86,11 +86,13 @@ impl Facts {
                 items.iter().for_each(|item| self.add_json(item, field));
             }
             Value::Object(object) => {
+                let currency = value["currency"].as_str().unwrap_or_default();
+                let cents = Cents::of(currency, object.contains_key("livemode"));
                 let inherit = |key: &str| {
                     let named = match object.get("unit").and_then(Value::as_str) {
                         // `{"value": 90000, "unit": "ms"}`
                         Some(unit) if matches!(key, "value" | "amount" | "total") => Field::named(unit),
-                        _ => Field::named(key),
+                        _ => Field::named(key).among(key, cents),
                     };
                     if named == Field::default() && field.unit != Unit::None { field } else { named }
                 };
@@ -162,6 +164,9 @@ impl Facts {
         push(value, field.unit, role, total);
         match field.unit {
             Unit::Minor => push(value / 100, Unit::Money, role, total / 100),
+            Unit::None if field.may_be_minor && value % ONE == 0 => {
+                push(value / 100, Unit::Money, role, total / 100)
+            }
             Unit::Measure(dimension, size) => {
                 let converted = fixed::scale(value, size.into()).into_iter();
                 converted.for_each(|value| push(value, Unit::Measure(dimension, 1), Role::Converted, 0));

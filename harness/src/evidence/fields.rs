@@ -10,36 +10,26 @@ pub struct Field {
     pub power: i32,
     /// An id or a period: it names something, and is neither summed nor rounded.
     pub label: bool,
+    /// A whole number in it may be cents.
+    pub may_be_minor: bool,
+}
+
+/// Whether a record's amounts are in cents. Stripe, and APIs modelled on it, do not say so in their names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cents {
+    No,
+    Maybe,
+    Surely,
 }
 
 const IDS: &[&str] = &["id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku"];
 const PERIODS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
 const MINOR: &[&str] =
     &["cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos"];
-const LIMITS: &[&str] = &[
-    "limit",
-    "top",
-    "topn",
-    "topk",
-    "first",
-    "last",
-    "take",
-    "n",
-    "k",
-    "count",
-    "size",
-    "max",
-    "pagesize",
-    "perpage",
-    "maxresults",
-    "maxrows",
-    "maxitems",
-    "maxrecords",
-    "maxcount",
-    "numresults",
-    "rowlimit",
-    "pagelimit",
-];
+const LIMITS: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults maxrows \
+    maxitems maxrecords maxcount numresults rowlimit pagelimit";
+const AMOUNTS: &[&str] = &["amount", "total", "subtotal", "balance", "fee", "net", "tax"];
+const WITHOUT_CENTS: &str = "bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf";
 
 impl Field {
     pub fn named(name: &str) -> Self {
@@ -77,13 +67,44 @@ impl Field {
             "micros" => -6,
             _ => 0,
         };
-        Self { unit, power, label }
+        Self { unit, power, label, may_be_minor: false }
     }
+
+    /// The field of this name, in a record whose amounts are written so.
+    pub fn among(self, name: &str, cents: Cents) -> Self {
+        let is_amount = || {
+            let parts = parts(name);
+            parts.last().is_some_and(|part| AMOUNTS.contains(&part.as_str()))
+                || parts.first().is_some_and(|part| part == "amount")
+        };
+        match cents {
+            _ if cents == Cents::No || self != Self::default() || !is_amount() => self,
+            Cents::Surely => Self { unit: Unit::Minor, ..self },
+            _ => Self { may_be_minor: true, ..self },
+        }
+    }
+}
+
+impl Cents {
+    /// A `currency` in lower case is their convention, and a `livemode` field their signature.
+    pub fn of(currency: &str, has_livemode: bool) -> Self {
+        let is_code = currency.len() == 3 && currency.bytes().all(|byte| byte.is_ascii_lowercase());
+        match (is_code && !is_among(WITHOUT_CENTS, currency), has_livemode) {
+            (false, _) => Self::No,
+            (true, false) => Self::Maybe,
+            (true, true) => Self::Surely,
+        }
+    }
+}
+
+/// Whether `word` is one of these, which are parted by spaces.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known == word)
 }
 
 /// Whether an argument of this name caps the number of rows.
 pub fn is_limit(name: &str) -> bool {
-    LIMITS.contains(&squeezed(name).as_str())
+    is_among(LIMITS, &squeezed(name))
 }
 
 /// `hasMore`, `has_more` and `has-more` as `hasmore`.

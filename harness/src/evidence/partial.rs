@@ -2,74 +2,19 @@
 
 use serde_json::{Map, Value};
 
-use super::fields::{is_limit, squeezed};
+use super::fields::{is_among, is_limit, squeezed};
 use super::rows::Content;
 use super::sql;
 
-const MORE: &[&str] = &[
-    "truncated",
-    "istruncated",
-    "wastruncated",
-    "partial",
-    "ispartial",
-    "hasmore",
-    "more",
-    "hasnext",
-    "hasnextpage",
-    "moreresults",
-    "moreavailable",
-    "hasmoreresults",
-    "incomplete",
-    "incompleteresults",
-    "limitreached",
-];
-const DONE: &[&str] = &["complete", "iscomplete", "done", "islast", "islastpage", "lastpage"];
-const NEXT: &[&str] = &[
-    "next",
-    "nextcursor",
-    "cursor",
-    "nextpage",
-    "nextpagetoken",
-    "nexttoken",
-    "nextoffset",
-    "nexturl",
-    "nextlink",
-    "nextpageurl",
-    "odatanextlink",
-    "continuationtoken",
-    "continuation",
-    "lastevaluatedkey",
-    "nextrecordsurl",
-];
-const TOTALS: &[&str] = &[
-    "total",
-    "totalcount",
-    "totalrows",
-    "totalresults",
-    "totalitems",
-    "totalrecords",
-    "totalsize",
-    "totalhits",
-    "totalelements",
-    "totalmatches",
-    "totalentries",
-    "count",
-    "rowcount",
-    "numfound",
-    "odatacount",
-];
-const PAGE_ARGUMENTS: &[&str] = &[
-    "cursor",
-    "after",
-    "pagetoken",
-    "nexttoken",
-    "nextcursor",
-    "startcursor",
-    "startingafter",
-    "offset",
-    "skip",
-    "startat",
-];
+const MORE: &str = "truncated istruncated wastruncated partial ispartial hasmore more hasnext hasnextpage \
+    moreresults moreavailable hasmoreresults incomplete incompleteresults limitreached";
+const DONE: &str = "complete iscomplete done islast islastpage lastpage";
+const NEXT: &str = "next nextcursor cursor nextpage nextpagetoken nexttoken nextoffset nexturl nextlink \
+    nextpageurl odatanextlink continuationtoken continuation lastevaluatedkey nextrecordsurl";
+const TOTALS: &str = "total totalcount totalrows totalresults totalitems totalrecords totalsize totalhits \
+    totalelements totalmatches totalentries count rowcount numfound odatacount";
+const PAGE_ARGUMENTS: &str = "cursor after pagetoken nexttoken nextcursor startcursor startingafter offset \
+    skip startat";
 
 /// What a result says of itself.
 #[derive(Default)]
@@ -102,7 +47,7 @@ pub fn reason(content: &Content, arguments: &Value) -> Option<String> {
 pub fn is_later_page(arguments: &Value) -> bool {
     arguments.as_object().into_iter().flatten().any(|(name, value)| match squeezed(name).as_str() {
         "page" | "pagenumber" => count(value).is_some_and(|page| page > 1),
-        name => PAGE_ARGUMENTS.contains(&name) && is_set(value) && (name != "after" || !is_date(value)),
+        name => is_among(PAGE_ARGUMENTS, name) && is_set(value) && (name != "after" || !is_date(value)),
     })
 }
 
@@ -115,9 +60,9 @@ impl Signs {
             let name = squeezed(key);
             let name = name.as_str();
             let more = match (value, rows) {
-                (Value::Bool(flag), _) if MORE.contains(&name) => Some(*flag),
-                (Value::Bool(flag), Some(_)) if DONE.contains(&name) && depth == 0 => Some(!*flag),
-                (_, Some(_)) if NEXT.contains(&name) => Some(is_set(value)),
+                (Value::Bool(flag), _) if is_among(MORE, name) => Some(*flag),
+                (Value::Bool(flag), Some(_)) if is_among(DONE, name) && depth == 0 => Some(!*flag),
+                (_, Some(_)) if is_among(NEXT, name) => Some(is_set(value)),
                 (_, Some(_)) if matches!(name, "totalpages" | "pages" | "pagecount" | "lastpage") => {
                     count(value).map(|pages| pages > number(&["page", "currentpage"]).unwrap_or(1))
                 }
@@ -163,7 +108,7 @@ fn is_total(name: &str, object: &Map<String, Value>, content: &Content) -> bool 
         return !is_tags && !object.keys().any(is_record) && !(0..main.table.columns.len()).any(is_sum);
     }
     let rows = squeezed(main.path.rsplit('.').next().unwrap_or_default());
-    TOTALS.contains(&name) || name.strip_prefix("total") == Some(&rows)
+    is_among(TOTALS, name) || name.strip_prefix("total") == Some(&rows)
 }
 
 fn has_limit(arguments: &Value, rows: usize) -> bool {

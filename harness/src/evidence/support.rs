@@ -78,7 +78,7 @@ impl<'a> Support<'a> {
                 .any(|facts| facts.between(rows, Fixed::MAX).iter().any(|fact| fact.role == Role::Count))
     }
 
-    /// A low rank,, a rank among the rows, or a day of the month.
+    /// A low rank, a rank among the rows, or a day of the month.
     fn has_place(self, place: i64) -> bool {
         let among = |facts: &Facts| {
             facts.between(Fixed::from(place) * ONE, 40 * ONE).iter().any(|fact| fact.role == Role::Count)

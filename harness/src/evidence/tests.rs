@@ -63,6 +63,14 @@ fn rows_are_found_in_every_shape() {
 }
 
 #[test]
+fn only_a_currency_in_lower_case_hints_at_cents() {
+    let invoice = |currency: &str| after("{}", &json!({"amount": 129_900, "currency": currency}).to_string());
+    flags(&invoice("usd"), "It is $1,299.00, or $129,900.", &[]);
+    flags(&invoice("USD"), "It is $1,299.00, or $129,900.", &["$1,299.00"]);
+    flags(&invoice("jpy"), "It is ¥1,299, or ¥129,900.", &["¥1,299"]);
+}
+
+#[test]
 fn nested_rows_point_at_their_parent() {
     let orders = r#"[{"who": {"name": "A"}, "items": [{"n": 2}, {"n": 3}]}, {"who": {"name": "B"}, "items": [{"n": 7}]}]"#;
     let sql = "SELECT who_name, sum(n) FROM r1 JOIN r1_items ON parent_rowid = r1.rowid GROUP BY 1";

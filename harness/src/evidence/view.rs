@@ -6,7 +6,7 @@ use tabular::{Cell, Table};
 
 use super::call::Call;
 use super::facts::{Facts, Role};
-use super::fields::Field;
+use super::fields::{Cents, Field};
 use super::fixed::{self, Fixed};
 use super::rows::{Content, Rows};
 use super::{QUERY_TOOL, sheets};
@@ -105,7 +105,9 @@ impl View {
 
     fn write_table(&mut self, rows: &Rows, name: &str, partial: bool, call: &Call) {
         let table = &rows.table;
-        let fields: Vec<_> = table.columns.iter().map(|name| call.column(name)).collect();
+        let cents = cents(table, call);
+        let fields: Vec<_> =
+            table.columns.iter().map(|name| Some(call.column(name)?.among(name, cents))).collect();
         let sums: Vec<_> = (0..fields.len())
             .map(|at| fields[at].filter(|f| !f.label).and_then(|_| sum(table, at)))
             .collect();
@@ -177,6 +179,19 @@ impl View {
         }
         table.rows.len()
     }
+}
+
+fn cents(table: &Table, call: &Call) -> Cents {
+    let column = |name: &str| table.columns.iter().position(|column| column == name);
+    let Some(currency) = column("currency") else { return Cents::No };
+    // A query may have divided the amounts already.
+    let has_livemode = column("livemode").is_some() && call.names.is_empty();
+    let mut kinds = table.rows.iter().map(|row| match &row[currency] {
+        Cell::Text(code) => Cents::of(code, has_livemode),
+        _ => Cents::No,
+    });
+    let first = kinds.next().unwrap_or(Cents::No);
+    if kinds.all(|kind| kind == first) { first } else { Cents::Maybe }
 }
 
 pub fn count_rows(rows: usize) -> String {
