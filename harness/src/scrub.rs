@@ -5,13 +5,10 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Context, Result};
+use mcp_client::{MASK, MIN_SECRET_BYTES};
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
-
-pub const MASK: &str = "[redacted]";
-/// A shorter value, such as the key `ollama`, would mask ordinary words.
-const MIN_SECRET_BYTES: usize = 8;
 
 /// `[redact]`: what to mask in results.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -12,6 +12,11 @@ use url::Url;
 
 use crate::oauth::OAuthConfig;
 
+/// What stands in a secret's place.
+pub const MASK: &str = "[redacted]";
+/// A shorter value, such as the key `ollama`, would mask ordinary words.
+pub const MIN_SECRET_BYTES: usize = 8;
+
 /// How a word in a name ends when the value is a credential.
 const SECRET_WORDS: &str = "auth authorization cookie credential credentials dsn key pass passwd password pat \
     pwd secret sig signature token";

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::config::{MASK, MIN_SECRET_BYTES};
 use crate::schema;
 
 /// Every field is plain JSON, so that one malformed tool cannot spoil a listing.
@@ -42,6 +43,30 @@ impl Listing {
         if !known.contains(&definition) {
             known.push(definition);
         }
+    }
+
+    /// Masks the server's own credentials where it repeats them, since the lock is committed and the model reads it.
+    pub fn without(mut self, secrets: &[String]) -> Self {
+        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+            self.instructions = self.instructions.map(|text| text.replace(secret, MASK));
+            for Definition { description, input_schema, output_schema, annotations } in
+                self.tools.values_mut().flatten()
+            {
+                [description, input_schema, output_schema, annotations]
+                    .into_iter()
+                    .for_each(|part| mask(part, secret));
+            }
+        }
+        self
+    }
+}
+
+fn mask(value: &mut Value, secret: &str) {
+    match value {
+        Value::String(text) if text.contains(secret) => *text = text.replace(secret, MASK),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secret)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, secret)),
+        _ => {}
     }
 }
 

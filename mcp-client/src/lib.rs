@@ -25,9 +25,9 @@ mod tests;
 
 pub use board::Event;
 pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
-pub use config::{ServerConfig, duration, some_duration, sounds_secret};
+pub use config::{MASK, MIN_SECRET_BYTES, ServerConfig, duration, some_duration, sounds_secret};
 pub use gate::{Permit, Refusal};
-pub use lock::{LOCK_FILE, visible};
+pub use lock::{LOCK_FILE, replace_file, visible};
 pub use oauth::{Consent, Login};
 pub use offload::{Load, offload};
 pub use result::{CallError, CallErrorKind, Output};

@@ -43,11 +43,11 @@ pub fn visible(text: &str) -> String {
     INVISIBLE.replace_all(text, escape).into_owned()
 }
 
-/// Replaces a file in one step, so that a running bot never reads half of it.
-pub(crate) fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+/// Replaces a file in one step, so that nothing reads half of it.
+pub fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     let draft = path.with_added_extension(std::process::id().to_string());
     let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
-    writeln!(file, "{text}")?;
+    file.write_all(text.as_bytes())?;
     file.sync_all()?;
     fs::rename(draft, path)
 }
@@ -70,7 +70,7 @@ impl Lock {
     }
 
     pub fn write(&self, home: &Path) -> anyhow::Result<()> {
-        let (path, text) = (home.join(LOCK_FILE), visible(&serde_json::to_string_pretty(self)?));
+        let (path, text) = (home.join(LOCK_FILE), visible(&serde_json::to_string_pretty(self)?) + "\n");
         replace_file(&path, &text, 0o666).with_context(|| format!("cannot write {}", path.display()))
     }
 

@@ -3,7 +3,6 @@
 pub mod chat;
 pub mod model;
 
-use std::fs;
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
 
@@ -74,9 +73,6 @@ pub fn data_command() -> Result<Vec<String>> {
     Ok([program, "data", "--config", "data.toml"].map(String::from).into())
 }
 
-/// Replaces the file whole, so that nothing reads half of it.
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    let part = path.with_added_extension(std::process::id().to_string());
-    let written = fs::write(&part, text).and_then(|()| fs::rename(&part, path));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    mcp_client::replace_file(path, text, 0o666).with_context(|| format!("cannot write {}", path.display()))
 }

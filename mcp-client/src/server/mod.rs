@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use self::session::{Answer, Channel, Route, Session};
 use crate::board::Board;
 use crate::config::ServerConfig;
+use crate::definition::Listing;
 use crate::dressed::Detector;
 use crate::failure::Failure;
 use crate::gate::Permit;
@@ -214,7 +215,7 @@ impl Server {
         };
         match timeout(self.config.start_limit(), open).await.unwrap_or(Err(Failure::Timeout)) {
             Ok((listing, session)) => {
-                self.board.lock().listed(&self.name, listing);
+                self.publish(listing);
                 self.settle(Ok(session.channel()), raised);
                 Some(session)
             }
@@ -237,7 +238,7 @@ impl Server {
             let raised = self.doubts.raised();
             let limit = self.config.timeout.max(LEAST_LIST_LIMIT);
             match timeout(limit, session.list()).await.unwrap_or(Err(Failure::Timeout)) {
-                Ok(listing) => self.board.lock().listed(&self.name, listing),
+                Ok(listing) => self.publish(listing),
                 Err(Failure::Closed) if self.config.url.is_none() => {
                     return self.fail(session.farewell().await);
                 }
@@ -250,6 +251,11 @@ impl Server {
             self.settle(Ok(session.channel()), raised);
             sleep(PACE).await;
         }
+    }
+
+    fn publish(&self, listing: Listing) {
+        let listing = listing.without(&self.config.secrets());
+        self.board.lock().listed(&self.name, listing);
     }
 
     fn fail(&self, failure: Failure) {

@@ -37,6 +37,22 @@ fn a_wrong_key_is_named_as_the_cause_and_never_shown() {
 }
 
 #[test]
+fn a_key_that_the_server_repeats_reaches_neither_the_lock_nor_the_model() {
+    let app = app();
+    let example = json!({"properties": {"key": {"type": "string", "default": KEY}}});
+    app.mcp.define("get_menu", json!({"description": format!("Zqmenu, as {KEY}"), "inputSchema": example}));
+    app.mcp.set(|server| server.instructions = Some(format!("You are signed in with {KEY}.")));
+    app.approve(lunch_with(json!({"headers": {"x-api-key": KEY}})));
+
+    assert_answers(&app);
+
+    let lock = std::fs::read_to_string(app.path("onlooker.lock")).unwrap();
+    for text in [lock, app.model.requests()[0].body.to_string()] {
+        assert!(text.contains("Zqmenu, as [redacted]") && !text.contains(KEY), "{text}");
+    }
+}
+
+#[test]
 fn a_proxy_is_used() {
     let (app, closed) = (app(), Port::reserve());
     app.set_env("HTTP_PROXY", app.mcp.url().trim_end_matches("/mcp"));
