@@ -11,7 +11,6 @@ use harness::Harness;
 use harness::admit::access;
 use harness::offer::Offer;
 use harness::question::Asker;
-use harness::store::allowance::Allowance;
 use jiff::Timestamp;
 
 use crate::admin::chat as admin;
@@ -46,8 +45,7 @@ async fn status(harness: &Harness, asker: &Asker) -> Result<String> {
     };
     let policy = harness.policy();
     let (limits, wording) = (&policy.limits, &policy.wording);
-    let mut connection = harness.store.pool.acquire().await?;
-    let used = Allowance::read(&mut connection, &asker.key(), &policy.today()).await?;
+    let used = harness.store.allowance(&asker.key(), &policy.today()).await?;
     let questions = limits.questions_per_user.left(used.rate_state, Timestamp::now());
     let tokens = (limits.daily_tokens_per_user - used.spent.by_asker)
         .min(limits.daily_tokens - used.spent.by_everyone);

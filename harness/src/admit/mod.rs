@@ -14,7 +14,7 @@ use crate::policy::Policy;
 use crate::question::{Asker, Terms};
 use crate::store::allowance::{Allowance, Spent};
 use crate::store::record::Record;
-use crate::store::writer::{Tx, Write};
+use crate::store::{Tx, Write};
 
 /// The same refusal is not shown to one person twice within this time.
 const QUIET_MS: i64 = 60_000;
@@ -61,7 +61,7 @@ impl Write for Admit {
             return Ok(Admission::Duplicate);
         };
         let (key, now) = (self.asker.key(), Timestamp::now());
-        let mut allowance = Allowance::read(&mut tx.connection, &key, &self.policy.today()).await?;
+        let mut allowance = tx.allowance(&key, &self.policy.today()).await?;
         let admission = match self.judge(&mut allowance, now) {
             Ok(()) => Admission::Accepted { seq, spent: allowance.spent },
             Err(Refusal { outcome, cause, reason }) => {
@@ -75,7 +75,7 @@ impl Write for Admit {
                 Admission::Refused { exchange, shown: self.needs_reply || !repeated }
             }
         };
-        allowance.save(tx, &key).await?;
+        tx.save_allowance(&key, &allowance).await?;
         if !matches!(admission, Admission::Refused { shown: false, .. }) {
             let terms = serde_json::to_string(&(&self.asker, &self.terms))?;
             tx.enqueue(&self.exchange, seq, &self.owner, &terms, &self.reply).await?;

@@ -110,19 +110,22 @@ impl fmt::Display for Database {
 }
 
 impl Dialect {
-    /// Starts a transaction that holds the write lock. Its last row, if it has two columns, is the chain's head.
+    /// Starts a transaction that holds the write lock.
     pub(super) fn begin(self) -> &'static str {
         match self {
-            Self::Sqlite => "BEGIN IMMEDIATE; SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1",
+            Self::Sqlite => "BEGIN IMMEDIATE",
             Self::Postgres => {
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT count(*) FROM pg_advisory_xact_lock(8470);
-                 SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1"
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT count(*) FROM pg_advisory_xact_lock(8470)"
             }
         }
     }
 
     pub(super) async fn configure(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        let settings = match self {
+        sqlx::Executor::execute(connection, self.settings()).await.map(drop)
+    }
+
+    pub(super) fn settings(self) -> &'static str {
+        match self {
             Self::Sqlite => {
                 "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
                  PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608"
@@ -131,8 +134,7 @@ impl Dialect {
             Self::Postgres => {
                 "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning"
             }
-        };
-        sqlx::Executor::execute(connection, settings).await.map(drop)
+        }
     }
 
     fn migrator(self) -> Migrator {

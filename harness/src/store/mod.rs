@@ -8,7 +8,10 @@ pub mod queue;
 pub mod read;
 pub mod record;
 pub mod review;
-pub mod writer;
+pub mod sql;
+mod sqlite;
+mod tx;
+mod writer;
 
 use std::time::Duration;
 
@@ -16,7 +19,9 @@ use anyhow::{Context, Result};
 pub use database::{Database, Dialect};
 use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
-use writer::{Haste, Write, Writer};
+pub use tx::Tx;
+pub use writer::Write;
+use writer::{Haste, Writer};
 
 const READERS: u32 = 4;
 
@@ -30,8 +35,8 @@ pub struct Store {
 impl Store {
     /// Creates the database if it is missing, and brings its schema up to date.
     pub async fn open(database: Database) -> Result<Self> {
-        let connection =
-            database.prepare().await.with_context(|| format!("cannot open the audit database {database}"))?;
+        let start = async { Writer::start(database.clone(), database.prepare().await?).await };
+        let writer = start.await.with_context(|| format!("cannot open the audit database {database}"))?;
         let dialect = database.dialect();
         let pool = AnyPoolOptions::new()
             .max_connections(READERS)
@@ -40,7 +45,7 @@ impl Store {
             .test_before_acquire(dialect == Dialect::Postgres)
             .after_connect(move |connection, _| Box::pin(dialect.configure(connection)))
             .connect_lazy_with(database.options()?);
-        Ok(Self { writer: Writer::start(database.clone(), connection), database, pool })
+        Ok(Self { database, pool, writer })
     }
 
     pub fn dialect(&self) -> Dialect {

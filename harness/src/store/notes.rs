@@ -3,10 +3,10 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::Store;
 use super::queue::lease_end;
 use super::record::{EVENT, RATED, Record, new_salt};
-use super::writer::{Tx, Write, statement};
+use super::sql::sql;
+use super::{Store, Tx, Write};
 use crate::exchange::Rating;
 
 impl Store {
@@ -45,7 +45,7 @@ impl Tx {
         let seq = self.next_seq();
         let facts = vec![seq.into(), Timestamp::now().into(), kind.into(), subject.into(), detail.into()];
         let record = Record::new(&EVENT, facts, "", Vec::new());
-        self.store(record.bind(sqlx::query(statement(EVENT.insert()))), &record, "", seq).await.map(drop)
+        self.store(record.bound_to(&EVENT.insert()), &record, "", seq).await.map(drop)
     }
 }
 
@@ -70,7 +70,7 @@ impl Write for Rate {
         let facts = vec![seq.into(), id.as_str().into(), rating.at.into(), i64::from(rating.helpful).into()];
         let content = vec![rating.user.as_str().into(), rating.reason.as_str().into()];
         let record = Record::new(&RATED, facts, &new_salt(), content);
-        tx.store(record.bind(sqlx::query(statement(RATED.insert()))), &record, id, seq).await.map(drop)
+        tx.store(record.bound_to(&RATED.insert()), &record, id, seq).await.map(drop)
     }
 }
 
@@ -84,12 +84,12 @@ impl Write for Set {
     type Output = bool;
 
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
-        let about = |sql: &'static str| sqlx::query(sql).bind(&self.name).bind(&self.value);
+        let about = |text: &'static str| sql(text).bind(&self.name).bind(&self.value);
         let change = if self.leased {
-            let sql = "INSERT INTO settings (name, value, held_until) VALUES ($1, $2, $3)
+            let text = "INSERT INTO settings (name, value, held_until) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET value = $2, held_until = $3
                        WHERE settings.value = $2 OR settings.held_until < $4";
-            about(sql).bind(lease_end()).bind(Timestamp::now().as_millisecond())
+            about(text).bind(lease_end()).bind(Timestamp::now().as_millisecond())
         } else {
             about(
                 "INSERT INTO settings (name, value) VALUES ($1, $2)

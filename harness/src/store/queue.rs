@@ -5,22 +5,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::{Row, SqlStr};
+use sqlx::SqlStr;
 
-use super::allowance::{self, Spent};
+use super::allowance::Spent;
 use super::record::{ASKED, CALLED, ENDED, RETURNED, Record};
-use super::writer::{Tx, Write, statement};
-use super::{Dialect, Store};
+use super::sql::sql;
+use super::{Dialect, Store, Tx, Write};
 use crate::exchange::{Exchange, Platform};
 
 /// How long work stays with a process that has stopped renewing it.
 pub const LEASE: Duration = Duration::from_secs(15);
 
-static ASK: LazyLock<SqlStr> = LazyLock::new(|| statement(ASKED.insert()));
-static CALL: LazyLock<SqlStr> = LazyLock::new(|| statement(CALLED.insert()));
-static RETURN: LazyLock<SqlStr> =
-    LazyLock::new(|| statement(RETURNED.update("status", &["exchange_id", "position"])));
-static END: LazyLock<SqlStr> = LazyLock::new(|| statement(ENDED.update("outcome", &["id"])));
+static ASK: LazyLock<SqlStr> = LazyLock::new(|| ASKED.insert());
+static CALL: LazyLock<SqlStr> = LazyLock::new(|| CALLED.insert());
+static RETURN: LazyLock<SqlStr> = LazyLock::new(|| RETURNED.update("status", &["exchange_id", "position"]));
+static END: LazyLock<SqlStr> = LazyLock::new(|| ENDED.update("outcome", &["id"]));
 
 pub fn lease_end() -> i64 {
     (Timestamp::now() + LEASE).as_millisecond()
@@ -31,11 +30,11 @@ impl Tx {
     pub async fn ask(&mut self, exchange: &Exchange, origin: &str, salt: &str) -> Result<Option<i64>> {
         let seq = self.next_seq();
         let record = Record::asked(exchange, seq, origin, salt);
-        Ok(self.store(record.bind(sqlx::query(ASK.clone())), &record, &exchange.id, 0).await?.then_some(seq))
+        Ok(self.store(record.bound_to(&ASK), &record, &exchange.id, 0).await?.then_some(seq))
     }
 
     pub async fn end(&mut self, id: &str, ended: &Record) -> Result<bool> {
-        self.store(ended.bind(sqlx::query(END.clone())).bind(id), ended, id, 0).await
+        self.store(ended.bound_to(&END).bind(id), ended, id, 0).await
     }
 
     pub async fn enqueue(
@@ -46,10 +45,10 @@ impl Tx {
         terms: &str,
         reply: &str,
     ) -> Result<()> {
-        let sql =
+        let text =
             "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
-        let place = sqlx::query(sql).bind(&exchange.id).bind(seq).bind(exchange.platform.as_str());
+        let place = sql(text).bind(&exchange.id).bind(seq).bind(exchange.platform.as_str());
         let lease = place.bind(&exchange.conversation).bind(owner).bind(lease_end());
         self.run(lease.bind(terms).bind(reply)).await.map(drop)
     }
@@ -75,23 +74,22 @@ impl Write for Advance {
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Spent>> {
         let id = self.id.as_str();
-        if tx.dialect == Dialect::Postgres {
-            let ours = sqlx::query("SELECT seq FROM queue WHERE exchange_id = $1 AND owner = $2");
-            if ours.bind(id).bind(&self.owner).fetch_optional(&mut tx.connection).await?.is_none() {
+        if tx.dialect() == Dialect::Postgres {
+            let ours = sql("SELECT seq FROM queue WHERE exchange_id = $1 AND owner = $2");
+            if tx.fetch(ours.bind(id).bind(&self.owner)).await?.is_empty() {
                 return Ok(None);
             }
         }
         for (position, record) in &self.called {
-            tx.store(record.bind(sqlx::query(CALL.clone())), record, id, *position).await?;
+            tx.store(record.bound_to(&CALL), record, id, *position).await?;
         }
         for (position, record) in &self.returned {
-            tx.store(record.bind(sqlx::query(RETURN.clone())).bind(id).bind(position), record, id, *position)
-                .await?;
+            tx.store(record.bound_to(&RETURN).bind(id).bind(*position), record, id, *position).await?;
         }
         if let Some(ended) = &self.ended {
             tx.end(id, ended).await?;
         }
-        allowance::spend(tx, &self.asker, &self.day, self.tokens).await.map(Some)
+        tx.spend(&self.asker, &self.day, self.tokens).await.map(Some)
     }
 }
 
@@ -114,20 +112,16 @@ impl Write for Renew {
     type Output = Vec<Held>;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Vec<Held>> {
-        let sql = "UPDATE queue SET owner = $1, lease_until = $2
+        let text = "UPDATE queue SET owner = $1, lease_until = $2
                    WHERE owner = $1 OR ($3 LIKE '%' || platform || '%'
                                         AND (lease_until < $4 OR ($5 = 1 AND platform <> 'terminal')))
                    RETURNING exchange_id, seq, stop";
         let platforms: String = self.platforms.iter().map(|platform| platform.as_str()).collect();
-        let renew = sqlx::query(sql).bind(&self.owner).bind(lease_end()).bind(platforms);
+        let renew = sql(text).bind(&self.owner).bind(lease_end()).bind(&platforms);
         let renew = renew.bind(Timestamp::now().as_millisecond()).bind(i64::from(self.sole_server));
         let mut held = Vec::new();
-        for row in renew.fetch_all(&mut tx.connection).await? {
-            held.push(Held {
-                id: row.try_get(0)?,
-                seq: row.try_get(1)?,
-                stop: row.try_get::<i64, _>(2)? != 0,
-            });
+        for row in tx.fetch(renew).await? {
+            held.push(Held { id: row.text(0)?.to_owned(), seq: row.int(1)?, stop: row.int(2)? != 0 });
         }
         held.sort_by_key(|work| work.seq);
         Ok(held)
@@ -150,17 +144,17 @@ impl Write for Restart {
     type Output = Option<Dropped>;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Dropped>> {
-        let sql = "UPDATE queue SET restarts = restarts + 1 WHERE exchange_id = $1
+        let text = "UPDATE queue SET restarts = restarts + 1 WHERE exchange_id = $1
                    RETURNING restarts, ran_alone, terms, reply,
                              coalesce((SELECT salt FROM exchanges WHERE id = $1), '')";
-        let rows = sqlx::query(sql).bind(&self.0).fetch_all(&mut tx.connection).await?;
+        let rows = tx.fetch(sql(text).bind(&self.0)).await?;
         let Some(row) = rows.first() else { return Ok(None) };
         Ok(Some(Dropped {
-            restarts: row.try_get(0)?,
-            ran_alone: row.try_get::<i64, _>(1)? != 0,
-            terms: row.try_get(2)?,
-            reply: row.try_get(3)?,
-            salt: row.try_get(4)?,
+            restarts: row.int(0)?,
+            ran_alone: row.int(1)? != 0,
+            terms: row.text(2)?.to_owned(),
+            reply: row.text(3)?.to_owned(),
+            salt: row.text(4)?.to_owned(),
         }))
     }
 }
@@ -183,7 +177,7 @@ impl Write for Mark {
     type Output = bool;
 
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
-        let about = |sql: &'static str| sqlx::query(sql).bind(&self.0);
+        let about = |text: &'static str| sql(text).bind(&self.0);
         let change = match &self.1 {
             Marking::Reply(reply) => about("UPDATE queue SET reply = $2 WHERE exchange_id = $1").bind(reply),
             Marking::RunsAlone => about("UPDATE queue SET ran_alone = 1 WHERE exchange_id = $1"),

@@ -3,13 +3,11 @@
 //! An entry has two digests. `facts` covers columns that are kept for ever. `content` is salted, and covers
 //! columns that erasure sets to NULL together with their salt. Changing a list changes the stored format.
 
-use jiff::Timestamp;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use sqlx::Any;
-use sqlx::any::AnyArguments;
-use sqlx::query::Query;
+use sqlx::SqlStr;
 
+use super::sql::{Field, Statement, composed, placeholders, sql};
 use crate::exchange::{Exchange, Lookup};
 
 pub struct Shape {
@@ -80,13 +78,6 @@ pub const EVENT: Shape = Shape {
     content: &[],
 };
 
-/// A column's value. PostgreSQL needs to know the type of a NULL.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Field {
-    Int(Option<i64>),
-    Text(Option<String>),
-}
-
 /// Values for the columns of a [`Shape`], in its order, with their digests.
 pub struct Record {
     pub shape: &'static Shape,
@@ -119,11 +110,6 @@ pub fn new_salt() -> String {
     hex::encode(rand::random::<[u8; 16]>())
 }
 
-/// A time as it is stored: UTC in whole seconds, so that text order is time order.
-pub fn stored_time(time: Timestamp) -> String {
-    format!("{time:.0}")
-}
-
 impl Record {
     pub fn new(shape: &'static Shape, facts: Vec<Field>, salt: &str, content: Vec<Field>) -> Self {
         debug_assert_eq!((facts.len(), content.len()), (shape.facts.len(), shape.content.len()));
@@ -137,15 +123,15 @@ impl Record {
             exchange;
         let facts = vec![
             seq.into(),
-            id.as_str().into(),
+            id.into(),
             origin.into(),
             exchange.asked_at.into(),
             exchange.platform.as_str().into(),
-            channel.as_str().into(),
+            channel.into(),
             i64::from(exchange.private).into(),
         ];
         let content = [channel_name, user, user_name, conversation, question, quoted];
-        Self::new(&ASKED, facts, salt, content.map(|text| text.as_str().into()).into())
+        Self::new(&ASKED, facts, salt, content.map(|text| text.into()).into())
     }
 
     pub fn ended(exchange: &Exchange, salt: &str) -> Self {
@@ -193,12 +179,9 @@ impl Record {
         Self::new(&RETURNED, facts, &new_salt(), content)
     }
 
-    /// Binds every value, in the order of [`Shape::columns`].
-    pub fn bind<'q>(&self, query: Query<'q, Any, AnyArguments>) -> Query<'q, Any, AnyArguments> {
-        self.fields.iter().fold(query, |query, field| match field {
-            Field::Int(number) => query.bind(*number),
-            Field::Text(text) => query.bind(text.as_deref()),
-        })
+    /// The statement with every value bound, in the order of [`Shape::columns`].
+    pub fn bound_to(&self, text: &SqlStr) -> Statement<'_> {
+        sql(text.clone()).bind_all(&self.fields)
     }
 }
 
@@ -209,44 +192,22 @@ impl Shape {
     }
 
     /// Adds the row, unless it is there.
-    pub fn insert(&self) -> String {
+    pub fn insert(&self) -> SqlStr {
         let columns: Vec<_> = self.columns().collect();
-        let values: Vec<_> = (1..=columns.len()).map(|number| format!("${number}")).collect();
-        let (columns, values) = (columns.join(", "), values.join(", "));
-        format!("INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING", self.table)
+        let (values, columns) = (placeholders(0, columns.len()), columns.join(", "));
+        composed(format!("INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING", self.table))
     }
 
     /// Fills in a row whose `state` column is still `pending`. The `keys` are bound after the record.
-    pub fn update(&self, state: &str, keys: &[&'static str]) -> String {
+    pub fn update(&self, state: &str, keys: &[&'static str]) -> SqlStr {
         let numbered = self.columns().chain(keys.iter().copied()).zip(1..);
         let mut sets: Vec<_> = numbered.map(|(column, number)| format!("{column} = ${number}")).collect();
         let keys = sets.split_off(sets.len() - keys.len()).join(" AND ");
-        format!("UPDATE {} SET {} WHERE {keys} AND {state} = 'pending'", self.table, sets.join(", "))
-    }
-}
-
-impl From<i64> for Field {
-    fn from(number: i64) -> Self {
-        Self::Int(Some(number))
-    }
-}
-
-impl From<Option<&str>> for Field {
-    /// PostgreSQL cannot hold a NUL in text.
-    fn from(text: Option<&str>) -> Self {
-        Self::Text(text.map(|text| text.replace('\0', "\u{fffd}")))
-    }
-}
-
-impl From<&str> for Field {
-    fn from(text: &str) -> Self {
-        Some(text).into()
-    }
-}
-
-impl From<Timestamp> for Field {
-    fn from(time: Timestamp) -> Self {
-        Self::Text(Some(stored_time(time)))
+        composed(format!(
+            "UPDATE {} SET {} WHERE {keys} AND {state} = 'pending'",
+            self.table,
+            sets.join(", ")
+        ))
     }
 }
 

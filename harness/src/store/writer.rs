@@ -1,27 +1,23 @@
 //! The one writer. It commits whatever is waiting as a group, so that many changes share one sync.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::BoxFuture;
-use jiff::Timestamp;
-use sqlx::any::AnyArguments;
-use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe, Connection, Executor, Row, SqlSafeStr, SqlStr};
+use sqlx::{AnyConnection, Connection};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::journal::{Entry, GENESIS};
-use super::record::{Record, stored_time};
-use super::{Database, Dialect};
+use super::Database;
+use super::sql::sql;
+use super::tx::{Link, Tx};
 
 const MAX_GROUP: usize = 128;
 /// How long an unhurried change waits for company.
 const LINGER: Duration = Duration::from_millis(20);
 /// A connection that is silent for this long is dead.
 const PATIENCE: Duration = Duration::from_secs(30);
-const ENTRIES_PER_STATEMENT: usize = 16;
 
 /// A change to the store. It may be applied again after a rollback, or after a commit whose reply was lost.
 pub trait Write: Send + Sync + 'static {
@@ -30,115 +26,12 @@ pub trait Write: Send + Sync + 'static {
     fn apply(&self, tx: &mut Tx) -> impl Future<Output = Result<Self::Output>> + Send;
 }
 
-/// A transaction that holds the write lock.
-pub struct Tx {
-    pub connection: AnyConnection,
-    pub dialect: Dialect,
-    seq: i64,
-    hash: String,
-    entries: Vec<Entry>,
-}
-
-pub type Statement<'q> = Query<'q, Any, AnyArguments>;
-
-/// A statement that was built from the program's own constants, to be kept in a `static`.
-pub fn statement(sql: String) -> SqlStr {
-    AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str()
-}
-
 impl<W: Write> Write for Arc<W> {
     type Output = W::Output;
 
     fn apply(&self, tx: &mut Tx) -> impl Future<Output = Result<Self::Output>> + Send {
         W::apply(self, tx)
     }
-}
-
-impl Tx {
-    /// The `seq` that the next journal entry will have.
-    pub fn next_seq(&self) -> i64 {
-        self.seq + 1
-    }
-
-    /// Runs a statement, and returns how many rows it changed.
-    pub async fn run(&mut self, statement: Statement<'_>) -> Result<u64> {
-        Ok(statement.execute(&mut self.connection).await?.rows_affected())
-    }
-
-    /// Runs the statement that stores `record`, and journals it if a row changed.
-    pub async fn store(
-        &mut self,
-        statement: Statement<'_>,
-        record: &Record,
-        subject: &str,
-        part: i64,
-    ) -> Result<bool> {
-        let changed = self.run(statement).await? > 0;
-        if changed {
-            self.append(record.shape.kind, subject, part, &record.facts_digest, &record.content_digest);
-        }
-        Ok(changed)
-    }
-
-    pub fn append(&mut self, kind: &str, subject: &str, part: i64, facts: &str, content: &str) {
-        self.seq += 1;
-        let mut entry = Entry {
-            seq: self.seq,
-            at: stored_time(Timestamp::now()),
-            kind: kind.into(),
-            subject: subject.into(),
-            part,
-            facts: facts.into(),
-            content: content.into(),
-            hash: String::new(),
-        };
-        entry.hash = entry.link(&self.hash);
-        self.hash.clone_from(&entry.hash);
-        self.entries.push(entry);
-    }
-
-    async fn begin(mut connection: AnyConnection, dialect: Dialect) -> Result<Self> {
-        let rows = match dialect {
-            Dialect::Sqlite => sqlx::query(dialect.begin()).fetch_all(&mut connection).await?,
-            Dialect::Postgres => connection.fetch_all(dialect.begin()).await?,
-        };
-        let (seq, hash) = match rows.last().filter(|row| row.len() == 2) {
-            Some(head) => (head.try_get(0)?, head.try_get(1)?),
-            None => (0, GENESIS.to_owned()),
-        };
-        Ok(Self { connection, dialect, seq, hash, entries: Vec::new() })
-    }
-
-    async fn commit(&mut self) -> Result<()> {
-        static INSERTS: LazyLock<Vec<SqlStr>> =
-            LazyLock::new(|| (1..=ENTRIES_PER_STATEMENT).map(insert_entries).collect());
-        for entries in std::mem::take(&mut self.entries).chunks(ENTRIES_PER_STATEMENT) {
-            let insert =
-                entries.iter().fold(sqlx::query(INSERTS[entries.len() - 1].clone()), |query, entry| {
-                    let Entry { seq, at, kind, subject, part, facts, content, hash } = entry;
-                    query
-                        .bind(seq)
-                        .bind(at)
-                        .bind(kind)
-                        .bind(subject)
-                        .bind(part)
-                        .bind(facts)
-                        .bind(content)
-                        .bind(hash)
-                });
-            self.run(insert).await?;
-        }
-        self.run(sqlx::query("COMMIT")).await.map(drop)
-    }
-}
-
-fn insert_entries(count: usize) -> SqlStr {
-    let row =
-        |row: usize| (1..=8).map(|column| format!("${}", row * 8 + column)).collect::<Vec<_>>().join(", ");
-    let rows = (0..count).map(row).collect::<Vec<_>>().join("), (");
-    statement(format!(
-        "INSERT INTO journal (seq, at, kind, subject, part, facts, content, hash) VALUES ({rows})"
-    ))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -157,10 +50,19 @@ enum Request {
 }
 
 impl Writer {
-    pub fn start(database: Database, connection: AnyConnection) -> Self {
+    /// Takes over from the connection that prepared the database.
+    pub async fn start(database: Database, prepared: AnyConnection) -> Result<Self> {
         let (requests, inbox) = mpsc::unbounded_channel();
-        tokio::spawn(Committer { database, connection: Some(connection) }.run(inbox));
-        Self { requests }
+        if let Database::Postgres(_) = database {
+            tokio::spawn(Committer { database, link: Some(Link::Postgres(prepared)) }.run(inbox));
+        } else {
+            let committer = Committer { link: Some(Link::open(&database).await?), database };
+            prepared.close().await?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            let thread = std::thread::Builder::new().name("audit-writer".into());
+            thread.spawn(move || runtime.block_on(committer.run(inbox)))?;
+        }
+        Ok(Self { requests })
     }
 
     pub async fn submit<W: Write>(&self, change: W, haste: Haste) -> Result<W::Output> {
@@ -168,7 +70,9 @@ impl Writer {
         // If the writer is gone, `done` is dropped and that is reported below.
         let _ =
             self.requests.send(Request::Change(Box::new(Submitted { change, output: None, done }), haste));
-        outcome.await.context("the audit database is closed")?
+        // A disk that hangs takes the writer's thread with it.
+        let outcome = timeout(3 * PATIENCE, outcome).await.context("the audit database does not answer")?;
+        outcome.context("the audit database is closed")?
     }
 
     pub async fn close(&self) {
@@ -207,7 +111,7 @@ impl<W: Write> Waiting for Submitted<W> {
 
 struct Committer {
     database: Database,
-    connection: Option<AnyConnection>,
+    link: Option<Link>,
 }
 
 impl Committer {
@@ -220,8 +124,8 @@ impl Committer {
                 self.commit_or_split(group).await;
             }
         }
-        if let Some(connection) = self.connection.take() {
-            let _ = connection.close().await;
+        if let Some(link) = self.link.take() {
+            link.close().await;
         }
     }
 
@@ -243,14 +147,13 @@ impl Committer {
     }
 
     async fn begin(&mut self) -> Result<Tx> {
-        let dialect = self.database.dialect();
         // A kept connection may have died with a restart of the server.
-        if let Some(kept) = self.connection.take()
-            && let Ok(Ok(tx)) = timeout(PATIENCE, Tx::begin(kept, dialect)).await
+        if let Some(kept) = self.link.take()
+            && let Ok(Ok(tx)) = timeout(PATIENCE, Tx::begin(kept)).await
         {
             return Ok(tx);
         }
-        timeout(PATIENCE, async { Tx::begin(self.database.connect().await?, dialect).await }).await?
+        timeout(PATIENCE, async { Tx::begin(Link::open(&self.database).await?).await }).await?
     }
 
     async fn commit(&mut self, mut tx: Tx, group: &mut [Box<dyn Waiting>]) -> Result<()> {
@@ -263,9 +166,9 @@ impl Committer {
         let outcome = timeout(PATIENCE, work).await?;
         if outcome.is_err() {
             // SQLite rolls back by itself on a full disk, so this may have nothing to do.
-            let _ = timeout(PATIENCE, tx.run(sqlx::query("ROLLBACK"))).await?;
+            let _ = timeout(PATIENCE, tx.run(sql("ROLLBACK"))).await?;
         }
-        self.connection = Some(tx.connection);
+        self.link = Some(tx.link);
         outcome
     }
 }

@@ -178,3 +178,20 @@ fn retention_takes_results_first() {
     until("the exchange to go", || app.audit()[0]["erased"] == true);
     audit(&app, &["verify"]).ok();
 }
+
+#[test]
+fn large_results_are_read_back_a_few_at_a_time_and_none_is_skipped() {
+    let (app, words) = (app(), ["Zqfirst", "Zqsecond", "Zqthird"]);
+    app.approve(json!({}));
+    for word in words {
+        app.mcp.returns("list_late_orders", mcp::result(format!("{word}{}", " ".repeat(5 << 19))));
+        app.model.steps([call("list_late_orders", json!({})), say("Many.")]);
+        app.ask(&word[2..]);
+    }
+
+    assert_eq!(questions(&app, &[]), "first second third");
+    for word in words {
+        assert_eq!(audit(&app, &["search", word]).ok().matches("answered").count(), 1, "{word}");
+    }
+    audit(&app, &["verify"]).ok();
+}

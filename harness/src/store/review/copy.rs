@@ -8,11 +8,8 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Column, Executor, Row};
 
 use super::Pace;
-use super::find::placeholders;
 use super::index::CURSOR;
-use super::verify::field;
-use crate::store::record::Field;
-use crate::store::writer::statement;
+use crate::store::sql::{Field, composed, placeholders, sql};
 use crate::store::{Database, Dialect, Store};
 
 /// All but the console's sessions and what is derived.
@@ -49,9 +46,9 @@ impl Store {
         let entries: i64 = sqlx::query_scalar("SELECT count(*) FROM journal").fetch_one(&mut sink).await?;
         ensure!(entries == 0, "{} holds records already; two chains cannot be joined", target.database);
         for table in TABLES {
-            sink.execute(statement(format!("DELETE FROM {table}"))).await?;
+            sink.execute(composed(format!("DELETE FROM {table}"))).await?;
             let mut rows =
-                source.fetch(statement(format!("SELECT * FROM {table}"))).try_chunks(ROWS_PER_STATEMENT);
+                source.fetch(composed(format!("SELECT * FROM {table}"))).try_chunks(ROWS_PER_STATEMENT);
             while let Some(rows) = rows.try_next().await.map_err(|error| error.1)? {
                 insert(&mut sink, table, &rows).await?;
             }
@@ -79,16 +76,8 @@ async fn insert(sink: &mut AnyConnection, table: &str, rows: &[AnyRow]) -> Resul
     let columns: Vec<_> = rows[0].columns().iter().map(Column::name).collect();
     let values: Vec<_> =
         (0..rows.len()).map(|row| placeholders(row * columns.len(), columns.len())).collect();
-    let sql = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), values.join("), ("));
-    let mut query = sqlx::query(statement(sql));
-    for row in rows {
-        for index in 0..columns.len() {
-            query = match field(row, index)? {
-                Field::Int(number) => query.bind(number),
-                Field::Text(text) => query.bind(text),
-            };
-        }
-    }
-    query.execute(sink).await?;
-    Ok(())
+    let text = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), values.join("), ("));
+    let fields = rows.iter().flat_map(|row| (0..columns.len()).map(|index| Field::of(row, index)));
+    let fields = fields.collect::<sqlx::Result<Vec<_>>>()?;
+    sql(composed(text)).bind_all(&fields).execute(sink).await.map(drop)
 }

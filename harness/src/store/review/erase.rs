@@ -11,8 +11,8 @@ use sqlx::{Executor, Row};
 use super::{Detail, Filter, Order, Pace, Pages, terms};
 use crate::exchange::Platform;
 use crate::store::record::{ASKED, CALLED, ENDED, RATED, RETURNED, Shape};
-use crate::store::writer::{Tx, Write, statement};
-use crate::store::{Dialect, Store};
+use crate::store::sql::{composed, sql, stored_time};
+use crate::store::{Dialect, Store, Tx, Write};
 
 /// Journal kinds. Subject: the exchange's id. Part: 0, or the `seq` of one rating.
 pub(super) const ERASED: &str = "erased";
@@ -50,7 +50,7 @@ impl Store {
             ),
             Target::Before(time) => (
                 "SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE asked_at < $1 AND salt IS NOT NULL",
-                crate::store::record::stored_time(*time),
+                stored_time(*time),
             ),
             Target::Exchange(id) => {
                 ("SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE id = $1 AND salt IS NOT NULL", id.clone())
@@ -145,8 +145,8 @@ impl Write for Forget {
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         for platform in Platform::NAMES {
-            let delete = sqlx::query("DELETE FROM allowances WHERE asker = $1");
-            tx.run(delete.bind(format!("{platform}:{}", self.0))).await?;
+            let delete = sql("DELETE FROM allowances WHERE asker = $1");
+            tx.run(delete.bind(&format!("{platform}:{}", self.0))).await?;
         }
         Ok(())
     }
@@ -180,18 +180,18 @@ impl Write for Erase {
 }
 
 async fn is_in_hand(tx: &mut Tx, id: &str) -> Result<bool> {
-    let sql = "SELECT seq FROM queue WHERE exchange_id = $1
+    let text = "SELECT seq FROM queue WHERE exchange_id = $1
                AND (lease_until > $2 OR (SELECT outcome FROM exchanges WHERE id = $1) = 'pending')";
-    let query = sqlx::query(sql).bind(id).bind(Timestamp::now().as_millisecond());
-    Ok(query.fetch_optional(&mut tx.connection).await?.is_some())
+    let query = sql(text).bind(id).bind(Timestamp::now().as_millisecond());
+    Ok(!tx.fetch(query).await?.is_empty())
 }
 
 async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
     erase_results(tx, id).await?;
     erase_ratings(tx, id, None).await?;
-    tx.run(sqlx::query("DELETE FROM queue WHERE exchange_id = $1").bind(id)).await?;
-    tx.run(sqlx::query(blank(&[&CALLED], "exchange_id = $1")).bind(id)).await?;
-    if tx.run(sqlx::query(blank(&[&ASKED, &ENDED], "id = $1")).bind(id)).await? > 0 {
+    tx.run(sql("DELETE FROM queue WHERE exchange_id = $1").bind(id)).await?;
+    tx.run(sql(blank(&[&CALLED], "exchange_id = $1")).bind(id)).await?;
+    if tx.run(sql(blank(&[&ASKED, &ENDED], "id = $1")).bind(id)).await? > 0 {
         tx.append(ERASED, id, 0, "", "");
     }
     Ok(())
@@ -199,17 +199,17 @@ async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
 
 /// Exhibits hold rows of results too, but they are part of the answer, and go with it.
 async fn erase_results(tx: &mut Tx, id: &str) -> Result<()> {
-    if tx.run(sqlx::query(blank(&[&RETURNED], "exchange_id = $1")).bind(id)).await? > 0 {
+    if tx.run(sql(blank(&[&RETURNED], "exchange_id = $1")).bind(id)).await? > 0 {
         tx.append(RESULTS_ERASED, id, 0, "", "");
     }
     Ok(())
 }
 
 async fn erase_ratings(tx: &mut Tx, id: &str, only: Option<i64>) -> Result<()> {
-    let ratings = sqlx::query_scalar("SELECT seq FROM ratings WHERE exchange_id = $1").bind(id);
-    let ratings: Vec<i64> = ratings.fetch_all(&mut tx.connection).await?;
+    let ratings = sql("SELECT seq FROM ratings WHERE exchange_id = $1").bind(id);
+    let ratings: Vec<i64> = tx.fetch(ratings).await?.iter().map(|row| row.int(0)).collect::<Result<_>>()?;
     for seq in ratings.into_iter().filter(|seq| only.is_none_or(|only| only == *seq)) {
-        if tx.run(sqlx::query(blank(&[&RATED], "seq = $1")).bind(seq)).await? > 0 {
+        if tx.run(sql(blank(&[&RATED], "seq = $1")).bind(seq)).await? > 0 {
             tx.append(ERASED, id, seq, "", "");
         }
     }
@@ -221,5 +221,5 @@ fn blank(shapes: &[&Shape], condition: &str) -> sqlx::SqlStr {
     let (table, salt) = (shapes[0].table, shapes[0].salt.unwrap_or_default());
     let content: String =
         shapes.iter().flat_map(|shape| shape.content).map(|name| format!(", {name} = NULL")).collect();
-    statement(format!("UPDATE {table} SET {salt} = NULL{content} WHERE {condition} AND {salt} IS NOT NULL"))
+    composed(format!("UPDATE {table} SET {salt} = NULL{content} WHERE {condition} AND {salt} IS NOT NULL"))
 }

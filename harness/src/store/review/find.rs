@@ -11,10 +11,11 @@ use super::terms::{self, facet};
 use super::{Pace, summary};
 use crate::exchange::{Exchange, NoticeKind, Outcome, Platform};
 use crate::store::read::{add_rating, exchange_from, lookup_from};
-use crate::store::record::stored_time;
-use crate::store::writer::statement;
+use crate::store::sql::{composed, placeholders, stored_time};
 use crate::store::{Dialect, Store};
 
+/// A page of whole exchanges ends once their results pass this size.
+const PAGE_BYTES: i64 = 4 << 20;
 const MAX_SEARCH_WORDS: usize = 32;
 
 /// Every part must hold.
@@ -114,8 +115,12 @@ impl Store {
     }
 
     /// Rows of `exchanges`, with their lookups and ratings. One that cannot be read does not spoil the rest.
+    /// If their results are large, it returns only the first few.
     pub(super) async fn complete(&self, rows: &[AnyRow], detail: Detail) -> Result<Vec<Result<Found>>> {
-        let ids: Vec<&str> = rows.iter().map(|row| row.try_get("id").unwrap_or_default()).collect();
+        let mut ids: Vec<&str> = rows.iter().map(|row| row.try_get("id").unwrap_or_default()).collect();
+        if detail == Detail::Whole {
+            ids.truncate(self.fitting_a_page(&ids).await?);
+        }
         let columns = match detail {
             Detail::Whole => "*",
             Detail::Outline => {
@@ -136,6 +141,23 @@ impl Store {
         Ok(rows.iter().zip(ids).map(|(row, id)| read(row, id).with_context(|| damaged(id))).collect())
     }
 
+    /// How many of these exchanges reach [`PAGE_BYTES`].
+    async fn fitting_a_page(&self, ids: &[&str]) -> Result<usize> {
+        let sizes =
+            "exchange_id, CAST(coalesce(octet_length(result), 0) + coalesce(octet_length(structured), 0)
+                                       AS BIGINT) FROM lookups";
+        let (sizes, mut bytes) = (self.children(sizes, "position", ids).await?, 0);
+        for (at, id) in ids.iter().enumerate() {
+            for row in sizes.get(*id).into_iter().flatten() {
+                bytes += row.try_get::<i64, _>(1)?;
+            }
+            if bytes > PAGE_BYTES {
+                return Ok(at + 1);
+            }
+        }
+        Ok(ids.len())
+    }
+
     async fn children(
         &self,
         select: &str,
@@ -149,7 +171,7 @@ impl Store {
         let marks = placeholders(0, slots);
         let sql = format!("SELECT {select} WHERE exchange_id IN ({marks}) ORDER BY exchange_id, {order}");
         let padded = ids.iter().chain(std::iter::repeat(last)).take(slots);
-        let query = padded.fold(sqlx::query(statement(sql)), |query, id| query.bind(*id));
+        let query = padded.fold(sqlx::query(composed(sql)), |query, id| query.bind(*id));
         for row in query.fetch_all(&self.pool).await? {
             by_exchange.entry(row.try_get("exchange_id")?).or_default().push(row);
         }
@@ -158,7 +180,7 @@ impl Store {
 }
 
 impl Pages<'_> {
-    /// A size that keeps a page of whole exchanges small.
+    /// A good size for a page of whole exchanges.
     pub const BATCH: usize = 64;
 
     /// The next `count` at most. An empty page is the end.
@@ -182,7 +204,7 @@ impl Pages<'_> {
             "SELECT {columns} FROM {source} {key} BETWEEN $1 AND $2 AND asked_at >= $3 AND asked_at < $4
              ORDER BY {key} {direction} LIMIT $5"
         );
-        let query = sqlx::query(statement(sql)).bind(self.first).bind(self.last);
+        let query = sqlx::query(composed(sql)).bind(self.first).bind(self.last);
         let query = query.bind(&self.times[0]).bind(&self.times[1]).bind(i64::try_from(count)?);
         let query = self.terms.iter().fold(query, |query, terms| query.bind(terms));
         let rows = query.fetch_all(&self.store.pool).await?;
@@ -223,9 +245,4 @@ impl Filter {
         let terms: Vec<String> = wanted.into_iter().map(|word| terms::term(word).collect()).collect();
         (!terms.is_empty()).then(|| terms.join(if dialect == Dialect::Sqlite { " " } else { " & " }))
     }
-}
-
-/// `$1, $2, …`, starting after `skipped`.
-pub(super) fn placeholders(skipped: usize, count: usize) -> String {
-    (1..=count).map(|number| format!("${}", skipped + number)).collect::<Vec<_>>().join(", ")
 }

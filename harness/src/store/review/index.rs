@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use mcp_client::{Load, offload};
 use sqlx::Row;
 
-use super::{Detail, Found, Summary, summary, terms};
-use crate::store::record::stored_time;
-use crate::store::writer::{Tx, Write, statement};
-use crate::store::{Dialect, Store};
+use super::{Detail, Found, Pages, Summary, summary, terms};
+use crate::store::sql::{composed, sql, stored_time};
+use crate::store::{Dialect, Store, Tx, Write};
 
 /// The setting that holds the `seq` of the last journal entry taken in.
 pub(super) const CURSOR: &str = "indexed";
@@ -73,17 +73,20 @@ impl Store {
                    ORDER BY j.seq";
         let rows = sqlx::query(sql).bind(from).bind(batch.to).fetch_all(&self.pool).await?;
         let mut seen = HashSet::new();
-        for rows in rows.chunks(super::Pages::BATCH) {
-            for (row, found) in rows.iter().zip(self.complete(rows, Detail::Whole).await?) {
+        let mut unread = &rows[..];
+        while !unread.is_empty() {
+            let page = self.complete(&unread[..unread.len().min(Pages::BATCH)], Detail::Whole).await?;
+            let rows;
+            (rows, unread) = unread.split_at(page.len());
+            let page: Vec<_> = offload(Load::Heavy, || page.into_iter().map(with_terms).collect()).await;
+            for (row, found) in rows.iter().zip(page) {
                 if room == 0 {
                     batch.to = row.try_get::<i64, _>("entry")? - 1;
                     return Ok(batch);
                 }
-                // A damaged record must not stop all later ones from being found.
-                let Ok(found) = found.inspect_err(|error| tracing::warn!("{error:#}")) else { continue };
+                let Some((found, terms)) = found else { continue };
                 batch.tally(&found, row.try_get::<&str, _>("entry_kind")? == "ended");
                 if seen.insert(found.seq) {
-                    let terms = terms::of(&found.exchange);
                     let mut cost = terms.len();
                     if row.try_get::<i64, _>("known")? > 0 {
                         cost += REMOVAL_COST * self.indexed_bytes(found.seq).await?;
@@ -101,6 +104,13 @@ impl Store {
         let sql = "SELECT CAST(coalesce(max(length(terms)), 0) AS BIGINT) FROM search WHERE rowid = $1";
         Ok(sqlx::query_scalar::<_, i64>(sql).bind(seq).fetch_one(&self.pool).await?.try_into()?)
     }
+}
+
+/// A damaged record must not stop all later ones from being found.
+fn with_terms(found: Result<Found>) -> Option<(Found, String)> {
+    let found = found.inspect_err(|error| tracing::warn!("{error:#}")).ok()?;
+    let terms = terms::of(&found.exchange);
+    Some((found, terms))
 }
 
 /// What the journal entries after `from`, up to `to`, change.
@@ -133,22 +143,22 @@ impl Batch {
 
     async fn index(&self, tx: &mut Tx) -> Result<()> {
         for seq in &self.stale {
-            tx.run(sqlx::query("DELETE FROM search WHERE rowid = $1").bind(seq)).await?;
+            tx.run(sql("DELETE FROM search WHERE rowid = $1").bind(*seq)).await?;
         }
         // FTS5 writes a segment whenever a rowid is lower than the last, and before any multi-row statement.
         let mut documents: Vec<_> = self.documents.iter().collect();
         documents.sort();
-        let per_statement = if tx.dialect == Dialect::Sqlite { 1 } else { DOCUMENTS_PER_STATEMENT };
+        let per_statement = if tx.dialect() == Dialect::Sqlite { 1 } else { DOCUMENTS_PER_STATEMENT };
         for documents in documents.chunks(per_statement) {
-            let row = |row: usize| match (tx.dialect, 2 * row + 1, 2 * row + 2) {
+            let row = |row: usize| match (tx.dialect(), 2 * row + 1, 2 * row + 2) {
                 (Dialect::Sqlite, seq, terms) => format!("(${seq}, ${terms})"),
                 (Dialect::Postgres, seq, terms) => {
                     format!("(${seq}, array_to_tsvector(string_to_array(${terms}, ' ')))")
                 }
             };
             let rows = (0..documents.len()).map(row).collect::<Vec<_>>().join(", ");
-            let insert = sqlx::query(statement(format!("INSERT INTO search (rowid, terms) VALUES {rows}")));
-            tx.run(documents.iter().fold(insert, |insert, (seq, terms)| insert.bind(seq).bind(terms)))
+            let insert = sql(composed(format!("INSERT INTO search (rowid, terms) VALUES {rows}")));
+            tx.run(documents.iter().fold(insert, |insert, (seq, terms)| insert.bind(*seq).bind(terms)))
                 .await?;
         }
         Ok(())
@@ -159,25 +169,26 @@ impl Write for Batch {
     type Output = ();
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
-        let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
+        let text = "INSERT INTO settings (name, value) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value = $3";
-        let advance = sqlx::query(sql).bind(CURSOR).bind(self.to.to_string()).bind(self.from.to_string());
+        let advance = sql(text).bind(CURSOR).bind(&self.to.to_string()).bind(&self.from.to_string());
         if tx.run(advance).await? == 0 {
             // Another process took these entries in first.
             return Ok(());
         }
         for (name, hour) in &self.hours {
-            let read = sqlx::query_as("SELECT first_seq, last_seq, summary FROM tallies WHERE hour = $1");
-            let stored: Option<(i64, i64, String)> =
-                read.bind(name).fetch_optional(&mut tx.connection).await?;
-            let (first, last, json) = stored.unwrap_or((i64::MAX, 0, String::new()));
-            let mut summary: Summary = serde_json::from_str(&json).unwrap_or_default();
+            let read = sql("SELECT first_seq, last_seq, summary FROM tallies WHERE hour = $1");
+            let (first, last, mut summary) = match tx.fetch(read.bind(name)).await?.first() {
+                Some(row) => {
+                    (row.int(0)?, row.int(1)?, serde_json::from_str(row.text(2)?).unwrap_or_default())
+                }
+                None => (i64::MAX, 0, Summary::default()),
+            };
             summary.merge(&hour.summary);
-            let sql = "INSERT INTO tallies (hour, first_seq, last_seq, summary) VALUES ($1, $2, $3, $4)
+            let text = "INSERT INTO tallies (hour, first_seq, last_seq, summary) VALUES ($1, $2, $3, $4)
                        ON CONFLICT (hour) DO UPDATE SET first_seq = $2, last_seq = $3, summary = $4";
-            let save =
-                sqlx::query(sql).bind(name).bind(first.min(hour.first_seq)).bind(last.max(hour.last_seq));
-            tx.run(save.bind(serde_json::to_string(&summary)?)).await?;
+            let save = sql(text).bind(name).bind(first.min(hour.first_seq)).bind(last.max(hour.last_seq));
+            tx.run(save.bind(&serde_json::to_string(&summary)?)).await?;
         }
         self.index(tx).await
     }

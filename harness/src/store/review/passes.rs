@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::store::Store;
-use crate::store::writer::{Tx, Write};
+use crate::store::sql::sql;
+use crate::store::{Store, Tx, Write};
 
 impl Store {
     pub async fn issue_pass(&self, digest: &str, holder: &str, life: Duration) -> Result<()> {
@@ -36,9 +36,9 @@ impl Write for Issue {
     type Output = ();
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
-        let expired = sqlx::query("DELETE FROM passes WHERE valid_until < $1");
+        let expired = sql("DELETE FROM passes WHERE valid_until < $1");
         tx.run(expired.bind(Timestamp::now().as_millisecond())).await?;
-        let issue = sqlx::query("INSERT INTO passes VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        let issue = sql("INSERT INTO passes VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         tx.run(issue.bind(&self.digest).bind(&self.holder).bind(self.until)).await.map(drop)
     }
 }
@@ -49,6 +49,6 @@ impl Write for Spend {
     type Output = bool;
 
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
-        Ok(tx.run(sqlx::query("DELETE FROM passes WHERE digest = $1").bind(&self.0)).await? > 0)
+        Ok(tx.run(sql("DELETE FROM passes WHERE digest = $1").bind(&self.0)).await? > 0)
     }
 }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Scope;
 use crate::store::Store;
-use crate::store::writer::statement;
+use crate::store::sql::composed;
 
 const CLOCK: &str = "retention_clock";
 /// After downtime, the retention clock gains on the real one at this rate.
@@ -115,7 +115,7 @@ impl Store {
             }
             _ => "salt IS NOT NULL",
         };
-        let read = sqlx::query_as(statement(format!(
+        let read = sqlx::query_as(composed(format!(
             "SELECT seq, id, asked_at, CAST(CASE WHEN {has_content} THEN 1 ELSE 0 END AS BIGINT)
              FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2"
         )));

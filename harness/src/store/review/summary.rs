@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::{Exchange, LookupStatus, Outcome, Tokens};
 use crate::store::Store;
-use crate::store::record::stored_time;
+use crate::store::sql::stored_time;
 
 /// Each latency bucket is this much wider than the one before.
 const BUCKET_GROWTH: f64 = 1.1;

@@ -10,8 +10,8 @@ use super::*;
 use crate::exchange::{Exchange, Lookup, LookupStatus, Outcome, Rating};
 use crate::store::queue::{Advance, Mark, Marking};
 use crate::store::record::Record;
-use crate::store::writer::{Tx, Write, statement};
-use crate::store::{Database, Store};
+use crate::store::sql::composed;
+use crate::store::{Database, Store, Tx, Write};
 
 struct Recorded(Vec<Exchange>);
 
@@ -75,7 +75,7 @@ async fn store_of(exchanges: impl IntoIterator<Item = Exchange>) -> (Store, Temp
     };
     let name = format!("store_{}", rand::random::<u64>());
     let mut connection = Database::Postgres(server.parse().unwrap()).connect().await.unwrap();
-    connection.execute(statement(format!("CREATE DATABASE {name}"))).await.unwrap();
+    connection.execute(composed(format!("CREATE DATABASE {name}"))).await.unwrap();
     store_at(&format!("{server}/{name}"), exchanges).await
 }
 
@@ -147,13 +147,13 @@ async fn an_edit_of_any_column_of_the_file_is_found() {
         for edit in edits.chain([format!("DELETE FROM {table} WHERE {row}")]) {
             store
                 .pool
-                .execute(statement(format!("CREATE TABLE saved AS SELECT * FROM {table}; {edit}")))
+                .execute(composed(format!("CREATE TABLE saved AS SELECT * FROM {table}; {edit}")))
                 .await
                 .unwrap();
             assert!(fault(&store).await.is_some(), "{edit}");
             let restore =
                 format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM saved; DROP TABLE saved");
-            store.pool.execute(statement(restore)).await.unwrap();
+            store.pool.execute(composed(restore)).await.unwrap();
         }
     }
     assert_eq!(fault(&store).await, None);

@@ -5,13 +5,12 @@ use std::fmt;
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use sqlx::any::{AnyRow, AnyTypeInfoKind};
-use sqlx::{AnyConnection, Column, Executor, Row};
+use sqlx::{AnyConnection, Executor, Row};
 
 use super::erase::{ERASED, RESULTS_ERASED};
 use crate::store::journal::{Entry, GENESIS};
-use crate::store::record::{ASKED, CALLED, ENDED, EVENT, Field, RATED, RETURNED, Shape, digest};
-use crate::store::writer::statement;
+use crate::store::record::{ASKED, CALLED, ENDED, EVENT, RATED, RETURNED, Shape, digest};
+use crate::store::sql::{Field, composed};
 use crate::store::{Dialect, Store};
 
 const ENTRIES_PER_STEP: i64 = 4_096;
@@ -70,14 +69,6 @@ impl Store {
         };
         connection.execute(begin).await?;
         Ok(connection)
-    }
-}
-
-/// A column's value, by the type that its table declares.
-pub(super) fn field(row: &AnyRow, index: usize) -> sqlx::Result<Field> {
-    match row.column(index).type_info().kind() {
-        AnyTypeInfoKind::BigInt | AnyTypeInfoKind::Integer => row.try_get(index).map(Field::Int),
-        _ => row.try_get(index).map(Field::Text),
     }
 }
 
@@ -165,10 +156,10 @@ impl Check<'_> {
             let columns: Vec<_> =
                 shapes.iter().flat_map(|shape| shape.columns()).map(|name| format!("t.{name}")).collect();
             let sql = format!("SELECT {} FROM {source} BETWEEN $1 AND $2", columns.join(", "));
-            let mut rows = sqlx::query(statement(sql)).bind(from).bind(to).fetch(&mut *connection);
+            let mut rows = sqlx::query(composed(sql)).bind(from).bind(to).fetch(&mut *connection);
             while let Some(row) = rows.try_next().await? {
                 // A value of another type is an edit, which the digests then show.
-                let value = |index| field(&row, index).unwrap_or_else(|_| "\u{fffd}".into());
+                let value = |index| Field::of(&row, index).unwrap_or_else(|_| "\u{fffd}".into());
                 self.take_row(shapes, &(0..columns.len()).map(value).collect::<Vec<_>>())?;
             }
         }
