@@ -10,10 +10,12 @@ mod fields;
 mod figure;
 mod fixed;
 mod host_tools;
+mod json;
 #[cfg(test)]
 mod labelled;
 mod partial;
 mod python;
+mod records;
 mod rows;
 mod sheets;
 mod sql;

@@ -1,19 +1,15 @@
 //! Finds the rows in a result: JSON arrays, columns-and-rows, CSV and Markdown tables.
 
-use std::collections::HashMap;
-
 use serde_json::{Map, Value};
 use tabular::{Cell, Table};
 
-use super::{python, sheets};
+use super::{json, records, sheets};
 use crate::exchange::Lookup;
 
 pub const MAX_COLUMNS: usize = 500;
 pub const MAX_TABLES: usize = 12;
 /// Objects under a longer path of keys stay JSON.
-const MAX_PATH_BYTES: usize = 200;
-/// Each try at a line that only looks like JSON may read to the end of the text.
-const MAX_FALSE_STARTS: usize = 20;
+pub const MAX_PATH_BYTES: usize = 200;
 /// A shorter list of plain values reads better where it is.
 const LONG_LIST: usize = 50;
 const PARENT: &str = "parent_rowid";
@@ -45,21 +41,7 @@ impl Rows {
 
 impl Content {
     pub fn of(lookup: &Lookup) -> Self {
-        let text = lookup.result.trim_start_matches('\u{feff}');
-        let structured = lookup.structured.as_deref().filter(|json| !unspaced(json).eq(unspaced(text)));
-        let structured = structured.and_then(|json| serde_json::from_str::<Value>(json).ok());
-        let (prose, mut values) = split_json(text);
-        if let Some(structured) = structured {
-            // Python's SDK wraps what is not an object as `{"result": ...}`.
-            let inner =
-                structured.as_object().filter(|object| object.len() == 1).and_then(|o| o.get("result"));
-            let repeats = |value: &Value| {
-                values.contains(value) || value.as_str() == Some(text) || value.as_array() == Some(&values)
-            };
-            if !repeats(&structured) && !inner.is_some_and(repeats) {
-                values.insert(0, structured);
-            }
-        }
+        let (prose, values) = json::of(lookup);
         let mut content = Self::default();
         values.into_iter().for_each(|value| content.add_json(value));
         content.add_text("", &prose);
@@ -72,14 +54,14 @@ impl Content {
 
     fn add_json(&mut self, mut value: Value) {
         let known = self.tables.len();
-        if let Value::String(text) = &value {
+        if let Some(text) = value.as_str().filter(|text| !records::begin(text)) {
             return self.add_text("", text);
         }
         if self.take_tables("", &mut value) {
             return;
         }
-        if let (Value::Object(object), true) = (&value, self.tables.len() == known && known < MAX_TABLES) {
-            let table = records(vec![Value::Object(object.clone())]).ok();
+        if self.tables.len() == known && known < MAX_TABLES {
+            let table = records::table([&value]);
             self.tables.extend(table.map(|table| Rows { path: String::new(), table, copy: true }));
         }
         self.rest.push(value);
@@ -111,10 +93,7 @@ impl Content {
                 }
                 value.as_array().is_some_and(Vec::is_empty)
             }
-            Value::Array(items) if !items.is_empty() => records(std::mem::take(items))
-                .map(|table| keep(table, false))
-                .map_err(|back| *items = back)
-                .is_ok(),
+            Value::Array(items) => records::table(&*items).map(|table| keep(table, false)).is_some(),
             Value::Object(object) if !object.is_empty() => {
                 if let Some(table) =
                     columns_and_rows(object).or_else(|| keyed(object)).or_else(|| series(object))
@@ -125,11 +104,17 @@ impl Content {
                 object.retain(|key, inner| inner.is_number() || !self.take_tables(&join(key), inner));
                 object.is_empty()
             }
-            // JSON inside a string, as some servers wrap it.
-            Value::String(text) if text.starts_with("[{") => {
-                serde_json::from_str(text).map(|inner| *value = inner).is_ok()
-                    && self.take_tables(path, value)
-            }
+            // A large array, or one that the server wrapped in a string.
+            Value::String(text) if records::begin(text) => match records::table_of_text(text) {
+                Some(table) => {
+                    keep(table, false);
+                    true
+                }
+                None => {
+                    let _ = serde_json::from_str(text).map(|parsed| *value = parsed);
+                    false
+                }
+            },
             Value::String(text) if text.contains('\n') => {
                 let (prose, tables) = sheets::split(text);
                 if !tables.is_empty() {
@@ -153,124 +138,6 @@ impl Content {
             rows.table.columns = tabular::unique_names(&rows.table.columns);
         }
         self
-    }
-}
-
-/// Most servers repeat `structuredContent` as indented text, which is then not worth parsing twice.
-fn unspaced(json: &str) -> impl Iterator<Item = u8> {
-    json.bytes().filter(|byte| !byte.is_ascii_whitespace())
-}
-
-/// Parts the text into prose and the JSON values that start a line. Several objects in a row are one array.
-fn split_json(text: &str) -> (String, Vec<Value>) {
-    let (mut prose, mut values, mut rest, mut false_starts) = (String::new(), Vec::new(), text, 0);
-    while !rest.is_empty() {
-        if rest.trim_start_matches([' ', '\t']).starts_with(['{', '[']) && false_starts < MAX_FALSE_STARTS {
-            let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-            let value = stream.next().and_then(Result::ok);
-            let after = rest[stream.byte_offset()..].trim_start_matches([' ', '\r']);
-            if let Some(value) = value.filter(|_| after.is_empty() || after.starts_with('\n')) {
-                values.push(value);
-                rest = after.trim_start();
-                continue;
-            }
-            false_starts += 1;
-        }
-        let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |at| at + 1));
-        match python::literal(line) {
-            Some(value) => values.push(value),
-            None => prose += line,
-        }
-        rest = after;
-    }
-    let alike = |pair: &[Value]| match pair {
-        [Value::Object(a), Value::Object(b)] => a.keys().any(|key| b.contains_key(key)),
-        _ => false,
-    };
-    if values.len() > 1 && values.windows(2).all(alike) {
-        values = vec![Value::Array(values)];
-    }
-    (prose, values)
-}
-
-/// Objects as rows, with `a.b` in the column `a_b`. Gives the items back if they have too little in common.
-fn records(items: Vec<Value>) -> Result<Table, Vec<Value>> {
-    let (mut columns, mut filled) = (Columns::default(), 0);
-    for item in &items {
-        let Value::Object(object) = item else { return Err(items) };
-        let mut next = 0;
-        visit_keys("", object, &mut |name| {
-            next = columns.place(name, next) + 1;
-            filled += 1;
-        });
-        if columns.names.len() > MAX_COLUMNS {
-            return Err(items);
-        }
-    }
-    if filled == 0 || items.len() * columns.names.len() > 1000 + 20 * filled {
-        return Err(items);
-    }
-    let row = |item| {
-        let mut row = vec![Cell::Null; columns.names.len()];
-        if let Value::Object(object) = item {
-            fill("", object, &mut columns, &mut row, &mut 0);
-        }
-        row
-    };
-    let rows = items.into_iter().map(row).collect();
-    Ok(Table {
-        columns: columns.names.into_iter().map(|name| name.replace(NESTED, "_")).collect(),
-        rows,
-        truncated: false,
-    })
-}
-
-/// Joins nested keys until the columns are named, so that `a.b` never overwrites `a_b`.
-const NESTED: char = '\0';
-
-#[derive(Default)]
-struct Columns {
-    names: Vec<String>,
-    places: HashMap<String, usize>,
-}
-
-impl Columns {
-    /// Rows mostly have their keys in one order, so `guess` is mostly right.
-    fn place(&mut self, name: &str, guess: usize) -> usize {
-        if self.names.get(guess).is_some_and(|known| known == name) {
-            return guess;
-        }
-        *self.places.entry(name.to_owned()).or_insert_with(|| {
-            self.names.push(name.to_owned());
-            self.names.len() - 1
-        })
-    }
-}
-
-fn visit_keys(prefix: &str, object: &Map<String, Value>, visit: &mut impl FnMut(&str)) {
-    for (key, value) in object {
-        match value {
-            Value::Object(inner) if !inner.is_empty() && prefix.len() + key.len() < MAX_PATH_BYTES => {
-                visit_keys(&format!("{prefix}{key}{NESTED}"), inner, visit)
-            }
-            _ if prefix.is_empty() => visit(key),
-            _ => visit(&format!("{prefix}{key}")),
-        }
-    }
-}
-
-fn fill(prefix: &str, object: Map<String, Value>, columns: &mut Columns, row: &mut [Cell], next: &mut usize) {
-    for (mut key, value) in object {
-        key.insert_str(0, prefix);
-        match value {
-            Value::Object(inner) if !inner.is_empty() && key.len() < MAX_PATH_BYTES => {
-                fill(&format!("{key}{NESTED}"), inner, columns, row, next)
-            }
-            value => {
-                *next = columns.place(&key, *next) + 1;
-                row[*next - 1] = value.into();
-            }
-        }
     }
 }
 
@@ -330,7 +197,7 @@ fn keyed(object: &mut Map<String, Value>) -> Option<Table> {
         let fields = row.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone()));
         Value::Object([("key".to_owned(), key.as_str().into())].into_iter().chain(fields).collect())
     };
-    let table = records(object.iter().map(with_key).collect()).ok()?;
+    let table = records::table(object.iter().map(with_key))?;
     object.clear();
     Some(table)
 }
@@ -352,7 +219,7 @@ fn children(parent: &Rows) -> Vec<Rows> {
         let mut items = Vec::new();
         for (at, row) in parent.table.rows.iter().enumerate() {
             let Cell::Text(text) = &row[column] else { continue };
-            if text.starts_with("[{") {
+            if records::begin(text) {
                 for mut item in serde_json::from_str::<Vec<Map<String, Value>>>(text).ok()? {
                     item.insert(PARENT.to_owned(), (at + 1).into());
                     items.push(Value::Object(item));
@@ -360,7 +227,7 @@ fn children(parent: &Rows) -> Vec<Rows> {
             }
         }
         let path = format!("{}[].{name}", parent.path);
-        Some(Rows { path, table: records(items).ok()?, copy: true })
+        Some(Rows { path, table: records::table(items)?, copy: true })
     };
     parent.table.columns.iter().enumerate().filter_map(child).collect()
 }

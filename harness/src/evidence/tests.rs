@@ -63,6 +63,29 @@ fn rows_are_found_in_every_shape() {
 }
 
 #[test]
+fn a_large_result_gives_the_tables_that_a_small_one_does() {
+    for count in [3, 3000] {
+        let rows = vec![json!({"n": 2, "who": {"name": "Ann"}, "items": [{"n": 1}, {"n": 3}]}); count];
+        let (wrapped, pretty) = (json!({"page": {"rows": rows}, "day": 4}), |json| format!("{json:#}"));
+        let lines = rows.iter().map(|row| format!("{row}\n")).collect();
+        for (result, structured) in [
+            (pretty(json!(rows)), None),
+            (format!("Found:\n{wrapped}\nDone."), None),
+            (pretty(wrapped.clone()), Some(wrapped.clone())),
+            ("See the data.".into(), Some(wrapped)),
+            (lines, Some(json!({"result": rows}))),
+        ] {
+            let (mut evidence, structured) = (Evidence::default(), structured.map(|json| json.to_string()));
+            evidence.add(&Lookup { structured, ..lookup("{}", &result) });
+
+            let sql = "SELECT sum(n), max(who_name), (SELECT sum(n) FROM r1_items) FROM r1";
+            assert_eq!(evidence.tables.len(), 2);
+            assert_eq!(query(&mut evidence, sql), format!("|{}|Ann|{}|", 2 * count, 4 * count));
+        }
+    }
+}
+
+#[test]
 fn only_a_currency_in_lower_case_hints_at_cents() {
     let invoice = |currency: &str| after("{}", &json!({"amount": 129_900, "currency": currency}).to_string());
     flags(&invoice("usd"), "It is $1,299.00, or $129,900.", &[]);

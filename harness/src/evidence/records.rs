@@ -1,0 +1,90 @@
+//! JSON objects as the rows of a table, with `a.b` in the column `a_b`.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use tabular::{Cell, Table};
+
+use super::rows::{MAX_COLUMNS, MAX_PATH_BYTES};
+
+/// Joins nested keys until the columns are named, so that `a.b` never overwrites `a_b`.
+const NESTED: char = '\0';
+/// Past this many cells for each value, the objects have too little in common.
+const CELLS_PER_VALUE: usize = 20;
+
+#[derive(Default)]
+struct Columns {
+    names: Vec<String>,
+    places: HashMap<String, usize>,
+    /// Rows mostly have their keys in one order, so this is mostly the next key's place.
+    next: usize,
+    values: usize,
+}
+
+/// None if an item is no object, or they have too little in common.
+pub fn table(items: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Table> {
+    let (mut columns, mut rows, mut cells) = (Columns::default(), Vec::new(), 0);
+    for item in items {
+        let mut row = vec![Cell::Null; columns.names.len()];
+        columns.next = 0;
+        columns.fill(&mut row, "", item.borrow().as_object()?)?;
+        cells += row.len();
+        if cells > MAX_COLUMNS * MAX_COLUMNS + CELLS_PER_VALUE * columns.values {
+            return None;
+        }
+        rows.push(row);
+    }
+    let Columns { names, values, .. } = columns;
+    if values == 0 || rows.len() * names.len() > 1000 + CELLS_PER_VALUE * values {
+        return None;
+    }
+    rows.iter_mut().for_each(|row| row.resize(names.len(), Cell::Null));
+    let columns = names.into_iter().map(|name| name.replace(NESTED, "_")).collect();
+    Some(Table { columns, rows, truncated: false })
+}
+
+/// As [`table`], for an array that is still text. Only one of its items is parsed at a time.
+pub fn table_of_text(json: &str) -> Option<Table> {
+    let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+    table(items.into_iter().map(|item| serde_json::from_str::<Value>(item.get()).unwrap_or_default()))
+}
+
+/// Whether the text begins as an array of objects does.
+pub fn begin(text: &str) -> bool {
+    text.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
+}
+
+impl Columns {
+    fn fill(&mut self, row: &mut Vec<Cell>, prefix: &str, object: &Map<String, Value>) -> Option<()> {
+        for (key, value) in object {
+            let place = match value {
+                Value::Object(inner) if !inner.is_empty() && prefix.len() + key.len() < MAX_PATH_BYTES => {
+                    self.fill(row, &format!("{prefix}{key}{NESTED}"), inner)?;
+                    continue;
+                }
+                _ if prefix.is_empty() => self.place(key)?,
+                _ => self.place(&format!("{prefix}{key}"))?,
+            };
+            row.resize(self.names.len(), Cell::Null);
+            row[place] = match value {
+                Value::Array(_) | Value::Object(_) => Cell::Text(value.to_string()),
+                plain => plain.clone().into(),
+            };
+            (self.next, self.values) = (place + 1, self.values + 1);
+        }
+        Some(())
+    }
+
+    fn place(&mut self, name: &str) -> Option<usize> {
+        if self.names.get(self.next).is_some_and(|known| known == name) {
+            return Some(self.next);
+        }
+        let place = *self.places.entry(name.to_owned()).or_insert_with(|| {
+            self.names.push(name.to_owned());
+            self.names.len() - 1
+        });
+        (place < MAX_COLUMNS).then_some(place)
+    }
+}
