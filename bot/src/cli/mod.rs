@@ -23,6 +23,8 @@ use tracing::Level;
 
 use crate::log;
 
+const MAX_WORKERS: usize = 4;
+
 /// Answers a team's questions in Discord and Slack from its own data, through read-only MCP servers.
 #[derive(Parser)]
 #[command(name = "onlooker", version)]
@@ -81,7 +83,7 @@ pub fn main() -> ExitCode {
     // Two providers are compiled in, and rustls will not choose between them.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     log::start(cli.log_format, cli.command.log_level());
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(cli.run());
         // A thread that is waiting on stdin would hold up an orderly shutdown.
         runtime.shutdown_background();
@@ -99,6 +101,12 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // Heavy work has threads of its own, and each worker costs memory.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
+    tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()
 }
 
 impl Cli {
