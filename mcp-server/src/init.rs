@@ -38,7 +38,10 @@ pub struct Starter {
 pub async fn starter(url: &str, folder: &Path) -> Result<Starter> {
     let mut tables = Database::open(url, folder)?.schema().await?.0;
     let mut left_out = Vec::new();
+    // A role that may read nothing yet is told what to be granted.
+    let has_grants = tables.iter().flat_map(|table| &table.columns).any(|column| column.is_granted);
     for table in &mut tables {
+        table.columns.retain(|column| column.is_granted || !has_grants);
         let all_secret = looks_secret(&table.name);
         let secret = table.columns.extract_if(.., |column| all_secret || looks_secret(&column.name));
         left_out.extend(secret.map(|column| format!("{}.{}", table.name, column.name)));

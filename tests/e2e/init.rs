@@ -193,3 +193,14 @@ fn what_cannot_be_set_up_leaves_the_folder_as_it_was() {
     app.run(&["init", "--yes", "--force", &app.mcp.url()]).ok();
     assert!(!read(&app, "onlooker.lock").contains("select_rows"));
 }
+
+#[test]
+fn an_access_rule_is_kept_for_a_platform_that_is_added_later() {
+    let app = newcomer();
+    forget(&app, &["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN"]);
+
+    let said = app.run(&["init", "--yes", "--channel", "C0SUPPORT1", &app.mcp.url()]).ok();
+
+    assert_eq!(config(&app)["access"], json!([{"channels": ["C0SUPPORT1"], "tools": ["*"]}]));
+    assert!(said.contains("`onlooker ask`"), "{said}");
+}

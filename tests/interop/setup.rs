@@ -27,3 +27,17 @@ fn a_broad_role_is_refused_with_the_grants_that_lead_to_an_answer() {
     let holds_password = |name| std::fs::read_to_string(app.path(name)).unwrap().contains("Zqsesame");
     assert_eq!([".env", "data.toml", "onlooker.toml"].map(holds_password), [true, false, false]);
 }
+
+#[test]
+fn a_narrow_role_is_offered_the_columns_that_it_may_read() {
+    let (postgres, app) = (Postgres::new(), app());
+    postgres.sql(
+        "CREATE TABLE cook (name text, wage int); CREATE TABLE payslip (amount int);
+         CREATE ROLE narrow LOGIN; GRANT SELECT (name) ON cook TO narrow",
+    );
+
+    app.run(&["data", "init", &postgres.url_as("narrow")]).ok();
+
+    let written = std::fs::read_to_string(app.path("data.toml")).unwrap();
+    assert!(written.contains(r#"cook = ["name"]"#) && !written.contains("payslip"), "{written}");
+}

@@ -22,6 +22,8 @@ pub(crate) struct Column {
     pub sql_name: String,
     pub kind: String,
     pub is_key: bool,
+    /// Whether the connection's role may read it.
+    pub is_granted: bool,
 }
 
 impl Schema {

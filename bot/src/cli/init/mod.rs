@@ -86,7 +86,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     if !unset.is_empty() {
         say(&format!("Fill in {} in .env.", unset.join(", ")))?;
     }
-    let next = if platforms.is_empty() { "ask" } else { "serve" };
+    let next = if platforms.contains("[slack]") || platforms.contains("[discord]") { "serve" } else { "ask" };
     say(&format!("Next: `onlooker doctor` tests each part, and `onlooker {next}` starts it."))?;
     Ok(ExitCode::SUCCESS)
 }

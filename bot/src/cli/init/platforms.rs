@@ -54,7 +54,10 @@ pub async fn sections(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Res
     }
     if sections.is_empty() {
         say("\nIt answers in the terminal only. To add Slack or Discord later, see docs/chat.md.")?;
-        return Ok(sections);
+        // A rule that was asked for must be there when a platform is added.
+        if [&args.channels, &args.users, &args.groups].iter().all(|ids| ids.is_empty()) {
+            return Ok(sections);
+        }
     }
     Ok(sections + &access(args, dialog)?)
 }

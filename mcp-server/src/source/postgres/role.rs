@@ -27,7 +27,8 @@ const SCOPE: &str = "
 
 const COLUMNS: &str = "
     SELECT name, sql_name, attname::text, quote_ident(attname), format_type(atttypid, atttypmod),
-           EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY (indkey))
+           EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY (indkey)),
+           has_column_privilege(c.oid, attnum, 'SELECT')
     FROM columns c WHERE relkind <> 'S' AND NOT relispartition AND oid NOT IN (SELECT * FROM extensions)
     ORDER BY name, attnum";
 
@@ -61,13 +62,19 @@ const PLACES: &str = "
     FROM relations WHERE name = ANY ($1)";
 
 pub(super) async fn read_schema(connection: &mut PgConnection) -> Result<Schema> {
-    let rows: Vec<(String, String, String, String, String, bool)> =
+    let rows: Vec<(String, String, String, String, String, bool, bool)> =
         sqlx::query_as(scoped(COLUMNS)).persistent(false).fetch_all(connection).await?;
     let relations = rows.chunk_by(|a, b| a.0 == b.0).map(|rows| Relation {
         name: rows[0].0.clone(),
         sql_name: rows[0].1.clone(),
         columns: (rows.iter().cloned())
-            .map(|(_, _, name, sql_name, kind, is_key)| Column { name, sql_name, kind, is_key })
+            .map(|(_, _, name, sql_name, kind, is_key, is_granted)| Column {
+                name,
+                sql_name,
+                kind,
+                is_key,
+                is_granted,
+            })
             .collect(),
     });
     Ok(Schema(relations.collect()))

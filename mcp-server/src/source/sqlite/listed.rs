@@ -67,7 +67,7 @@ pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<S
     let column = |row: &rusqlite::Row<'_>| {
         let name: String = row.get(0)?;
         let kind = if with_types { row.get(1)? } else { String::new() };
-        Ok(Column { sql_name: sql_name(&name), name, kind, is_key: row.get(2)? })
+        Ok(Column { sql_name: sql_name(&name), name, kind, is_key: row.get(2)?, is_granted: true })
     };
     let mut relations = Vec::new();
     for name in tables.query_map([], |row| row.get::<_, String>(0))? {
@@ -87,6 +87,7 @@ pub(crate) fn assumed_schema(columns: &BTreeMap<String, Vec<String>>) -> Schema 
         sql_name: sql_name(name),
         kind: String::new(),
         is_key: false,
+        is_granted: true,
     };
     let relation = |(name, columns): (&String, &Vec<String>)| Relation {
         name: name.clone(),
