@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::console::session;
 use crate::audit::{Reader, Reading};
+use crate::render::fenced;
 
 pub const VERBS: [&str; 5] = ["audit", "stats", "pause", "resume", "console"];
 pub const HELP: &str =
@@ -68,19 +69,14 @@ async fn read(harness: &Harness, asker: &Asker, verb: &str, text: &str) -> Resul
     let reading = match Command::try_parse_from((verb == "stats").then_some("stats").into_iter().chain(words))
     {
         Ok(command) => command.reading,
-        Err(error) => return Ok(as_code(&error.to_string())),
+        Err(error) => return Ok(fenced(&error.to_string())),
     };
     let policy = harness.policy();
     let reader = Reader { store: &harness.store, zone: policy.timezone.clone(), prices: policy.prices };
     let text = match reader.read(&reading).await {
         Ok(text) => text,
-        Err(error) => return Ok(as_code(&crate::log::scrubbed(&format!("{error:#}")))),
+        Err(error) => return Ok(fenced(&crate::log::scrubbed(&format!("{error:#}")))),
     };
     harness.store.record_event("viewed", &asker.user, &format!("in chat: {}", reading.subject())).await?;
-    Ok(as_code(&text))
-}
-
-/// An indented code block, which nothing in the text can close.
-fn as_code(text: &str) -> String {
-    text.lines().flat_map(|line| ["    ", line, "\n"]).collect()
+    Ok(fenced(&text))
 }

@@ -117,7 +117,7 @@ fn sources(exchange: &Exchange, policy: &Policy) -> String {
         format!(
             "`{}` · {facts}\n{}",
             name.trim_start_matches('/'),
-            fenced(format!("{arguments}\n\n{shown}").trim())
+            render::fenced(format!("{arguments}\n\n{shown}").trim())
         )
     };
     let ran = exchange.lookups.iter().filter(|lookup| lookup.status != LookupStatus::Refused);
@@ -129,11 +129,4 @@ fn clipped(text: &str) -> String {
     text.char_indices()
         .nth(PREVIEW_CHARS)
         .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
-}
-
-/// A code block that nothing in `text` can close.
-fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(longest_run + 1));
-    if text.is_empty() { String::new() } else { format!("{fence}\n{text}\n{fence}\n") }
 }

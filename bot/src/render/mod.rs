@@ -16,7 +16,7 @@ use harness::wording::Wording;
 
 use self::markdown::Block;
 use self::pack::Part;
-pub use self::safe::{inert, one_line, thread_title};
+pub use self::safe::{fenced, inert, one_line, thread_title};
 pub use self::table::aligned;
 pub use self::terminal::terminal;
 

@@ -124,3 +124,10 @@ pub fn unpinged(text: &str) -> String {
     }
     safe
 }
+
+/// A code block that nothing in `text` can close.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest_run + 1));
+    if text.is_empty() { String::new() } else { format!("{fence}\n{text}\n{fence}\n") }
+}

@@ -36,7 +36,10 @@ fn only_admins_read_and_pause_and_only_in_private(app: &App, chat: &Chat) {
     let told = chat.sees("sign-in?key=");
     let link = format!("http://{}", told.text.split('`').nth(1).unwrap());
     assert_eq!(told.only_for.as_deref(), Some(chat.bob));
+    assert!(!send(http().head(&link)).headers.contains_key("set-cookie"));
     let session = cookie(&visit(&link, ""));
+    let proxied = http().get(app.admin_url("/")).header("cookie", &session).bearer_auth("the proxy's own");
+    assert_eq!(send(proxied).status, 200);
     assert_eq!([visit(&link, "").status, visit(&app.admin_url("/"), &session).status], [401, 200]);
     assert_eq!(send(http().get(app.admin_url("/")).header("authorization", "Bearer  ")).status, 401);
     assert!(audit(app, &["events"]).ok().contains(&format!("viewed  {}  in chat: search --since", chat.bob)));

@@ -64,7 +64,8 @@ pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
         .route("/sign-out", post(session::sign_out))
         .fallback(|| async { pages::missing() })
         .layer(from_fn_with_state(console.clone(), session::require))
-        .route("/sign-in", get(session::by_link).post(session::by_token))
+        // A link checker's HEAD must not spend the link.
+        .route("/sign-in", get(session::by_link).head(()).post(session::by_token))
         .layer(DefaultBodyLimit::max(4096))
         .layer(map_response(harden))
         .with_state(console)

@@ -72,10 +72,16 @@ pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: Heade
 
 impl Console {
     async fn identify(&self, headers: &HeaderMap) -> Result<Option<String>> {
-        let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        if let Some((_, token)) = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            return Ok(self.is_token(token).then(|| TOKEN_HOLDER.into()));
+        // The session comes first: a proxy in front may add a bearer token of its own.
+        if let Some(who) = self.session_holder(headers).await? {
+            return Ok(Some(who));
         }
+        let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Ok(bearer.is_some_and(|(_, token)| self.is_token(token)).then(|| TOKEN_HOLDER.into()))
+    }
+
+    async fn session_holder(&self, headers: &HeaderMap) -> Result<Option<String>> {
         let Some(key) = session_key(headers) else { return Ok(None) };
         let who = self.harness.store.pass_holder(&self.session_name(key)).await?;
         // Someone who is taken off `[admin] users` is signed out.
