@@ -2,6 +2,7 @@
 //!
 //! `tests/bench/run` builds what it needs and runs it. Each table is printed as Markdown.
 
+mod commands;
 mod crowd;
 mod paths;
 mod peer;
@@ -35,6 +36,7 @@ struct Bench {
 enum Part {
     Peer,
     Paths,
+    Commands,
     Soak,
 }
 
@@ -44,6 +46,7 @@ fn main() {
         match part {
             Part::Peer => peer::run(&bench),
             Part::Paths => paths::run(&bench),
+            Part::Commands => commands::run(&bench),
             Part::Soak => soak::run(&bench),
         }
     }

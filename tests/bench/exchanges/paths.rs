@@ -1,10 +1,9 @@
-//! Every other path: platforms, APIs, transports, sizes, and the commands.
+//! Every other path: platforms, APIs, transports, and sizes.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use doubles::{App, Bot, Chat, Mcp, Order, Request, Turn, call, lunch, mcp, model, say, text};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::crowd::{Crowd, Way, by_command, by_mention, place};
 use crate::peer::{prefix_kb, sent_kb};
@@ -12,6 +11,27 @@ use crate::{Bench, heading, row, usage};
 
 /// A dish of [`lunch::record`] takes about this many bytes.
 const DISH_BYTES: usize = 186;
+
+/// How a server's results arrive.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Json,
+    Events,
+    Stdio,
+}
+
+impl Reach {
+    const ALL: [Self; 3] = [Self::Json, Self::Events, Self::Stdio];
+
+    fn name(self) -> &'static str {
+        ["in a JSON response", "in an event stream", "over stdio"][self as usize]
+    }
+
+    fn settings(self, app: &App, server: &Mcp) -> Value {
+        server.set(|server| server.streams = self == Self::Events);
+        if self == Self::Stdio { app.over_stdio(server) } else { app.over_http(server) }
+    }
+}
 
 pub fn run(bench: &Bench) {
     let columns = [
@@ -28,8 +48,7 @@ pub fn run(bench: &Bench) {
     platforms(bench);
     back_ends(bench);
     sizes(bench);
-    beside_a_heavy_asker(bench);
-    commands(bench);
+    heavy_askers(bench);
 }
 
 fn platforms(bench: &Bench) {
@@ -76,6 +95,13 @@ fn sizes(bench: &Bench) {
         });
         time(&format!("A result of {name}"), &app, &app.slack.chat(), bench.count(count), &mut by_mention);
     }
+    for reach in Reach::ALL {
+        let app = bench.app();
+        app.configure(json!({"servers": {"lunch": reach.settings(&app, &app.mcp)}}));
+        app.mcp.handle("find_order", |arguments| twice(text(&arguments["order_id"]), 5_000_000));
+        let name = format!("5 MB as text and again as `structuredContent`, {}", reach.name());
+        time(&name, &app, &app.slack.chat(), bench.count(5), &mut by_mention);
+    }
     for form in ["table", "bar"] {
         let app = bench.app();
         app.model.script(move |request| show(request, form));
@@ -87,6 +113,11 @@ fn sizes(bench: &Bench) {
             &mut by_mention,
         );
     }
+}
+
+/// A result as most servers give it: structured, and the same as text.
+fn twice(order: &str, bytes: usize) -> Value {
+    mcp::structured(serde_json::from_str(&lunch::record(order, bytes / DISH_BYTES)).expect("a record"))
 }
 
 /// Looks the order up, shows its dishes in this form, and answers.
@@ -112,84 +143,65 @@ fn time(name: &str, app: &App, chat: &Chat, count: usize, way: Way) {
     row(name, &[median, p99, tally.cpu_ms, usage::peak_memory_mib(&bot), sent, prefix, cacheable]);
 }
 
-fn serve(app: &App, chat: &Chat) -> Bot {
+pub fn serve(app: &App, chat: &Chat) -> Bot {
     app.approve(json!({}));
     app.serve(chat)
 }
 
-/// The heavy asker is on Discord and has a server double of their own, so only the bot is shared.
-fn beside_a_heavy_asker(bench: &Bench) {
-    let (app, archive) = (bench.app(), Mcp::default());
-    let (chat, heavy) = (app.slack.chat(), app.discord.chat());
-    archive.returns("list_late_orders", mcp::result(lunch::record("all", 10_000_000 / DISH_BYTES)));
-    app.model.script(|request| {
-        match (request.seen("user").contains("Everything"), request.texts("tool").len()) {
-            (true, 0) => call("archive__list_late_orders", json!({})),
-            (true, _) => say("That was a lot."),
-            _ => model::find_order(request),
-        }
-    });
-    app.approve(json!({"servers": {"archive": {"url": archive.url(), "allow": ["list_late_orders"]}}}));
-    let bot = app.serve_all(&[&chat, &heavy]);
-    let (mut crowd, mut other, done) =
-        (Crowd::new(&app, &[&chat]), Crowd::new(&app, &[&heavy]), AtomicBool::new(false));
+fn heavy_askers(bench: &Bench) {
+    heading(
+        "Small questions, while another asker asks without pause",
+        &["The other", "Median, ms", "p99, ms", "Slowest, ms", "Peak memory, MiB"],
+    );
+    beside(bench, "Nobody", None);
+    let text = mcp::result(lunch::record("all", 10_000_000 / DISH_BYTES));
+    beside(bench, "10 MB of text", Some((Reach::Json, text, None)));
+    for reach in Reach::ALL {
+        let name = format!("5 MB twice, {}", reach.name());
+        beside(bench, &name, Some((reach, twice("all", 5_000_000), None)));
+    }
+    beside(bench, "A chart", Some((Reach::Json, mcp::result(lunch::record("all", 10)), Some("bar"))));
+}
 
-    heading("One asker's load on the others", &["Small questions", "Median, ms", "p99, ms"]);
-    let mut report = |name| {
-        let tally = crowd.ask(&bot, bench.count(1000), 1, &mut by_mention);
-        row(name, &[tally.percentile_ms(50), tally.percentile_ms(99)]);
-        tally.without_code + tally.lost
-    };
-    let mut unanswered = report("Alone");
-    std::thread::scope(|scope| {
+/// The heavy asker gets this result, and maybe shows it in this form. They are on Discord and have a server
+/// double of their own, so only the bot is shared.
+fn beside(bench: &Bench, name: &str, heavy: Option<(Reach, Value, Option<&'static str>)>) {
+    let (app, archive) = (bench.app(), Mcp::default());
+    let (chat, other_chat) = (app.slack.chat(), app.discord.chat());
+    let done = AtomicBool::new(heavy.is_none());
+    let (reach, result, form) = heavy.unwrap_or((Reach::Json, Value::Null, None));
+    archive.returns("list_late_orders", result);
+    app.model.script(move |request| match (request.texts("tool").len(), form) {
+        _ if !request.seen("user").contains("Everything") => model::find_order(request),
+        (0, _) => call("archive__list_late_orders", json!({})),
+        (1, Some(form)) => show(request, form),
+        _ => say("That was a lot."),
+    });
+    app.configure(json!({"servers": {"archive": reach.settings(&app, &archive)}}));
+    app.approve(json!({"servers": {"archive": {"allow": ["list_late_orders"]}}}));
+    let bot = app.serve_all(&[&chat, &other_chat]);
+    let (mut crowd, mut other) = (Crowd::new(&app, &[&chat]), Crowd::new(&app, &[&other_chat]));
+
+    let tally = std::thread::scope(|scope| {
         scope.spawn(|| {
             let other = &mut other;
             while !done.load(Ordering::Relaxed) {
                 other.ask(&bot, 1, 1, &mut |member, _| place(&member.mention("Everything, please.")));
             }
         });
-        unanswered += report("While another asker fetches 10 MB results without pause");
+        // Long enough for the search index to take the first of them in.
+        let tally = crowd.ask(&bot, bench.count(6000), 1, &mut by_mention);
         done.store(true, Ordering::Relaxed);
+        tally
     });
-    assert_eq!(unanswered, 0);
-}
-
-fn commands(bench: &Bench) {
-    let (app, exchanges) = (bench.app(), bench.count(10_000));
-    let chat = app.slack.chat();
-    let bot = serve(&app, &chat);
-    Crowd::new(&app, &[&chat]).time(&bot, exchanges, 16, &mut by_mention);
-    let question = Order::new(1).question;
-    let id = text(&app.ask(&question)["id"]).to_owned();
-
-    heading(
-        &format!("Commands, beside `serve`, with {exchanges} exchanges on record"),
-        &["Command", "Best of 3, ms"],
+    assert_eq!(tally.without_code + tally.lost, 0);
+    row(
+        name,
+        &[
+            tally.percentile_ms(50),
+            tally.percentile_ms(99),
+            tally.percentile_ms(100),
+            usage::peak_memory_mib(&bot),
+        ],
     );
-    let repeatable: [&[&str]; 9] = [
-        &["ask", &question],
-        &["tools"],
-        &["doctor"],
-        &["audit", "list"],
-        &["audit", "show", &id],
-        &["audit", "search", "ORD-000001"],
-        &["audit", "stats"],
-        &["audit", "export", "--format", "jsonl"],
-        &["audit", "verify"],
-    ];
-    let once: [&[&str]; 2] = [&["audit", "backup", "backup.db"], &["audit", "erase", "--id", &id, "--yes"]];
-    for (arguments, runs) in
-        repeatable.map(|arguments| (arguments, 3)).into_iter().chain(once.map(|arguments| (arguments, 1)))
-    {
-        if arguments == ["doctor"] {
-            app.model.script(doubles::model::obey_the_probe);
-        }
-        let run = |_| {
-            let (start, output) = (Instant::now(), app.command(arguments).output().expect("the binary"));
-            assert!(output.status.success(), "{arguments:?}: {output:?}");
-            start.elapsed().as_secs_f64() * 1e3
-        };
-        let name = arguments[..1 + usize::from(arguments[0] == "audit")].join(" ");
-        row(&format!("`{name}`"), &[(0..runs).map(run).fold(f64::INFINITY, f64::min)]);
-    }
 }
