@@ -79,6 +79,8 @@ pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    give_large_buffers_back();
     let cli = Cli::parse();
     // Two providers are compiled in, and rustls will not choose between them.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -100,6 +102,16 @@ pub fn main() -> ExitCode {
             let _ = writeln!(std::io::stderr(), "onlooker: {}", log::scrubbed(&format!("{error:#}")));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
+    }
+}
+
+/// Once glibc has seen a large buffer freed, it keeps those that follow: 300 MiB after a few 10 MB results.
+#[cfg(target_env = "gnu")]
+fn give_large_buffers_back() {
+    // SAFETY: these only set two of the allocator's thresholds, before any other thread runs.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
 }
 
