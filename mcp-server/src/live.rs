@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use futures::future::{BoxFuture, FutureExt, try_join_all};
 use tokio::sync::watch;
 
@@ -32,7 +32,7 @@ pub(crate) struct Loading(Vec<BoxFuture<'static, Result<()>>>);
 
 enum State<T> {
     Loading,
-    Failed { message: String, unreachable: bool },
+    Failed { name: String, cause: String, unreachable: bool },
     Loaded(Arc<T>, Age),
 }
 
@@ -41,8 +41,16 @@ impl Loading {
         let (state, receiver) = watch::channel(State::Loading);
         tokio::spawn(keep_fresh(name, loader, refresh, state));
         let live = Live(receiver);
-        let first = live.clone();
-        self.0.push(async move { Unreachable::tolerate(first.get().await.map(drop)) }.boxed());
+        let mut first = live.0.clone();
+        let outcome = async move {
+            match &*first.wait_for(|state| !matches!(state, State::Loading)).await? {
+                State::Failed { name, cause, unreachable: false } => {
+                    bail!("{name} could not be loaded: {cause}")
+                }
+                _ => Ok(()),
+            }
+        };
+        self.0.push(outcome.boxed());
         live
     }
 
@@ -62,8 +70,11 @@ impl<T> Live<T> {
         let mut receiver = self.0.clone();
         match &*receiver.wait_for(|state| !matches!(state, State::Loading)).await? {
             State::Loaded(value, age) => Ok((Arc::clone(value), *age)),
-            State::Failed { message, unreachable: true } => Err(Unreachable(message.clone()).into()),
-            State::Failed { message, .. } => Err(anyhow!("{message}")),
+            State::Failed { name, cause, unreachable: true } => {
+                Err(Unreachable(format!("{name} could not be loaded: {cause}")).into())
+            }
+            // The cause may quote data that the caller may not read.
+            State::Failed { name, .. } => bail!("{name} could not be loaded; the data server's log says why"),
             State::Loading => unreachable!("it was waited for"),
         }
     }
@@ -93,12 +104,11 @@ async fn keep_fresh<L: Loader>(
                 refresh
             }
             Err(error) => {
-                let message = format!("{name} could not be loaded: {error:#}");
-                tracing::warn!("{message}");
-                let unreachable = error.is::<Unreachable>();
+                let (cause, unreachable) = (format!("{error:#}"), error.is::<Unreachable>());
+                tracing::warn!("{name} could not be loaded: {cause}");
                 state.send_modify(|state| match state {
                     State::Loaded(_, age) => age.refresh_failed = true,
-                    _ => *state = State::Failed { message, unreachable },
+                    _ => *state = State::Failed { name: name.clone(), cause, unreachable },
                 });
                 retry = backed_off(retry, refresh, unreachable);
                 retry

@@ -51,6 +51,23 @@ fn a_doubtful_sheet_is_refused_until_an_option_settles_it() {
 }
 
 #[test]
+fn a_load_that_fails_after_the_start_quotes_its_data_only_to_the_log() {
+    let home = Home::new();
+    std::fs::create_dir(home.path("sheets")).unwrap();
+    // Reading a pipe lasts until it is written.
+    assert!(
+        std::process::Command::new("mkfifo").arg(home.path("sheets/prices.csv")).status().unwrap().success()
+    );
+    let mut data = home.serve(SHEETS);
+
+    std::fs::write(home.path("sheets/prices.csv"), "item;price;cost\nTea;2;1.234\n").unwrap();
+
+    until("the failure", || data.log().contains("`1.234` in column `cost`"));
+    let refusal = data.sql("SELECT price FROM prices").unwrap_err();
+    assert!(refusal.contains("could not be loaded") && !refusal.contains("1.234"), "{refusal}");
+}
+
+#[test]
 fn decimals_too_long_for_a_float_stay_exact_and_sort_by_value() {
     let home = Home::new();
     home.write("sheets/prices.csv", "item,price\na,10.000000000000000000001\nb,9.5\nc,0.10\n");

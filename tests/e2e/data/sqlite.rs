@@ -187,6 +187,18 @@ fn an_index_on_an_expression_does_not_give_away_its_order() {
 }
 
 #[test]
+fn an_unlisted_table_does_not_pass_for_the_function_of_its_name() {
+    let home = Home::new();
+    home.sqlite(
+        "CREATE TABLE staff (id); CREATE TABLE json_tree (value); INSERT INTO json_tree VALUES ('Zq')",
+    );
+    let mut data = home.serve(&shop_tool("sql", "kind = 'sql'\ncolumns.staff = ['id']"));
+
+    assert!(data.sql("SELECT value FROM JSON_tree").is_err());
+    assert_eq!(data.sql("SELECT value FROM json_each('[7]')"), Ok(json!([[7]])));
+}
+
+#[test]
 fn rows_bytes_and_memory_are_capped() {
     let home = shop();
     let limits = "limits = { rows = 3, bytes = 100, memory = 4_000_000, time = '1m' }";

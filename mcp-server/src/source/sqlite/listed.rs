@@ -15,7 +15,11 @@ use crate::source::schema::{Column, Relation, Schema};
 /// The tables that every database has. An identifier has no escapes that could hide these names.
 const CATALOGUE: [&str; 4] = ["sqlite_master", "sqlite_schema", "sqlite_temp_", "dbstat"];
 
-pub(super) struct Gate(Reader);
+pub(super) struct Gate {
+    empty: Reader,
+    /// Names that compile in the empty database, and mean something unlisted in the real one.
+    barred: Vec<String>,
+}
 
 impl Gate {
     pub fn install(real: &Connection, listed: &Schema) -> Result<Self> {
@@ -23,6 +27,13 @@ impl Gate {
         for connection in [real, &empty] {
             connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         }
+        // A table named `json_tree` takes the place of that function.
+        let unlisted = read_schema(real, false)?.0.into_iter();
+        let unlisted = unlisted.filter(|table| listed.0.iter().all(|listed| listed.name != table.name));
+        let impostors =
+            unlisted.filter(|table| empty.prepare(&format!("SELECT 1 FROM {}", table.sql_name)).is_ok());
+        let impostors = impostors.map(|table| table.name.to_ascii_lowercase());
+        let barred = CATALOGUE.map(String::from).into_iter().chain(impostors).collect();
         for relation in &listed.0 {
             let (name, columns) = (&relation.sql_name, relation.column_list());
             let database: String = real
@@ -36,15 +47,15 @@ impl Gate {
             // Temporary here too, so that `main.name`, which is the real table there, is nothing here.
             empty.execute(&format!("CREATE TEMP TABLE {name} ({columns})"), [])?;
         }
-        Ok(Self(Reader::new(empty)?))
+        Ok(Self { empty: Reader::new(empty)?, barred })
     }
 
     pub fn admit(&self, sql: &str, limits: &Limits) -> Result<(), QueryError> {
         let lower = sql.to_ascii_lowercase();
-        if CATALOGUE.iter().any(|name| lower.contains(name)) {
+        if self.barred.iter().any(|name| lower.contains(name)) {
             return Err(QueryError::Refused);
         }
-        self.0.check(sql, limits).map(drop)
+        self.empty.check(sql, limits).map(drop)
     }
 }
 
