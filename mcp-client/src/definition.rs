@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::config::{MASK, MIN_SECRET_BYTES};
 use crate::schema;
 
+const LONGEST_WORD: usize = 20;
+
 /// Every field is plain JSON, so that one malformed tool cannot spoil a listing.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -47,7 +49,11 @@ impl Listing {
 
     /// Masks the server's own credentials where it repeats them, since the lock is committed and the model reads it.
     pub fn without(mut self, secrets: &[String]) -> Self {
-        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+        // Masking a word, such as the password `postgres`, would spoil names in a schema.
+        let is_word = |text: &str| {
+            text.len() < LONGEST_WORD && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
+        };
+        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES && !is_word(secret)) {
             self.instructions = self.instructions.map(|text| text.replace(secret, MASK));
             for Definition { description, input_schema, output_schema, annotations } in
                 self.tools.values_mut().flatten()

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 use std::thread::available_parallelism;
 
 use tokio::sync::Semaphore;
+use tokio::task::{JoinError, spawn_blocking};
+use tokio_util::task::AbortOnDropHandle;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Load {
@@ -39,9 +41,17 @@ pub async fn offload<T: Send + 'static>(load: Load, work: impl FnOnce() -> T + S
     if load == Load::Light {
         return work();
     }
-    let turn = if load == Load::Huge { HUGE_TURNS.acquire().await.ok() } else { None };
-    match tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(|error| error.try_into_panic())
-    {
+    let done = if load == Load::Huge {
+        // A task of its own takes the turn. The caller may not be polled when it comes, and would hold up the rest.
+        let in_turn = async {
+            let turn = HUGE_TURNS.acquire().await;
+            spawn_blocking(move || (work(), turn).0).await
+        };
+        AbortOnDropHandle::new(tokio::spawn(in_turn)).await.flatten()
+    } else {
+        spawn_blocking(work).await
+    };
+    match done.map_err(JoinError::try_into_panic) {
         Ok(output) => output,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and takes this task with it.

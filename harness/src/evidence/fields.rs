@@ -29,7 +29,9 @@ const MINOR: &[&str] =
 const LIMITS: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults maxrows \
     maxitems maxrecords maxcount numresults rowlimit pagelimit";
 const AMOUNTS: &[&str] = &["amount", "total", "subtotal", "balance", "fee", "net", "tax"];
-const WITHOUT_CENTS: &str = "bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf";
+/// Currencies with no minor unit, or with thousandths.
+const WITHOUT_CENTS: &str =
+    "bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf bhd jod kwd omr tnd";
 
 impl Field {
     pub fn named(name: &str) -> Self {

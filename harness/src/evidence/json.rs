@@ -7,6 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::rows::HEADER_KEYS;
 use super::{python, records};
 use crate::exchange::Lookup;
 
@@ -104,7 +105,8 @@ impl<'a> Visitor<'a> for Fields {
     fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Value, A::Error> {
         let mut object = serde_json::Map::new();
         while let Some((key, json)) = fields.next_entry::<String, &RawValue>()? {
-            object.insert(key, parse(json.get(), self.0).map_err(serde::de::Error::custom)?);
+            let depth = if HEADER_KEYS.contains(&key.as_str()) { 0 } else { self.0 };
+            object.insert(key, parse(json.get(), depth).map_err(serde::de::Error::custom)?);
         }
         Ok(object.into())
     }

@@ -12,6 +12,7 @@ pub const MAX_TABLES: usize = 12;
 pub const MAX_PATH_BYTES: usize = 200;
 /// A shorter list of plain values reads better where it is.
 const LONG_LIST: usize = 50;
+pub const HEADER_KEYS: [&str; 6] = ["columns", "cols", "headers", "header", "fields", "column_names"];
 const PARENT: &str = "parent_rowid";
 
 /// A result, taken apart with nothing lost.
@@ -170,7 +171,7 @@ fn cells(row: Value) -> Vec<Cell> {
 fn columns_and_rows(object: &mut Map<String, Value>) -> Option<Table> {
     let array =
         |keys: &[&'static str]| keys.iter().find_map(|key| Some((*key, object.get(*key)?.as_array()?)));
-    let (header_key, header) = array(&["columns", "cols", "headers", "header", "fields", "column_names"])?;
+    let (header_key, header) = array(&HEADER_KEYS)?;
     let (rows_key, rows) = array(&["rows", "data", "values", "results", "records"])?;
     let name = |column: &Value| column.as_str().or_else(|| column.get("name")?.as_str()).map(str::to_owned);
     let columns: Vec<String> = header.iter().map(name).collect::<Option<_>>()?;

@@ -90,6 +90,7 @@ fn only_a_currency_in_lower_case_hints_at_cents() {
     let invoice = |currency: &str| after("{}", &json!({"amount": 129_900, "currency": currency}).to_string());
     flags(&invoice("usd"), "It is $1,299.00, or $129,900.", &[]);
     flags(&invoice("USD"), "It is $1,299.00, or $129,900.", &["$1,299.00"]);
+    flags(&invoice("kwd"), "It is KWD 1,299.00.", &["1,299.00"]);
     flags(&invoice("jpy"), "It is ¥1,299, or ¥129,900.", &["¥1,299"]);
 }
 

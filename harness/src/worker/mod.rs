@@ -98,7 +98,8 @@ impl Harness {
     }
 
     /// Records a question and starts on it. None means that it needs no reply: it is a second delivery,
-    /// or part of a flood that has had its refusal. An error means that nothing was recorded or started.
+    /// or part of a flood that has had its refusal. After an error nothing was started. If the store took the
+    /// question even so, the next renewal finds it.
     pub async fn ask(self: &Arc<Self>, question: Question) -> Result<Option<Ticket>> {
         let (policy, asked_at) = (self.policy(), Timestamp::now());
         let exchange = begin_exchange(&question, &policy, asked_at);

@@ -21,7 +21,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Doubts;
-use super::bypass::Bypass;
+use super::bypass::{Awaited, Bypass};
 use super::child::{Child, Program};
 use super::http::Endpoint;
 use crate::config::ServerConfig;
@@ -150,13 +150,15 @@ impl Channel {
     }
 
     async fn request(&self, request: ClientRequest) -> Result<Answer, Failure> {
+        // rmcp's types tidy a listing, and the lock holds it in that form whatever its size.
+        let is_call = matches!(request, ClientRequest::CallToolRequest(_));
         let pending = self.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
-        let awaited = self.bypass.expect(pending.id.clone());
+        let awaited = is_call.then(|| self.bypass.expect(pending.id.clone()));
         let mut abandoned = Abandoned(Some((self.peer.clone(), pending.id.clone())));
         let result = pending.await_response().await;
         abandoned.0 = None;
         let parsed = Answer::Parsed(Box::new(result?));
-        Ok(awaited.take().map_or(parsed, Answer::Large))
+        Ok(awaited.and_then(Awaited::take).map_or(parsed, Answer::Large))
     }
 }
 

@@ -42,7 +42,8 @@ fn a_key_that_the_server_repeats_reaches_neither_the_lock_nor_the_model() {
     let example = json!({"properties": {"key": {"type": "string", "default": KEY}}});
     app.mcp.define("get_menu", json!({"description": format!("Zqmenu, as {KEY}"), "inputSchema": example}));
     app.mcp.set(|server| server.instructions = Some(format!("You are signed in with {KEY}.")));
-    app.approve(lunch_with(json!({"headers": {"x-api-key": KEY}})));
+    // A key that is a plain word cannot be told from the schema's own words.
+    app.approve(lunch_with(json!({"headers": {"x-api-key": KEY, "x-sort-key": "order_id"}})));
 
     assert_answers(&app);
 

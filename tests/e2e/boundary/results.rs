@@ -98,6 +98,17 @@ fn a_huge_result_fails_alone(app: &App) {
 }
 
 #[test]
+fn one_rounds_huge_results_do_not_wait_for_each_other() {
+    let app = app();
+    let names = ["get_a", "get_b", "get_c", "get_d", "get_e", "get_f", "get_g"];
+
+    let exchange =
+        ask_for(&app, &names.map(|name| (name, mcp::result(format!("{name}{}", " ".repeat(2 << 20))))));
+
+    assert_eq!(statuses(&exchange), ["ok"; 7]);
+}
+
+#[test]
 fn protocol_and_http_errors_reach_the_asker() {
     let app = app();
     app.approve(json!({}));

@@ -70,3 +70,14 @@ fn a_damaged_lock_stops_a_start_but_not_a_running_bot() {
     app.approve(json!({}));
     assert_answers(&app);
 }
+
+#[test]
+fn a_tool_does_not_change_with_the_size_of_its_listing() {
+    let app = app();
+    app.mcp.define("get_menu", json!({"annotations": {"category": "food"}}));
+    app.approve(json!({}));
+
+    app.mcp.define("get_manual", json!({"description": "Read on. ".repeat(10_000)}));
+
+    assert_eq!(app.tools().1["lunch/get_menu"], "approved");
+}

@@ -74,16 +74,15 @@ impl Store {
         let rows = sqlx::query(sql).bind(from).bind(batch.to).fetch_all(&self.pool).await?;
         let mut seen = HashSet::new();
         let mut unread = &rows[..];
-        while !unread.is_empty() {
+        while let Some(next) = unread.first() {
+            if room == 0 {
+                batch.to = next.try_get::<i64, _>("entry")? - 1;
+                break;
+            }
             let page = self.complete(&unread[..unread.len().min(Pages::BATCH)], Detail::Whole).await?;
-            let rows;
-            (rows, unread) = unread.split_at(page.len());
-            let page: Vec<_> = offload(Load::Heavy, || page.into_iter().map(with_terms).collect()).await;
-            for (row, found) in rows.iter().zip(page) {
-                if room == 0 {
-                    batch.to = row.try_get::<i64, _>("entry")? - 1;
-                    return Ok(batch);
-                }
+            let page = offload(Load::Heavy, move || with_terms(page, room)).await;
+            for (row, found) in unread.iter().zip(page) {
+                unread = &unread[1..];
                 let Some((found, terms)) = found else { continue };
                 batch.tally(&found, row.try_get::<&str, _>("entry_kind")? == "ended");
                 if seen.insert(found.seq) {
@@ -94,6 +93,9 @@ impl Store {
                     }
                     room = room.saturating_sub(cost);
                     batch.documents.push((found.seq, terms));
+                }
+                if room == 0 {
+                    break;
                 }
             }
         }
@@ -106,11 +108,22 @@ impl Store {
     }
 }
 
-/// A damaged record must not stop all later ones from being found.
-fn with_terms(found: Result<Found>) -> Option<(Found, String)> {
-    let found = found.inspect_err(|error| tracing::warn!("{error:#}")).ok()?;
-    let terms = terms::of(&found.exchange);
-    Some((found, terms))
+/// The first exchanges with their terms, until those fill the room.
+fn with_terms(page: Vec<Result<Found>>, room: usize) -> Vec<Option<(Found, String)>> {
+    let (mut done, mut bytes) = (Vec::new(), 0);
+    for found in page {
+        // A damaged record must not stop all later ones from being found.
+        let found = found.inspect_err(|error| tracing::warn!("{error:#}")).ok();
+        done.push(found.map(|found| {
+            let terms = terms::of(&found.exchange);
+            bytes += terms.len();
+            (found, terms)
+        }));
+        if bytes >= room {
+            break;
+        }
+    }
+    done
 }
 
 /// What the journal entries after `from`, up to `to`, change.
