@@ -12,7 +12,7 @@ use crate::exchange::Rating;
 impl Store {
     /// Records something that happened outside an exchange. Events are never erased, so they hold no content.
     pub async fn record_event(&self, kind: &str, subject: &str, detail: &str) -> Result<()> {
-        self.write_unhurried(Event([kind, subject, detail].map(str::to_owned))).await
+        self.write(Event([kind, subject, detail].map(str::to_owned))).await
     }
 
     /// A person's latest rating of an exchange replaces their earlier ones.
@@ -27,7 +27,7 @@ impl Store {
 
     /// Returns whether the value changed, so that of several replicas only one acts on it.
     pub async fn set(&self, name: &str, value: &str) -> Result<bool> {
-        self.write_unhurried(Set { name: name.into(), value: value.into(), leased: false }).await
+        self.write(Set { name: name.into(), value: value.into(), leased: false }).await
     }
 
     /// Takes or renews a lease on `name`. Returns false while another holder's lasts.

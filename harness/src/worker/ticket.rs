@@ -98,14 +98,17 @@ impl Ticket {
     /// Takes the question out of the queue, once its reply is posted.
     pub async fn close(mut self) {
         self.place = None;
-        while self
-            .registration
-            .harness
-            .store
-            .write_unhurried(Mark(self.id().into(), Marking::Closed))
-            .await
-            .is_err()
-        {
+        let store = &self.registration.harness.store;
+        loop {
+            let closed = Mark(self.id().into(), Marking::Closed);
+            // Only a terminal waits for this.
+            let written = match self.platform {
+                Platform::Terminal => store.write(closed).await,
+                _ => store.write_unhurried(closed).await,
+            };
+            if written.is_ok() {
+                return;
+            }
             sleep(4 * RETRY_AFTER).await;
         }
     }
