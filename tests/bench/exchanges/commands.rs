@@ -17,13 +17,14 @@ pub fn run(bench: &Bench) {
     let id = text(&app.ask(&question)["id"]).to_owned();
 
     heading(&format!("Commands, beside `serve`, with {exchanges} exchanges on record"), &["Command", "ms"]);
-    let repeatable: [&[&str]; 9] = [
+    let repeatable: [&[&str]; 10] = [
         &["ask", &question],
         &["tools"],
         &["doctor"],
         &["audit", "list"],
         &["audit", "show", &id],
         &["audit", "search", "ORD-000001"],
+        &["audit", "events"],
         &["audit", "stats"],
         &["audit", "export", "--format", "jsonl"],
         &["audit", "verify"],
