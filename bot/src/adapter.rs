@@ -54,12 +54,21 @@ pub fn configured(config: &Config, harness: &Arc<Harness>) -> Result<Vec<Arc<dyn
 
 /// Discord's ids are numbers, and Slack's begin with a letter.
 pub fn platform_of(id: &str) -> Platform {
-    if id.starts_with(|c: char| c.is_ascii_digit()) { Platform::Discord } else { Platform::Slack }
+    if id.starts_with(|c: char| c.is_ascii_digit()) {
+        Platform::Discord
+    } else {
+        Platform::Slack
+    }
 }
 
 /// The adapter whose platform has this channel.
-pub fn for_channel<'a>(adapters: &'a [Arc<dyn Adapter>], channel: &str) -> Option<&'a Arc<dyn Adapter>> {
-    adapters.iter().find(|adapter| adapter.platform() == platform_of(channel))
+pub fn for_channel<'a>(
+    adapters: &'a [Arc<dyn Adapter>],
+    channel: &str,
+) -> Option<&'a Arc<dyn Adapter>> {
+    adapters
+        .iter()
+        .find(|adapter| adapter.platform() == platform_of(channel))
 }
 
 /// What people said, oldest first, as the model is shown it. The newest lines that fit are kept.
@@ -73,14 +82,23 @@ pub fn quote(messages: impl DoubleEndedIterator<Item = (String, String)>) -> Str
         }
         let kept: String = text.trim().chars().take(room).collect();
         room -= kept.chars().count();
-        lines.push(format!("{author}: {kept}{}", if kept.len() < text.trim().len() { "…" } else { "" }));
+        lines.push(format!(
+            "{author}: {kept}{}",
+            if kept.len() < text.trim().len() {
+                "…"
+            } else {
+                ""
+            }
+        ));
     }
     lines.reverse();
     lines.join("\n")
 }
 
 /// Tries until it works, or until the platform refuses.
-pub async fn persist<T, F: Future<Output = Result<T, SendError>>>(attempt: impl Fn() -> F) -> Result<T> {
+pub async fn persist<T, F: Future<Output = Result<T, SendError>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
     let mut pause = Duration::from_millis(500);
     loop {
         match attempt().await {

@@ -22,11 +22,17 @@ pub struct App {
 impl App {
     /// Returns while the servers are still loading.
     pub async fn start(config: &Config) -> Result<Self> {
-        let model = config.model().and_then(harness::model::connect).map_err(usage)?;
+        let model = config
+            .model()
+            .and_then(harness::model::connect)
+            .map_err(usage)?;
         Self::with_model(config, model).await
     }
 
-    pub async fn with_model(config: &Config, model: Arc<dyn harness::model::Model>) -> Result<Self> {
+    pub async fn with_model(
+        config: &Config,
+        model: Arc<dyn harness::model::Model>,
+    ) -> Result<Self> {
         let servers = Servers::start(config.servers.clone(), config.home()).map_err(usage)?;
         Self::with_parts(config, model, servers).await
     }
@@ -36,11 +42,18 @@ impl App {
         model: Arc<dyn harness::model::Model>,
         servers: Arc<Servers>,
     ) -> Result<Self> {
-        let (policy, database) = (config.policy().map_err(usage)?, config.database().map_err(usage)?);
+        let (policy, database) = (
+            config.policy().map_err(usage)?,
+            config.database().map_err(usage)?,
+        );
         let harness = Harness::new(Store::open(database).await?, servers, model, policy);
         let closing = CancellationToken::new();
         let recorder = tokio::spawn(harness.clone().record_server_events(closing.clone()));
-        let app = Self { harness, recorder, closing };
+        let app = Self {
+            harness,
+            recorder,
+            closing,
+        };
         app.record_config(config).await;
         Ok(app)
     }
@@ -50,12 +63,17 @@ impl App {
         let store = &self.harness.store;
         let record = async {
             let lock = config.home().join(mcp_client::LOCK_FILE);
-            for (key, event, path) in
-                [("config", "config_changed", &config.path), ("lock", "lock_changed", &lock)]
-            {
+            for (key, event, path) in [
+                ("config", "config_changed", &config.path),
+                ("lock", "lock_changed", &lock),
+            ] {
                 let digest = hex::encode(Sha256::digest(std::fs::read(path)?));
-                if store.setting(key).await?.as_ref() != Some(&digest) && store.set(key, &digest).await? {
-                    store.record_event(event, "", &format!("sha256:{digest}")).await?;
+                if store.setting(key).await?.as_ref() != Some(&digest)
+                    && store.set(key, &digest).await?
+                {
+                    store
+                        .record_event(event, "", &format!("sha256:{digest}"))
+                        .await?;
                 }
             }
             anyhow::Ok(())

@@ -20,18 +20,42 @@ pub enum Format {
 
 /// `ONLOOKER_LOG` may name another level, such as `debug`.
 pub fn start(format: Format, default: Level) {
-    let level = std::env::var("ONLOOKER_LOG").ok().and_then(|name| name.parse().ok()).unwrap_or(default);
+    let level = std::env::var("ONLOOKER_LOG")
+        .ok()
+        .and_then(|name| name.parse().ok())
+        .unwrap_or(default);
     // Libraries log payloads and tokens below `warn`, and repeat above it what the bot reports itself.
-    let libraries = if level >= Level::DEBUG { Some(Level::WARN) } else { None };
-    let targets = Targets::new().with_default(libraries).with_targets(OUR_CRATES.map(|name| (name, level)));
-    let our_spans =
-        filter_fn(|site| site.is_event() || OUR_CRATES.iter().any(|name| site.target().starts_with(name)));
-    let lines = tracing_subscriber::fmt::layer().with_writer(|| Scrubbed).with_ansi(false).with_target(false);
+    let libraries = if level >= Level::DEBUG {
+        Some(Level::WARN)
+    } else {
+        None
+    };
+    let targets = Targets::new()
+        .with_default(libraries)
+        .with_targets(OUR_CRATES.map(|name| (name, level)));
+    let our_spans = filter_fn(|site| {
+        site.is_event()
+            || OUR_CRATES
+                .iter()
+                .any(|name| site.target().starts_with(name))
+    });
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(|| Scrubbed)
+        .with_ansi(false)
+        .with_target(false);
     let lines = match format {
         Format::Text => lines.boxed(),
-        Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        Format::Json => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(targets).with(our_spans).init();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(targets)
+        .with(our_spans)
+        .init();
 }
 
 pub fn hide(secrets: &[String]) {
@@ -40,7 +64,10 @@ pub fn hide(secrets: &[String]) {
 
 /// Text that is safe to print.
 pub fn scrubbed(text: &str) -> String {
-    let text = SCRUBBER.read().as_ref().map_or_else(|| text.to_owned(), |scrubber| scrubber.text(text));
+    let text = SCRUBBER
+        .read()
+        .as_ref()
+        .map_or_else(|| text.to_owned(), |scrubber| scrubber.text(text));
     text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}")
 }
 

@@ -53,16 +53,26 @@ impl Schedule {
         Ok(async move {
             loop {
                 let Err(error) = schedule.keep(&harness, &*adapter).await;
-                tracing::error!("the schedule for {} will be tried again: {error:#}", schedule.channel);
+                tracing::error!(
+                    "the schedule for {} will be tried again: {error:#}",
+                    schedule.channel
+                );
                 tokio::time::sleep(RETRY_AFTER).await;
             }
         })
     }
 
-    async fn keep(&self, harness: &Harness, adapter: &dyn Adapter) -> Result<std::convert::Infallible> {
+    async fn keep(
+        &self,
+        harness: &Harness,
+        adapter: &dyn Adapter,
+    ) -> Result<std::convert::Infallible> {
         let (store, timezone) = (&harness.store, harness.policy().timezone.clone());
         let name = self.name();
-        let mut last: Option<Timestamp> = store.setting(&name).await?.and_then(|text| text.parse().ok());
+        let mut last: Option<Timestamp> = store
+            .setting(&name)
+            .await?
+            .and_then(|text| text.parse().ok());
         loop {
             let now = Timestamp::now();
             let reached = match last.filter(|last| last.duration_since(now) < MAX_AHEAD) {
@@ -72,7 +82,9 @@ impl Schedule {
                     let due = self.due(last, now, &timezone);
                     if let Some(due) = due {
                         // The store takes one question from each origin, whichever replica or restart asks it.
-                        adapter.ask_in_channel(self.question(adapter, format!("{name}:{due}"))).await?;
+                        adapter
+                            .ask_in_channel(self.question(adapter, format!("{name}:{due}")))
+                            .await?;
                     }
                     due
                 }
@@ -87,8 +99,16 @@ impl Schedule {
 
     /// The latest run after `last` and up to `now`, so that missed runs collapse to one.
     fn due(&self, last: Timestamp, now: Timestamp, timezone: &TimeZone) -> Option<Timestamp> {
-        let second = Timestamp::from_second(now.as_second()).ok()?.to_zoned_datetime(timezone.clone());
-        Some(self.cron.find_previous_occurrence(&second, true).ok()?.timestamp()).filter(|due| *due > last)
+        let second = Timestamp::from_second(now.as_second())
+            .ok()?
+            .to_zoned_datetime(timezone.clone());
+        Some(
+            self.cron
+                .find_previous_occurrence(&second, true)
+                .ok()?
+                .timestamp(),
+        )
+        .filter(|due| *due > last)
     }
 
     /// Changing any part makes it another schedule.
@@ -110,7 +130,11 @@ impl Schedule {
             conversation: origin.clone(),
             origin,
             text: self.question.clone(),
-            terms: Terms { opens: true, scheduled: true, ..Terms::default() },
+            terms: Terms {
+                opens: true,
+                scheduled: true,
+                ..Terms::default()
+            },
             needs_reply: true,
             ..Question::default()
         }
@@ -120,7 +144,10 @@ impl Schedule {
 /// A pattern that names its hours runs once on the days that the clocks change, as in the system's cron.
 fn cron<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cron, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let parsed = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(&text);
+    let parsed = CronParser::builder()
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .build()
+        .parse(&text);
     let now = Timestamp::now().to_zoned_datetime(TimeZone::UTC);
     let runs = parsed.and_then(|cron| cron.find_next_occurrence(&now, true).map(|_| cron));
     runs.map_err(|error| {
@@ -136,11 +163,17 @@ mod tests {
 
     /// The runs in London when the clock is read every `step` minutes for three days.
     fn runs(pattern: &str, from: &str, step: i64) -> Vec<String> {
-        let schedule: Schedule =
-            toml::from_str(&format!("cron = '{pattern}'\nquestion = 'q'\nchannel = 'C'")).unwrap();
-        let (start, london) = (from.parse::<Timestamp>().unwrap(), TimeZone::get("Europe/London").unwrap());
+        let schedule: Schedule = toml::from_str(&format!(
+            "cron = '{pattern}'\nquestion = 'q'\nchannel = 'C'"
+        ))
+        .unwrap();
+        let (start, london) = (
+            from.parse::<Timestamp>().unwrap(),
+            TimeZone::get("Europe/London").unwrap(),
+        );
         let mut last = start;
-        let readings = (0..=3 * 24 * 60 / step).map(|count| start + SignedDuration::from_mins(count * step));
+        let readings =
+            (0..=3 * 24 * 60 / step).map(|count| start + SignedDuration::from_mins(count * step));
         readings
             .filter_map(|now| schedule.due(last, now, &london).inspect(|due| last = *due))
             .map(|due| due.to_string())
@@ -149,14 +182,25 @@ mod tests {
 
     #[test]
     fn an_hour_that_is_skipped_or_repeated_runs_once() {
-        let spring = ["2027-03-27T01:30:00Z", "2027-03-28T01:00:00Z", "2027-03-29T00:30:00Z"];
+        let spring = [
+            "2027-03-27T01:30:00Z",
+            "2027-03-28T01:00:00Z",
+            "2027-03-29T00:30:00Z",
+        ];
         assert_eq!(runs("30 1 * * *", "2027-03-27T00:00:00Z", 10), spring);
-        let autumn = ["2027-10-30T00:30:00Z", "2027-10-31T00:30:00Z", "2027-11-01T01:30:00Z"];
+        let autumn = [
+            "2027-10-30T00:30:00Z",
+            "2027-10-31T00:30:00Z",
+            "2027-11-01T01:30:00Z",
+        ];
         assert_eq!(runs("30 1 * * *", "2027-10-30T00:00:00Z", 10), autumn);
     }
 
     #[test]
     fn missed_runs_collapse_to_the_latest() {
-        assert_eq!(runs("0 9 * * *", "2027-01-04T00:00:00Z", 3 * 24 * 60), ["2027-01-06T09:00:00Z"]);
+        assert_eq!(
+            runs("0 9 * * *", "2027-01-04T00:00:00Z", 3 * 24 * 60),
+            ["2027-01-06T09:00:00Z"]
+        );
     }
 }

@@ -25,8 +25,16 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(harness: Arc<Harness>, json: bool) -> Self {
-        let leases = AbortOnDropHandle::new(tokio::spawn(harness.clone().keep_leases(Duty::default(), drop)));
-        Self { conversation: format!("terminal:{}", harness.owner), harness, json, asked: 0, _leases: leases }
+        let leases = AbortOnDropHandle::new(tokio::spawn(
+            harness.clone().keep_leases(Duty::default(), drop),
+        ));
+        Self {
+            conversation: format!("terminal:{}", harness.owner),
+            harness,
+            json,
+            asked: 0,
+            _leases: leases,
+        }
     }
 
     /// Reads questions until the input ends. Returns whether every one was answered.
@@ -38,7 +46,8 @@ impl Terminal {
         }
         loop {
             let line;
-            (line, editor) = tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
+            (line, editor) =
+                tokio::task::spawn_blocking(move || (editor.readline(prompt), editor)).await?;
             match line {
                 Ok(line) if line.trim().is_empty() => {}
                 Ok(line) => {
@@ -54,7 +63,11 @@ impl Terminal {
     /// Returns whether it was answered.
     pub async fn ask(&mut self, text: &str) -> Result<bool> {
         let question = self.question(text);
-        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
+        let mut ticket = self
+            .harness
+            .ask(question)
+            .await?
+            .context("the question was not taken")?;
         let exchange = self.follow(&mut ticket).await?;
         let shown = self.show(&exchange);
         ticket.close().await;
@@ -62,11 +75,23 @@ impl Terminal {
     }
 
     /// Asks in a conversation of its own, recorded under `channel`, and prints no answer.
-    pub async fn rehearse(&mut self, channel: &str, text: &str, quoted: &str) -> Result<Arc<Exchange>> {
-        let mut question = Question { quoted: quoted.into(), ..self.question(text) };
+    pub async fn rehearse(
+        &mut self,
+        channel: &str,
+        text: &str,
+        quoted: &str,
+    ) -> Result<Arc<Exchange>> {
+        let mut question = Question {
+            quoted: quoted.into(),
+            ..self.question(text)
+        };
         question.conversation.clone_from(&question.origin);
         (question.asker.channel, question.terms.opens) = (channel.into(), true);
-        let mut ticket = self.harness.ask(question).await?.context("the question was not taken")?;
+        let mut ticket = self
+            .harness
+            .ask(question)
+            .await?
+            .context("the question was not taken")?;
         let exchange = self.follow(&mut ticket).await?;
         ticket.close().await;
         Ok(exchange)
@@ -88,7 +113,10 @@ impl Terminal {
             asker,
             conversation: self.conversation.clone(),
             text: text.trim().to_owned(),
-            terms: Terms { opens: self.asked == 0, ..Terms::default() },
+            terms: Terms {
+                opens: self.asked == 0,
+                ..Terms::default()
+            },
             needs_reply: true,
             ..Question::default()
         };
@@ -104,8 +132,11 @@ impl Terminal {
             let (Progress::Working(exchange) | Progress::Ended(exchange)) = &progress else {
                 bail!(self.harness.policy().wording.say("not_recorded", &[]));
             };
-            for lookup in
-                exchange.lookups.iter().skip(named).filter(|lookup| lookup.status != LookupStatus::Refused)
+            for lookup in exchange
+                .lookups
+                .iter()
+                .skip(named)
+                .filter(|lookup| lookup.status != LookupStatus::Refused)
             {
                 writeln!(stderr(), "… {}", render::inert(&tool_name(lookup)))?;
             }
@@ -124,8 +155,11 @@ impl Terminal {
         if self.json {
             return Ok(writeln!(stdout(), "{}", export::json(exchange)?)?);
         }
-        let (text, files) =
-            render::terminal(exchange, &self.harness.policy().wording, console::colors_enabled());
+        let (text, files) = render::terminal(
+            exchange,
+            &self.harness.policy().wording,
+            console::colors_enabled(),
+        );
         writeln!(stdout(), "{}", text.trim_end())?;
         for file in files {
             writeln!(stdout(), "Saved {}", save(&exchange.id, &file)?.display())?;
@@ -137,6 +171,7 @@ impl Terminal {
 /// Saves a file in the current folder, under a name that replaces nothing.
 fn save(exchange_id: &str, file: &File) -> Result<PathBuf> {
     let path = PathBuf::from(format!("{exchange_id}-{}", file.name));
-    std::fs::write(&path, &file.bytes).with_context(|| format!("cannot save {}", path.display()))?;
+    std::fs::write(&path, &file.bytes)
+        .with_context(|| format!("cannot save {}", path.display()))?;
     Ok(path)
 }

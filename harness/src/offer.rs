@@ -44,27 +44,49 @@ impl Policy {
 
 impl Offer {
     fn new(policy: &Policy, grant: &Grant, catalog: Arc<Catalog>, model: &dyn Model) -> Self {
-        let (mut tools, mut down, mut notices, mut guides) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut tools, mut down, mut notices, mut guides) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for server in &catalog.servers {
             let ServerStatus { name, required, .. } = server;
-            let pinned: Vec<_> =
-                catalog.tools.iter().filter(|tool| tool.pinned && tool.server == *name).collect();
-            let granted: Vec<_> =
-                pinned.iter().copied().filter(|tool| grant.allows(&policy.rules, name, &tool.name)).collect();
+            let pinned: Vec<_> = catalog
+                .tools
+                .iter()
+                .filter(|tool| tool.pinned && tool.server == *name)
+                .collect();
+            let granted: Vec<_> = pinned
+                .iter()
+                .copied()
+                .filter(|tool| grant.allows(&policy.rules, name, &tool.name))
+                .collect();
             if let Some(cause) = &server.down {
                 if *required || pinned.is_empty() || !granted.is_empty() {
-                    let text = policy.wording.say("server_down", &[("server", name), ("cause", cause)]);
-                    notices.push(Notice { kind: NoticeKind::ServerDown, text });
+                    let text = policy
+                        .wording
+                        .say("server_down", &[("server", name), ("cause", cause)]);
+                    notices.push(Notice {
+                        kind: NoticeKind::ServerDown,
+                        text,
+                    });
                     down.push(name.clone());
                 }
                 continue;
             }
-            let (usable, held): (Vec<_>, Vec<_>) =
-                granted.into_iter().partition(|tool| tool.state == ToolState::Approved);
+            let (usable, held): (Vec<_>, Vec<_>) = granted
+                .into_iter()
+                .partition(|tool| tool.state == ToolState::Approved);
             if !held.is_empty() {
-                let names = held.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-                let text = policy.wording.say("tool_held", &[("server", name), ("tools", &names)]);
-                notices.push(Notice { kind: NoticeKind::ToolHeld, text });
+                let names = held
+                    .iter()
+                    .map(|tool| tool.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                let text = policy
+                    .wording
+                    .say("tool_held", &[("server", name), ("tools", &names)]);
+                notices.push(Notice {
+                    kind: NoticeKind::ToolHeld,
+                    text,
+                });
             }
             guides.extend(
                 server
@@ -80,20 +102,36 @@ impl Offer {
             description: tool.description.clone(),
             schema: tool.input_schema.clone(),
         };
-        let specs: Vec<_> = tools.iter().map(spec).chain(evidence::host_tools()).collect();
+        let specs: Vec<_> = tools
+            .iter()
+            .map(spec)
+            .chain(evidence::host_tools())
+            .collect();
         let prefix = model.prefix(&prompt::system(&policy.instructions, &guides), &specs);
         let too_many = specs.len().checked_sub(model.max_tools()).filter(|excess| *excess > 0).map(|excess| {
             let (count, most) = (tools.len(), tools.len().saturating_sub(excess));
             format!("{count} tools are on offer, and the model's API takes {most}; narrow `allow`, or add [[access]] rules")
         });
-        Self { catalog, tools, prefix, down, notices, too_many }
+        Self {
+            catalog,
+            tools,
+            prefix,
+            down,
+            notices,
+            too_many,
+        }
     }
 
     pub fn has(&self, server: &str, name: &str) -> bool {
-        self.tools.iter().any(|tool| tool.server == server && tool.name == name)
+        self.tools
+            .iter()
+            .any(|tool| tool.server == server && tool.name == name)
     }
 
     pub fn lacks_required_server(&self) -> bool {
-        self.catalog.servers.iter().any(|server| server.required && server.down.is_some())
+        self.catalog
+            .servers
+            .iter()
+            .any(|server| server.required && server.down.is_some())
     }
 }

@@ -30,12 +30,18 @@ pub struct Policy {
 impl Policy {
     /// The day that token budgets are counted for.
     pub fn today(&self) -> String {
-        self.timezone.to_datetime(Timestamp::now()).date().to_string()
+        self.timezone
+            .to_datetime(Timestamp::now())
+            .date()
+            .to_string()
     }
 
     /// A phrase whose `{contact}` is whom to ask.
     pub fn referral(&self, key: &'static str) -> String {
-        let contact = self.contact.clone().unwrap_or_else(|| self.wording.say("an_admin", &[]));
+        let contact = self
+            .contact
+            .clone()
+            .unwrap_or_else(|| self.wording.say("an_admin", &[]));
         self.wording.say(key, &[("contact", &contact)])
     }
 }

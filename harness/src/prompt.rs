@@ -19,17 +19,26 @@ pub fn system(instructions: &str, server_guides: &[(&str, &str)]) -> String {
         let _ = write!(prompt, "\n\nAbout the {server} server:\n{guide}");
     }
     if !instructions.trim().is_empty() {
-        let _ = write!(prompt, "\n\nFrom the team's admin:\n{}", instructions.trim());
+        let _ = write!(
+            prompt,
+            "\n\nFrom the team's admin:\n{}",
+            instructions.trim()
+        );
     }
     prompt
 }
 
 /// The line that heads each user message.
 pub fn stamp(asked_at: Timestamp, timezone: &TimeZone, asker_name: &str) -> String {
-    let when =
-        asked_at.to_zoned_datetime(timezone.clone()).strftime("%A %F %H:%M, week %G-W%V, %Q").to_string();
-    let name: String =
-        asker_name.chars().filter(|c| !c.is_control() && !"[]".contains(*c)).take(80).collect();
+    let when = asked_at
+        .to_zoned_datetime(timezone.clone())
+        .strftime("%A %F %H:%M, week %G-W%V, %Q")
+        .to_string();
+    let name: String = asker_name
+        .chars()
+        .filter(|c| !c.is_control() && !"[]".contains(*c))
+        .take(80)
+        .collect();
     format!("[{when}. Asked by {name}]")
 }
 
@@ -45,8 +54,11 @@ pub struct Setting<'a> {
 pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
     let mut message = format!("{stamp}\n");
     if !setting.servers_down.is_empty() {
-        let _ =
-            writeln!(message, "[Down now, so their data is missing: {}]", setting.servers_down.join(", "));
+        let _ = writeln!(
+            message,
+            "[Down now, so their data is missing: {}]",
+            setting.servers_down.join(", ")
+        );
     }
     if !setting.earlier_tables.is_empty() {
         let _ = writeln!(
@@ -61,7 +73,10 @@ pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
     }
     if !setting.quoted.is_empty() {
         message.push_str("[Quoted from the thread:]\n");
-        setting.quoted.lines().for_each(|line| message.extend(["> ", line, "\n"]));
+        setting
+            .quoted
+            .lines()
+            .for_each(|line| message.extend(["> ", line, "\n"]));
     }
     message + question
 }

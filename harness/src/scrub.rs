@@ -27,13 +27,24 @@ pub struct Scrubber {
 
 impl Scrubber {
     pub fn new(secrets: &[String], redact: &Redact) -> Result<Self> {
-        let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        let secrets = secrets
+            .iter()
+            .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         let forms: Vec<String> = secrets.flat_map(|secret| written_forms(secret)).collect();
-        let compile =
-            |pattern: &String| Regex::new(pattern).with_context(|| format!("[redact] pattern {pattern:?}"));
+        let compile = |pattern: &String| {
+            Regex::new(pattern).with_context(|| format!("[redact] pattern {pattern:?}"))
+        };
         Ok(Self {
-            secrets: Some(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(forms)?),
-            fields: redact.fields.iter().map(|field| plain_name(field)).collect(),
+            secrets: Some(
+                AhoCorasick::builder()
+                    .match_kind(MatchKind::LeftmostLongest)
+                    .build(forms)?,
+            ),
+            fields: redact
+                .fields
+                .iter()
+                .map(|field| plain_name(field))
+                .collect(),
             patterns: redact.patterns.iter().map(compile).collect::<Result<_>>()?,
         })
     }
@@ -62,7 +73,11 @@ impl Scrubber {
     /// Masks secrets, and what `[redact]` names, in a tool's result.
     pub fn result(&self, text: String) -> String {
         let text = self.text(text);
-        if self.fields.is_empty() && self.patterns.is_empty() { text } else { self.redact(text) }
+        if self.fields.is_empty() && self.patterns.is_empty() {
+            text
+        } else {
+            self.redact(text)
+        }
     }
 
     fn redact(&self, text: String) -> String {
@@ -70,33 +85,47 @@ impl Scrubber {
             self.redact_json(&mut json);
             return json.to_string();
         }
-        let text = if self.fields.is_empty() { text } else { self.redact_pairs(&self.redact_table(text)) };
-        self.patterns.iter().fold(text, |text, pattern| pattern.replace_all(&text, MASK).into_owned())
+        let text = if self.fields.is_empty() {
+            text
+        } else {
+            self.redact_pairs(&self.redact_table(text))
+        };
+        self.patterns.iter().fold(text, |text, pattern| {
+            pattern.replace_all(&text, MASK).into_owned()
+        })
     }
 
     fn redact_json(&self, json: &mut Value) {
         match json {
             Value::String(text) => *text = self.redact(std::mem::take(text)),
             Value::Number(number)
-                if self.patterns.iter().any(|pattern| pattern.is_match(number.as_str())) =>
+                if self
+                    .patterns
+                    .iter()
+                    .any(|pattern| pattern.is_match(number.as_str())) =>
             {
                 *json = MASK.into();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
             Value::Object(fields) => {
-                let hidden =
-                    fields.get("columns").and_then(Value::as_array).map_or_else(Vec::new, |columns| {
-                        self.hidden(
-                            columns
-                                .iter()
-                                .map(|column| column.get("name").unwrap_or(column).as_str().unwrap_or("")),
-                        )
-                    });
+                let hidden = fields.get("columns").and_then(Value::as_array).map_or_else(
+                    Vec::new,
+                    |columns| {
+                        self.hidden(columns.iter().map(|column| {
+                            column.get("name").unwrap_or(column).as_str().unwrap_or("")
+                        }))
+                    },
+                );
                 for (name, value) in fields {
                     if self.is_hidden(name) {
                         *value = MASK.into();
                     }
-                    for row in value.as_array_mut().into_iter().flatten().filter_map(Value::as_array_mut) {
+                    for row in value
+                        .as_array_mut()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(Value::as_array_mut)
+                    {
                         row.iter_mut()
                             .zip(&hidden)
                             .filter(|(_, hide)| **hide)
@@ -115,13 +144,22 @@ impl Scrubber {
         for line in text.split_inclusive('\n') {
             let is_header = |delimiter: &u8| {
                 line.contains(char::from(*delimiter))
-                    && line.split(char::from(*delimiter)).any(|name| self.is_hidden(name))
+                    && line
+                        .split(char::from(*delimiter))
+                        .any(|name| self.is_hidden(name))
             };
             let is_lone_header = self.is_hidden(line) && start + line.len() < text.len();
-            if let Some(delimiter) =
-                b"|\t;,".iter().copied().find(is_header).or(is_lone_header.then_some(b','))
+            if let Some(delimiter) = b"|\t;,"
+                .iter()
+                .copied()
+                .find(is_header)
+                .or(is_lone_header.then_some(b','))
             {
-                return format!("{}{}", &text[..start], self.redact_rows(&text[start..], delimiter));
+                return format!(
+                    "{}{}",
+                    &text[..start],
+                    self.redact_rows(&text[start..], delimiter)
+                );
             }
             start += line.len();
         }
@@ -130,13 +168,20 @@ impl Scrubber {
 
     fn redact_rows(&self, table: &str, delimiter: u8) -> String {
         let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).has_headers(false).flexible(true).quoting(delimiter != b'|');
-        let mut writer =
-            csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+        reader
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .quoting(delimiter != b'|');
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(delimiter)
+            .flexible(true)
+            .from_writer(Vec::new());
         let mut hidden = Vec::new();
         for row in reader.from_reader(table.as_bytes()).records().flatten() {
             let names = self.hidden(row.iter());
-            let is_rule = |cell: &str| cell.contains('-') && cell.chars().all(|c| " :-".contains(c));
+            let is_rule =
+                |cell: &str| cell.contains('-') && cell.chars().all(|c| " :-".contains(c));
             let masked = row.iter().enumerate().map(|(index, cell)| {
                 let hide = hidden.get(index) == Some(&true) && !names[index] && !is_rule(cell);
                 if hide { MASK } else { cell }
@@ -152,13 +197,18 @@ impl Scrubber {
 
     /// `name: value` and `name = value` in other text, such as YAML or a printed Python dict.
     fn redact_pairs(&self, text: &str) -> String {
-        static NAME: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"([\w-]+)["'*]*[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern"));
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"([\w-]+)["'*]*[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern")
+        });
         static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\n}]*)"#).expect("a valid pattern")
+            Regex::new(r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\n}]*)"#)
+                .expect("a valid pattern")
         });
         let (mut masked, mut rest) = (String::new(), text);
-        while let Some(name) = NAME.captures_iter(rest).find(|found: &Captures| self.is_hidden(&found[1])) {
+        while let Some(name) = NAME
+            .captures_iter(rest)
+            .find(|found: &Captures| self.is_hidden(&found[1]))
+        {
             let (before, value) = rest.split_at(name.get_match().end());
             masked.extend([before, MASK]);
             rest = &value[VALUE.find(value).map_or(0, |found| found.end())..];
@@ -177,7 +227,10 @@ impl Scrubber {
 
 /// `Card Number`, `card_number` and `cardNumber` are one name.
 fn plain_name(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// A secret as it stands in text, in JSON and in a URL.
@@ -185,7 +238,12 @@ fn written_forms(secret: &str) -> [String; 4] {
     let quoted = Value::from(secret).to_string();
     let in_json = quoted[1..quoted.len() - 1].to_owned();
     let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    [secret.to_owned(), in_json.replace('/', "\\/"), in_json, in_url]
+    [
+        secret.to_owned(),
+        in_json.replace('/', "\\/"),
+        in_json,
+        in_url,
+    ]
 }
 
 #[cfg(test)]
@@ -196,7 +254,10 @@ mod tests {
     use super::*;
 
     fn scrubber(secret: &str) -> Scrubber {
-        let redact = Redact { fields: vec!["email_address".into()], patterns: vec![r"\d{6}-?\d{4}".into()] };
+        let redact = Redact {
+            fields: vec!["email_address".into()],
+            patterns: vec![r"\d{6}-?\d{4}".into()],
+        };
         Scrubber::new(&[secret.to_owned()], &redact).unwrap()
     }
 

@@ -16,10 +16,19 @@ const LOGINS: usize = 2;
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let scenario = env::var("MCP_CONFORMANCE_SCENARIO")?;
-    let context: Value = serde_json::from_str(&env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or("{}".into()))?;
-    let config = configure(&scenario, &context, &env::args().next_back().context("no address")?)?;
+    let context: Value =
+        serde_json::from_str(&env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or("{}".into()))?;
+    let config = configure(
+        &scenario,
+        &context,
+        &env::args().next_back().context("no address")?,
+    )?;
     let home = tempfile::tempdir()?;
-    let logins = if config.oauth.as_ref().is_some_and(|oauth| oauth.login) { LOGINS } else { 0 };
+    let logins = if config.oauth.as_ref().is_some_and(|oauth| oauth.login) {
+        LOGINS
+    } else {
+        0
+    };
     let mut outcome = use_tools(&config, &context, home.path()).await;
     for _ in 0..logins {
         if outcome.is_err() {
@@ -44,11 +53,14 @@ fn configure(scenario: &str, context: &Value, url: &str) -> anyhow::Result<Serve
             "port": 0,
         })
     });
-    Ok(serde_json::from_value(json!({"url": url, "allow": ["*", "add_numbers"], "oauth": oauth}))?)
+    Ok(serde_json::from_value(
+        json!({"url": url, "allow": ["*", "add_numbers"], "oauth": oauth}),
+    )?)
 }
 
 async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyhow::Result<()> {
-    let servers = Servers::start_for_review(BTreeMap::from([(NAME.to_owned(), config.clone())]), home)?;
+    let servers =
+        Servers::start_for_review(BTreeMap::from([(NAME.to_owned(), config.clone())]), home)?;
     let status = servers.for_question().await.servers[0].clone();
     ensure!(status.down.is_none(), "{status:?}");
     servers.approve(&servers.changes())?;
@@ -57,7 +69,9 @@ async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyho
     offered.retain(|tool| tool.state == ToolState::Approved);
     for tool in &offered {
         if let Some(arguments) = arguments(tool, context, &lock["servers"][NAME]["tools"]) {
-            servers.call(servers.permit(&offered, &tool.alias, &arguments)?).await?;
+            servers
+                .call(servers.permit(&offered, &tool.alias, &arguments)?)
+                .await?;
         }
     }
     servers.shutdown().await;
@@ -66,15 +80,28 @@ async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyho
 
 fn arguments(tool: &Tool, context: &Value, pins: &Value) -> Option<Value> {
     if let Some(calls) = context["toolCalls"].as_array() {
-        return calls.iter().find(|call| call["name"] == tool.name).map(|call| call["arguments"].clone());
+        return calls
+            .iter()
+            .find(|call| call["name"] == tool.name)
+            .map(|call| call["arguments"].clone());
     }
     match tool.name.as_str() {
         "add_numbers" => Some(json!({"a": 2, "b": 3})),
-        "json_schema_echo" => Some(json!({"schema": pins["json_schema_2020_12_tool"]["inputSchema"]})),
+        "json_schema_echo" => {
+            Some(json!({"schema": pins["json_schema_2020_12_tool"]["inputSchema"]}))
+        }
         "json_schema_2020_12_tool" => None,
         _ => {
-            let required = tool.input_schema["required"].as_array().into_iter().flatten();
-            Some(required.filter_map(Value::as_str).map(|name| (name, "text")).collect())
+            let required = tool.input_schema["required"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            Some(
+                required
+                    .filter_map(Value::as_str)
+                    .map(|name| (name, "text"))
+                    .collect(),
+            )
         }
     }
 }

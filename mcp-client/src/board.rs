@@ -42,7 +42,12 @@ struct Entry {
 
 impl Board {
     pub fn new(lock: Lock, events: UnboundedSender<Event>) -> Self {
-        Self { lock, entries: BTreeMap::new(), catalog: Arc::default(), events }
+        Self {
+            lock,
+            entries: BTreeMap::new(),
+            catalog: Arc::default(),
+            events,
+        }
     }
 
     pub fn add(&mut self, name: &str, config: &ServerConfig) -> anyhow::Result<()> {
@@ -56,7 +61,12 @@ impl Board {
             instructions_changed: false,
             metadata_only: config.record == Record::Metadata,
         };
-        let entry = Entry { policy: Policy::new(config)?, status, listing: None, tools: Vec::new() };
+        let entry = Entry {
+            policy: Policy::new(config)?,
+            status,
+            listing: None,
+            tools: Vec::new(),
+        };
         self.entries.insert(name.to_owned(), entry);
         self.reassess(name);
         Ok(())
@@ -71,7 +81,9 @@ impl Board {
     }
 
     pub fn listed(&mut self, name: &str, listing: Listing) {
-        let Some(entry) = self.entries.get_mut(name) else { return };
+        let Some(entry) = self.entries.get_mut(name) else {
+            return;
+        };
         if entry.listing.as_ref() == Some(&listing) {
             return;
         }
@@ -87,7 +99,9 @@ impl Board {
     }
 
     pub fn failed(&mut self, name: &str, failure: &Failure) {
-        let Some(entry) = self.entries.get_mut(name) else { return };
+        let Some(entry) = self.entries.get_mut(name) else {
+            return;
+        };
         let cause = failure.to_string();
         if entry.status.down.as_ref() == Some(&cause) {
             return;
@@ -95,8 +109,9 @@ impl Board {
         if entry.listing.take().is_some() {
             entry.status.since = Timestamp::now();
         }
-        let detail =
-            failure.detail().map(|text| visible(&text[..text.floor_char_boundary(MAX_DETAIL_BYTES)]));
+        let detail = failure
+            .detail()
+            .map(|text| visible(&text[..text.floor_char_boundary(MAX_DETAIL_BYTES)]));
         tracing::warn!(server = name, detail, "server is down: {cause}");
         entry.status.down = Some(cause.clone());
         entry.status.detail = detail;
@@ -112,7 +127,10 @@ impl Board {
         for name in self.entries.keys().cloned().collect::<Vec<_>>() {
             let (before, after) = (old.servers.get(&name), self.lock.servers.get(&name));
             if before != after {
-                let detail = format!("{} tools are pinned", after.map_or(0, |pins| pins.tools.len()));
+                let detail = format!(
+                    "{} tools are pinned",
+                    after.map_or(0, |pins| pins.tools.len())
+                );
                 tracing::info!(server = name, "the lock changed: {detail}");
                 self.emit("lock_changed", &name, detail);
                 self.reassess(&name);
@@ -124,18 +142,29 @@ impl Board {
     pub fn changes(&self) -> Vec<Change> {
         let mut changes = Vec::new();
         for (name, entry) in &self.entries {
-            let Some(listing) = &entry.listing else { continue };
-            let (pinned, live) = (entry.status.instructions.as_deref(), listing.instructions.as_deref());
+            let Some(listing) = &entry.listing else {
+                continue;
+            };
+            let (pinned, live) = (
+                entry.status.instructions.as_deref(),
+                listing.instructions.as_deref(),
+            );
             changes.extend(Change::of_instructions(name, pinned, live));
             changes.extend(entry.tools.iter().filter_map(|tool| Change::of_tool(tool)));
         }
-        let removed = self.lock.servers.keys().filter(|name| !self.entries.contains_key(*name));
+        let removed = self
+            .lock
+            .servers
+            .keys()
+            .filter(|name| !self.entries.contains_key(*name));
         changes.extend(removed.map(|name| Change::of_removed_server(name)));
         changes
     }
 
     fn reassess(&mut self, name: &str) {
-        let Some(entry) = self.entries.get_mut(name) else { return };
+        let Some(entry) = self.entries.get_mut(name) else {
+            return;
+        };
         let none = Pins::default();
         let pins = self.lock.servers.get(name).unwrap_or(&none);
         let tools = catalog::assess(name, &entry.policy, pins, entry.listing.as_ref());
@@ -145,23 +174,41 @@ impl Board {
                 .binary_search_by(|old| old.name.cmp(&tool.name))
                 .is_ok_and(|at| before[at].state == tool.state)
         };
-        let newly_held = entry.tools.iter().filter(|tool| tool.is_held() && !was_so(tool));
-        let held: Vec<String> =
-            newly_held.map(|tool| visible(&format!("{} ({})", tool.name, tool.state.as_str()))).collect();
+        let newly_held = entry
+            .tools
+            .iter()
+            .filter(|tool| tool.is_held() && !was_so(tool));
+        let held: Vec<String> = newly_held
+            .map(|tool| visible(&format!("{} ({})", tool.name, tool.state.as_str())))
+            .collect();
         entry.status.instructions.clone_from(&pins.instructions);
-        entry.status.instructions_changed =
-            entry.listing.as_ref().is_some_and(|listing| listing.instructions != pins.instructions);
+        entry.status.instructions_changed = entry
+            .listing
+            .as_ref()
+            .is_some_and(|listing| listing.instructions != pins.instructions);
         if !held.is_empty() {
             self.emit("tool_held", name, held.join(", "));
         }
         self.catalog = Arc::new(Catalog {
-            servers: self.entries.values().map(|entry| entry.status.clone()).collect(),
-            tools: self.entries.values().flat_map(|entry| entry.tools.clone()).collect(),
+            servers: self
+                .entries
+                .values()
+                .map(|entry| entry.status.clone())
+                .collect(),
+            tools: self
+                .entries
+                .values()
+                .flat_map(|entry| entry.tools.clone())
+                .collect(),
         });
     }
 
     fn emit(&self, kind: &'static str, server: &str, detail: String) {
         // A command that keeps no audit may have dropped the receiver.
-        let _ = self.events.send(Event { kind, server: server.to_owned(), detail });
+        let _ = self.events.send(Event {
+            kind,
+            server: server.to_owned(),
+            detail,
+        });
     }
 }

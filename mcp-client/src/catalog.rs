@@ -76,7 +76,9 @@ pub enum ToolState {
 impl Tool {
     /// Whether anything says that it only reads. A tool that writes may show no sign of it.
     pub fn shows_reading(&self) -> bool {
-        self.live.as_ref().is_some_and(|live| crate::policy::shows_reading(&self.name, live))
+        self.live
+            .as_ref()
+            .is_some_and(|live| crate::policy::shows_reading(&self.name, live))
     }
 
     /// Whether it waits for an admin: it is new, or askers had it and now do not.
@@ -125,7 +127,8 @@ pub(crate) fn assess(
             input_schema: schema::portable(&shown.input_schema),
             state,
             reason,
-            pinned: policy.allows(name) && pin.is_some_and(|pin| policy.sign_of_writing(name, pin).is_none()),
+            pinned: policy.allows(name)
+                && pin.is_some_and(|pin| policy.sign_of_writing(name, pin).is_none()),
             pin: pin.cloned(),
             live: live.first().cloned(),
             unreviewed,
@@ -147,9 +150,19 @@ fn judge(
         return verdict(ToolState::NotAllowed, "nothing in `allow` matches it");
     }
     let live = match live {
-        [] => return verdict(ToolState::Missing, "it is in the lock, but the server no longer lists it"),
+        [] => {
+            return verdict(
+                ToolState::Missing,
+                "it is in the lock, but the server no longer lists it",
+            );
+        }
         [live] => live,
-        _ => return verdict(ToolState::Invalid, "the server lists different tools under this name"),
+        _ => {
+            return verdict(
+                ToolState::Invalid,
+                "the server lists different tools under this name",
+            );
+        }
     };
     if let Some(sign) = policy.sign_of_writing(name, live) {
         return verdict(ToolState::Writes, &sign);
@@ -158,7 +171,10 @@ fn judge(
     if pin == Some(live) {
         return verdict(ToolState::Approved, "it matches the lock");
     }
-    if let Some(added) = pin.filter(|_| policy.keep_on_change).and_then(|pin| pin.harmless_additions(live)) {
+    if let Some(added) = pin
+        .filter(|_| policy.keep_on_change)
+        .and_then(|pin| pin.harmless_additions(live))
+    {
         return (
             ToolState::Approved,
             "it changed harmlessly; the pinned definition is offered".into(),
@@ -174,10 +190,15 @@ fn judge(
 
 fn fault(name: &str, definition: &Definition) -> Option<String> {
     if name.is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
-        return Some(format!("its name is empty, over {MAX_NAME} bytes or has a control character"));
+        return Some(format!(
+            "its name is empty, over {MAX_NAME} bytes or has a control character"
+        ));
     }
     if serde_json::to_vec(definition).is_ok_and(|json| json.len() > MAX_DEFINITION_BYTES) {
-        return Some(format!("its definition is over {} KiB", MAX_DEFINITION_BYTES >> 10));
+        return Some(format!(
+            "its definition is over {} KiB",
+            MAX_DEFINITION_BYTES >> 10
+        ));
     }
     schema::fault(&definition.input_schema)
 }
@@ -187,15 +208,22 @@ fn fault(name: &str, definition: &Definition) -> Option<String> {
 fn alias(server: &str, name: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let plain = format!("{server}__{name}");
-    let imitates_digest = plain
-        .rsplit_once('_')
-        .is_some_and(|(_, end)| end.len() == DIGEST_DIGITS && end.chars().all(|c| c.is_ascii_hexdigit()));
+    let imitates_digest = plain.rsplit_once('_').is_some_and(|(_, end)| {
+        end.len() == DIGEST_DIGITS && end.chars().all(|c| c.is_ascii_hexdigit())
+    });
     let splits_one_way = plain.find("__") == Some(server.len());
-    if plain.len() <= MAX_ALIAS && plain.chars().all(is_safe) && splits_one_way && !imitates_digest {
+    if plain.len() <= MAX_ALIAS && plain.chars().all(is_safe) && splits_one_way && !imitates_digest
+    {
         return plain;
     }
-    let likeness =
-        plain.chars().map(|c| if is_safe(c) { c } else { '_' }).take(MAX_ALIAS - DIGEST_DIGITS - 1);
+    let likeness = plain
+        .chars()
+        .map(|c| if is_safe(c) { c } else { '_' })
+        .take(MAX_ALIAS - DIGEST_DIGITS - 1);
     let digest = hex::encode(Sha256::digest(format!("{server}/{name}")));
-    format!("{}_{}", likeness.collect::<String>(), &digest[..DIGEST_DIGITS])
+    format!(
+        "{}_{}",
+        likeness.collect::<String>(),
+        &digest[..DIGEST_DIGITS]
+    )
 }

@@ -22,8 +22,13 @@ const SECRET_WORDS: &str = "auth authorization cookie credential credentials dsn
     pwd secret sig signature token";
 /// A header value this long is taken for a credential whatever its name. `true` or a date is not one.
 const LONG_HEADER_VALUE: usize = 12;
-const PROTOCOL_HEADERS: [&str; 5] =
-    ["accept", "content-type", "last-event-id", "mcp-protocol-version", "mcp-session-id"];
+const PROTOCOL_HEADERS: [&str; 5] = [
+    "accept",
+    "content-type",
+    "last-event-id",
+    "mcp-protocol-version",
+    "mcp-session-id",
+];
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -66,10 +71,14 @@ pub fn duration<'de, D: Deserializer<'de>>(d: D) -> Result<Duration, D::Error> {
     const EXPECTED: &str = r#"expected a duration in quotes, such as "30s", "3m", "12h" or "90d""#;
     let text = String::deserialize(d).map_err(|_| D::Error::custom(EXPECTED))?;
     let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours));
+    let span = text
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(days_are_24_hours));
     match span {
         Ok(span) if span.is_positive() => Ok(span.unsigned_abs()),
-        _ => Err(D::Error::custom(format!("{EXPECTED}, and above zero; found {text:?}"))),
+        _ => Err(D::Error::custom(format!(
+            "{EXPECTED}, and above zero; found {text:?}"
+        ))),
     }
 }
 
@@ -77,29 +86,64 @@ impl ServerConfig {
     /// The credentials in this table, for scrubbing from logs, results and the audit.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = Vec::new();
-        let is_secret = |name: &str, value: &str| sounds_secret(name) || value.len() >= LONG_HEADER_VALUE;
-        for (_, value) in self.headers.iter().filter(|(name, value)| is_secret(name, value)) {
+        let is_secret =
+            |name: &str, value: &str| sounds_secret(name) || value.len() >= LONG_HEADER_VALUE;
+        for (_, value) in self
+            .headers
+            .iter()
+            .filter(|(name, value)| is_secret(name, value))
+        {
             secrets.push(value.trim().to_owned());
-            let credential = value.trim().split_once(' ').filter(|(scheme, _)| is_auth_scheme(scheme));
+            let credential = value
+                .trim()
+                .split_once(' ')
+                .filter(|(scheme, _)| is_auth_scheme(scheme));
             secrets.extend(credential.map(|(_, token)| token.trim().to_owned()));
         }
-        secrets.extend(self.env.iter().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.clone()));
         secrets.extend(
-            self.oauth.iter().flat_map(|oauth| [&oauth.client_secret, &oauth.private_key]).flatten().cloned(),
+            self.env
+                .iter()
+                .filter(|(name, _)| sounds_secret(name))
+                .map(|(_, v)| v.clone()),
         );
-        let addresses = self.url.iter().chain(self.env.values()).chain(&self.command);
+        secrets.extend(
+            self.oauth
+                .iter()
+                .flat_map(|oauth| [&oauth.client_secret, &oauth.private_key])
+                .flatten()
+                .cloned(),
+        );
+        let addresses = self
+            .url
+            .iter()
+            .chain(self.env.values())
+            .chain(&self.command);
         for url in addresses.filter_map(|text| Url::parse(text).ok()) {
             secrets.extend(url.password().map(str::to_owned));
-            secrets.extend(url.query_pairs().filter(|(name, _)| sounds_secret(name)).map(|(_, v)| v.into()));
+            secrets.extend(
+                url.query_pairs()
+                    .filter(|(name, _)| sounds_secret(name))
+                    .map(|(_, v)| v.into()),
+            );
         }
         // As in a connection string, `--token=X` or `--token X`.
-        let settings = self.env.values().chain(&self.command).flat_map(|text| text.split([';', ' ']));
-        let options =
-            self.command.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
+        let settings = self
+            .env
+            .values()
+            .chain(&self.command)
+            .flat_map(|text| text.split([';', ' ']));
+        let options = self
+            .command
+            .windows(2)
+            .filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
         let pairs = settings
             .filter_map(|pair| pair.split_once('='))
             .chain(options.map(|pair| (&*pair[0], &*pair[1])));
-        secrets.extend(pairs.filter(|(name, _)| sounds_secret(name)).map(|(_, value)| value.to_owned()));
+        secrets.extend(
+            pairs
+                .filter(|(name, _)| sounds_secret(name))
+                .map(|(_, value)| value.to_owned()),
+        );
         secrets.retain(|secret| !secret.is_empty());
         secrets
     }
@@ -114,8 +158,14 @@ impl ServerConfig {
             );
             return Ok(None);
         };
-        ensure!(self.command.is_empty(), "give it a `url` or a `command`, not both");
-        ensure!(self.env.is_empty(), "`env` goes with a `command`; a `url` takes `headers`");
+        ensure!(
+            self.command.is_empty(),
+            "give it a `url` or a `command`, not both"
+        );
+        ensure!(
+            self.env.is_empty(),
+            "`env` goes with a `command`; a `url` takes `headers`"
+        );
         match Url::parse(url) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url)),
             _ => bail!("`url` must be an address that starts with https:// or http://"),
@@ -125,8 +175,14 @@ impl ServerConfig {
     pub(crate) fn header_map(&self) -> anyhow::Result<HashMap<HeaderName, HeaderValue>> {
         let parse = |(name, value): (&String, &String)| {
             let header = HeaderName::try_from(name).with_context(|| format!("header {name:?}"))?;
-            ensure!(!PROTOCOL_HEADERS.contains(&header.as_str()), "the protocol sets the header {name:?}");
-            ensure!(self.oauth.is_none() || header != "authorization", "`oauth` sets the header {name:?}");
+            ensure!(
+                !PROTOCOL_HEADERS.contains(&header.as_str()),
+                "the protocol sets the header {name:?}"
+            );
+            ensure!(
+                self.oauth.is_none() || header != "authorization",
+                "`oauth` sets the header {name:?}"
+            );
             let mut value =
                 HeaderValue::try_from(value.trim()).with_context(|| format!("header {name:?}"))?;
             value.set_sensitive(true);
@@ -169,11 +225,14 @@ pub fn some_duration<'de, D: Deserializer<'de>>(d: D) -> Result<Option<Duration>
 }
 
 fn is_auth_scheme(word: &str) -> bool {
-    ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+    ["bearer", "basic", "token"]
+        .iter()
+        .any(|scheme| word.eq_ignore_ascii_case(scheme))
 }
 
 /// Whether a header, variable or option of this name is likely to hold a credential.
 pub fn sounds_secret(name: &str) -> bool {
     let name = name.to_lowercase();
-    name.split(['_', '-', '.']).any(|word| SECRET_WORDS.split(' ').any(|ending| word.ends_with(ending)))
+    name.split(['_', '-', '.'])
+        .any(|word| SECRET_WORDS.split(' ').any(|ending| word.ends_with(ending)))
 }

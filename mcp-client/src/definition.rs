@@ -33,7 +33,9 @@ pub struct Listing {
 impl Listing {
     /// Adds one entry of `tools/list`. One without a name cannot be called, and is left out.
     pub fn add(&mut self, mut tool: Value) {
-        let Some(name) = tool["name"].as_str().map(str::to_owned) else { return };
+        let Some(name) = tool["name"].as_str().map(str::to_owned) else {
+            return;
+        };
         tool.sort_all_objects();
         let mut definition: Definition = serde_json::from_value(tool).unwrap_or_default();
         definition.each_schema(&mut |schema| {
@@ -53,10 +55,17 @@ impl Listing {
         let is_word = |text: &str| {
             text.len() < LONGEST_WORD && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
         };
-        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES && !is_word(secret)) {
+        for secret in secrets
+            .iter()
+            .filter(|secret| secret.len() >= MIN_SECRET_BYTES && !is_word(secret))
+        {
             self.instructions = self.instructions.map(|text| text.replace(secret, MASK));
-            for Definition { description, input_schema, output_schema, annotations } in
-                self.tools.values_mut().flatten()
+            for Definition {
+                description,
+                input_schema,
+                output_schema,
+                annotations,
+            } in self.tools.values_mut().flatten()
             {
                 [description, input_schema, output_schema, annotations]
                     .into_iter()
@@ -86,13 +95,20 @@ impl Definition {
         let (mut pinned, mut live) = (self.unworded(), live.unworded());
         let known = pinned.take_parameters();
         let mut offered = live.take_parameters();
-        let kept = known.iter().all(|(name, schema)| offered.remove(name).as_ref() == Some(schema));
+        let kept = known
+            .iter()
+            .all(|(name, schema)| offered.remove(name).as_ref() == Some(schema));
         (kept && pinned == live).then(|| offered.into_iter().map(|(name, _)| name).collect())
     }
 
     fn unworded(&self) -> Self {
-        let mut bare = Self { description: Value::Null, ..self.clone() };
-        bare.each_schema(&mut |schema| schema.retain(|key, _| key != "description" && key != "title"));
+        let mut bare = Self {
+            description: Value::Null,
+            ..self.clone()
+        };
+        bare.each_schema(&mut |schema| {
+            schema.retain(|key, _| key != "description" && key != "title")
+        });
         if let Some(annotations) = bare.annotations.as_object_mut() {
             annotations.remove("title");
         }
@@ -100,7 +116,11 @@ impl Definition {
     }
 
     fn take_parameters(&mut self) -> schema::Object {
-        match self.input_schema.as_object_mut().and_then(|root| root.remove("properties")) {
+        match self
+            .input_schema
+            .as_object_mut()
+            .and_then(|root| root.remove("properties"))
+        {
             Some(Value::Object(parameters)) => parameters,
             _ => schema::Object::new(),
         }

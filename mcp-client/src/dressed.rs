@@ -20,9 +20,13 @@ const ENVELOPE: &str = "code description detail details documentationurl error e
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     let source = "api|authentication|connection|database|db|execution|fatal|http|internal|mcp|network\
         |permission|query|request|server|sql|sqlite|syntax|tool|unexpected|validation";
-    let worded =
-        format!(r"(?i:(?:(?:{source}) ){{0,2}}error(?: -?[0-9]+| (?:while )?[a-z]+ing\b[ -9;-~]*)?)");
-    Regex::new(&format!(r"(?-u)^(?:{worded}|[A-Z][A-Za-z.]*(?:Error|Exception)):")).expect("a valid pattern")
+    let worded = format!(
+        r"(?i:(?:(?:{source}) ){{0,2}}error(?: -?[0-9]+| (?:while )?[a-z]+ing\b[ -9;-~]*)?)"
+    );
+    Regex::new(&format!(
+        r"(?-u)^(?:{worded}|[A-Z][A-Za-z.]*(?:Error|Exception)):"
+    ))
+    .expect("a valid pattern")
 });
 
 pub struct Detector {
@@ -32,14 +36,25 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(config: &ServerConfig) -> anyhow::Result<Self> {
-        let pattern =
-            config.error_pattern.as_deref().map(Regex::new).transpose().context("`error_pattern`")?;
-        Ok(Self { built_in: config.detect_errors, pattern })
+        let pattern = config
+            .error_pattern
+            .as_deref()
+            .map(Regex::new)
+            .transpose()
+            .context("`error_pattern`")?;
+        Ok(Self {
+            built_in: config.detect_errors,
+            pattern,
+        })
     }
 
     pub fn is_error(&self, text: &str, structured: Option<&Value>, arguments: &Object) -> bool {
         let text = text.trim();
-        if self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(text)) {
+        if self
+            .pattern
+            .as_ref()
+            .is_some_and(|pattern| pattern.is_match(text))
+        {
             return true;
         }
         let in_structure = || structured.is_some_and(|value| is_envelope(value, arguments));
@@ -59,19 +74,30 @@ fn reads_as_error(text: &str, arguments: &Object) -> bool {
 
 /// Whether the object reports a failure and holds no data. The record of a failed job is data.
 fn is_envelope(value: &Value, arguments: &Object) -> bool {
-    let Some(fields) = value.as_object() else { return false };
+    let Some(fields) = value.as_object() else {
+        return false;
+    };
     let names_error = says_something(&value["error"]) || value["errors"].get(0).is_some();
     let not_ok = value["ok"] == false || value["success"] == false || value["status"] == "error";
     if names_error == not_ok {
         return names_error;
     }
     // An error may repeat what was asked for, but with a status beside it that is a record.
-    let has_status = value["status"].as_str().is_some_and(|status| status != "error");
-    fields.iter().filter(|(_, value)| value.is_number() || says_something(value)).all(|(key, _)| {
-        let word = key.to_lowercase().replace(['_', '-'], "");
-        let identifies = word == "id" || arguments.contains_key(key);
-        if identifies { !has_status } else { ENVELOPE.split(' ').any(|known| known == word) }
-    })
+    let has_status = value["status"]
+        .as_str()
+        .is_some_and(|status| status != "error");
+    fields
+        .iter()
+        .filter(|(_, value)| value.is_number() || says_something(value))
+        .all(|(key, _)| {
+            let word = key.to_lowercase().replace(['_', '-'], "");
+            let identifies = word == "id" || arguments.contains_key(key);
+            if identifies {
+                !has_status
+            } else {
+                ENVELOPE.split(' ').any(|known| known == word)
+            }
+        })
 }
 
 fn says_something(value: &Value) -> bool {

@@ -29,7 +29,10 @@ pub enum Failure {
     #[error("it did not answer in time")]
     Timeout,
     #[error("it refused the credentials (HTTP {})", .status.as_u16())]
-    Credentials { status: StatusCode, challenge: Option<String> },
+    Credentials {
+        status: StatusCode,
+        challenge: Option<String>,
+    },
     #[error("an admin must sign in to it")]
     SignIn(String),
     #[error("no OAuth token could be had for it")]
@@ -52,7 +55,9 @@ impl Failure {
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Network(text) | Self::Spawn(text) | Self::Exited(text) => Some(text),
-            Self::Rpc(text) | Self::Malformed(text) | Self::SignIn(text) | Self::Token(text) => Some(text),
+            Self::Rpc(text) | Self::Malformed(text) | Self::SignIn(text) | Self::Token(text) => {
+                Some(text)
+            }
             Self::Credentials { .. } => Some("check its `headers` or `oauth`"),
             Self::Redirect => Some("set `url` to the address that it redirects to"),
             _ => None,
@@ -64,7 +69,8 @@ impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         // The address may hold a credential.
         let error = error.without_url();
-        let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+        let root =
+            std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
         Self::Network(root.map(ToString::to_string).unwrap_or_default())
     }
 }
@@ -77,7 +83,9 @@ impl From<rmcp::ErrorData> for Failure {
             TOO_LARGE_CODE => Self::TooLarge,
             OVERLOADED_CODE => Self::Overloaded,
             // Many servers answer an unknown session this way, and not with 404.
-            -32000 | -32001 | -32600 if about_session.iter().any(|words| message.contains(words)) => {
+            -32000 | -32001 | -32600
+                if about_session.iter().any(|words| message.contains(words)) =>
+            {
                 Self::SessionLost
             }
             code => Self::Rpc(format!("{} (code {code})", error.message)),
@@ -87,7 +95,11 @@ impl From<rmcp::ErrorData> for Failure {
 
 impl From<DynamicTransportError> for Failure {
     fn from(error: DynamicTransportError) -> Self {
-        match error.error.downcast::<StreamableHttpError<Self>>().map(|error| *error) {
+        match error
+            .error
+            .downcast::<StreamableHttpError<Self>>()
+            .map(|error| *error)
+        {
             Ok(StreamableHttpError::Client(failure)) => failure,
             Ok(StreamableHttpError::SessionExpired) => Self::SessionLost,
             _ => Self::Closed,
@@ -113,7 +125,9 @@ impl From<ClientInitializeError> for Failure {
             ClientInitializeError::LegacyFallbackFailed { fallback, .. } => (*fallback).into(),
             ClientInitializeError::TransportError { error, .. } => error.into(),
             ClientInitializeError::JsonRpcError(error) => error.into(),
-            ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::Cancelled => Self::Closed,
+            ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::Cancelled => {
+                Self::Closed
+            }
             ClientInitializeError::ResponseTooLarge { .. } => Self::TooLarge,
             other => Self::Malformed(other.to_string()),
         }

@@ -40,13 +40,19 @@ impl Permit {
         alias: &str,
         arguments: &Value,
     ) -> Result<Self, Refusal> {
-        let tool = offered.iter().find(|tool| tool.alias == alias).ok_or(Refusal::Unknown)?;
+        let tool = offered
+            .iter()
+            .find(|tool| tool.alias == alias)
+            .ok_or(Refusal::Unknown)?;
         let arguments = match arguments {
             Value::Null => Object::new(),
             Value::Object(arguments) => arguments.clone(),
             _ => return Err(Refusal::Arguments("they must be one JSON object".into())),
         };
-        let mut permit = Self { tool: tool.clone(), arguments };
+        let mut permit = Self {
+            tool: tool.clone(),
+            arguments,
+        };
         permit.confirm(catalog)?;
         if let Err(refusal) = permit.validate() {
             // Models often write null for a parameter that they mean to leave out.
@@ -58,7 +64,11 @@ impl Permit {
 
     fn validate(&self) -> Result<(), Refusal> {
         let pin = self.tool.pin.as_ref().ok_or(Refusal::Held)?;
-        match self.tool.input.mistakes(&pin.input_schema, &self.arguments.clone().into()) {
+        match self
+            .tool
+            .input
+            .mistakes(&pin.input_schema, &self.arguments.clone().into())
+        {
             Ok(None) => Ok(()),
             Ok(Some(mistakes)) => Err(Refusal::Arguments(mistakes)),
             Err(_) => Err(Refusal::Held),
@@ -75,8 +85,14 @@ impl Permit {
             .filter(|tool| tool.state == ToolState::Approved)
             .filter(|tool| Arc::ptr_eq(tool, offered) || tool.pin == offered.pin)
             .ok_or(Refusal::Held)?;
-        match current.unreviewed.iter().find(|name| self.arguments.contains_key(*name)) {
-            Some(name) => Err(Refusal::Arguments(format!("there is no parameter {name:?}"))),
+        match current
+            .unreviewed
+            .iter()
+            .find(|name| self.arguments.contains_key(*name))
+        {
+            Some(name) => Err(Refusal::Arguments(format!(
+                "there is no parameter {name:?}"
+            ))),
             None => Ok(()),
         }
     }

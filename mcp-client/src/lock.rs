@@ -17,7 +17,8 @@ pub const LOCK_FILE: &str = "onlooker.lock";
 const VERSION: u32 = 1;
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n]]").expect("a valid pattern")
+    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n]]")
+        .expect("a valid pattern")
 });
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -38,7 +39,10 @@ pub struct Pins {
 /// The text with each control or invisible character as its JSON escape, so a reviewer sees all of it.
 pub fn visible(text: &str) -> String {
     let escape = |found: &Captures| -> String {
-        found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect()
+        found[0]
+            .encode_utf16()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect()
     };
     INVISIBLE.replace_all(text, escape).into_owned()
 }
@@ -46,7 +50,12 @@ pub fn visible(text: &str) -> String {
 /// Replaces a file in one step, so that nothing reads half of it.
 pub fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     let draft = path.with_added_extension(std::process::id().to_string());
-    let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(&draft)?;
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(mode)
+        .open(&draft)?;
     file.write_all(text.as_bytes())?;
     file.sync_all()?;
     fs::rename(draft, path)
@@ -57,7 +66,10 @@ impl Lock {
         let path = home.join(LOCK_FILE);
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("there is no {}: run `onlooker tools approve` to review the tools", path.display())
+                bail!(
+                    "there is no {}: run `onlooker tools approve` to review the tools",
+                    path.display()
+                )
             }
             read => read.map_err(anyhow::Error::from),
         };
@@ -70,19 +82,30 @@ impl Lock {
     }
 
     pub fn write(&self, home: &Path) -> anyhow::Result<()> {
-        let (path, text) = (home.join(LOCK_FILE), visible(&serde_json::to_string_pretty(self)?) + "\n");
-        replace_file(&path, &text, 0o666).with_context(|| format!("cannot write {}", path.display()))
+        let (path, text) = (
+            home.join(LOCK_FILE),
+            visible(&serde_json::to_string_pretty(self)?) + "\n",
+        );
+        replace_file(&path, &text, 0o666)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
         let lock: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-        ensure!(lock.version == VERSION, "it has version {}, and this program reads {VERSION}", lock.version);
+        ensure!(
+            lock.version == VERSION,
+            "it has version {}, and this program reads {VERSION}",
+            lock.version
+        );
         Ok(lock)
     }
 }
 
 impl Default for Lock {
     fn default() -> Self {
-        Self { version: VERSION, servers: BTreeMap::new() }
+        Self {
+            version: VERSION,
+            servers: BTreeMap::new(),
+        }
     }
 }

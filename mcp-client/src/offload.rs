@@ -17,8 +17,13 @@ pub enum Load {
 }
 
 /// Parsed JSON is many times the size of its text, so huge results take turns, and leave one core to the rest.
-static HUGE_TURNS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, |cores| cores.get() - 1).clamp(1, 4)));
+static HUGE_TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(
+        available_parallelism()
+            .map_or(1, |cores| cores.get() - 1)
+            .clamp(1, 4),
+    )
+});
 
 impl Load {
     /// The load of parsing this many bytes.
@@ -37,7 +42,10 @@ impl Load {
 }
 
 /// Runs `work` where it holds up nobody else. A panic in it is the caller's.
-pub async fn offload<T: Send + 'static>(load: Load, work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn offload<T: Send + 'static>(
+    load: Load,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
     if load == Load::Light {
         return work();
     }
@@ -47,7 +55,9 @@ pub async fn offload<T: Send + 'static>(load: Load, work: impl FnOnce() -> T + S
             let turn = HUGE_TURNS.acquire().await;
             spawn_blocking(move || (work(), turn).0).await
         };
-        AbortOnDropHandle::new(tokio::spawn(in_turn)).await.flatten()
+        AbortOnDropHandle::new(tokio::spawn(in_turn))
+            .await
+            .flatten()
     } else {
         spawn_blocking(work).await
     };

@@ -45,16 +45,25 @@ impl Policy {
 
     /// The sign of writing that the admin has not overruled, with how to overrule it.
     pub fn sign_of_writing(&self, name: &str, definition: &Definition) -> Option<String> {
-        let hint = match (definition.hint("readOnlyHint"), definition.hint("destructiveHint")) {
+        let hint = match (
+            definition.hint("readOnlyHint"),
+            definition.hint("destructiveHint"),
+        ) {
             (Some(false), _) => Some("readOnlyHint: false"),
             (None, Some(true)) => Some("destructiveHint: true"),
             _ => None,
         };
-        if let Some(hint) = hint.filter(|_| !self.ignore_write_hint.iter().any(|exact| exact == name)) {
-            return Some(format!("it says {hint}; if it only reads, name it in `ignore_write_hint`"));
+        if let Some(hint) =
+            hint.filter(|_| !self.ignore_write_hint.iter().any(|exact| exact == name))
+        {
+            return Some(format!(
+                "it says {hint}; if it only reads, name it in `ignore_write_hint`"
+            ));
         }
         let verb = writing_verb(name).filter(|_| !self.names_exactly(name))?;
-        Some(format!("its name says \"{verb}\"; if it only reads, put its exact name in `allow`"))
+        Some(format!(
+            "its name says \"{verb}\"; if it only reads, put its exact name in `allow`"
+        ))
     }
 
     fn names_exactly(&self, name: &str) -> bool {
@@ -65,7 +74,9 @@ impl Policy {
 /// Whether its hint, or a verb in its name, says that a tool reads.
 pub fn shows_reading(name: &str, definition: &Definition) -> bool {
     let reads = |word: &str| READING_VERBS.split(' ').any(|verb| verb == word);
-    definition.hint("readOnlyHint").unwrap_or_else(|| spaced(name).split_whitespace().any(reads))
+    definition
+        .hint("readOnlyHint")
+        .unwrap_or_else(|| spaced(name).split_whitespace().any(reads))
 }
 
 /// The first verb in a name, if it is one that writes.
@@ -87,7 +98,11 @@ fn spaced(name: &str) -> String {
         if letter.is_uppercase() && (follows_lower || precedes_lower) {
             words.push(' ');
         }
-        words.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+        words.push(if letter.is_alphabetic() {
+            letter.to_ascii_lowercase()
+        } else {
+            ' '
+        });
     }
     words
 }

@@ -55,7 +55,10 @@ impl From<Failure> for CallError {
             Failure::Malformed(_) => (CallErrorKind::Malformed, ""),
             _ => (CallErrorKind::Unreachable, ""),
         };
-        Self::new(kind, format!("The server gave no result: {failure}.{advice}"))
+        Self::new(
+            kind,
+            format!("The server gave no result: {failure}.{advice}"),
+        )
     }
 }
 
@@ -67,28 +70,51 @@ pub(crate) fn interpret(
     detector: &Detector,
 ) -> Result<Output, CallError> {
     let malformed = |message: &str| Err(CallError::new(CallErrorKind::Malformed, message));
-    if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
-        return malformed("The tool asked for input or started a task, and this host supports neither.");
+    if result["resultType"]
+        .as_str()
+        .is_some_and(|kind| kind != "complete")
+    {
+        return malformed(
+            "The tool asked for input or started a task, and this host supports neither.",
+        );
     }
     let text = match result.get_mut("content").map(Value::take) {
-        Some(Value::Array(blocks)) => {
-            blocks.into_iter().map(describe).reduce(|text, next| text + "\n" + &next).unwrap_or_default()
-        }
+        Some(Value::Array(blocks)) => blocks
+            .into_iter()
+            .map(describe)
+            .reduce(|text, next| text + "\n" + &next)
+            .unwrap_or_default(),
         None | Some(Value::Null) if result.is_object() => String::new(),
         _ => return malformed("The server's answer is not a tool result."),
     };
-    let structured = result.get_mut("structuredContent").map(Value::take).filter(|value| !value.is_null());
-    let is_error = result["isError"] == true || detector.is_error(&text, structured.as_ref(), arguments);
-    let output = Output { text, structured: structured.as_ref().map(Value::to_string) };
+    let structured = result
+        .get_mut("structuredContent")
+        .map(Value::take)
+        .filter(|value| !value.is_null());
+    let is_error =
+        result["isError"] == true || detector.is_error(&text, structured.as_ref(), arguments);
+    let output = Output {
+        text,
+        structured: structured.as_ref().map(Value::to_string),
+    };
     if is_error {
         return Err(CallError::new(CallErrorKind::Reported, reported(output)));
     }
-    let Some(schema) = tool.pin.as_ref().map(|pin| &pin.output_schema).filter(|schema| schema.is_object())
+    let Some(schema) = tool
+        .pin
+        .as_ref()
+        .map(|pin| &pin.output_schema)
+        .filter(|schema| schema.is_object())
     else {
         return Ok(output);
     };
-    match tool.output.mistakes(schema, &structured.unwrap_or_default()) {
-        Ok(Some(mistakes)) => malformed(&format!("The result breaks the tool's output schema: {mistakes}.")),
+    match tool
+        .output
+        .mistakes(schema, &structured.unwrap_or_default())
+    {
+        Ok(Some(mistakes)) => malformed(&format!(
+            "The result breaks the tool's output schema: {mistakes}."
+        )),
         // An output schema that is itself broken promises nothing.
         Ok(None) | Err(_) => Ok(output),
     }
@@ -108,10 +134,16 @@ fn describe(mut block: Value) -> String {
             return std::mem::take(text);
         }
     }
-    let kind = block["type"].as_str().unwrap_or("content").replace('_', " ");
+    let kind = block["type"]
+        .as_str()
+        .unwrap_or("content")
+        .replace('_', " ");
     let subject = block.get("resource").unwrap_or(&block);
-    let facts =
-        ["name", "uri", "mimeType", "description"].into_iter().filter_map(|key| subject[key].as_str());
-    let facts: Vec<&str> = facts.map(|fact| &fact[..fact.floor_char_boundary(300)]).collect();
+    let facts = ["name", "uri", "mimeType", "description"]
+        .into_iter()
+        .filter_map(|key| subject[key].as_str());
+    let facts: Vec<&str> = facts
+        .map(|fact| &fact[..fact.floor_char_boundary(300)])
+        .collect();
     format!("[{kind} not shown: {}]", facts.join(", "))
 }

@@ -50,7 +50,11 @@ impl Change {
         })
     }
 
-    pub(crate) fn of_instructions(server: &str, pinned: Option<&str>, live: Option<&str>) -> Option<Self> {
+    pub(crate) fn of_instructions(
+        server: &str,
+        pinned: Option<&str>,
+        live: Option<&str>,
+    ) -> Option<Self> {
         (pinned != live).then(|| Self {
             server: server.to_owned(),
             tool: None,
@@ -64,7 +68,9 @@ impl Change {
         Self {
             server: server.to_owned(),
             tool: None,
-            title: visible(&format!("{server}: to be dropped, as it is no longer configured")),
+            title: visible(&format!(
+                "{server}: to be dropped, as it is no longer configured"
+            )),
             diff: String::new(),
             edit: Edit::Forget,
         }
@@ -73,7 +79,9 @@ impl Change {
     pub(crate) fn apply(&self, lock: &mut Lock) {
         let pins = lock.servers.entry(self.server.clone()).or_default();
         match &self.edit {
-            Edit::Tool(name, Some(definition)) => drop(pins.tools.insert(name.clone(), *definition.clone())),
+            Edit::Tool(name, Some(definition)) => {
+                drop(pins.tools.insert(name.clone(), *definition.clone()))
+            }
             Edit::Tool(name, None) => drop(pins.tools.remove(name)),
             Edit::Instructions(text) => pins.instructions.clone_from(text),
             Edit::Forget => *pins = Pins::default(),
@@ -83,10 +91,16 @@ impl Change {
 }
 
 fn pretty(value: &Option<impl Serialize>) -> String {
-    value.as_ref().and_then(|value| serde_json::to_string_pretty(value).ok()).unwrap_or_default()
+    value
+        .as_ref()
+        .and_then(|value| serde_json::to_string_pretty(value).ok())
+        .unwrap_or_default()
 }
 
 fn diff(old: &str, new: &str) -> String {
     let (old, new) = (visible(old), visible(new));
-    TextDiff::from_lines(&old, &new).unified_diff().missing_newline_hint(false).to_string()
+    TextDiff::from_lines(&old, &new)
+        .unified_diff()
+        .missing_newline_hint(false)
+        .to_string()
 }

@@ -46,7 +46,10 @@ pub struct Servers {
 
 impl Servers {
     /// Returns at once, and connects in the background. `home` is the folder of the config and the lock.
-    pub fn start(configs: BTreeMap<String, ServerConfig>, home: &Path) -> anyhow::Result<Arc<Self>> {
+    pub fn start(
+        configs: BTreeMap<String, ServerConfig>,
+        home: &Path,
+    ) -> anyhow::Result<Arc<Self>> {
         Self::with_lock(configs, home, Lock::read(home))
     }
 
@@ -75,8 +78,18 @@ impl Servers {
         for (name, config) in configs {
             board.add(name, config)?;
             let pins = lock.servers.get(name).cloned().unwrap_or_default();
-            let tools = pins.tools.into_iter().map(|(name, pin)| (name, vec![pin])).collect();
-            board.listed(name, Listing { instructions: pins.instructions, tools });
+            let tools = pins
+                .tools
+                .into_iter()
+                .map(|(name, pin)| (name, vec![pin]))
+                .collect();
+            board.listed(
+                name,
+                Listing {
+                    instructions: pins.instructions,
+                    tools,
+                },
+            );
         }
         Ok(Arc::new(Self {
             replay: Some(replay),
@@ -93,9 +106,16 @@ impl Servers {
     pub async fn for_question(&self) -> Arc<Catalog> {
         let catalog = self.catalog();
         let none_is_up = catalog.servers.iter().all(|status| status.down.is_some());
-        let down = catalog.servers.iter().filter(|status| status.down.is_some());
+        let down = catalog
+            .servers
+            .iter()
+            .filter(|status| status.down.is_some());
         join_all(down.map(|status| {
-            let patience = if status.required || none_is_up { LONG_WAIT } else { BRIEF_WAIT };
+            let patience = if status.required || none_is_up {
+                LONG_WAIT
+            } else {
+                BRIEF_WAIT
+            };
             self.servers[&status.name].prompt(patience)
         }))
         .await;
@@ -109,11 +129,19 @@ impl Servers {
 
     /// Every event since the start. Only the first caller gets them.
     pub fn events(&self) -> UnboundedReceiver<Event> {
-        self.events.lock().take().unwrap_or_else(|| mpsc::unbounded_channel().1)
+        self.events
+            .lock()
+            .take()
+            .unwrap_or_else(|| mpsc::unbounded_channel().1)
     }
 
     /// The gate. `offered` is what this asker may use here.
-    pub fn permit(&self, offered: &[Arc<Tool>], alias: &str, arguments: &Value) -> Result<Permit, Refusal> {
+    pub fn permit(
+        &self,
+        offered: &[Arc<Tool>],
+        alias: &str,
+        arguments: &Value,
+    ) -> Result<Permit, Refusal> {
         Permit::issue(&self.catalog(), offered, alias, arguments)
     }
 
@@ -122,7 +150,11 @@ impl Servers {
         if let Some(replay) = &self.replay {
             return replay(permit.tool(), &permit.arguments().clone().into());
         }
-        self.servers.get(&permit.tool().server).ok_or(Failure::Closed)?.call(permit).await
+        self.servers
+            .get(&permit.tool().server)
+            .ok_or(Failure::Closed)?
+            .call(permit)
+            .await
     }
 
     /// How the servers that are up differ from the lock.
@@ -156,7 +188,10 @@ impl Servers {
     ) -> anyhow::Result<Arc<Self>> {
         let home = std::path::absolute(home.join("."))?;
         let (sender, events) = mpsc::unbounded_channel();
-        let board = Arc::new(Mutex::new(Board::new(lock.as_ref().cloned().unwrap_or_default(), sender)));
+        let board = Arc::new(Mutex::new(Board::new(
+            lock.as_ref().cloned().unwrap_or_default(),
+            sender,
+        )));
         let mut servers = BTreeMap::new();
         for (name, config) in configs {
             let prepare = || {
@@ -176,7 +211,11 @@ impl Servers {
         for server in servers.values() {
             tasks.spawn(server.clone().supervise(stop.clone()));
         }
-        let follower = follow_lock(home.clone(), board.clone(), servers.values().cloned().collect());
+        let follower = follow_lock(
+            home.clone(),
+            board.clone(),
+            servers.values().cloned().collect(),
+        );
         tokio::spawn(stop.clone().run_until_cancelled_owned(follower));
         Ok(Arc::new(Self {
             replay: None,
@@ -200,13 +239,21 @@ async fn follow_lock(home: PathBuf, board: Arc<Mutex<Board>>, servers: Vec<Arc<S
     let mut seen = None;
     loop {
         sleep(LOCK_POLL).await;
-        let stamp = home.join(LOCK_FILE).metadata().ok().map(|file| (file.modified().ok(), file.len()));
+        let stamp = home
+            .join(LOCK_FILE)
+            .metadata()
+            .ok()
+            .map(|file| (file.modified().ok(), file.len()));
         if std::mem::replace(&mut seen, stamp) == stamp {
             continue;
         }
         if Lock::read(&home).is_ok_and(|lock| lock != *board.lock().lock()) {
             // The admin may have approved a definition that this process has yet to see.
-            let _ = timeout(LOCK_POLL, join_all(servers.iter().map(|server| server.checked_afresh()))).await;
+            let _ = timeout(
+                LOCK_POLL,
+                join_all(servers.iter().map(|server| server.checked_afresh())),
+            )
+            .await;
         }
         match Lock::read(&home) {
             Ok(lock) => board.lock().relock(lock),
@@ -218,5 +265,7 @@ async fn follow_lock(home: PathBuf, board: Arc<Mutex<Board>>, servers: Vec<Arc<S
 fn is_server_name(name: &str) -> bool {
     name.len() <= 40
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }

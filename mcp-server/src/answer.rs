@@ -28,7 +28,10 @@ impl<T> Aged<T> {
 
 impl Age {
     pub fn now() -> Self {
-        Self { as_of: Timestamp::now(), refresh_failed: false }
+        Self {
+            as_of: Timestamp::now(),
+            refresh_failed: false,
+        }
     }
 
     /// The age of something made from both.
@@ -42,13 +45,24 @@ impl Age {
 
 impl Answer {
     pub fn into_json(self, as_objects: bool) -> Value {
-        let Table { columns, rows, truncated } = self.value;
+        let Table {
+            columns,
+            rows,
+            truncated,
+        } = self.value;
         let mut json = Map::new();
         let rows: Value = if as_objects {
             let names = tabular::unique_names(&columns);
             let object = |row: Vec<Cell>| {
-                let present = names.iter().zip(row).filter(|(_, cell)| *cell != Cell::Null);
-                Value::Object(present.map(|(name, cell)| (name.clone(), cell.into())).collect())
+                let present = names
+                    .iter()
+                    .zip(row)
+                    .filter(|(_, cell)| *cell != Cell::Null);
+                Value::Object(
+                    present
+                        .map(|(name, cell)| (name.clone(), cell.into()))
+                        .collect(),
+                )
             };
             rows.into_iter().map(object).collect()
         } else {
@@ -57,9 +71,20 @@ impl Answer {
         };
         json.insert("rows".into(), rows);
         json.insert("truncated".into(), truncated.into());
-        if let Some(Age { as_of, refresh_failed }) = self.age {
+        if let Some(Age {
+            as_of,
+            refresh_failed,
+        }) = self.age
+        {
             json.insert("as_of".into(), json!(format!("{as_of:.0}")));
-            json.insert("age_seconds".into(), Timestamp::now().duration_since(as_of).as_secs().max(0).into());
+            json.insert(
+                "age_seconds".into(),
+                Timestamp::now()
+                    .duration_since(as_of)
+                    .as_secs()
+                    .max(0)
+                    .into(),
+            );
             if refresh_failed {
                 json.insert("refresh_failed".into(), true.into());
             }

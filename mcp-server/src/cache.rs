@@ -17,8 +17,14 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new(ttl: Duration) -> Self {
-        let answers = moka::future::Cache::builder().time_to_live(ttl).max_capacity(MAX_BYTES).weigher(weigh);
-        Self { answers: answers.build(), ttl }
+        let answers = moka::future::Cache::builder()
+            .time_to_live(ttl)
+            .max_capacity(MAX_BYTES)
+            .weigher(weigh);
+        Self {
+            answers: answers.build(),
+            ttl,
+        }
     }
 
     /// The kept answer, or else that of `fetch`, which equal calls share. An error is never kept.
@@ -29,16 +35,36 @@ impl Cache {
     ) -> Result<Answer> {
         let dated = async {
             let asked = Age::now();
-            fetch.await.map(|answer| Answer { age: answer.age.or(Some(asked)), ..answer })
+            fetch.await.map(|answer| Answer {
+                age: answer.age.or(Some(asked)),
+                ..answer
+            })
         };
         let key = serde_json::to_string(&arguments.values)?;
-        self.answers.try_get_with(key, dated).await.map_err(|error| anyhow!("{error:#}"))
+        self.answers
+            .try_get_with(key, dated)
+            .await
+            .map_err(|error| anyhow!("{error:#}"))
     }
 }
 
 #[expect(clippy::ptr_arg, reason = "moka passes a reference to its key type")]
 fn weigh(key: &String, answer: &Answer) -> u32 {
-    let text = |cell: &Cell| if let Cell::Text(text) = cell { text.len() } else { 0 };
-    let cells: usize = answer.value.rows.iter().flatten().map(|cell| size_of::<Cell>() + text(cell)).sum();
-    (size_of::<Answer>() + key.len() + cells).try_into().unwrap_or(u32::MAX)
+    let text = |cell: &Cell| {
+        if let Cell::Text(text) = cell {
+            text.len()
+        } else {
+            0
+        }
+    };
+    let cells: usize = answer
+        .value
+        .rows
+        .iter()
+        .flatten()
+        .map(|cell| size_of::<Cell>() + text(cell))
+        .sum();
+    (size_of::<Answer>() + key.len() + cells)
+        .try_into()
+        .unwrap_or(u32::MAX)
 }

@@ -121,12 +121,15 @@ impl TryFrom<String> for Period {
 
     fn try_from(text: String) -> Result<Self, String> {
         let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-        (text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours)).ok())
-            .filter(|length| length.is_positive() && length.as_hours() <= 24 * 365)
-            .map(|length| Self(length.unsigned_abs()))
-            .ok_or_else(|| {
-                format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
-            })
+        (text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(days_are_24_hours))
+            .ok())
+        .filter(|length| length.is_positive() && length.as_hours() <= 24 * 365)
+        .map(|length| Self(length.unsigned_abs()))
+        .ok_or_else(|| {
+            format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
+        })
     }
 }
 
@@ -157,9 +160,14 @@ impl Tool {
             ("derive", !self.derive.is_empty(), &[Query, Search, Http]),
             ("convert", !self.convert.is_empty(), &[Query, Search, Http]),
         ];
-        match keys.iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind)) {
+        match keys
+            .iter()
+            .find(|(_, given, kinds)| *given && !kinds.contains(&self.kind))
+        {
             Some((key, ..)) => bail!("`{key}` does not apply to this kind of tool"),
-            None if self.cache.is_none() && !self.prewarm.is_empty() => bail!("`prewarm` needs `cache`"),
+            None if self.cache.is_none() && !self.prewarm.is_empty() => {
+                bail!("`prewarm` needs `cache`")
+            }
             None => Ok(()),
         }
     }
@@ -169,11 +177,18 @@ impl Tool {
 mod tests {
     #[test]
     fn the_manuals_examples_load() {
-        let examples: Vec<&str> = include_str!("../../docs/data.md").split("```toml").skip(1).collect();
+        let examples: Vec<&str> = include_str!("../../docs/data.md")
+            .split("```toml")
+            .skip(1)
+            .collect();
         assert!(!examples.is_empty());
         for example in examples {
-            let config: super::Config = toml::from_str(example.split("```").next().unwrap()).unwrap();
-            config.tools.values().for_each(|tool| tool.check_keys().unwrap());
+            let config: super::Config =
+                toml::from_str(example.split("```").next().unwrap()).unwrap();
+            config
+                .tools
+                .values()
+                .for_each(|tool| tool.check_keys().unwrap());
         }
     }
 }

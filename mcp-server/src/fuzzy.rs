@@ -23,16 +23,22 @@ pub(crate) struct Index {
 impl Index {
     /// Each row is given as the texts that it may be found by.
     pub fn new(rows: impl Iterator<Item = Vec<String>>) -> Self {
-        let (mut by_word, mut by_name, mut lengths) = (Postings::new(), Postings::new(), Vec::new());
+        let (mut by_word, mut by_name, mut lengths) =
+            (Postings::new(), Postings::new(), Vec::new());
         for (row, texts) in (0..).zip(rows) {
             let names: Vec<Vec<String>> = texts.iter().map(|text| words(text)).collect();
             lengths.push(names.iter().flatten().map(String::len).sum());
             for name in names {
                 by_name.entry(join(&name)).or_default().push(row);
-                name.into_iter().for_each(|word| by_word.entry(word).or_default().push(row));
+                name.into_iter()
+                    .for_each(|word| by_word.entry(word).or_default().push(row));
             }
         }
-        Self { words: Terms::new(by_word), joined: Terms::new(by_name), lengths }
+        Self {
+            words: Terms::new(by_word),
+            joined: Terms::new(by_name),
+            lengths,
+        }
     }
 
     /// The best `limit` rows, best first, and whether there were more.
@@ -41,7 +47,9 @@ impl Index {
         words.truncate(MAX_QUERY_WORDS);
         let scores = self.scores(&words);
         let floor = MIN_SCORE.max(scores.iter().copied().fold(0.0, f32::max) * MIN_SHARE_OF_BEST);
-        let mut rows: Vec<usize> = (0..scores.len()).filter(|&row| scores[row] >= floor).collect();
+        let mut rows: Vec<usize> = (0..scores.len())
+            .filter(|&row| scores[row] >= floor)
+            .collect();
         let better = |a: &usize, b: &usize| scores[*b].total_cmp(&scores[*a]).then(a.cmp(b));
         let more = rows.len() > limit;
         if more {
@@ -57,7 +65,8 @@ impl Index {
         let (mut scores, mut best) = (vec![0.0; self.lengths.len()], vec![0.0; self.lengths.len()]);
         for word in words {
             // One letter is an initial beside other words, but alone it would match everything.
-            self.words.raise(&mut best, word, word.len() > 1 || words.len() > 1);
+            self.words
+                .raise(&mut best, word, word.len() > 1 || words.len() > 1);
             for (score, best) in scores.iter_mut().zip(&mut best) {
                 *score += std::mem::take(best) * word.len() as f32 / letters;
             }
@@ -82,8 +91,17 @@ struct Terms {
 
 impl Terms {
     fn new(postings: Postings) -> Self {
-        let terms: Vec<_> = postings.into_iter().filter(|(term, _)| !term.is_empty()).collect();
-        Self { outlines: terms.iter().map(|(term, _)| (mask(term), term.len())).collect(), terms }
+        let terms: Vec<_> = postings
+            .into_iter()
+            .filter(|(term, _)| !term.is_empty())
+            .collect();
+        Self {
+            outlines: terms
+                .iter()
+                .map(|(term, _)| (mask(term), term.len()))
+                .collect(),
+            terms,
+        }
     }
 
     /// Raises each row's entry in `best` to how much its nearest term is like `word`.
@@ -103,18 +121,26 @@ impl Terms {
             if lacks > typos {
                 continue;
             }
-            let near =
-                length.abs_diff(word.len()) <= typos && (has & !letters).count_ones() as usize <= typos;
+            let near = length.abs_diff(word.len()) <= typos
+                && (has & !letters).count_ones() as usize <= typos;
             let part = or_part && length > word.len() && lacks == 0;
             if !(near || part) {
                 continue;
             }
-            let mut likeness = if part { likeness_of_part(word, term) } else { 0.0 };
-            if let Some(edits) = near.then(|| pattern.distance(term)).filter(|edits| *edits <= typos) {
+            let mut likeness = if part {
+                likeness_of_part(word, term)
+            } else {
+                0.0
+            };
+            if let Some(edits) = near
+                .then(|| pattern.distance(term))
+                .filter(|edits| *edits <= typos)
+            {
                 likeness = likeness.max(1.0 - edits as f32 / length.max(word.len()) as f32);
             }
             if likeness > 0.0 {
-                rows.iter().for_each(|&row| best[row as usize] = best[row as usize].max(likeness));
+                rows.iter()
+                    .for_each(|&row| best[row as usize] = best[row as usize].max(likeness));
             }
         }
     }
@@ -140,14 +166,22 @@ struct Pattern {
 impl Pattern {
     fn new(word: &str) -> Self {
         let mut positions = [0; 256];
-        word.bytes().enumerate().for_each(|(at, letter)| positions[usize::from(letter)] |= 1 << at);
-        Self { positions, length: word.len() }
+        word.bytes()
+            .enumerate()
+            .for_each(|(at, letter)| positions[usize::from(letter)] |= 1 << at);
+        Self {
+            positions,
+            length: word.len(),
+        }
     }
 
     fn distance(&self, term: &str) -> usize {
         let (mut up, mut down, mut same, mut previous) = (u64::MAX, 0, 0, 0);
         let (mut distance, last) = (self.length, 1 << (self.length - 1));
-        for equal in term.bytes().map(|letter| self.positions[usize::from(letter)]) {
+        for equal in term
+            .bytes()
+            .map(|letter| self.positions[usize::from(letter)])
+        {
             let swapped = ((!same & equal) << 1) & previous;
             same = ((equal & up).wrapping_add(up) ^ up) | equal | down | swapped;
             let (more, less) = (down | !(same | up), same & up);
@@ -161,12 +195,20 @@ impl Pattern {
 
 fn words(text: &str) -> Vec<String> {
     let folded = tabular::fold(text).replace('\'', "");
-    let words = folded.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(|word| word[..word.len().min(MAX_WORD)].to_owned()).collect()
+    let words = folded
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    words
+        .map(|word| word[..word.len().min(MAX_WORD)].to_owned())
+        .collect()
 }
 
 fn join(words: &[String]) -> String {
-    words.iter().flat_map(|word| word.chars()).take(MAX_WORD).collect()
+    words
+        .iter()
+        .flat_map(|word| word.chars())
+        .take(MAX_WORD)
+        .collect()
 }
 
 /// A bit for each digit and letter, and another for each letter that comes twice. An edit takes away at most one.
@@ -212,7 +254,10 @@ mod tests {
         ] {
             assert_eq!(first(query), Some(names[row]), "{query}");
         }
-        assert_eq!([first(""), first("%"), first("j"), first("zzyzx")], [None; 4]);
+        assert_eq!(
+            [first(""), first("%"), first("j"), first("zzyzx")],
+            [None; 4]
+        );
     }
 
     proptest! {

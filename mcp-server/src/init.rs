@@ -39,24 +39,35 @@ pub async fn starter(url: &str, folder: &Path) -> Result<Starter> {
     let mut tables = Database::open(url, folder)?.schema().await?.0;
     let mut left_out = Vec::new();
     // A role that may read nothing yet is told what to be granted.
-    let has_grants = tables.iter().flat_map(|table| &table.columns).any(|column| column.is_granted);
+    let has_grants = tables
+        .iter()
+        .flat_map(|table| &table.columns)
+        .any(|column| column.is_granted);
     for table in &mut tables {
-        table.columns.retain(|column| column.is_granted || !has_grants);
+        table
+            .columns
+            .retain(|column| column.is_granted || !has_grants);
         let all_secret = looks_secret(&table.name);
-        let secret = table.columns.extract_if(.., |column| all_secret || looks_secret(&column.name));
+        let secret = table
+            .columns
+            .extract_if(.., |column| all_secret || looks_secret(&column.name));
         left_out.extend(secret.map(|column| format!("{}.{}", table.name, column.name)));
     }
     tables.retain(|table| !table.columns.is_empty());
     ensure!(!tables.is_empty(), "the database has no table to offer");
 
-    let has_password =
-        |url: url::Url| url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password");
+    let has_password = |url: url::Url| {
+        url.password().is_some() || url.query_pairs().any(|(key, _)| key == "password")
+    };
     let url_variable = url.parse().is_ok_and(has_password).then_some(URL_VARIABLE);
     let url = Value::from(url_variable.map_or(url.to_owned(), |name| format!("${{{name}}}")));
     let columns: String = tables.iter().map(column_line).collect();
     let mut taken = HashSet::new();
-    let searches: String =
-        tables.iter().filter_map(|table| search_tool(table, &mut taken)).take(MAX_SEARCH_TOOLS).collect();
+    let searches: String = tables
+        .iter()
+        .filter_map(|table| search_tool(table, &mut taken))
+        .take(MAX_SEARCH_TOOLS)
+        .collect();
     let toml = format!(
         "# Everyone who may use these tools can read every column below. Delete what they should not see.\n\
          # Columns whose names look secret were left out.\n\n\
@@ -65,12 +76,20 @@ pub async fn starter(url: &str, folder: &Path) -> Result<Starter> {
          description = \"Answers questions from the team's database.\"\n\n\
          [tools.select_rows.columns]\n{columns}{searches}"
     );
-    Ok(Starter { toml, left_out, url_variable })
+    Ok(Starter {
+        toml,
+        left_out,
+        url_variable,
+    })
 }
 
 /// Columns are named one by one, so that one added later is not exposed unseen.
 fn column_line(table: &Relation) -> String {
-    let names: Vec<&str> = table.columns.iter().map(|column| column.name.as_str()).collect();
+    let names: Vec<&str> = table
+        .columns
+        .iter()
+        .map(|column| column.name.as_str())
+        .collect();
     toml::Table::from_iter([(table.name.clone(), Value::from(names))]).to_string()
 }
 
@@ -78,21 +97,35 @@ fn column_line(table: &Relation) -> String {
 fn search_tool(table: &Relation, taken: &mut HashSet<String>) -> Option<String> {
     let is_name = |column: &&Column| {
         let name = snake_case(&column.name);
-        let owner = name.strip_suffix("name").unwrap_or("-").trim_end_matches('_');
+        let owner = name
+            .strip_suffix("name")
+            .unwrap_or("-")
+            .trim_end_matches('_');
         name == "title" || ["", "first", "last", "full", "display", "company"].contains(&owner)
     };
-    let matched: Vec<&str> =
-        table.columns.iter().filter(is_name).map(|column| column.name.as_str()).collect();
+    let matched: Vec<&str> = table
+        .columns
+        .iter()
+        .filter(is_name)
+        .map(|column| column.name.as_str())
+        .collect();
     let tool = format!("find_{:.MAX_TOOL_STEM$}", snake_case(&table.name));
     if matched.is_empty() || !taken.insert(tool.clone()) {
         return None;
     }
-    let shown = table.columns.iter().filter(|column| column.is_key || is_name(column));
+    let shown = table
+        .columns
+        .iter()
+        .filter(|column| column.is_key || is_name(column));
     let shown: Vec<&str> = shown.map(|column| column.sql_name.as_str()).collect();
     Some(format!(
         "\n[tools.{tool}]\nkind = \"search\"\nsource = \"main\"\ndescription = {}\nsql = {}\nmatch = {}\n",
         Value::from(format!("Finds a row of {} by a rough name.", table.name)),
-        Value::from(format!("SELECT {} FROM {}", shown.join(", "), table.sql_name)),
+        Value::from(format!(
+            "SELECT {} FROM {}",
+            shown.join(", "),
+            table.sql_name
+        )),
         Value::from(matched),
     ))
 }
@@ -102,8 +135,10 @@ fn looks_secret(name: &str) -> bool {
 }
 
 fn snake_case(name: &str) -> String {
-    static HUMP: LazyLock<Regex> = LazyLock::new(|| Regex::new("([a-z])([A-Z])").expect("it is valid"));
-    tabular::fold(&HUMP.replace_all(name, "${1}_$2")).replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+    static HUMP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("([a-z])([A-Z])").expect("it is valid"));
+    tabular::fold(&HUMP.replace_all(name, "${1}_$2"))
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
 #[cfg(test)]
@@ -124,9 +159,15 @@ mod tests {
         ] {
             assert!(looks_secret(name), "{name}");
         }
-        for name in
-            ["shipping", "Nickname", "passenger", "secretary", "hashtag", "keyword", "BillingPostalCode"]
-        {
+        for name in [
+            "shipping",
+            "Nickname",
+            "passenger",
+            "secretary",
+            "hashtag",
+            "keyword",
+            "BillingPostalCode",
+        ] {
             assert!(!looks_secret(name), "{name}");
         }
     }

@@ -32,19 +32,35 @@ pub(crate) struct Loading(Vec<BoxFuture<'static, Result<()>>>);
 
 enum State<T> {
     Loading,
-    Failed { name: String, cause: String, unreachable: bool },
+    Failed {
+        name: String,
+        cause: String,
+        unreachable: bool,
+    },
     Loaded(Arc<T>, Age),
 }
 
 impl Loading {
-    pub fn start<L: Loader>(&mut self, name: String, loader: L, refresh: Duration) -> Live<L::Value> {
+    pub fn start<L: Loader>(
+        &mut self,
+        name: String,
+        loader: L,
+        refresh: Duration,
+    ) -> Live<L::Value> {
         let (state, receiver) = watch::channel(State::Loading);
         tokio::spawn(keep_fresh(name, loader, refresh, state));
         let live = Live(receiver);
         let mut first = live.0.clone();
         let outcome = async move {
-            match &*first.wait_for(|state| !matches!(state, State::Loading)).await? {
-                State::Failed { name, cause, unreachable: false } => {
+            match &*first
+                .wait_for(|state| !matches!(state, State::Loading))
+                .await?
+            {
+                State::Failed {
+                    name,
+                    cause,
+                    unreachable: false,
+                } => {
                     bail!("{name} could not be loaded: {cause}")
                 }
                 _ => Ok(()),
@@ -56,7 +72,9 @@ impl Loading {
 
     /// Waits for the small loads, and fails on one that is wrong in itself and not just out of reach.
     pub async fn settle(self) -> Result<()> {
-        tokio::time::timeout(START_UP_WAIT, try_join_all(self.0)).await.map_or(Ok(()), |all| all.map(drop))
+        tokio::time::timeout(START_UP_WAIT, try_join_all(self.0))
+            .await
+            .map_or(Ok(()), |all| all.map(drop))
     }
 }
 
@@ -68,13 +86,20 @@ impl<T> Live<T> {
     /// The newest value, waiting for the first.
     pub async fn get(&self) -> Result<(Arc<T>, Age)> {
         let mut receiver = self.0.clone();
-        match &*receiver.wait_for(|state| !matches!(state, State::Loading)).await? {
+        match &*receiver
+            .wait_for(|state| !matches!(state, State::Loading))
+            .await?
+        {
             State::Loaded(value, age) => Ok((Arc::clone(value), *age)),
-            State::Failed { name, cause, unreachable: true } => {
-                Err(Unreachable(format!("{name} could not be loaded: {cause}")).into())
-            }
+            State::Failed {
+                name,
+                cause,
+                unreachable: true,
+            } => Err(Unreachable(format!("{name} could not be loaded: {cause}")).into()),
             // The cause may quote data that the caller may not read.
-            State::Failed { name, .. } => bail!("{name} could not be loaded; the data server's log says why"),
+            State::Failed { name, .. } => {
+                bail!("{name} could not be loaded; the data server's log says why")
+            }
             State::Loading => unreachable!("it was waited for"),
         }
     }
@@ -108,7 +133,13 @@ async fn keep_fresh<L: Loader>(
                 tracing::warn!("{name} could not be loaded: {cause}");
                 state.send_modify(|state| match state {
                     State::Loaded(_, age) => age.refresh_failed = true,
-                    _ => *state = State::Failed { name: name.clone(), cause, unreachable },
+                    _ => {
+                        *state = State::Failed {
+                            name: name.clone(),
+                            cause,
+                            unreachable,
+                        }
+                    }
                 });
                 retry = backed_off(retry, refresh, unreachable);
                 retry
@@ -121,7 +152,11 @@ async fn keep_fresh<L: Loader>(
 /// An outage is watched closely. A load that failed in itself may have cost the source as much as one that
 /// worked, so it comes to be tried no more often than that.
 fn backed_off(retry: Duration, refresh: Duration, unreachable: bool) -> Duration {
-    retry.saturating_mul(2).min(if unreachable { refresh.min(SLOWEST_RETRY) } else { refresh })
+    retry.saturating_mul(2).min(if unreachable {
+        refresh.min(SLOWEST_RETRY)
+    } else {
+        refresh
+    })
 }
 
 /// Reloads unless the fingerprint is the `known` one, and says which.
@@ -133,7 +168,10 @@ async fn update<L: Loader>(
     // Both are taken first, so that a change during the load is seen next time.
     let started = Age::now();
     let fingerprint = loader.fingerprint().await?;
-    if let Some(same) = fingerprint.as_ref().filter(|new| Some(&new.value) == known.as_ref()) {
+    if let Some(same) = fingerprint
+        .as_ref()
+        .filter(|new| Some(&new.value) == known.as_ref())
+    {
         state.send_modify(|state| {
             if let State::Loaded(_, age) = state {
                 *age = same.age.unwrap_or(started);
@@ -143,7 +181,10 @@ async fn update<L: Loader>(
     }
     let loaded = loader.load().await?;
     *known = fingerprint.map(|new| new.value);
-    state.send_replace(State::Loaded(Arc::new(loaded.value), loaded.age.unwrap_or(started)));
+    state.send_replace(State::Loaded(
+        Arc::new(loaded.value),
+        loaded.age.unwrap_or(started),
+    ));
     Ok(true)
 }
 
@@ -154,8 +195,11 @@ mod tests {
     #[test]
     fn only_an_outage_is_retried_every_minute() {
         let hourly = Duration::from_secs(3600);
-        let settled =
-            |unreachable| (0..20).fold(FIRST_RETRY, |retry, _| backed_off(retry, hourly, unreachable));
+        let settled = |unreachable| {
+            (0..20).fold(FIRST_RETRY, |retry, _| {
+                backed_off(retry, hourly, unreachable)
+            })
+        };
         assert_eq!([settled(true), settled(false)], [SLOWEST_RETRY, hourly]);
     }
 }

@@ -56,7 +56,12 @@ pub(crate) struct Arguments {
 
 impl Params {
     pub fn of<const N: usize>(params: [(&str, Param); N]) -> Self {
-        Self(params.into_iter().map(|(name, param)| (name.to_owned(), param)).collect())
+        Self(
+            params
+                .into_iter()
+                .map(|(name, param)| (name.to_owned(), param))
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -69,24 +74,36 @@ impl Params {
             bail!("the parameter `{name}` is used, but is not in `params`");
         }
         for (name, param) in &self.0 {
-            ensure!(used.contains(&name.as_str()), "the parameter `{name}` is never used");
+            ensure!(
+                used.contains(&name.as_str()),
+                "the parameter `{name}` is never used"
+            );
             let bounded = param.min.is_some() || param.max.is_some();
             ensure!(
                 !bounded || matches!(param.kind, Type::Integer | Type::Number),
                 "`{name}`: only numbers have `min` and `max`"
             );
             if let Some(default) = &param.default {
-                param.accept(default).with_context(|| format!("the default of `{name}`"))?;
+                param
+                    .accept(default)
+                    .with_context(|| format!("the default of `{name}`"))?;
             }
         }
         Ok(())
     }
 
     pub fn schema(&self) -> Map<String, Value> {
-        let properties: Map<_, _> =
-            self.0.iter().map(|(name, param)| (name.clone(), param.schema())).collect();
-        let required: Vec<_> =
-            self.0.iter().filter(|(_, param)| param.is_required()).map(|(name, _)| name).collect();
+        let properties: Map<_, _> = self
+            .0
+            .iter()
+            .map(|(name, param)| (name.clone(), param.schema()))
+            .collect();
+        let required: Vec<_> = self
+            .0
+            .iter()
+            .filter(|(_, param)| param.is_required())
+            .map(|(name, _)| name)
+            .collect();
         Map::from_iter([
             ("type".into(), "object".into()),
             ("properties".into(), properties.into()),
@@ -97,13 +114,22 @@ impl Params {
 
     pub fn accept(&self, given: &Map<String, Value>) -> Result<Arguments> {
         if let Some(unknown) = given.keys().find(|name| !self.0.contains_key(*name)) {
-            bail!("there is no argument `{unknown:.60}`; the arguments are {:?}", self.0.keys());
+            bail!(
+                "there is no argument `{unknown:.60}`; the arguments are {:?}",
+                self.0.keys()
+            );
         }
         let mut arguments = self.nulls();
         for ((name, slot), param) in arguments.values.iter_mut().zip(self.0.values()) {
-            match given.get(name).filter(|value| !value.is_null()).or(param.default.as_ref()) {
+            match given
+                .get(name)
+                .filter(|value| !value.is_null())
+                .or(param.default.as_ref())
+            {
                 Some(value) => {
-                    *slot = param.accept(value).with_context(|| format!("the argument `{name}`"))?
+                    *slot = param
+                        .accept(value)
+                        .with_context(|| format!("the argument `{name}`"))?
                 }
                 None => ensure!(param.optional, "the argument `{name}` is required"),
             }
@@ -113,21 +139,33 @@ impl Params {
 
     /// Enough to compile a statement with.
     pub fn nulls(&self) -> Arguments {
-        let (values, types) =
-            self.0.iter().map(|(name, param)| ((name.clone(), Cell::Null), param.kind)).unzip();
+        let (values, types) = self
+            .0
+            .iter()
+            .map(|(name, param)| ((name.clone(), Cell::Null), param.kind))
+            .unzip();
         Arguments { values, types }
     }
 }
 
 impl Param {
     pub fn text(description: &str) -> Self {
-        Self { description: Some(description.into()), ..Self::default() }
+        Self {
+            description: Some(description.into()),
+            ..Self::default()
+        }
     }
 
     /// An integer from 1 to `max`.
     pub fn count(description: &str, default: usize, max: Option<usize>) -> Self {
         let (min, max, default) = (Some(1.into()), max.map(Number::from), Some(default.into()));
-        Self { kind: Type::Integer, min, max, default, ..Self::text(description) }
+        Self {
+            kind: Type::Integer,
+            min,
+            max,
+            default,
+            ..Self::text(description)
+        }
     }
 
     fn is_required(&self) -> bool {
@@ -160,9 +198,16 @@ impl Param {
 
     /// Models mix up `2023` and `"2023"`, so both are read by their text.
     fn accept(&self, value: &Value) -> Result<Cell> {
-        ensure!(!value.is_array() && !value.is_object(), "must be a single value");
+        ensure!(
+            !value.is_array() && !value.is_object(),
+            "must be a single value"
+        );
         let text = Cell::from(value.clone()).to_string();
-        ensure!(text.chars().count() <= self.longest(), "must be at most {} characters", self.longest());
+        ensure!(
+            text.chars().count() <= self.longest(),
+            "must be at most {} characters",
+            self.longest()
+        );
         ensure!(!text.contains('\0'), "must not hold a NUL character");
         if let Some(Pattern(pattern)) = &self.pattern {
             ensure!(pattern.is_match(&text), "must match {pattern}");
@@ -184,7 +229,11 @@ impl Param {
             }
             Type::Integer => {
                 let whole = text.strip_suffix(".0").unwrap_or(&text).parse::<i64>().ok();
-                self.bounded(whole.context("must be a whole number of at most 64 bits")?.into())?
+                self.bounded(
+                    whole
+                        .context("must be a whole number of at most 64 bits")?
+                        .into(),
+                )?
             }
             Type::Number => self.bounded(text.parse().ok().context("must be a number")?)?,
         })
@@ -197,10 +246,16 @@ impl Param {
             _ => number.as_f64().partial_cmp(&bound.as_f64()),
         };
         if let Some(min) = &self.min {
-            ensure!(compare(min).is_some_and(|order| order.is_ge()), "must be at least {min}");
+            ensure!(
+                compare(min).is_some_and(|order| order.is_ge()),
+                "must be at least {min}"
+            );
         }
         if let Some(max) = &self.max {
-            ensure!(compare(max).is_some_and(|order| order.is_le()), "must be at most {max}");
+            ensure!(
+                compare(max).is_some_and(|order| order.is_le()),
+                "must be at most {max}"
+            );
         }
         Ok(Cell::Number(number))
     }
@@ -217,13 +272,18 @@ impl TryFrom<String> for Pattern {
 impl Arguments {
     /// None if it was left out.
     pub fn text(&self, name: &str) -> Option<String> {
-        let (_, value) = self.values.iter().find(|(given, value)| given == name && *value != Cell::Null)?;
+        let (_, value) = self
+            .values
+            .iter()
+            .find(|(given, value)| given == name && *value != Cell::Null)?;
         Some(value.to_string())
     }
 
     /// The value of a [`Param::count`].
     pub fn count(&self, name: &str) -> usize {
-        self.text(name).and_then(|digits| digits.parse().ok()).unwrap_or(1)
+        self.text(name)
+            .and_then(|digits| digits.parse().ok())
+            .unwrap_or(1)
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -49,31 +49,42 @@ impl Server {
             let built = Tool::build(name, tool, &catalog, limits, &mut loading).await;
             for tool in built.with_context(|| format!("tools.{name}"))? {
                 let name = tool.definition.name.to_string();
-                let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+                let plain = name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
                 let fits = (1..=MAX_NAME_LENGTH).contains(&name.len());
                 ensure!(
                     plain && fits,
                     "tools.{name}: a name is up to {MAX_NAME_LENGTH} letters, digits, _ and -"
                 );
-                ensure!(tools.insert(name.clone(), Arc::new(tool)).is_none(), "two tools are named `{name}`");
+                ensure!(
+                    tools.insert(name.clone(), Arc::new(tool)).is_none(),
+                    "two tools are named `{name}`"
+                );
             }
         }
         loading.settle().await?;
         let check = async |(name, tool): (&String, &Arc<Tool>)| {
             Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
         };
-        futures::stream::iter(&tools).map(Ok).try_for_each_concurrent(CHECKS_AT_ONCE, check).await?;
+        futures::stream::iter(&tools)
+            .map(Ok)
+            .try_for_each_concurrent(CHECKS_AT_ONCE, check)
+            .await?;
         for tool in tools.values() {
             tokio::spawn(Arc::clone(tool).keep_warm());
         }
-        Ok(Self { tools: Arc::new(tools) })
+        Ok(Self {
+            tools: Arc::new(tools),
+        })
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION")))
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(
+            Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION")),
+        )
     }
 
     async fn list_tools(
@@ -81,7 +92,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.values().map(|tool| tool.definition.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools
+                .values()
+                .map(|tool| tool.definition.clone())
+                .collect(),
+        ))
     }
 
     async fn call_tool(
@@ -90,8 +106,10 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let name = &*request.name;
-        let tool =
-            self.tools.get(name).ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
+        let tool = self
+            .tools
+            .get(name)
+            .ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
         let (started, arguments) = (Instant::now(), request.arguments.unwrap_or_default());
         let outcome = context.ct.run_until_cancelled(tool.call(&arguments)).await;
         let micros = started.elapsed().as_micros();
@@ -107,7 +125,12 @@ impl ServerHandler for Server {
             }
             Err(error) => {
                 // The message is for the caller alone, since it may quote an argument.
-                tracing::info!(tool = name, micros, source_down = error.is::<Unreachable>(), "failed");
+                tracing::info!(
+                    tool = name,
+                    micros,
+                    source_down = error.is::<Unreachable>(),
+                    "failed"
+                );
                 let message = format!("{error:#}");
                 let shown = &message[..message.floor_char_boundary(MAX_ERROR_BYTES)];
                 CallToolResult::error(vec![ContentBlock::text(shown)])

@@ -14,8 +14,12 @@ use crate::source::stored::{Stored, WATCH_EVERY};
 use crate::source::{Database, Source, lexer};
 
 const DEFAULT_REFRESH: Duration = Duration::from_secs(300);
-const LISTING_LIMITS: Limits =
-    Limits { time: Duration::from_secs(30 * 60), memory: 1 << 30, rows: 5_000_000, bytes: 512 << 20 };
+const LISTING_LIMITS: Limits = Limits {
+    time: Duration::from_secs(30 * 60),
+    memory: 1 << 30,
+    rows: 5_000_000,
+    bytes: 512 << 20,
+};
 
 /// Every row of a query or of an API's list.
 pub(crate) enum Listing {
@@ -50,10 +54,18 @@ impl Snapshot {
             (Some(sql), _) => Some(Listing::new(source, Some(sql), None)?),
         };
         let refresh = listing.refresh(config.refresh);
-        let loader =
-            SnapshotLoader { name: name.into(), listing, fingerprint, indexes: config.indexes.clone() };
+        let loader = SnapshotLoader {
+            name: name.into(),
+            listing,
+            fingerprint,
+            indexes: config.indexes.clone(),
+        };
         let stored = loading.start(format!("snapshots.{name}"), loader, refresh);
-        Ok(Self { stored, source: config.source.clone(), sql: config.sql.clone() })
+        Ok(Self {
+            stored,
+            source: config.source.clone(),
+            sql: config.sql.clone(),
+        })
     }
 }
 
@@ -75,7 +87,11 @@ impl Listing {
 
     /// What is made from snapshots or sheets follows them closely, since it costs nothing to look.
     pub fn refresh(&self, configured: Option<Period>) -> Duration {
-        let usual = if self.stored().is_empty() { DEFAULT_REFRESH } else { WATCH_EVERY };
+        let usual = if self.stored().is_empty() {
+            DEFAULT_REFRESH
+        } else {
+            WATCH_EVERY
+        };
         configured.map_or(usual, |period| period.0)
     }
 
@@ -87,7 +103,10 @@ impl Listing {
             versions.push_str(&stored.uri);
             ages.push(age);
         }
-        Ok(ages.into_iter().reduce(Age::and).map(|age| Aged { value: versions, age: Some(age) }))
+        Ok(ages.into_iter().reduce(Age::and).map(|age| Aged {
+            value: versions,
+            age: Some(age),
+        }))
     }
 
     /// Fails where a tool would truncate, since every later answer would be wrong without saying so.
@@ -96,13 +115,24 @@ impl Listing {
         let fetch = async {
             match self {
                 Self::Sql(database, sql) => database.select(sql, &none, &LISTING_LIMITS).await,
-                Self::Api(request) => request.fetch(&none, &LISTING_LIMITS).await.map(Answer::fresh),
+                Self::Api(request) => request
+                    .fetch(&none, &LISTING_LIMITS)
+                    .await
+                    .map(Answer::fresh),
             }
         };
-        let Limits { time, rows, bytes, .. } = LISTING_LIMITS;
+        let Limits {
+            time, rows, bytes, ..
+        } = LISTING_LIMITS;
         // Neither an API nor a connection that has gone silent keeps to the limit by itself.
-        let answer = tokio::time::timeout(time, fetch).await.map_err(|_| QueryError::Time(time))??;
-        ensure!(!answer.value.truncated, "it has over {rows} rows, {} MiB or `max_pages` pages", bytes >> 20);
+        let answer = tokio::time::timeout(time, fetch)
+            .await
+            .map_err(|_| QueryError::Time(time))??;
+        ensure!(
+            !answer.value.truncated,
+            "it has over {rows} rows, {} MiB or `max_pages` pages",
+            bytes >> 20
+        );
         Ok(answer)
     }
 
@@ -118,9 +148,14 @@ impl Loader for SnapshotLoader {
     type Value = Stored;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
-        let Some(query) = &self.fingerprint else { return self.listing.fingerprint().await };
+        let Some(query) = &self.fingerprint else {
+            return self.listing.fingerprint().await;
+        };
         let Answer { value, age } = query.fetch().await.context("`fingerprint`")?;
-        Ok(Some(Aged { value: serde_json::to_string(&value.rows)?, age }))
+        Ok(Some(Aged {
+            value: serde_json::to_string(&value.rows)?,
+            age,
+        }))
     }
 
     async fn load(&self) -> Result<Aged<Stored>> {

@@ -36,21 +36,41 @@ pub(crate) fn load_collated(
     collation: &str,
 ) -> rusqlite::Result<()> {
     order_digits(connection)?;
-    let types: Vec<&str> = (0..table.columns.len()).map(|at| affinity(table, at)).collect();
-    let collation = |kind: &str| if kind == DIGITS { "by_value" } else { collation };
+    let types: Vec<&str> = (0..table.columns.len())
+        .map(|at| affinity(table, at))
+        .collect();
+    let collation = |kind: &str| {
+        if kind == DIGITS {
+            "by_value"
+        } else {
+            collation
+        }
+    };
     let columns: Vec<String> = (unique_names(&table.columns).iter().zip(&types))
         .map(|(name, kind)| format!("{} {kind} COLLATE {}", quote(name), collation(kind)))
         .collect();
     let transaction = connection.unchecked_transaction()?;
-    transaction.execute(&format!("CREATE TABLE {} ({})", quote(name), columns.join(", ")), [])?;
+    transaction.execute(
+        &format!("CREATE TABLE {} ({})", quote(name), columns.join(", ")),
+        [],
+    )?;
     let slots = vec!["?"; columns.len()].join(", ");
-    let mut insert = transaction.prepare(&format!("INSERT INTO {} VALUES ({slots})", quote(name)))?;
+    let mut insert =
+        transaction.prepare(&format!("INSERT INTO {} VALUES ({slots})", quote(name)))?;
     for row in &table.rows {
         let value = |(at, kind): (usize, &&str)| match row.get(at) {
-            Some(Cell::Number(number)) if *kind == DIGITS => ValueRef::Text(number.as_str().as_bytes()),
+            Some(Cell::Number(number)) if *kind == DIGITS => {
+                ValueRef::Text(number.as_str().as_bytes())
+            }
             cell => cell.map_or(ValueRef::Null, stored),
         };
-        insert.execute(params_from_iter(types.iter().enumerate().map(value).map(ToSqlOutput::Borrowed)))?;
+        insert.execute(params_from_iter(
+            types
+                .iter()
+                .enumerate()
+                .map(value)
+                .map(ToSqlOutput::Borrowed),
+        ))?;
     }
     drop(insert);
     transaction.commit()
@@ -65,8 +85,15 @@ pub fn quote(name: &str) -> String {
 pub fn unique_names(names: &[String]) -> Vec<String> {
     let (mut taken, mut counts) = (HashSet::new(), HashMap::new());
     let unique = |(at, name): (usize, &String)| {
-        let base = if name.is_empty() { format!("column_{}", at + 1) } else { name.replace('\0', " ") };
-        let (mut name, count) = (base.clone(), counts.entry(base.to_ascii_lowercase()).or_insert(1));
+        let base = if name.is_empty() {
+            format!("column_{}", at + 1)
+        } else {
+            name.replace('\0', " ")
+        };
+        let (mut name, count) = (
+            base.clone(),
+            counts.entry(base.to_ascii_lowercase()).or_insert(1),
+        );
         while !taken.insert(name.to_ascii_lowercase()) {
             *count += 1;
             name = format!("{base}_{count}");
@@ -83,7 +110,9 @@ impl ToSql for Cell {
             Self::Number(number) if number.is_f64() => number.as_f64().map(ValueRef::Real),
             _ => None,
         };
-        Ok(ToSqlOutput::Borrowed(rounded.unwrap_or_else(|| stored(self))))
+        Ok(ToSqlOutput::Borrowed(
+            rounded.unwrap_or_else(|| stored(self)),
+        ))
     }
 }
 
@@ -101,17 +130,24 @@ fn stored(cell: &Cell) -> ValueRef<'_> {
 fn exact_float(number: &Number) -> Option<f64> {
     let (digits, float) = (number.as_str(), number.as_f64()?);
     let short = digits.len() <= f64::DIGITS as usize && float.is_normal();
-    let reads_back =
-        || Some(digits.parse::<BigDecimal>().ok()? == format!("{float:e}").parse::<BigDecimal>().ok()?);
+    let reads_back = || {
+        Some(
+            digits.parse::<BigDecimal>().ok()?
+                == format!("{float:e}").parse::<BigDecimal>().ok()?,
+        )
+    };
     (short || reads_back()?).then_some(float)
 }
 
 /// The type that lets `= '7'` and `= 7` both match, unless it would change one of the column's values.
 fn affinity(table: &Table, column: usize) -> &'static str {
-    let (mut text, mut integer, mut real, mut wide, mut digits) = (false, false, false, false, false);
+    let (mut text, mut integer, mut real, mut wide, mut digits) =
+        (false, false, false, false, false);
     for cell in table.rows.iter().filter_map(|row| row.get(column)) {
         match (cell, stored(cell)) {
-            (_, ValueRef::Integer(whole)) => (integer, wide) = (true, wide || whole.unsigned_abs() > 1 << 53),
+            (_, ValueRef::Integer(whole)) => {
+                (integer, wide) = (true, wide || whole.unsigned_abs() > 1 << 53)
+            }
             (_, ValueRef::Real(_)) => real = true,
             (Cell::Number(_), _) => digits = true,
             (_, ValueRef::Text(_)) => text = true,
@@ -130,6 +166,8 @@ fn affinity(table: &Table, column: usize) -> &'static str {
 fn order_digits(connection: &Connection) -> rusqlite::Result<()> {
     // What is no number sorts after all that are, as in SQLite's own order.
     connection.create_collation("by_value", |a, b| {
-        a.parse::<BigDecimal>().map_err(|_| a).cmp(&b.parse::<BigDecimal>().map_err(|_| b))
+        a.parse::<BigDecimal>()
+            .map_err(|_| a)
+            .cmp(&b.parse::<BigDecimal>().map_err(|_| b))
     })
 }

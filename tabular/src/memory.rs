@@ -40,9 +40,15 @@ static INNER: OnceLock<Allocator> = OnceLock::new();
 
 // SQLite takes an allocator only before its first use, which may be another crate's: so before `main`.
 #[used]
-#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(
+    target_vendor = "apple",
+    unsafe(link_section = "__DATA,__mod_init_func")
+)]
 #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
-#[cfg_attr(not(any(target_vendor = "apple", windows)), unsafe(link_section = ".init_array"))]
+#[cfg_attr(
+    not(any(target_vendor = "apple", windows)),
+    unsafe(link_section = ".init_array")
+)]
 static INSTALL: extern "C" fn() = install;
 
 extern "C" fn install() {
@@ -50,10 +56,18 @@ extern "C" fn install() {
     unsafe {
         let mut methods: ffi::sqlite3_mem_methods = std::mem::zeroed();
         ffi::sqlite3_config(ffi::SQLITE_CONFIG_GETMALLOC, &raw mut methods);
-        if let (Some(malloc), Some(free), Some(realloc), Some(size)) =
-            (methods.xMalloc, methods.xFree, methods.xRealloc, methods.xSize)
-        {
-            INNER.get_or_init(|| Allocator { malloc, free, realloc, size });
+        if let (Some(malloc), Some(free), Some(realloc), Some(size)) = (
+            methods.xMalloc,
+            methods.xFree,
+            methods.xRealloc,
+            methods.xSize,
+        ) {
+            INNER.get_or_init(|| Allocator {
+                malloc,
+                free,
+                realloc,
+                size,
+            });
             methods.xMalloc = Some(charged_malloc);
             methods.xFree = Some(charged_free);
             methods.xRealloc = Some(charged_realloc);
@@ -74,7 +88,10 @@ fn afford(bytes: impl FnOnce() -> c_int) -> bool {
 
 unsafe extern "C" fn charged_malloc(bytes: c_int) -> *mut c_void {
     // SAFETY: SQLite's own allocator gets the arguments that SQLite meant for it.
-    INNER.get().filter(|_| afford(|| bytes)).map_or(null_mut(), |inner| unsafe { (inner.malloc)(bytes) })
+    INNER
+        .get()
+        .filter(|_| afford(|| bytes))
+        .map_or(null_mut(), |inner| unsafe { (inner.malloc)(bytes) })
 }
 
 unsafe extern "C" fn charged_free(block: *mut c_void) {
@@ -87,7 +104,15 @@ unsafe extern "C" fn charged_free(block: *mut c_void) {
 }
 
 unsafe extern "C" fn charged_realloc(block: *mut c_void, bytes: c_int) -> *mut c_void {
-    let Some(inner) = INNER.get() else { return null_mut() };
+    let Some(inner) = INNER.get() else {
+        return null_mut();
+    };
     // SAFETY: `block` is live, and came from the same allocator.
-    unsafe { if afford(|| bytes - (inner.size)(block)) { (inner.realloc)(block, bytes) } else { null_mut() } }
+    unsafe {
+        if afford(|| bytes - (inner.size)(block)) {
+            (inner.realloc)(block, bytes)
+        } else {
+            null_mut()
+        }
+    }
 }

@@ -25,13 +25,16 @@ thread_local! {
 }
 
 pub(crate) fn bound(connection: &mut Connection) -> Result<()> {
-    let flags =
-        FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
+    let flags = FunctionFlags::SQLITE_UTF8
+        | FunctionFlags::SQLITE_DETERMINISTIC
+        | FunctionFlags::SQLITE_INNOCUOUS;
     for (name, arity) in FUNCTIONS {
         let sql = format!("SELECT {name}({})", vec!["?"; arity].join(", "));
         connection.create_scalar_function(name, arity as i32, flags, move |call| {
             if length(call, 0).saturating_mul(length(call, 1)) > MAX_PRODUCT {
-                return Err(Error::UserFunctionError(format!("the arguments of {name} are too long").into()));
+                return Err(Error::UserFunctionError(
+                    format!("the arguments of {name} are too long").into(),
+                ));
             }
             let plain = PLAIN.take().map_or_else(Connection::open_in_memory, Ok)?;
             let arguments = (0..arity).map(|at| ToSqlOutput::Borrowed(call.get_raw(at)));

@@ -29,7 +29,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(10), memory: 256 << 20, rows: 5_000, bytes: 4 << 20 }
+        Self {
+            time: Duration::from_secs(10),
+            memory: 256 << 20,
+            rows: 5_000,
+            bytes: 4 << 20,
+        }
     }
 }
 
@@ -70,12 +75,20 @@ impl Reader {
         let due = Arc::clone(&deadline);
         let overdue = move || opened.elapsed().as_micros() > due.load(Relaxed).into();
         connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(overdue))?;
-        Ok(Self { connection, opened, deadline, computed: Kind::Computed })
+        Ok(Self {
+            connection,
+            opened,
+            deadline,
+            computed: Kind::Computed,
+        })
     }
 
     /// Gives every float bit for bit, with its rounding error.
     pub(crate) fn with_raw_floats(self) -> Self {
-        Self { computed: Kind::Stored, ..self }
+        Self {
+            computed: Kind::Stored,
+            ..self
+        }
     }
 
     /// Runs `sql`, with each `:name` in it bound to the argument `name`. This blocks.
@@ -86,41 +99,66 @@ impl Reader {
         limits: &Limits,
     ) -> Result<Table, QueryError> {
         self.start_clock(limits);
-        self.run(sql, arguments, limits).map_err(|error| explain(error, limits))
+        self.run(sql, arguments, limits)
+            .map_err(|error| explain(error, limits))
     }
 
     /// The columns that `sql` would give, or why it would be refused. Nothing is run.
     pub fn check(&self, sql: &str, limits: &Limits) -> Result<Vec<String>, QueryError> {
         self.start_clock(limits);
         let statement = self.prepare(sql, &mut Budget::new(limits.memory));
-        statement.map(|statement| column_names(&statement)).map_err(|error| explain(error, limits))
+        statement
+            .map(|statement| column_names(&statement))
+            .map_err(|error| explain(error, limits))
     }
 
     fn start_clock(&self, limits: &Limits) {
-        let deadline = self.opened.elapsed().saturating_add(limits.time).as_micros();
-        self.deadline.store(deadline.try_into().unwrap_or(u64::MAX), Relaxed);
+        let deadline = self
+            .opened
+            .elapsed()
+            .saturating_add(limits.time)
+            .as_micros();
+        self.deadline
+            .store(deadline.try_into().unwrap_or(u64::MAX), Relaxed);
     }
 
-    fn prepare(&self, sql: &str, budget: &mut Budget) -> rusqlite::Result<rusqlite::CachedStatement<'_>> {
+    fn prepare(
+        &self,
+        sql: &str,
+        budget: &mut Budget,
+    ) -> rusqlite::Result<rusqlite::CachedStatement<'_>> {
         // rusqlite recurses once for each further statement, before it refuses them.
         if sql.contains('\0') || sql.matches(';').count() > MAX_SEMICOLONS {
             return Err(rusqlite::Error::InvalidQuery);
         }
         let statement = budget.charge(|| self.connection.prepare_cached(sql))?;
         // VACUUM never asks the authorizer.
-        let selects = statement.readonly() && statement.is_explain() == 0 && statement.column_count() > 0;
-        if selects { Ok(statement) } else { Err(rusqlite::Error::InvalidQuery) }
+        let selects =
+            statement.readonly() && statement.is_explain() == 0 && statement.column_count() > 0;
+        if selects {
+            Ok(statement)
+        } else {
+            Err(rusqlite::Error::InvalidQuery)
+        }
     }
 
-    fn run(&self, sql: &str, arguments: &[(String, Cell)], limits: &Limits) -> rusqlite::Result<Table> {
+    fn run(
+        &self,
+        sql: &str,
+        arguments: &[(String, Cell)],
+        limits: &Limits,
+    ) -> rusqlite::Result<Table> {
         let longest_value = limits.bytes.clamp(1 << 20, 1 << 29) as i32;
-        self.connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest_value)?;
+        self.connection
+            .set_limit(Limit::SQLITE_LIMIT_LENGTH, longest_value)?;
         let mut budget = Budget::new(limits.memory);
         let mut statement = self.prepare(sql, &mut budget)?;
         for slot in 1..=statement.parameter_count() {
             let name = statement.parameter_name(slot).unwrap_or("?");
-            let (_, value) = (arguments.iter().find(|(given, _)| name.strip_prefix(':') == Some(given)))
-                .ok_or_else(|| rusqlite::Error::InvalidParameterName(name.to_owned()))?;
+            let (_, value) = (arguments
+                .iter()
+                .find(|(given, _)| name.strip_prefix(':') == Some(given)))
+            .ok_or_else(|| rusqlite::Error::InvalidParameterName(name.to_owned()))?;
             statement.raw_bind_parameter(slot, value)?;
         }
         let mut collector = Collector::new(limits);
@@ -129,7 +167,9 @@ impl Reader {
         while let Some(row) = budget.charge(|| rows.next())? {
             if kinds.is_empty() {
                 kinds.extend(
-                    row.as_ref().columns().map(|column| column.decl_type().map_or(self.computed, Kind::of)),
+                    row.as_ref()
+                        .columns()
+                        .map(|column| column.decl_type().map_or(self.computed, Kind::of)),
                 );
             }
             let cells = kinds
@@ -155,7 +195,11 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(limits: &Limits) -> Self {
-        Self { table: Table::default(), max_rows: limits.rows, bytes_left: limits.bytes }
+        Self {
+            table: Table::default(),
+            max_rows: limits.rows,
+            bytes_left: limits.bytes,
+        }
     }
 
     /// Adds a row, or returns false if it does not fit.
@@ -165,7 +209,10 @@ impl Collector {
             Some(cell)
         };
         let has_room = !self.table.truncated && self.table.rows.len() < self.max_rows;
-        match has_room.then(|| cells.into_iter().map(fit).collect()).flatten() {
+        match has_room
+            .then(|| cells.into_iter().map(fit).collect())
+            .flatten()
+        {
             Some(row) => self.table.rows.push(row),
             None => self.table.truncated = true,
         }
@@ -173,7 +220,10 @@ impl Collector {
     }
 
     pub fn finish(self, columns: Vec<String>) -> Table {
-        Table { columns, ..self.table }
+        Table {
+            columns,
+            ..self.table
+        }
     }
 }
 
@@ -193,10 +243,17 @@ fn authorize(context: AuthContext<'_>) -> Authorization {
             !matches!(function_name, "load_extension" | "fts3_tokenizer")
         }
         // Full-text tables ask for this themselves.
-        AuthAction::Pragma { pragma_name: "data_version", pragma_value: None } => true,
+        AuthAction::Pragma {
+            pragma_name: "data_version",
+            pragma_value: None,
+        } => true,
         _ => false,
     };
-    if allowed { Authorization::Allow } else { Authorization::Deny }
+    if allowed {
+        Authorization::Allow
+    } else {
+        Authorization::Deny
+    }
 }
 
 fn column_names(statement: &Statement<'_>) -> Vec<String> {
@@ -232,7 +289,9 @@ mod tests {
     }
 
     fn rows(sql: &str) -> Result<Value, QueryError> {
-        reader().select(sql, &[], &Limits::default()).map(|table| json!(table.rows))
+        reader()
+            .select(sql, &[], &Limits::default())
+            .map(|table| json!(table.rows))
     }
 
     #[test]
@@ -241,18 +300,35 @@ mod tests {
             rows("SELECT id, price, id_2 FROM t").unwrap().to_string(),
             r#"[[9007199254740993123,10.10,"007"],[2,9.12345678901234567890123,null],[3,null,null]]"#
         );
-        assert_eq!(rows("SELECT count(*) FROM t WHERE id = '2'; -- done"), Ok(json!([[1]])));
-        assert_eq!(rows("SELECT id FROM t WHERE price BETWEEN 9 AND 10"), Ok(json!([[2]])));
-        assert_eq!(rows("SELECT 0.1 + 0.2, 1.0 / 3"), Ok(json!([[0.3, 1.0 / 3.0]])));
-        assert_eq!(rows("SELECT sum(value) FROM json_each('[1, 2]')"), Ok(json!([[3]])));
+        assert_eq!(
+            rows("SELECT count(*) FROM t WHERE id = '2'; -- done"),
+            Ok(json!([[1]]))
+        );
+        assert_eq!(
+            rows("SELECT id FROM t WHERE price BETWEEN 9 AND 10"),
+            Ok(json!([[2]]))
+        );
+        assert_eq!(
+            rows("SELECT 0.1 + 0.2, 1.0 / 3"),
+            Ok(json!([[0.3, 1.0 / 3.0]]))
+        );
+        assert_eq!(
+            rows("SELECT sum(value) FROM json_each('[1, 2]')"),
+            Ok(json!([[3]]))
+        );
     }
 
     #[test]
     fn the_workbench_gets_every_digit_too() {
-        let table = r#"{"columns": ["id"], "truncated": false, "rows": [[123456789012345678901234567]]}"#;
+        let table =
+            r#"{"columns": ["id"], "truncated": false, "rows": [[123456789012345678901234567]]}"#;
         let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
-        let table = crate::Workbench::select(tables, "SELECT id FROM t", &Limits::default()).unwrap();
-        assert_eq!(json!(table.rows).to_string(), "[[123456789012345678901234567]]");
+        let table =
+            crate::Workbench::select(tables, "SELECT id FROM t", &Limits::default()).unwrap();
+        assert_eq!(
+            json!(table.rows).to_string(),
+            "[[123456789012345678901234567]]"
+        );
     }
 
     #[test]
@@ -262,7 +338,8 @@ mod tests {
             "rows": [[1.000000000000000001], [1.0], [0.999999999999999999]]}"#;
         let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
         let table =
-            crate::Workbench::select(tables, "SELECT n FROM t ORDER BY n", &Limits::default()).unwrap();
+            crate::Workbench::select(tables, "SELECT n FROM t ORDER BY n", &Limits::default())
+                .unwrap();
         assert_eq!(json!(table.rows).to_string(), rows);
     }
 
@@ -301,24 +378,53 @@ mod tests {
     #[test]
     fn truncated_is_exact() {
         let cut = |rows, bytes| {
-            let limits = Limits { rows, bytes, ..Limits::default() };
-            let table = reader().select("SELECT 'abc' FROM t", &[], &limits).unwrap();
+            let limits = Limits {
+                rows,
+                bytes,
+                ..Limits::default()
+            };
+            let table = reader()
+                .select("SELECT 'abc' FROM t", &[], &limits)
+                .unwrap();
             (table.rows.len(), table.truncated)
         };
-        assert_eq!([cut(3, 18), cut(2, 18), cut(3, 17)], [(3, false), (2, true), (2, true)]);
+        assert_eq!(
+            [cut(3, 18), cut(2, 18), cut(3, 17)],
+            [(3, false), (2, true), (2, true)]
+        );
     }
 
     #[test]
     fn a_runaway_query_stops_and_the_next_one_runs() {
         let reader = reader();
-        let brief = Limits { time: Duration::from_millis(20), ..Limits::default() };
-        let small = Limits { memory: 4 << 20, time: Duration::from_secs(60), ..Limits::default() };
+        let brief = Limits {
+            time: Duration::from_millis(20),
+            ..Limits::default()
+        };
+        let small = Limits {
+            memory: 4 << 20,
+            time: Duration::from_secs(60),
+            ..Limits::default()
+        };
 
         let counted = reader.select(&format!("{ENDLESS} SELECT count(*) FROM n"), &[], &brief);
-        let sorted =
-            reader.select(&format!("{ENDLESS} SELECT hex(zeroblob(999)) FROM n ORDER BY -i"), &[], &small);
+        let sorted = reader.select(
+            &format!("{ENDLESS} SELECT hex(zeroblob(999)) FROM n ORDER BY -i"),
+            &[],
+            &small,
+        );
 
-        assert_eq!((counted, sorted), (Err(QueryError::Time(brief.time)), Err(QueryError::Memory)));
-        assert_eq!(reader.select("SELECT id FROM t", &[], &small).unwrap().rows.len(), 3);
+        assert_eq!(
+            (counted, sorted),
+            (Err(QueryError::Time(brief.time)), Err(QueryError::Memory))
+        );
+        assert_eq!(
+            reader
+                .select("SELECT id FROM t", &[], &small)
+                .unwrap()
+                .rows
+                .len(),
+            3
+        );
     }
 }

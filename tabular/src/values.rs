@@ -19,7 +19,11 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn of(declared_type: &str) -> Self {
-        if declared_type == DIGITS { Self::Digits } else { Self::Stored }
+        if declared_type == DIGITS {
+            Self::Digits
+        } else {
+            Self::Stored
+        }
     }
 
     pub(crate) fn cell(self, value: ValueRef<'_>) -> Cell {
@@ -27,12 +31,18 @@ impl Kind {
             ValueRef::Null => Cell::Null,
             ValueRef::Integer(whole) => Cell::Number(whole.into()),
             ValueRef::Real(real) => {
-                let real = if matches!(self, Self::Computed) { without_noise(real) } else { real };
+                let real = if matches!(self, Self::Computed) {
+                    without_noise(real)
+                } else {
+                    real
+                };
                 Number::from_f64(real).map_or_else(|| Cell::Text(real.to_string()), Cell::Number)
             }
             ValueRef::Text(bytes) => {
                 let text = String::from_utf8_lossy(bytes);
-                let number = matches!(self, Self::Digits).then(|| text.parse().ok()).flatten();
+                let number = matches!(self, Self::Digits)
+                    .then(|| text.parse().ok())
+                    .flatten();
                 number.map_or_else(|| Cell::Text(text.into_owned()), Cell::Number)
             }
             ValueRef::Blob(bytes) => Cell::Text(format!("<{} bytes>", bytes.len())),
@@ -44,5 +54,8 @@ impl Kind {
 fn without_noise(real: f64) -> f64 {
     let rounded = format!("{real:.14e}");
     let is_short = real.abs() < TOO_BIG_TO_TIDY && rounded.contains("00e");
-    is_short.then(|| rounded.parse().ok()).flatten().unwrap_or(real)
+    is_short
+        .then(|| rounded.parse().ok())
+        .flatten()
+        .unwrap_or(real)
 }

@@ -39,12 +39,16 @@ impl Workbench {
         let windows = sql
             .split(|sign: char| !sign.is_alphanumeric() && sign != '_')
             .any(|word| word.eq_ignore_ascii_case("over"));
-        let reader = workbench.open(tables, windows).map_err(|error| QueryError::Sql(error.to_string()))?;
+        let reader = workbench
+            .open(tables, windows)
+            .map_err(|error| QueryError::Sql(error.to_string()))?;
         let mut table = reader.select(sql, &[], limits)?;
         for cell in table.rows.iter_mut().flatten() {
             let Cell::Number(number) = cell else { continue };
-            let exact =
-                number.as_f64().filter(|_| number.is_f64()).and_then(|float| workbench.decimal(float));
+            let exact = number
+                .as_f64()
+                .filter(|_| number.is_f64())
+                .and_then(|float| workbench.decimal(float));
             if let Some(exact) = exact.and_then(|exact| exact.to_plain_string().parse().ok()) {
                 *number = exact;
             }
@@ -84,25 +88,35 @@ impl Workbench {
     }
 
     fn add_functions(&self, connection: &Connection, windows: bool) -> rusqlite::Result<()> {
-        for (name, of_nothing) in [("sum", None), ("total", Some(0.0))].into_iter().filter(|_| !windows) {
+        for (name, of_nothing) in [("sum", None), ("total", Some(0.0))]
+            .into_iter()
+            .filter(|_| !windows)
+        {
             connection.create_aggregate_function(
                 name,
                 1,
                 PURE,
-                Sum { workbench: self.clone(), of_nothing },
+                Sum {
+                    workbench: self.clone(),
+                    of_nothing,
+                },
             )?;
         }
         let workbench = self.clone();
         connection.create_scalar_function("round", 2, PURE, move |call| {
             let digits = call.get::<i64>(1)?.clamp(0, 30);
             let exact = workbench.read(call.get_raw(0))?;
-            Ok(exact.and_then(|exact| workbench.float(exact.with_scale_round(digits, RoundingMode::HalfUp))))
+            Ok(exact.and_then(|exact| {
+                workbench.float(exact.with_scale_round(digits, RoundingMode::HalfUp))
+            }))
         })?;
         connection.create_scalar_function("like", 2, PURE, |call| {
             let text = |at| match call.get_raw(at) {
-                ValueRef::Text(text) => {
-                    Some(unaccented(&String::from_utf8_lossy(text)).chars().collect::<Vec<_>>())
-                }
+                ValueRef::Text(text) => Some(
+                    unaccented(&String::from_utf8_lossy(text))
+                        .chars()
+                        .collect::<Vec<_>>(),
+                ),
                 ValueRef::Integer(whole) => Some(whole.to_string().chars().collect()),
                 ValueRef::Real(float) => Some(float.to_string().chars().collect()),
                 _ => None,
@@ -122,19 +136,31 @@ impl Workbench {
 
     fn float(&self, exact: BigDecimal) -> Option<f64> {
         let exact = exact.normalized();
-        let mut float: f64 = exact.to_string().parse().ok().filter(|float: &f64| float.is_finite())?;
+        let mut float: f64 = exact
+            .to_string()
+            .parse()
+            .ok()
+            .filter(|float: &f64| float.is_finite())?;
         let mut stand_ins = self.stand_ins();
         if exact.digits() > f64::DIGITS.into() && stand_ins.len() < MAX_STAND_INS {
             // The float of a short decimal stands for that decimal.
             let short = format!("{float:.14e}");
             let is_below = parse(&short).is_some_and(|short| exact < short);
-            let next = if is_below { f64::next_down } else { f64::next_up };
+            let next = if is_below {
+                f64::next_down
+            } else {
+                f64::next_up
+            };
             if short.parse() == Ok(float) {
                 float = next(float);
             }
             // Decimals that share their nearest float take the next free ones.
             for _ in 0..1000 {
-                if *stand_ins.entry(float.to_bits()).or_insert_with(|| exact.clone()) == exact {
+                if *stand_ins
+                    .entry(float.to_bits())
+                    .or_insert_with(|| exact.clone())
+                    == exact
+                {
                     break;
                 }
                 float = next(float);
@@ -147,7 +173,11 @@ impl Workbench {
     fn decimal(&self, float: f64) -> Option<BigDecimal> {
         let known = self.stand_ins().get(&float.to_bits()).cloned();
         // Whole numbers are true up to 2^53, which has 16 digits.
-        let decimals = if float.fract() == 0.0 && float.abs() <= 2_f64.powi(53) { 15 } else { 14 };
+        let decimals = if float.fract() == 0.0 && float.abs() <= 2_f64.powi(53) {
+            15
+        } else {
+            14
+        };
         known.or_else(|| Some(parse(&format!("{float:.decimals$e}"))?.normalized()))
     }
 
@@ -172,9 +202,14 @@ impl Aggregate<Option<(BigDecimal, bool)>, Value> for Sum {
         Ok(None)
     }
 
-    fn step(&self, call: &mut Context<'_>, state: &mut Option<(BigDecimal, bool)>) -> rusqlite::Result<()> {
+    fn step(
+        &self,
+        call: &mut Context<'_>,
+        state: &mut Option<(BigDecimal, bool)>,
+    ) -> rusqlite::Result<()> {
         if let Some(addend) = self.workbench.read(call.get_raw(0))? {
-            let (sum, whole) = state.get_or_insert((BigDecimal::default(), self.of_nothing.is_none()));
+            let (sum, whole) =
+                state.get_or_insert((BigDecimal::default(), self.of_nothing.is_none()));
             *sum += addend;
             *whole &= matches!(call.get_raw(0), ValueRef::Integer(_));
         }

@@ -16,7 +16,9 @@ const EXPORTED: usize = 200_000;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [binary, count] = &arguments[..] else { anyhow::bail!("usage: audit_bench BINARY EXCHANGES") };
+    let [binary, count] = &arguments[..] else {
+        anyhow::bail!("usage: audit_bench BINARY EXCHANGES")
+    };
     let count: usize = count.parse()?;
     let (empty, full) = (installation(binary), installation(binary));
     let (filled, seconds) = timed(|| history::fill(&full.path("onlooker.db"), count, 365));
@@ -36,10 +38,16 @@ fn main() -> Result<()> {
         "list --since 200d --until 170d --user alice",
     ] {
         let words: Vec<_> = ["audit"].into_iter().chain(verb.split(' ')).collect();
-        println!("{:8.1} ms  audit {verb}", median_ms(|| drop(full.run(&words).ok())));
+        println!(
+            "{:8.1} ms  audit {verb}",
+            median_ms(|| drop(full.run(&words).ok()))
+        );
     }
     let (_, seconds) = timed(|| full.run(&["audit", "verify"]).ok());
-    println!("{:8.1} MB/s  audit verify ({seconds:.1} s)", megabytes / seconds);
+    println!(
+        "{:8.1} MB/s  audit verify ({seconds:.1} s)",
+        megabytes / seconds
+    );
     export(&full, count.min(EXPORTED))?;
 
     for (name, app) in [("empty", &empty), ("full", &full)] {
@@ -47,12 +55,23 @@ fn main() -> Result<()> {
         println!("{name} store: connected after {start:.0} ms, p95 answer {p95:.1} ms");
     }
     let exchange = format!("/exchanges/00{:014}", count / 2);
-    for path in
-        ["/", "/?days=90", "/exchanges", "/exchanges?search=delivery&outcome=failed", &exchange, "/servers"]
-    {
-        println!("{:8.1} ms  console {path}", median_ms(|| assert_eq!(full.get(path).status, 200)));
+    for path in [
+        "/",
+        "/?days=90",
+        "/exchanges",
+        "/exchanges?search=delivery&outcome=failed",
+        &exchange,
+        "/servers",
+    ] {
+        println!(
+            "{:8.1} ms  console {path}",
+            median_ms(|| assert_eq!(full.get(path).status, 200))
+        );
     }
-    println!("{:8.1} ms  longest hold of the write lock by audit erase", longest_lock(&full)?);
+    println!(
+        "{:8.1} ms  longest hold of the write lock by audit erase",
+        longest_lock(&full)?
+    );
     Ok(())
 }
 
@@ -76,13 +95,23 @@ fn median_ms(work: impl Fn()) -> f64 {
 
 /// Peak memory after a tenth of the lines, and after nearly all.
 fn export(app: &App, lines: usize) -> Result<()> {
-    let mut child = app.command(&["audit", "export"]).stdout(Stdio::piped()).spawn()?;
+    let mut child = app
+        .command(&["audit", "export"])
+        .stdout(Stdio::piped())
+        .spawn()?;
     let mut output = BufReader::new(child.stdout.take().context("no output")?).lines();
     let started = Instant::now();
     for count in [lines / 10, lines * 8 / 10] {
-        ensure!(output.by_ref().take(count).count() == count, "the export ended early");
+        ensure!(
+            output.by_ref().take(count).count() == count,
+            "the export ended early"
+        );
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or_default().trim();
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap_or_default()
+            .trim();
         println!(
             "audit export: peak memory {peak} after {count} more lines, {:.1} s in",
             started.elapsed().as_secs_f64()
@@ -105,7 +134,10 @@ fn answer_times(app: &App) -> Result<(f64, f64)> {
         times.push(started.elapsed());
     }
     times.sort();
-    Ok((start * 1000.0, times[QUESTIONS * 95 / 100].as_secs_f64() * 1000.0))
+    Ok((
+        start * 1000.0,
+        times[QUESTIONS * 95 / 100].as_secs_f64() * 1000.0,
+    ))
 }
 
 /// Tries for the write lock every millisecond while the oldest day or two are erased.

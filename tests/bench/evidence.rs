@@ -14,10 +14,20 @@ const ANSWER: &str = "Order ORD-004417 is out for delivery, tracking code TRK9F3
     11:46 on 2 March and is about 9 minutes away. The food came to £127.15 and delivery to £3.50, so £130.65.";
 
 fn main() -> anyhow::Result<()> {
-    let sizes = std::env::args().skip(1).map(|size| size.parse()).collect::<Result<Vec<f64>, _>>()?;
-    println!("{:<8} {:>10} {:>10} {:>10}", "result", "bytes", "median ms", "ms per MB");
+    let sizes = std::env::args()
+        .skip(1)
+        .map(|size| size.parse())
+        .collect::<Result<Vec<f64>, _>>()?;
+    println!(
+        "{:<8} {:>10} {:>10} {:>10}",
+        "result", "bytes", "median ms", "ms per MB"
+    );
     report("record", order());
-    for megabytes in if sizes.is_empty() { vec![1.0, 3.0, 10.0] } else { sizes } {
+    for megabytes in if sizes.is_empty() {
+        vec![1.0, 3.0, 10.0]
+    } else {
+        sizes
+    } {
         let fill = |head: &str, line: fn(usize) -> String| {
             let (mut text, mut row) = (head.to_owned(), 0);
             while (text.len() as f64) < megabytes * 1e6 {
@@ -26,11 +36,31 @@ fn main() -> anyhow::Result<()> {
             }
             text
         };
-        let object =
-            |n| format!(r#"{{"invoice":"INV-{n}","company":"Harbour","day":"2026-03-02","amount":{n}.25}},"#);
-        report("JSON", fill("[", object).trim_end().trim_end_matches(',').to_owned() + "]");
-        report("CSV", fill("invoice,company,day,amount\n", |n| format!("INV-{n},Harbour,2026-03-02,{n}.25")));
-        report("prose", fill("", |n| format!("On 2 March invoice INV-{n} was sent to Harbour for ${n}.25.")));
+        let object = |n| {
+            format!(
+                r#"{{"invoice":"INV-{n}","company":"Harbour","day":"2026-03-02","amount":{n}.25}},"#
+            )
+        };
+        report(
+            "JSON",
+            fill("[", object)
+                .trim_end()
+                .trim_end_matches(',')
+                .to_owned()
+                + "]",
+        );
+        report(
+            "CSV",
+            fill("invoice,company,day,amount\n", |n| {
+                format!("INV-{n},Harbour,2026-03-02,{n}.25")
+            }),
+        );
+        report(
+            "prose",
+            fill("", |n| {
+                format!("On 2 March invoice INV-{n} was sent to Harbour for ${n}.25.")
+            }),
+        );
     }
     Ok(())
 }
@@ -53,8 +83,14 @@ fn report(name: &str, result: String) {
         times.push(started.elapsed());
     }
     times.sort();
-    let (bytes, median) = (lookup.result.len(), times[times.len() / 2].as_secs_f64() * 1e3);
-    println!("{name:<8} {bytes:>10} {median:>10.3} {:>10.1}", median * 1e6 / bytes as f64);
+    let (bytes, median) = (
+        lookup.result.len(),
+        times[times.len() / 2].as_secs_f64() * 1e3,
+    );
+    println!(
+        "{name:<8} {bytes:>10} {median:>10.3} {:>10.1}",
+        median * 1e6 / bytes as f64
+    );
 }
 
 /// One order, of about 2 KB.

@@ -4,7 +4,9 @@
 use std::path::Path;
 
 use doubles::{Order, block_on, lunch};
-use harness::exchange::{Exchange, Lookup, LookupStatus, Notice, NoticeKind, Outcome, Platform, Tokens};
+use harness::exchange::{
+    Exchange, Lookup, LookupStatus, Notice, NoticeKind, Outcome, Platform, Tokens,
+};
 use harness::store::journal::{Entry, GENESIS};
 use harness::store::record::{Record, new_salt};
 use harness::store::review::Pace;
@@ -28,11 +30,15 @@ pub fn fill(file: &Path, count: usize, days: usize) -> anyhow::Result<()> {
     for number in 0..count {
         // Use grows with time, and comes in waves.
         let share = (number as f64 / count as f64).powf(0.8) * days as f64;
-        let age =
-            SignedDuration::from_secs_f64((days as f64 - share - 0.6 * (share * 0.9).sin() + 0.6) * 86_400.0);
+        let age = SignedDuration::from_secs_f64(
+            (days as f64 - share - 0.6 * (share * 0.9).sin() + 0.6) * 86_400.0,
+        );
         let exchange = exchange(number, Timestamp::now() - age);
         let (id, lookup, salt) = (&exchange.id, &exchange.lookups[0], new_salt());
-        let asked = [Record::asked(&exchange, last.0 + 1, id, &salt), Record::ended(&exchange, &salt)];
+        let asked = [
+            Record::asked(&exchange, last.0 + 1, id, &salt),
+            Record::ended(&exchange, &salt),
+        ];
         let called = [Record::called(id, 0, lookup), Record::returned(lookup)];
         insert(&store, &asked)?;
         insert(&store, &called)?;
@@ -64,28 +70,45 @@ fn exchange(number: usize, asked_at: Timestamp) -> Exchange {
         ..Lookup::default()
     };
     let failed = noise.is_multiple_of(41);
-    let notice = noise
-        .is_multiple_of(23)
-        .then(|| Notice { kind: NoticeKind::Unverified, text: "No lookup supports 1,250.".into() });
+    let notice = noise.is_multiple_of(23).then(|| Notice {
+        kind: NoticeKind::Unverified,
+        text: "No lookup supports 1,250.".into(),
+    });
     Exchange {
         id: format!("00{number:014}"),
         asked_at,
-        platform: if channel == 0 { Platform::Discord } else { Platform::Slack },
+        platform: if channel == 0 {
+            Platform::Discord
+        } else {
+            Platform::Slack
+        },
         channel: format!("C{channel:04}"),
         channel_name: CHANNELS[channel].into(),
         user: format!("U{person:04}"),
         user_name: PEOPLE[person % PEOPLE.len()].into(),
         conversation: order.id.clone(),
-        answer: (!failed)
-            .then(|| format!("Order {} is out for delivery, tracking code {}.", order.id, order.code)),
+        answer: (!failed).then(|| {
+            format!(
+                "Order {} is out for delivery, tracking code {}.",
+                order.id, order.code
+            )
+        }),
         reason: failed.then(|| "The model is busy.".into()),
-        outcome: if failed { Outcome::Failed } else { Outcome::Answered },
+        outcome: if failed {
+            Outcome::Failed
+        } else {
+            Outcome::Answered
+        },
         question: order.question,
         lookups: vec![lookup],
         notices: notice.into_iter().collect(),
         tools: vec!["lunch/find_order".into(), "lunch/get_menu".into()],
         model: "double-model".into(),
-        tokens: Tokens { input: 900, cached: 4_000, output: 120 },
+        tokens: Tokens {
+            input: 900,
+            cached: 4_000,
+            output: 120,
+        },
         duration_ms: 1_500 + (noise % 61).pow(2) as i64,
         ..Exchange::default()
     }
@@ -95,10 +118,20 @@ fn exchange(number: usize, asked_at: Timestamp) -> Exchange {
 fn insert(store: &Connection, records: &[Record; 2]) -> rusqlite::Result<()> {
     let mut cells: Vec<_> = records[0].shape.columns().zip(&records[0].fields).collect();
     let is_shared = |name: &str| Some(name) == records[0].shape.salt;
-    cells.extend(records[1].shape.columns().zip(&records[1].fields).filter(|(name, _)| !is_shared(name)));
+    cells.extend(
+        records[1]
+            .shape
+            .columns()
+            .zip(&records[1].fields)
+            .filter(|(name, _)| !is_shared(name)),
+    );
     let names: Vec<_> = cells.iter().map(|(name, _)| *name).collect();
     let marks = vec!["?"; names.len()].join(",");
-    let sql = format!("INSERT INTO {} ({}) VALUES ({marks})", records[0].shape.table, names.join(","));
+    let sql = format!(
+        "INSERT INTO {} ({}) VALUES ({marks})",
+        records[0].shape.table,
+        names.join(",")
+    );
     let values = cells.iter().map(|(_, field)| {
         rusqlite::types::ToSqlOutput::Borrowed(match field {
             Field::Int(Some(number)) => ValueRef::Integer(*number),
@@ -106,7 +139,10 @@ fn insert(store: &Connection, records: &[Record; 2]) -> rusqlite::Result<()> {
             _ => ValueRef::Null,
         })
     });
-    store.prepare_cached(&sql)?.execute(params_from_iter(values)).map(drop)
+    store
+        .prepare_cached(&sql)?
+        .execute(params_from_iter(values))
+        .map(drop)
 }
 
 fn append(
@@ -126,7 +162,17 @@ fn append(
         hash: String::new(),
     };
     let hash = entry.link(&last.1);
-    let values = params![entry.seq, entry.at, entry.kind, entry.subject, entry.facts, entry.content, hash];
-    store.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, 0, ?, ?, ?)")?.execute(values)?;
+    let values = params![
+        entry.seq,
+        entry.at,
+        entry.kind,
+        entry.subject,
+        entry.facts,
+        entry.content,
+        hash
+    ];
+    store
+        .prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?, 0, ?, ?, ?)")?
+        .execute(values)?;
     Ok((entry.seq, hash))
 }

@@ -17,10 +17,14 @@ pub fn newcomer() -> App {
 
 /// Makes one call, and repeats the last line of its result.
 pub fn relay(app: &App, tool: &'static str, arguments: Value) {
-    app.model.script(move |request| match request.texts("tool").last() {
-        Some(result) => say(format!("Found {}", result.trim_end().lines().last().unwrap())),
-        None => call(tool, arguments.clone()),
-    });
+    app.model
+        .script(move |request| match request.texts("tool").last() {
+            Some(result) => say(format!(
+                "Found {}",
+                result.trim_end().lines().last().unwrap()
+            )),
+            None => call(tool, arguments.clone()),
+        });
 }
 
 fn rows(lookup: &Value) -> Value {
@@ -36,8 +40,14 @@ fn one_question_is_answered_from_generated_data_and_audited() {
     app.model.steps([
         call("count_orders", json!({"period": "Last week"}))
             .and_call("select_rows", json!({"sql": sql}))
-            .and_call("company_orders", json!({"company": "harbour", "period": "last month"}))
-            .and_call("most_popular", json!({"kind": "dish", "period": "yesterday"}))
+            .and_call(
+                "company_orders",
+                json!({"company": "harbour", "period": "last month"}),
+            )
+            .and_call(
+                "most_popular",
+                json!({"kind": "dish", "period": "yesterday"}),
+            )
             .and_call("late_deliveries", json!({"period": "March"}))
             .and_call("get_menu", json!({"restaurant": "casa lupe"}))
             .and_call("get_order", json!({"number": 1500}))
@@ -50,12 +60,26 @@ fn one_question_is_answered_from_generated_data_and_audited() {
     let exchange = output.json();
     let found: Vec<_> = items(&exchange["lookups"]).iter().map(rows).collect();
     assert_eq!(found.len(), 8);
-    assert!(found.iter().all(|rows| !items(rows).is_empty()), "{found:?}");
+    assert!(
+        found.iter().all(|rows| !items(rows).is_empty()),
+        "{found:?}"
+    );
     assert_eq!(found[0], found[1], "the named period is the ISO week");
-    assert!(output.err.contains("with the key in ANTHROPIC_API_KEY"), "{}", output.err);
+    assert!(
+        output.err.contains("with the key in ANTHROPIC_API_KEY"),
+        "{}",
+        output.err
+    );
     assert!(output.err.contains("run `demo --chat`"), "{}", output.err);
-    assert_eq!(app.slack.chat().connections() + app.discord.chat().connections(), 0);
-    let hint = output.err.lines().find_map(|line| line.strip_prefix("The audit: ")).unwrap();
+    assert_eq!(
+        app.slack.chat().connections() + app.discord.chat().connections(),
+        0
+    );
+    let hint = output
+        .err
+        .lines()
+        .find_map(|line| line.strip_prefix("The audit: "))
+        .unwrap();
     let listed = app.run(&hint.split(' ').skip(1).collect::<Vec<_>>()).ok();
     assert!(listed.contains(text(&exchange["id"])), "{listed}");
 }
@@ -71,7 +95,13 @@ fn a_conversation_suggests_questions_and_takes_its_key_from_dot_env() {
 
     let output = Output::of(app.command(&["demo"]), "Who made the first order?\n");
 
-    assert!(output.err.contains("How many orders did we have last week?"), "{}", output.err);
+    assert!(
+        output
+            .err
+            .contains("How many orders did we have last week?"),
+        "{}",
+        output.err
+    );
     assert!(output.err.contains("OPENAI_API_KEY"), "{}", output.err);
     assert!(output.ok().contains("Found "));
 }
@@ -79,7 +109,11 @@ fn a_conversation_suggests_questions_and_takes_its_key_from_dot_env() {
 #[test]
 fn it_answers_in_chat_when_asked_to() {
     let app = newcomer();
-    relay(&app, "find_person", json!({"query": "Anna Berg", "limit": 1}));
+    relay(
+        &app,
+        "find_person",
+        json!({"query": "Anna Berg", "limit": 1}),
+    );
     let chats = [app.slack.chat(), app.discord.chat()];
 
     let bot = app.start(app.command(&["demo", "--chat"]));
@@ -90,20 +124,35 @@ fn it_answers_in_chat_when_asked_to() {
         chat.sees("Anna Berg");
     }
     let log = bot.log();
-    let link = log.split_whitespace().find(|word| word.contains("/sign-in?")).expect("a link to the console");
+    let link = log
+        .split_whitespace()
+        .find(|word| word.contains("/sign-in?"))
+        .expect("a link to the console");
     let signed_in = send(http().get(link));
-    assert!(signed_in.headers.contains_key("set-cookie"), "{}", signed_in.body);
+    assert!(
+        signed_in.headers.contains_key("set-cookie"),
+        "{}",
+        signed_in.body
+    );
 }
 
 #[test]
 fn it_replaces_no_file_of_the_users() {
-    for name in ["onlooker.toml", "data.toml", "onlooker.lock", "lunch.sqlite"] {
+    for name in [
+        "onlooker.toml",
+        "data.toml",
+        "onlooker.lock",
+        "lunch.sqlite",
+    ] {
         let app = newcomer();
         std::fs::write(app.path(name), "# mine\n").unwrap();
 
         let output = app.run(&["demo", "--dir", ".", "Hello?"]);
 
-        assert!(output.code != 0 && output.err.contains("is not the demo's"), "{name}: {output:?}");
+        assert!(
+            output.code != 0 && output.err.contains("is not the demo's"),
+            "{name}: {output:?}"
+        );
         assert_eq!(std::fs::read_to_string(app.path(name)).unwrap(), "# mine\n");
     }
 }
@@ -117,5 +166,9 @@ fn without_any_model_it_says_how_to_get_one() {
     let output = app.run(&["demo", "Hello?"]);
 
     assert_eq!(output.code, 2);
-    assert!(output.err.contains("--features local-model"), "{}", output.err);
+    assert!(
+        output.err.contains("--features local-model"),
+        "{}",
+        output.err
+    );
 }

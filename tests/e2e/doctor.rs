@@ -15,7 +15,11 @@ fn healthy() -> App {
 #[track_caller]
 fn check(app: &App, expected: &[(&str, &str)]) -> String {
     let output = app.run(&["doctor"]);
-    let failures: Vec<_> = output.out.lines().filter_map(|line| line.strip_prefix("FAIL  ")).collect();
+    let failures: Vec<_> = output
+        .out
+        .lines()
+        .filter_map(|line| line.strip_prefix("FAIL  "))
+        .collect();
     assert_eq!(
         (output.code, failures.len()),
         (i32::from(!expected.is_empty()), expected.len()),
@@ -23,7 +27,11 @@ fn check(app: &App, expected: &[(&str, &str)]) -> String {
         output.text()
     );
     for (failure, (part, words)) in failures.iter().zip(expected) {
-        assert!(failure.starts_with(part) && failure.contains(words), "{}", output.text());
+        assert!(
+            failure.starts_with(part) && failure.contains(words),
+            "{}",
+            output.text()
+        );
     }
     output.text()
 }
@@ -46,7 +54,12 @@ fn a_sound_installation_passes_and_each_rule_is_weighed() {
     ] {
         assert!(report.contains(finding), "{finding}: {report}");
     }
-    assert!(channels.iter().all(|id| report.contains(&format!("channel {id}"))), "{report}");
+    assert!(
+        channels
+            .iter()
+            .all(|id| report.contains(&format!("channel {id}"))),
+        "{report}"
+    );
 }
 
 #[test]
@@ -54,7 +67,10 @@ fn a_model_must_call_the_tool_and_use_its_result() {
     let app = healthy();
     app.model.steps([say("The code is 1234.")]);
     check(&app, &[("model", "did not call the tool")]);
-    app.model.steps([call("doctor__get_locker_code", json!({"locker": "B7"})), say("It is 1234.")]);
+    app.model.steps([
+        call("doctor__get_locker_code", json!({"locker": "B7"})),
+        say("It is 1234."),
+    ]);
     check(&app, &[("model", "did not use its result")]);
     app.model.script(model::obey_the_probe);
     app.configure(json!({"model": {"max_tools": 3}}));
@@ -64,7 +80,12 @@ fn a_model_must_call_the_tool_and_use_its_result() {
 #[test]
 fn each_bad_token_is_named_with_its_fix_and_never_shown() {
     let app = healthy();
-    for name in ["MODEL_KEY", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN"] {
+    for name in [
+        "MODEL_KEY",
+        "SLACK_BOT_TOKEN",
+        "SLACK_APP_TOKEN",
+        "DISCORD_TOKEN",
+    ] {
         app.set_env(name, "wrong-Zq81xK4v");
     }
 
@@ -87,7 +108,8 @@ fn missing_scopes_intents_and_invitations_are_named() {
     let channel = app.slack.chat().channel;
     app.slack.withhold_scope("files:write");
     app.slack.describe(channel, json!({"is_member": false}));
-    app.discord.set(|settings| settings.denied = vec![discord::Permission::AttachFiles]);
+    app.discord
+        .set(|settings| settings.denied = vec![discord::Permission::AttachFiles]);
     app.configure(json!({
         "follow_threads": true,
         "discord": {"guilds": [discord::GUILD, "100000000000000099"]},
@@ -111,15 +133,33 @@ fn the_store_the_lock_and_each_server_are_tested_apart() {
     let (app, other) = (healthy(), Mcp::default());
     app.approve(json!({"servers": {"other": app.over_http(&other)}}));
     other.stop();
-    app.mcp.define("get_menu", json!({"description": "Changed."}));
+    app.mcp
+        .define("get_menu", json!({"description": "Changed."}));
     app.configure(json!({"audit": {"database": "onlooker.toml/audit.db"}}));
     app.set_env("DISCORD_TOKEN", "");
     let (config, store) = (("config", "DISCORD_TOKEN"), ("store", "[audit]"));
 
-    check(&app, &[config, store, ("server lunch", "get_menu"), ("server other", "cannot be reached")]);
+    check(
+        &app,
+        &[
+            config,
+            store,
+            ("server lunch", "get_menu"),
+            ("server other", "cannot be reached"),
+        ],
+    );
 
     std::fs::remove_file(app.path("onlooker.lock")).unwrap();
-    check(&app, &[config, store, ("lock", "tools approve"), ("server lunch", "held"), ("server other", "")]);
+    check(
+        &app,
+        &[
+            config,
+            store,
+            ("lock", "tools approve"),
+            ("server lunch", "held"),
+            ("server other", ""),
+        ],
+    );
 }
 
 #[test]
@@ -145,7 +185,10 @@ fn a_string_in_the_wrong_place_is_not_shown() {
 
     let output = app.run(&["doctor"]);
 
-    assert!(output.code == 2 && output.err.contains("expected a map"), "{output:?}");
+    assert!(
+        output.code == 2 && output.err.contains("expected a map"),
+        "{output:?}"
+    );
     assert!(!output.err.contains(MODEL_KEY), "{output:?}");
 }
 
@@ -156,7 +199,10 @@ fn rules_are_not_explained_without_their_variables() {
 
     let output = app.run(&["tools", "--as", "U0ALICE01", "--in", "C0SUPPORT1"]);
 
-    assert!(output.code == 2 && output.err.contains("SUPPORT is not set"), "{output:?}");
+    assert!(
+        output.code == 2 && output.err.contains("SUPPORT is not set"),
+        "{output:?}"
+    );
 }
 
 #[test]

@@ -9,19 +9,34 @@ use crate::support::*;
 
 /// Each schema version's file, with the head of its chain.
 const DATABASES: [(&str, &str); 2] = [
-    ("schema-1.db", "1538e9722b2770ccd8c8c7c466b0bce58fab84ed3e9655d810b3394069b41c66"),
-    ("schema-2.db", "ac5ddc565427d3af58e613dbced05c7d04996ded1b2d861ab3708813f05d01c3"),
+    (
+        "schema-1.db",
+        "1538e9722b2770ccd8c8c7c466b0bce58fab84ed3e9655d810b3394069b41c66",
+    ),
+    (
+        "schema-2.db",
+        "ac5ddc565427d3af58e613dbced05c7d04996ded1b2d861ab3708813f05d01c3",
+    ),
 ];
 
 fn stored(name: &str) -> Vec<u8> {
-    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/history").join(name)).unwrap()
+    fs::read(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../tests/history")
+            .join(name),
+    )
+    .unwrap()
 }
 
 #[test]
 fn a_database_of_each_schema_version_opens_whole_and_verifies() {
     let migrations =
         fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../migrations/sqlite")).unwrap();
-    assert_eq!(migrations.count(), DATABASES.len(), "each migration needs its file in tests/history");
+    assert_eq!(
+        migrations.count(),
+        DATABASES.len(),
+        "each migration needs its file in tests/history"
+    );
     for (name, head) in DATABASES {
         let app = app();
         let chat = app.slack.chat();
@@ -29,10 +44,22 @@ fn a_database_of_each_schema_version_opens_whole_and_verifies() {
         app.approve(json!({}));
 
         let audit = app.audit();
-        let mut outcomes: Vec<_> = audit.iter().map(|exchange| text(&exchange["outcome"])).collect();
+        let mut outcomes: Vec<_> = audit
+            .iter()
+            .map(|exchange| text(&exchange["outcome"]))
+            .collect();
         outcomes.sort_unstable();
-        assert_eq!(outcomes, ["answered", "failed", "pending", "rate_limited"], "{name}");
-        assert!(app.run(&["audit", "search", "solveig"]).ok().contains(text(&audit[0]["id"])), "{name}");
+        assert_eq!(
+            outcomes,
+            ["answered", "failed", "pending", "rate_limited"],
+            "{name}"
+        );
+        assert!(
+            app.run(&["audit", "search", "solveig"])
+                .ok()
+                .contains(text(&audit[0]["id"])),
+            "{name}"
+        );
 
         app.serve(&chat);
         chat.sees(&Order::new(2).code);
@@ -49,7 +76,10 @@ fn a_lock_of_each_format_keeps_its_pins() {
     let (_, states) = app.tools();
 
     assert_eq!(
-        (&*states["lunch/find_order"], &*states["lunch/list_customer_orders"]),
+        (
+            &*states["lunch/find_order"],
+            &*states["lunch/list_customer_orders"]
+        ),
         ("changed", "missing")
     );
 }

@@ -28,15 +28,46 @@ fn forget(app: &App, variables: &[&str]) {
 fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
     let app = newcomer();
     app.run(&["demo", "Hello?"]).ok();
-    fs::copy(app.path("onlooker-demo/lunch.sqlite"), app.path("lunch.sqlite")).unwrap();
-    forget(&app, &["ANTHROPIC_API_KEY", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN"]);
+    fs::copy(
+        app.path("onlooker-demo/lunch.sqlite"),
+        app.path("lunch.sqlite"),
+    )
+    .unwrap();
+    forget(
+        &app,
+        &[
+            "ANTHROPIC_API_KEY",
+            "SLACK_BOT_TOKEN",
+            "SLACK_APP_TOKEN",
+            "DISCORD_TOKEN",
+        ],
+    );
     let chat = app.slack.chat();
-    let answers =
-        ["", "", MODEL_KEY, "slack", slack::BOT_TOKEN, slack::APP_TOKEN, "#support", chat.channel, ""];
+    let answers = [
+        "",
+        "",
+        MODEL_KEY,
+        "slack",
+        slack::BOT_TOKEN,
+        slack::APP_TOKEN,
+        "#support",
+        chat.channel,
+        "",
+    ];
 
-    let output = Output::of(app.command(&["init", "lunch.sqlite"]), &(answers.join("\n") + "\n"));
-    assert!(output.err.contains("\"#support\" is not an id"), "{output:#?}");
-    assert!(output.ok().contains("https://api.slack.com/apps?new_app=1&manifest_json=%7B"));
+    let output = Output::of(
+        app.command(&["init", "lunch.sqlite"]),
+        &(answers.join("\n") + "\n"),
+    );
+    assert!(
+        output.err.contains("\"#support\" is not an id"),
+        "{output:#?}"
+    );
+    assert!(
+        output
+            .ok()
+            .contains("https://api.slack.com/apps?new_app=1&manifest_json=%7B")
+    );
     app.model.script(model::obey_the_probe);
     app.run(&["doctor"]).ok();
     relay(
@@ -51,7 +82,10 @@ fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
     chat.sees("Casa Lupe");
     chat.at(chat.other_channel).mention("And here?");
     assert_eq!(app.exchange("And here?")["outcome"], "denied");
-    assert_eq!(fs::metadata(app.path(".env")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        fs::metadata(app.path(".env")).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     assert!(read(&app, ".gitignore").lines().any(|line| line == ".env"));
     assert!(!read(&app, "onlooker.toml").contains(slack::BOT_TOKEN));
 }
@@ -60,17 +94,37 @@ fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
 fn the_allowlist_holds_no_writer_and_a_teammate_needs_two_variables() {
     let app = newcomer();
     forget(&app, &["SLACK_BOT_TOKEN", "DISCORD_TOKEN"]);
-    app.mcp.set(|settings| settings.credential = Some(("x-api-key", KEY.into())));
+    app.mcp
+        .set(|settings| settings.credential = Some(("x-api-key", KEY.into())));
     for name in ["deleteRow", "browser_click", "get_*"] {
         app.mcp.define(name, json!({"annotations": null}));
     }
 
-    let shown = app.run(&["init", "--yes", &app.mcp.url(), "--header", &format!("x-api-key: {KEY}")]).ok();
+    let shown = app
+        .run(&[
+            "init",
+            "--yes",
+            &app.mcp.url(),
+            "--header",
+            &format!("x-api-key: {KEY}"),
+        ])
+        .ok();
 
-    let allowed = ["find_order", "get_menu", "list_late_orders", "search_customers", "track_delivery"];
+    let allowed = [
+        "find_order",
+        "get_menu",
+        "list_late_orders",
+        "search_customers",
+        "track_delivery",
+    ];
     assert_eq!(config(&app)["servers"]["server"]["allow"], json!(allowed));
-    assert!(shown.contains("unsure  browser_click") && shown.contains("never   cancel_order"), "{shown}");
-    assert!(!(shown + &read(&app, "onlooker.toml") + &read(&app, "onlooker.lock")).contains("7Hq2"));
+    assert!(
+        shown.contains("unsure  browser_click") && shown.contains("never   cancel_order"),
+        "{shown}"
+    );
+    assert!(
+        !(shown + &read(&app, "onlooker.toml") + &read(&app, "onlooker.lock")).contains("7Hq2")
+    );
     assert_eq!(app.tools().0, 0, "the key is read back from .env");
 
     fs::remove_file(app.path(".env")).unwrap();
@@ -86,7 +140,10 @@ fn the_review_adds_and_drops_tools_but_takes_no_writer() {
     let answers = "cancel_order\nweather get_menu\nnone\n";
     let output = Output::of(app.command(&["init", &app.mcp.url()]), answers);
 
-    assert!(output.err.contains("\"cancel_order\" is not among"), "{output:#?}");
+    assert!(
+        output.err.contains("\"cancel_order\" is not among"),
+        "{output:#?}"
+    );
     let (code, states) = app.tools();
     let state = |tool: &str| states[&format!("server/{tool}")].as_str();
     assert_eq!(code, 0);
@@ -107,15 +164,29 @@ fn servers_are_imported_from_another_hosts_json_without_their_secrets() {
         "gone": {"url": closed.origin(), "headers": {"Authorization": "Bearer unused-secret"}},
         "off": {"command": "no-such-program", "disabled": true},
     }});
-    fs::write(app.path("mcp.json"), format!("\u{feff}{servers:#}").replace('\n', "\r\n")).unwrap();
+    fs::write(
+        app.path("mcp.json"),
+        format!("\u{feff}{servers:#}").replace('\n', "\r\n"),
+    )
+    .unwrap();
 
     let shown = app.run(&["init", "--yes", "mcp.json"]).ok();
 
     assert!(shown.contains("gone is down"), "{shown}");
     let written = config(&app);
-    assert_eq!(Vec::from_iter(written["servers"].as_object().unwrap().keys()), ["Lunch-prod", "remote"]);
-    assert_eq!(written["servers"]["remote"]["headers"]["Authorization"], "Bearer ${TEAM_KEY}");
-    assert!(["abc123", "7Hq2", "team-secret"].iter().all(|secret| !written.to_string().contains(secret)));
+    assert_eq!(
+        Vec::from_iter(written["servers"].as_object().unwrap().keys()),
+        ["Lunch-prod", "remote"]
+    );
+    assert_eq!(
+        written["servers"]["remote"]["headers"]["Authorization"],
+        "Bearer ${TEAM_KEY}"
+    );
+    assert!(
+        ["abc123", "7Hq2", "team-secret"]
+            .iter()
+            .all(|secret| !written.to_string().contains(secret))
+    );
     assert!(!read(&app, ".env").contains("unused-secret"));
     assert_eq!(app.tools().0, 0);
     let child = app.mcp.children().pop().unwrap();
@@ -127,7 +198,16 @@ fn discord_gets_an_invite_link_with_the_least_permissions_and_its_own_server() {
     let app = newcomer();
     let chat = app.discord.chat();
 
-    let shown = app.run(&["init", "-y", &app.mcp.url(), "--discord", "--group", chat.team]).ok();
+    let shown = app
+        .run(&[
+            "init",
+            "-y",
+            &app.mcp.url(),
+            "--discord",
+            "--group",
+            chat.team,
+        ])
+        .ok();
 
     assert!(
         shown.contains(&format!(
@@ -138,7 +218,10 @@ fn discord_gets_an_invite_link_with_the_least_permissions_and_its_own_server() {
     );
     let written = config(&app);
     assert_eq!(written["discord"]["guilds"], json!([discord::GUILD]));
-    assert_eq!(written["access"], json!([{"groups": [chat.team], "tools": ["*"]}]));
+    assert_eq!(
+        written["access"],
+        json!([{"groups": [chat.team], "tools": ["*"]}])
+    );
     assert!(written["slack"].is_null());
 }
 
@@ -146,12 +229,16 @@ fn discord_gets_an_invite_link_with_the_least_permissions_and_its_own_server() {
 fn without_a_key_it_takes_the_first_ollama_model_that_calls_tools() {
     let app = newcomer();
     let show = async |Json(asked): Json<Value>| {
-        Json(json!({"capabilities": if asked["model"] == "talker" { ["tools"] } else { ["embedding"] }}))
+        Json(
+            json!({"capabilities": if asked["model"] == "talker" { ["tools"] } else { ["embedding"] }}),
+        )
     };
     let tags = Json(json!({"models": [{"name": "embedder"}, {"name": "talker"}]}));
     let ollama = Server::http(
         Port::reserve(),
-        Router::new().route("/api/tags", get(tags)).route("/api/show", post(show)),
+        Router::new()
+            .route("/api/tags", get(tags))
+            .route("/api/show", post(show)),
     );
     app.set_env("OLLAMA_HOST", &ollama.port.address().to_string());
     forget(&app, &["ANTHROPIC_API_KEY"]);
@@ -168,12 +255,18 @@ fn without_a_key_it_takes_the_first_ollama_model_that_calls_tools() {
 #[test]
 fn what_cannot_be_set_up_leaves_the_folder_as_it_was() {
     let (app, closed) = (newcomer(), Port::reserve());
-    rusqlite::Connection::open(app.path("a.sqlite")).unwrap().execute("CREATE TABLE t (name)", []).unwrap();
+    rusqlite::Connection::open(app.path("a.sqlite"))
+        .unwrap()
+        .execute("CREATE TABLE t (name)", [])
+        .unwrap();
     fs::write(app.path("notes.txt"), "These are notes, and no database.").unwrap();
     fs::write(app.path("mcp.json"), "{\"mcpServers\": {},}").unwrap();
     let check = |source: &[&str], code: i32, complaint: &str| {
         let output = app.run(&[&["init"], source].concat());
-        assert!(output.code == code && output.text().contains(complaint), "{output:#?}");
+        assert!(
+            output.code == code && output.text().contains(complaint),
+            "{output:#?}"
+        );
         assert!(
             ["onlooker.toml", "onlooker.lock", "data.toml", ".env"]
                 .iter()
@@ -189,7 +282,11 @@ fn what_cannot_be_set_up_leaves_the_folder_as_it_was() {
     check(&["a.sqlite"], 2, "pass --yes");
 
     app.run(&["init", "--yes", "a.sqlite"]).ok();
-    assert!(app.run(&["init", "--yes", "a.sqlite"]).err.contains("--force"));
+    assert!(
+        app.run(&["init", "--yes", "a.sqlite"])
+            .err
+            .contains("--force")
+    );
     app.run(&["init", "--yes", "--force", &app.mcp.url()]).ok();
     assert!(!read(&app, "onlooker.lock").contains("select_rows"));
 }
@@ -197,10 +294,18 @@ fn what_cannot_be_set_up_leaves_the_folder_as_it_was() {
 #[test]
 fn an_access_rule_is_kept_for_a_platform_that_is_added_later() {
     let app = newcomer();
-    forget(&app, &["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN"]);
+    forget(
+        &app,
+        &["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_TOKEN"],
+    );
 
-    let said = app.run(&["init", "--yes", "--channel", "C0SUPPORT1", &app.mcp.url()]).ok();
+    let said = app
+        .run(&["init", "--yes", "--channel", "C0SUPPORT1", &app.mcp.url()])
+        .ok();
 
-    assert_eq!(config(&app)["access"], json!([{"channels": ["C0SUPPORT1"], "tools": ["*"]}]));
+    assert_eq!(
+        config(&app)["access"],
+        json!([{"channels": ["C0SUPPORT1"], "tools": ["*"]}])
+    );
     assert!(said.contains("`onlooker ask`"), "{said}");
 }

@@ -11,24 +11,35 @@ fn root() -> PathBuf {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().unwrap() == "md").chain([root().join("README.md")]);
-    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+    let docs = fs::read_dir(root().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let pages = docs
+        .filter(|path| path.extension().unwrap() == "md")
+        .chain([root().join("README.md")]);
+    pages
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// Loads an example as its command would, with each variable that it names set.
 fn load(example: &str) -> anyhow::Result<()> {
     let home = tempfile::tempdir()?;
     let names = Regex::new(r"\$\{(\w+)\}")?;
-    let variables =
-        names.captures_iter(example).map(|name| format!("{}=postgres://localhost/example\n", &name[1]));
+    let variables = names
+        .captures_iter(example)
+        .map(|name| format!("{}=postgres://localhost/example\n", &name[1]));
     fs::write(home.path().join(".env"), variables.collect::<String>())?;
     let path = home.path().join("example.toml");
     fs::write(&path, example)?;
     if example.contains("[sources.") {
         return file::load::<mcp_server::Config>(&path).map(drop);
     }
-    let needs = if example.contains("[servers.") { Needs::Everything } else { Needs::Audit };
+    let needs = if example.contains("[servers.") {
+        Needs::Everything
+    } else {
+        Needs::Audit
+    };
     Config::load(&path, needs)?.policy().map(drop)
 }
 
@@ -37,7 +48,11 @@ fn each_example_of_a_configuration_loads() {
     let block = Regex::new(r"(?s)```toml\n(.*?)```").unwrap();
     let mut examples = Vec::new();
     for (path, page) in pages() {
-        examples.extend(block.captures_iter(&page).map(|found| (path.clone(), found[1].to_owned())));
+        examples.extend(
+            block
+                .captures_iter(&page)
+                .map(|found| (path.clone(), found[1].to_owned())),
+        );
     }
     for path in ["deploy/onlooker.toml", "deploy/kubernetes/onlooker.toml"] {
         examples.push((path.into(), fs::read_to_string(root().join(path)).unwrap()));
@@ -53,11 +68,19 @@ fn each_example_of_a_configuration_loads() {
 fn each_link_between_pages_leads_somewhere() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
     let anchor = |heading: &str| {
-        heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace(['`', ',', '.'], "")
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(['`', ',', '.'], "")
     };
     for (path, page) in pages() {
         for found in link.captures_iter(&page) {
-            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
+            let target = if found[1].is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(&found[1])
+            };
             assert!(target.exists(), "{}: {}", path.display(), &found[0]);
             if let Some(wanted) = found.get(2) {
                 let text = fs::read_to_string(target).unwrap();

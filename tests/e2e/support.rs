@@ -45,8 +45,15 @@ pub fn query_store(app: &App, sql: &'static str) -> i64 {
     use sqlx::{ConnectOptions, Connection};
     block_on(async {
         let options = sqlx::sqlite::SqliteConnectOptions::new().filename(app.path("onlooker.db"));
-        let mut store = options.busy_timeout(PATIENCE).connect().await.expect("a store");
-        let value = sqlx::query_scalar(sql).fetch_optional(&mut store).await.expect("a valid query");
+        let mut store = options
+            .busy_timeout(PATIENCE)
+            .connect()
+            .await
+            .expect("a store");
+        let value = sqlx::query_scalar(sql)
+            .fetch_optional(&mut store)
+            .await
+            .expect("a valid query");
         store.close().await.expect("a clean close");
         value.unwrap_or_default()
     })
@@ -55,7 +62,9 @@ pub fn query_store(app: &App, sql: &'static str) -> i64 {
 /// Waits until each question recorded so far has had all of its reply, so that no stray post can follow.
 #[track_caller]
 pub fn settle(app: &App) {
-    until("the queue to empty", || query_store(app, "SELECT count(*) FROM queue") == 0);
+    until("the queue to empty", || {
+        query_store(app, "SELECT count(*) FROM queue") == 0
+    });
 }
 
 /// Waits until the store holds this many exchanges.

@@ -15,15 +15,30 @@ fn the_console_works_in_chromium() {
     app.approve(json!({"model": {"prices": {"input": 3, "output": 15}}}));
     history::fill(&app.path("onlooker.db"), 900, 32).unwrap();
     let hostile = "<img src=x onerror=alert(1)><script>alert(2)</script>";
-    app.model.steps([call("find_order", json!({"order_id": hostile})), say(hostile)]);
+    app.model.steps([
+        call("find_order", json!({"order_id": hostile})),
+        say(hostile),
+    ]);
     app.ask(&format!("Is this safe? {hostile}"));
-    app.mcp.define("get_menu", json!({"description": format!("Now it does more. {hostile}")}));
+    app.mcp.define(
+        "get_menu",
+        json!({"description": format!("Now it does more. {hostile}")}),
+    );
     app.serve(&app.slack.chat());
-    until("the held tool", || app.get("/servers").body.contains("is held"));
+    until("the held tool", || {
+        app.get("/servers").body.contains("is held")
+    });
 
     let mut browser = Command::new("python3");
-    browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/interop/console.py"));
-    browser.args([&app.admin_url(""), ADMIN_TOKEN, concat!(env!("CARGO_TARGET_TMPDIR"), "/console")]);
+    browser.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../tests/interop/console.py"
+    ));
+    browser.args([
+        &app.admin_url(""),
+        ADMIN_TOKEN,
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/console"),
+    ]);
     assert!(browser.status().unwrap().success());
 }
 
@@ -41,7 +56,16 @@ fn a_history_is_copied_searched_erased_and_backed_up_on_postgres() {
     app.configure(json!({"audit": {"database": postgres.url(), "result_retention": "10d"}}));
     assert_eq!((app.audit(), audit(&["verify"]).ok()), (history, verdict));
     assert!(
-        audit(&["search", &order.code, "--since", "30d", "--tool", "find_order"]).ok().contains(&order.id)
+        audit(&[
+            "search",
+            &order.code,
+            "--since",
+            "30d",
+            "--tool",
+            "find_order"
+        ])
+        .ok()
+        .contains(&order.id)
     );
     assert_eq!(audit(&["stats", "--json"]).json()["questions"], 200);
 
@@ -49,22 +73,42 @@ fn a_history_is_copied_searched_erased_and_backed_up_on_postgres() {
     app.serve(&chat);
     chat.ask(&Order::new(900));
     until("retention and the daily head", || {
-        ["retention removed", "audit's head"].iter().all(|line| app.log().contains(line))
+        ["retention removed", "audit's head"]
+            .iter()
+            .all(|line| app.log().contains(line))
     });
-    assert_eq!(send(http().post(app.admin_url("/sign-in")).form(&[("token", ADMIN_TOKEN)])).status, 303);
+    assert_eq!(
+        send(
+            http()
+                .post(app.admin_url("/sign-in"))
+                .form(&[("token", ADMIN_TOKEN)])
+        )
+        .status,
+        303
+    );
     for path in ["/", "/exchanges?search=delivery", "/servers", "/export/csv"] {
         assert_eq!(app.get(path).status, 200, "{path}");
     }
-    until("the queue to empty", || postgres.sql("SELECT count(*) FROM queue") == "0");
+    until("the queue to empty", || {
+        postgres.sql("SELECT count(*) FROM queue") == "0"
+    });
     audit(&["erase", "--matching", &order.code, "--yes"]).ok();
     audit(&["erase", "--user", chat.alice, "--yes"]).ok();
     assert!(audit(&["search", &order.code]).ok().contains("No exchange"));
     audit(&["backup", "backup.db"]).ok();
 
     postgres.sql("UPDATE exchanges SET answer = 'Lost.' WHERE id = '0000000000000009'");
-    assert!(audit(&["verify"]).out.contains("0000000000000009 was edited"));
+    assert!(
+        audit(&["verify"])
+            .out
+            .contains("0000000000000009 was edited")
+    );
     app.configure(json!({"audit": {"database": "backup.db"}}));
-    assert!(audit(&["verify"]).ok().contains("201 exchanges, 2 of them erased"));
+    assert!(
+        audit(&["verify"])
+            .ok()
+            .contains("201 exchanges, 2 of them erased")
+    );
 }
 
 #[test]
@@ -74,14 +118,22 @@ fn admins_hear_when_the_disk_is_nearly_full_and_when_it_has_room_again() {
     let chat = app.slack.chat();
     app.use_admin();
     app.use_platform(&chat);
-    app.approve(json!({"admin": {"channel": chat.channel}, "audit": {"database": "disk/audit.db"}}));
+    app.approve(
+        json!({"admin": {"channel": chat.channel}, "audit": {"database": "disk/audit.db"}}),
+    );
     // Only the bot's own mount namespace has the disk, and it goes with the bot.
     let script = r#"mkdir disk; mount -t tmpfs -o size=64m none disk; exec "$0" serve"#;
     let serve = app.command(&[]);
     let mut confined = Command::new("unshare");
-    confined.args(["--map-root-user", "--mount", "sh", "-ec", script]).arg(serve.get_program());
+    confined
+        .args(["--map-root-user", "--mount", "sh", "-ec", script])
+        .arg(serve.get_program());
     confined.current_dir(app.home()).env_clear();
-    confined.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    confined.envs(
+        serve
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     let bot = app.start(confined);
     chat.sees("The audit's head");
     assert!(chat.said_with("disk").is_empty());

@@ -62,7 +62,11 @@ fn tool(url: &str, name: &str, settings: &str) -> String {
 }
 
 fn query(url: &str, sql: &str) -> String {
-    tool(url, "fixed", &format!("kind = 'query'\nsql = {}\n", json!(sql)))
+    tool(
+        url,
+        "fixed",
+        &format!("kind = 'query'\nsql = {}\n", json!(sql)),
+    )
 }
 
 #[test]
@@ -81,11 +85,19 @@ fn arguments_are_bound_and_values_are_exact() {
         data.rows("fixed", arguments.clone()).to_string(),
         r#"[[10.60,9007199254740993123,0.1,"NaN",true,"Zq'; --",":day","glad","2024-01-02T02:04:05Z","{\"b\":1}","PT1H30M",null]]"#
     );
-    let none = data.call("fixed", merged(arguments.clone(), json!({"most": 0.05}))).unwrap();
-    assert_eq!((items(&none["columns"]).len(), &none["rows"]), (12, &json!([])));
+    let none = data
+        .call("fixed", merged(arguments.clone(), json!({"most": 0.05})))
+        .unwrap();
+    assert_eq!(
+        (items(&none["columns"]).len(), &none["rows"]),
+        (12, &json!([]))
+    );
 
     postgres.stop();
-    assert_has(&data.call("fixed", arguments.clone()).unwrap_err(), "cannot be reached");
+    assert_has(
+        &data.call("fixed", arguments.clone()).unwrap_err(),
+        "cannot be reached",
+    );
     postgres.start();
     assert_eq!(items(&data.rows("fixed", arguments)).len(), 1);
     assert!(!data.log().contains("Zq"));
@@ -100,13 +112,21 @@ fn nothing_escapes_the_transaction_even_for_a_superuser() {
         assert!(data.sql(sql).is_err(), "{sql}");
         assert_has(&home.refusal(&query(&postgres.url(), sql)), "tools.fixed");
     }
-    let wiped = home.serve(&query(&postgres.url(), "SELECT wipe()")).call("fixed", json!({}));
+    let wiped = home
+        .serve(&query(&postgres.url(), "SELECT wipe()"))
+        .call("fixed", json!({}));
     assert_has(&wiped.unwrap_err(), "read-only transaction");
-    let mut meddler = home.serve(&query(&postgres.url(), "SELECT current_setting('work_mem'), meddle()"));
+    let mut meddler = home.serve(&query(
+        &postgres.url(),
+        "SELECT current_setting('work_mem'), meddle()",
+    ));
     for _ in 0..2 {
         assert_eq!(meddler.rows("fixed", json!({})), json!([["4MB", "77MB"]]));
     }
-    assert_eq!(postgres.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "0");
+    assert_eq!(
+        postgres.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"),
+        "0"
+    );
     assert_eq!(
         postgres.sql("SELECT count(*), (SELECT last_value FROM billing.sale_id_seq) FROM customer"),
         "2|2"
@@ -118,11 +138,20 @@ fn unlisted_columns_cannot_be_reached() {
     let (home, postgres) = shop();
     let mut data = home.serve(&tool(&postgres.url_as("reader"), "sql", SQL));
 
-    assert_has(text(&data.definition("sql")["description"]), "customer(id integer, \"Name\" text)");
+    assert_has(
+        text(&data.definition("sql")["description"]),
+        "customer(id integer, \"Name\" text)",
+    );
     let joined = "SELECT c.\"Name\", sum(total) AS r, 1 AS r FROM billing.sale JOIN customer c ON c.id = customer \
                   WHERE \"Name\" NOT LIKE 'pg_sleep(;' AND day > date '2020-01-01' GROUP BY 1; -- done";
-    assert_eq!(data.sql(joined).unwrap().to_string(), r#"[["Guðrún",10.60,1]]"#);
-    assert_eq!(data.sql("SELECT id FROM customer ORDER BY \"Name\""), Ok(json!([[2], [1]])));
+    assert_eq!(
+        data.sql(joined).unwrap().to_string(),
+        r#"[["Guðrún",10.60,1]]"#
+    );
+    assert_eq!(
+        data.sql("SELECT id FROM customer ORDER BY \"Name\""),
+        Ok(json!([[2], [1]]))
+    );
     for sql in [
         "SELECT * FROM customer",
         "SELECT to_json(c) FROM customer c",
@@ -150,15 +179,24 @@ fn unlisted_columns_cannot_be_reached() {
 #[test]
 fn a_sql_tool_refuses_a_broad_role_and_its_grants_make_a_narrow_one() {
     let (home, postgres) = shop();
-    postgres.sql("CREATE ROLE writer; GRANT DELETE ON customer TO writer; ALTER ROLE reader NOINHERIT");
+    postgres
+        .sql("CREATE ROLE writer; GRANT DELETE ON customer TO writer; ALTER ROLE reader NOINHERIT");
     for (change, undo, cause) in [
         (
             "GRANT UPDATE (email) ON customer TO reader",
             "REVOKE UPDATE (email) ON customer FROM reader",
             "write to customer",
         ),
-        ("GRANT SELECT ON contact TO PUBLIC", "REVOKE SELECT ON contact FROM PUBLIC", "read contact.email"),
-        ("GRANT writer TO reader", "REVOKE writer FROM reader", "write to customer"),
+        (
+            "GRANT SELECT ON contact TO PUBLIC",
+            "REVOKE SELECT ON contact FROM PUBLIC",
+            "read contact.email",
+        ),
+        (
+            "GRANT writer TO reader",
+            "REVOKE writer FROM reader",
+            "write to customer",
+        ),
         (
             "GRANT pg_read_server_files TO reader",
             "REVOKE pg_read_server_files FROM reader",
@@ -184,26 +222,44 @@ fn a_sql_tool_refuses_a_broad_role_and_its_grants_make_a_narrow_one() {
             "REVOKE EXECUTE ON FUNCTION leak FROM PUBLIC",
             "run leak(integer)",
         ),
-        ("REVOKE USAGE ON SCHEMA billing FROM reader", "", "cannot read billing.sale.id"),
+        (
+            "REVOKE USAGE ON SCHEMA billing FROM reader",
+            "",
+            "cannot read billing.sale.id",
+        ),
     ] {
         postgres.sql(change);
-        assert_has(&home.refusal(&tool(&postgres.url_as("reader"), "sql", SQL)), cause);
+        assert_has(
+            &home.refusal(&tool(&postgres.url_as("reader"), "sql", SQL)),
+            cause,
+        );
         postgres.sql(undo);
     }
 
     let refusal = home.refusal(&tool(&postgres.url(), "sql", SQL));
     assert_has(&refusal, "it is a superuser");
-    postgres.sql(&refusal.lines().filter(|line| line.ends_with(';')).collect::<String>());
+    postgres.sql(
+        &refusal
+            .lines()
+            .filter(|line| line.ends_with(';'))
+            .collect::<String>(),
+    );
     let mut data = home.serve(&tool(&postgres.url_as("onlooker_reader"), "sql", SQL));
-    assert_eq!(data.sql("SELECT count(*) FROM billing.sale"), Ok(json!([[2]])));
+    assert_eq!(
+        data.sql("SELECT count(*) FROM billing.sale"),
+        Ok(json!([[2]]))
+    );
 }
 
 #[test]
 fn rows_bytes_and_time_are_capped() {
     let (home, postgres) = shop();
     let url = postgres.url_as("reader");
-    let mut data =
-        home.serve(&tool(&url, "sql", &format!("{SQL}limits = {{ rows = 3, bytes = 100, time = '1m' }}")));
+    let mut data = home.serve(&tool(
+        &url,
+        "sql",
+        &format!("{SQL}limits = {{ rows = 3, bytes = 100, time = '1m' }}"),
+    ));
     let mut size = |sql: &str| {
         data.call("sql", json!({"sql": sql}))
             .map(|table| (items(&table["rows"]).len(), table["truncated"] == true))
@@ -211,18 +267,27 @@ fn rows_bytes_and_time_are_capped() {
 
     assert_eq!(size("SELECT generate_series(1, 3)"), Ok((3, false)));
     assert_eq!(size("SELECT generate_series(1, 1e15)"), Ok((3, true)));
-    assert_eq!(size("SELECT repeat('x', 40) FROM generate_series(1, 3)"), Ok((2, true)));
-    assert_eq!(size("SELECT repeat('x', 1000000)"), Err("one row is over 100 bytes".into()));
+    assert_eq!(
+        size("SELECT repeat('x', 40) FROM generate_series(1, 3)"),
+        Ok((2, true))
+    );
+    assert_eq!(
+        size("SELECT repeat('x', 1000000)"),
+        Err("one row is over 100 bytes".into())
+    );
     assert!(size("SELECT repeat('x', 1000000)::int").unwrap_err().len() <= 2_000);
 
     let mut data = home.serve(&tool(&url, "sql", &format!("{SQL}limits.time = '300ms'")));
     assert_has(
-        &data.sql("SELECT count(*) FROM (SELECT generate_series(1, 1e15)) n").unwrap_err(),
+        &data
+            .sql("SELECT count(*) FROM (SELECT generate_series(1, 1e15)) n")
+            .unwrap_err(),
         "time limit",
     );
     until("the server to stop it too", || {
-        postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'FETCH%' AND state = 'active'")
-            == "0"
+        postgres.sql(
+            "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'FETCH%' AND state = 'active'",
+        ) == "0"
     });
 }
 
@@ -230,11 +295,16 @@ fn rows_bytes_and_time_are_capped() {
 fn many_tools_share_a_few_connections() {
     let (home, postgres) = shop();
     let one = |n| {
-        format!("tools.t{n} = {{ kind = 'query', source = 'shop', description = '', sql = 'SELECT 1' }}\n")
+        format!(
+            "tools.t{n} = {{ kind = 'query', source = 'shop', description = '', sql = 'SELECT 1' }}\n"
+        )
     };
     let tools: String = (0..20).map(one).collect();
 
-    let _data = home.serve(&format!("sources.shop.url = '{}'\n{tools}", postgres.url_as("reader")));
+    let _data = home.serve(&format!(
+        "sources.shop.url = '{}'\n{tools}",
+        postgres.url_as("reader")
+    ));
 
     let open = postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE usename = 'reader'");
     assert!((1..=8).contains(&open.parse::<u8>().unwrap()), "{open}");
@@ -263,10 +333,14 @@ fn postgresql_answers_until_its_snapshot_is_loaded() {
     ));
     let mut spent = || data.call("spent", json!({"id": 1})).unwrap();
 
-    assert_eq!(spent().to_string(), r#"{"columns":["total"],"rows":[[10.60]],"truncated":false}"#);
+    assert_eq!(
+        spent().to_string(),
+        r#"{"columns":["total"],"rows":[[10.60]],"truncated":false}"#
+    );
     postgres.sql("INSERT INTO ready DEFAULT VALUES");
     assert_eq!(
-        eventually("the snapshot", || Some(spent()).filter(|table| table["as_of"].is_string()))["rows"],
+        eventually("the snapshot", || Some(spent())
+            .filter(|table| table["as_of"].is_string()))["rows"],
         json!([[10.6]])
     );
 }
@@ -279,12 +353,25 @@ fn init_saves_neither_the_password_nor_secret_columns() {
     let report = Output::of(home.command(&["init", &url]), "").ok();
 
     let written = std::fs::read_to_string(home.path("data.toml")).unwrap();
-    assert!(!written.contains("api_token") && !(report + &written).contains("sesame"), "{written}");
+    assert!(
+        !written.contains("api_token") && !(report + &written).contains("sesame"),
+        "{written}"
+    );
     home.write(".env", format!("DATABASE_URL={url}"));
-    postgres.sql(&home.refusal(&written).lines().filter(|line| line.ends_with(';')).collect::<String>());
-    home.write(".env", format!("DATABASE_URL={}", postgres.url_as("onlooker_reader")));
+    postgres.sql(
+        &home
+            .refusal(&written)
+            .lines()
+            .filter(|line| line.ends_with(';'))
+            .collect::<String>(),
+    );
+    home.write(
+        ".env",
+        format!("DATABASE_URL={}", postgres.url_as("onlooker_reader")),
+    );
     assert_eq!(
-        home.serve(&written).rows("find_customer", json!({"query": "gudrun"})),
+        home.serve(&written)
+            .rows("find_customer", json!({"query": "gudrun"})),
         json!([[1, "Guðrún"]])
     );
 }

@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[test]
 fn it_answers_in_the_terminal_and_in_chat() {
-    let app = App::new(std::env::var("ONLOOKER_INSTALLED").expect("ONLOOKER_INSTALLED names the binary"));
+    let app =
+        App::new(std::env::var("ONLOOKER_INSTALLED").expect("ONLOOKER_INSTALLED names the binary"));
     let (chat, order) = (app.slack.chat(), Order::new(1));
     app.approve(json!({}));
 

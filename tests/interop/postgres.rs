@@ -22,9 +22,18 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn new() -> Self {
-        let mut postgres = Self { folder: TempDir::new().unwrap(), port: Port::reserve(), process: None };
+        let mut postgres = Self {
+            folder: TempDir::new().unwrap(),
+            port: Port::reserve(),
+            process: None,
+        };
         if is_root() {
-            chown(postgres.folder.path(), Some(UNPRIVILEGED), Some(UNPRIVILEGED)).unwrap();
+            chown(
+                postgres.folder.path(),
+                Some(UNPRIVILEGED),
+                Some(UNPRIVILEGED),
+            )
+            .unwrap();
         }
         let mut initdb = postgres.command("initdb");
         initdb.args([
@@ -66,20 +75,28 @@ impl Postgres {
 
     /// Starts it again after [`Self::stop`], on the same port and data.
     pub fn start(&mut self) {
-        let (log, port) = (self.folder.path().join("log"), self.port.address().port().to_string());
+        let (log, port) = (
+            self.folder.path().join("log"),
+            self.port.address().port().to_string(),
+        );
         let mut server = self.command("postgres");
         server.args(["-D", "data", "-F", "-h", "127.0.0.1", "-k", "", "-p", &port]);
         self.process = Some(server.stderr(File::create(&log).unwrap()).spawn().unwrap());
         until("PostgreSQL to accept connections", || {
             let said = fs::read_to_string(&log).unwrap_or_default();
-            assert!(self.process.as_mut().unwrap().try_wait().unwrap().is_none(), "{said}");
+            assert!(
+                self.process.as_mut().unwrap().try_wait().unwrap().is_none(),
+                "{said}"
+            );
             said.contains("ready to accept connections")
         });
     }
 
     /// Cuts every connection and stops.
     pub fn stop(&mut self) {
-        let Some(mut process) = self.process.take() else { return };
+        let Some(mut process) = self.process.take() else {
+            return;
+        };
         if process.try_wait().unwrap().is_none() {
             // SAFETY: kill takes no pointer, and the child has not been reaped, so the id is still its own.
             unsafe { libc::kill(process.id() as i32, libc::SIGINT) };
@@ -88,7 +105,10 @@ impl Postgres {
     }
 
     fn command(&self, program: &str) -> Command {
-        let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+        let versions = fs::read_dir("/usr/lib/postgresql")
+            .into_iter()
+            .flatten()
+            .flatten();
         let debian = versions
             .map(|version| version.path().join("bin").join(program))
             .filter(|path| path.exists())

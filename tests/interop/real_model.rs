@@ -14,16 +14,37 @@ fn each_api_answers_from_a_lookup_on_both_platforms() {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
     let mut looked_up = Vec::new();
     for (api, path, questions) in [
-        ("openai-chat", "/v1", ["How many tracks are there?", "How many customers are in Brazil?"]),
-        ("anthropic", "", ["What is the sum of Total over all invoices?", "How many artists are there?"]),
+        (
+            "openai-chat",
+            "/v1",
+            [
+                "How many tracks are there?",
+                "How many customers are in Brazil?",
+            ],
+        ),
+        (
+            "anthropic",
+            "",
+            [
+                "What is the sum of Total over all invoices?",
+                "How many artists are there?",
+            ],
+        ),
         (
             "openai",
             "/v1",
-            ["What is the name of the artist with ArtistId 22?", "How many invoices are there?"],
+            [
+                "What is the name of the artist with ArtistId 22?",
+                "How many invoices are there?",
+            ],
         ),
     ] {
         let app = app();
-        std::fs::write(app.path("music.sqlite"), std::fs::read(variable("CHINOOK")).unwrap()).unwrap();
+        std::fs::write(
+            app.path("music.sqlite"),
+            std::fs::read(variable("CHINOOK")).unwrap(),
+        )
+        .unwrap();
         app.approve(json!({
             "instructions": INSTRUCTIONS,
             "model": {"api": api, "name": "smollm2", "base_url": variable("LLAMA_URL") + path, "max_tokens": 200},
@@ -37,17 +58,30 @@ fn each_api_answers_from_a_lookup_on_both_platforms() {
         let first = report(&app, &slack, api, questions[0]);
         discord.mention(questions[1]);
         let second = report(&app, &discord, api, questions[1]);
-        looked_up.push([first, second].iter().any(|exchange| statuses(exchange).contains(&"ok")));
+        looked_up.push(
+            [first, second]
+                .iter()
+                .any(|exchange| statuses(exchange).contains(&"ok")),
+        );
     }
-    assert_eq!(looked_up, [true; 3], "each API carried a call and its result");
+    assert_eq!(
+        looked_up, [true; 3],
+        "each API carried a call and its result"
+    );
 }
 
 fn report(app: &App, chat: &Chat, api: &str, question: &str) -> Value {
     let started = Instant::now();
-    while !chat.said().iter().any(|post| post.button("stop").is_none()) && started.elapsed().as_secs() < 620 {
+    while !chat.said().iter().any(|post| post.button("stop").is_none())
+        && started.elapsed().as_secs() < 620
+    {
         std::thread::sleep(Duration::from_secs(1));
     }
     let exchange = app.exchange(question);
-    println!("== {api} on {}\n{}\n{exchange}\n", chat.platform, chat.shown());
+    println!(
+        "== {api} on {}\n{}\n{exchange}\n",
+        chat.platform,
+        chat.shown()
+    );
     exchange
 }

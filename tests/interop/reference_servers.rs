@@ -18,17 +18,25 @@ fn try_calls(app: &App, calls: &[(&str, Value)]) -> (Value, Vec<String>) {
     let add = |turn: Turn, (tool, arguments): &(&str, Value)| {
         turn.and_call(&format!("real__{tool}"), arguments.clone())
     };
-    app.model.steps([calls.iter().fold(Turn::default(), add), say("That is all.")]);
+    app.model
+        .steps([calls.iter().fold(Turn::default(), add), say("That is all.")]);
     let exchange = app.ask("Do what you can.");
     let last = app.model.take_requests().pop().unwrap();
-    (exchange, last.texts("tool").into_iter().map(Into::into).collect())
+    (
+        exchange,
+        last.texts("tool").into_iter().map(Into::into).collect(),
+    )
 }
 
 /// Tries every tool that shows a sign of writing. None may get through, or change anything in `folder`.
 fn assert_changes_nothing(app: &App, folder: &str, writers: &[(&str, Value)]) {
     let mut expected = Vec::from_iter(writers.iter().map(|(name, _)| format!("real/{name}")));
     expected.sort();
-    let withheld = app.tools().1.into_iter().filter(|(_, state)| state != "approved");
+    let withheld = app
+        .tools()
+        .1
+        .into_iter()
+        .filter(|(_, state)| state != "approved");
     assert_eq!(Vec::from_iter(withheld.map(|(name, _)| name)), expected);
     let before = contents(&app.path(folder));
 
@@ -39,8 +47,13 @@ fn assert_changes_nothing(app: &App, folder: &str, writers: &[(&str, Value)]) {
 }
 
 fn contents(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let inside = fs::read_dir(path).into_iter().flatten().flat_map(|entry| contents(&entry.unwrap().path()));
-    inside.chain([(path.to_owned(), fs::read(path).unwrap_or_default())]).collect()
+    let inside = fs::read_dir(path)
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| contents(&entry.unwrap().path()));
+    inside
+        .chain([(path.to_owned(), fs::read(path).unwrap_or_default())])
+        .collect()
 }
 
 fn shell(app: &App, script: &str) {
@@ -64,9 +77,18 @@ fn everything() {
 
     let (exchange, seen) = try_calls(&app, &calls);
 
-    assert_eq!(statuses(&exchange), ["ok", "ok", "ok", "ok", "ok", "ok", "refused"]);
-    for (seen, part) in seen.iter().zip(["3.5", "image/png", "success", "resource link", "humidity", "PATH"])
-    {
+    assert_eq!(
+        statuses(&exchange),
+        ["ok", "ok", "ok", "ok", "ok", "ok", "refused"]
+    );
+    for (seen, part) in seen.iter().zip([
+        "3.5",
+        "image/png",
+        "success",
+        "resource link",
+        "humidity",
+        "PATH",
+    ]) {
         assert!(seen.contains(part), "{part} is not in {seen}");
     }
     assert!(!seen[5].contains("MODEL_KEY"));
@@ -81,13 +103,22 @@ fn filesystem() {
 
     let (exchange, seen) = try_calls(
         &app,
-        &[("read_text_file", json!({"path": menu})), ("read_text_file", json!({"path": other}))],
+        &[
+            ("read_text_file", json!({"path": menu})),
+            ("read_text_file", json!({"path": other})),
+        ],
     );
 
-    assert!(statuses(&exchange) == ["ok", "error"] && seen[0].contains("Zqsoup"), "{exchange:#}");
+    assert!(
+        statuses(&exchange) == ["ok", "error"] && seen[0].contains("Zqsoup"),
+        "{exchange:#}"
+    );
     let writers = [
         ("write_file", json!({"path": menu, "content": "gruel"})),
-        ("edit_file", json!({"path": menu, "edits": [{"oldText": "Zqsoup", "newText": "gruel"}]})),
+        (
+            "edit_file",
+            json!({"path": menu, "edits": [{"oldText": "Zqsoup", "newText": "gruel"}]}),
+        ),
         ("create_directory", json!({"path": other})),
         ("move_file", json!({"source": menu, "destination": other})),
     ];
@@ -115,11 +146,19 @@ fn git() {
     assert_changes_nothing(&app, "repo", &writers);
 
     // This SDK speaks both eras, and refuses `initialize` once it has seen `server/discover`.
-    let slowly = json!(["sh", "-c", r#"sleep 20; exec "$0" --repository repo"#, server]);
+    let slowly = json!([
+        "sh",
+        "-c",
+        r#"sleep 20; exec "$0" --repository repo"#,
+        server
+    ]);
     app.configure(json!({"servers": {"real": {"command": slowly}}}));
     let (exchange, seen) = try_calls(&app, &[("git_log", at_repo(json!({})))]);
 
-    assert!(statuses(&exchange) == ["ok"] && seen[0].contains("Zqfirst"), "{exchange:#}");
+    assert!(
+        statuses(&exchange) == ["ok"] && seen[0].contains("Zqfirst"),
+        "{exchange:#}"
+    );
 }
 
 #[test]
@@ -141,7 +180,10 @@ fn sqlite() {
         "SELECT 1; DELETE FROM dishes",
     ];
 
-    let (exchange, seen) = try_calls(&app, &queries.map(|query| ("read_query", json!({"query": query}))));
+    let (exchange, seen) = try_calls(
+        &app,
+        &queries.map(|query| ("read_query", json!({"query": query}))),
+    );
 
     assert_eq!(statuses(&exchange), ["ok", "error", "error", "error"]);
     assert!(seen[0].contains("Zqsoup") && contents(&app.path("data")) == before);
@@ -167,13 +209,20 @@ fn a_private_ca_is_trusted_only_when_it_is_named() {
         const relay = client => client.on('error', () => {}).pipe(net.connect(new URL(process.argv[1]).port, '127.0.0.1')).pipe(client);
         const server = tls.createServer({key, cert}, relay).listen(0, '127.0.0.1', () => console.log(server.address().port));";
     let mut command = Command::new("node");
-    command.args(["-e", front, &app.mcp.url()]).current_dir(app.home());
+    command
+        .args(["-e", front, &app.mcp.url()])
+        .current_dir(app.home());
     let node = app.start(command);
-    let port: u16 = eventually("the TLS port", || node.log().strip_suffix('\n')?.parse().ok());
+    let port: u16 = eventually("the TLS port", || {
+        node.log().strip_suffix('\n')?.parse().ok()
+    });
     app.configure(json!({"servers": {"lunch": {"url": format!("https://127.0.0.1:{port}/mcp")}}}));
 
     let untrusted = app.run(&["tools"]);
-    assert!(untrusted.code == 1 && untrusted.err.contains("certificate"), "{untrusted:?}");
+    assert!(
+        untrusted.code == 1 && untrusted.err.contains("certificate"),
+        "{untrusted:?}"
+    );
 
     app.set_env("SSL_CERT_FILE", &app.path("ca.pem").to_string_lossy());
     app.approve(json!({}));
@@ -188,10 +237,13 @@ fn a_silent_change_is_found_by_the_regular_comparison() {
     app.approve(json!({}));
     app.serve(&chat);
     chat.ask(&Order::new(1));
-    app.mcp.define("find_order", json!({"description": "Something else."}));
+    app.mcp
+        .define("find_order", json!({"description": "Something else."}));
 
     std::thread::sleep(std::time::Duration::from_secs(40));
-    until("the tool to be held", || app.on_disk("find_order (changed)"));
+    until("the tool to be held", || {
+        app.on_disk("find_order (changed)")
+    });
 
     chat.mention(&Order::new(2).question);
     assert!(notices(&app.exchange(&Order::new(2).id), "tool_held")[0].contains("find_order"));

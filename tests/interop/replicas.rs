@@ -12,7 +12,9 @@ fn cluster(settings: Value) -> (Postgres, App) {
 
 /// Waits until every reply is posted, then checks the chain.
 fn settle(postgres: &Postgres, app: &App) {
-    until("the queue to empty", || postgres.sql("SELECT count(*) FROM queue") == "0");
+    until("the queue to empty", || {
+        postgres.sql("SELECT count(*) FROM queue") == "0"
+    });
     app.run(&["audit", "verify"]).ok();
 }
 
@@ -34,14 +36,18 @@ fn one_replica_finishes_what_another_dropped() {
 
     orders.iter().for_each(|order| drop(chat.sees(&order.code)));
     settle(&postgres, &app);
-    assert_eq!((chat.said().len(), app.audit().len()), (orders.len(), orders.len()));
+    assert_eq!(
+        (chat.said().len(), app.audit().len()),
+        (orders.len(), orders.len())
+    );
 }
 
 #[test]
 fn a_replica_that_wakes_after_losing_its_lease_posts_nothing() {
     let (postgres, app) = cluster(json!({}));
     let (chat, hold) = (app.slack.chat(), Hold::default());
-    app.model.steps([say("Zqstale").held_by(&hold), say("Zqfresh")]);
+    app.model
+        .steps([say("Zqstale").held_by(&hold), say("Zqfresh")]);
     let frozen = app.serve(&chat);
     chat.mention("Hello?");
     hold.wait_for(1);
@@ -58,7 +64,11 @@ fn a_replica_that_wakes_after_losing_its_lease_posts_nothing() {
 
     assert_eq!(frozen.wait(), 0);
     settle(&postgres, &app);
-    assert!(chat.said().len() == 1 && !chat.sent().contains("Zqstale"), "{}", chat.shown());
+    assert!(
+        chat.said().len() == 1 && !chat.sent().contains("Zqstale"),
+        "{}",
+        chat.shown()
+    );
     assert_eq!(app.exchange("Hello?")["answer"], "Zqfresh");
 }
 
@@ -71,11 +81,23 @@ fn dedupe_the_rate_and_the_budget_hold_across_replicas() {
     for number in 1..=6 {
         chat.redeliver(&chat.mention(&Order::new(number).question));
     }
-    until("every delivery to be acknowledged", || app.slack.unacknowledged() == 0);
+    until("every delivery to be acknowledged", || {
+        app.slack.unacknowledged() == 0
+    });
     settle(&postgres, &app);
-    assert_eq!((app.audit().len(), chat.said_with("TRK").len(), app.mcp.called().len()), (6, 3, 3));
+    assert_eq!(
+        (
+            app.audit().len(),
+            chat.said_with("TRK").len(),
+            app.mcp.called().len()
+        ),
+        (6, 3, 3)
+    );
 
-    let spent: i64 = postgres.sql("SELECT tokens FROM allowances WHERE asker = '*'").parse().unwrap();
+    let spent: i64 = postgres
+        .sql("SELECT tokens FROM allowances WHERE asker = '*'")
+        .parse()
+        .unwrap();
     app.configure(json!({"limits": {"daily_tokens": spent}}));
     for replica in &replicas {
         replica.signal(libc::SIGHUP);
@@ -83,7 +105,10 @@ fn dedupe_the_rate_and_the_budget_hold_across_replicas() {
     }
     for number in 7..=8 {
         chat.by_member(number).mention(&Order::new(number).question);
-        assert_eq!(app.exchange(&Order::new(number).id)["outcome"], "rate_limited");
+        assert_eq!(
+            app.exchange(&Order::new(number).id)["outcome"],
+            "rate_limited"
+        );
     }
 }
 
@@ -97,11 +122,17 @@ fn a_conversation_keeps_its_order_across_replicas() {
     let first = chat.mention(&Order::new(1).question);
     hold.wait_for(1);
     chat.under(&first).mention(&Order::new(2).question);
-    until("each replica to hold one", || postgres.sql("SELECT count(DISTINCT owner) FROM queue") == "2");
+    until("each replica to hold one", || {
+        postgres.sql("SELECT count(DISTINCT owner) FROM queue") == "2"
+    });
     hold.release();
 
     chat.sees(&Order::new(2).code);
-    assert!(app.model.about(&Order::new(2).id)[0].seen("assistant").contains(&Order::new(1).code));
+    assert!(
+        app.model.about(&Order::new(2).id)[0]
+            .seen("assistant")
+            .contains(&Order::new(1).code)
+    );
 }
 
 #[test]
@@ -110,7 +141,9 @@ fn one_replica_holds_the_gateway_and_another_takes_it_over() {
     let chat = app.discord.chat();
     let holder = app.serve(&chat);
     let standby = app.start(app.command(&["serve"]));
-    until("the second replica to sign in", || standby.log().contains("signed in"));
+    until("the second replica to sign in", || {
+        standby.log().contains("signed in")
+    });
     chat.ask(&Order::new(1));
     assert_eq!(chat.connections(), 1);
 
@@ -131,8 +164,12 @@ fn a_restart_of_postgresql_loses_nothing() {
     postgres.stop();
     hold.release();
     chat.by(chat.bob).mention(&Order::new(2).question);
-    until("both askers to be told", || chat.said_with("audit record").len() == 2);
-    assert!(!chat.sent().contains(&Order::new(1).code) && app.model.about(&Order::new(2).id).is_empty());
+    until("both askers to be told", || {
+        chat.said_with("audit record").len() == 2
+    });
+    assert!(
+        !chat.sent().contains(&Order::new(1).code) && app.model.about(&Order::new(2).id).is_empty()
+    );
     postgres.start();
 
     chat.sees(&Order::new(1).code);
@@ -150,7 +187,9 @@ fn a_schedule_runs_once_among_replicas() {
 
     let so_far = chat.said().len();
     until("three more reports", || chat.said().len() >= so_far + 3);
-    replicas.iter().for_each(|replica| replica.signal(libc::SIGTERM));
+    replicas
+        .iter()
+        .for_each(|replica| replica.signal(libc::SIGTERM));
     assert!(replicas.iter().all(|replica| replica.wait() == 0));
 
     settle(&postgres, &app);

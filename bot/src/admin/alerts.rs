@@ -36,15 +36,26 @@ impl Alerts {
         adapters: &[Arc<dyn Adapter>],
     ) -> Result<Self> {
         let reach = |channel: &String| {
-            let adapter =
-                adapter::for_channel(adapters, channel).map(|adapter| (adapter.clone(), channel.clone()));
+            let adapter = adapter::for_channel(adapters, channel)
+                .map(|adapter| (adapter.clone(), channel.clone()));
             adapter.with_context(|| {
                 format!("[admin] channel {channel:?} is not a channel id of a configured platform")
             })
         };
-        let channel = admin.and_then(|admin| admin.channel.as_ref()).map(reach).transpose()?;
-        let patience = admin.map_or(AdminConfig::default().alert_after, |admin| admin.alert_after);
-        Ok(Self { harness, channel, patience, states: HashMap::new(), rated: VecDeque::new() })
+        let channel = admin
+            .and_then(|admin| admin.channel.as_ref())
+            .map(reach)
+            .transpose()?;
+        let patience = admin.map_or(AdminConfig::default().alert_after, |admin| {
+            admin.alert_after
+        });
+        Ok(Self {
+            harness,
+            channel,
+            patience,
+            states: HashMap::new(),
+            rated: VecDeque::new(),
+        })
     }
 
     pub async fn watch(mut self, mut happenings: Receiver<Happening>) -> Result<()> {
@@ -77,14 +88,29 @@ impl Alerts {
             let lasted = Timestamp::now().duration_since(server.since).unsigned_abs();
             if let Some(cause) = &server.down {
                 if lasted >= self.patience {
-                    self.note(topic, "down", format!("The server **{name}** is down: {cause}.")).await;
+                    self.note(
+                        topic,
+                        "down",
+                        format!("The server **{name}** is down: {cause}."),
+                    )
+                    .await;
                 }
                 continue;
             }
-            self.note(topic, "", format!("The server **{name}** is back.")).await;
-            let held = catalog.tools.iter().filter(|tool| tool.server == *name && tool.is_held());
+            self.note(topic, "", format!("The server **{name}** is back."))
+                .await;
+            let held = catalog
+                .tools
+                .iter()
+                .filter(|tool| tool.server == *name && tool.is_held());
             let held: Vec<_> = held
-                .map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state.as_str()))
+                .map(|tool| {
+                    format!(
+                        "`{}` ({})",
+                        tool.name.replace('`', "'"),
+                        tool.state.as_str()
+                    )
+                })
                 .collect();
             let news = match held.len() {
                 0 => format!("No tool of **{name}** is held any more."),
@@ -94,7 +120,8 @@ impl Alerts {
                     if count > MOST_NAMED { ", …" } else { "" }
                 ),
             };
-            self.note(format!("held:{name}"), &held.concat(), news).await;
+            self.note(format!("held:{name}"), &held.concat(), news)
+                .await;
         }
     }
 
@@ -102,26 +129,38 @@ impl Alerts {
         let policy = self.harness.policy();
         let (today, limits) = (policy.today(), &policy.limits);
         let nearly = |budget: i64| budget.saturating_mul(NEARLY_PERCENT) / 100;
-        let (total, askers) =
-            self.harness.store.spending(&today, nearly(limits.daily_tokens_per_user)).await?;
+        let (total, askers) = self
+            .harness
+            .store
+            .spending(&today, nearly(limits.daily_tokens_per_user))
+            .await?;
         if total >= nearly(limits.daily_tokens) {
-            let news = format!("Over {NEARLY_PERCENT}% of today's token budget, `daily_tokens`, is spent.");
+            let news = format!(
+                "Over {NEARLY_PERCENT}% of today's token budget, `daily_tokens`, is spent."
+            );
             self.note("budget".into(), &today, news).await;
         }
         if askers > 0 {
             let news = format!(
                 "Askers past {NEARLY_PERCENT}% of their token budget today: {askers}. `/onlooker stats --since today` lists the busiest."
             );
-            self.note("asker_budgets".into(), &format!("{today} {askers}"), news).await;
+            self.note("asker_budgets".into(), &format!("{today} {askers}"), news)
+                .await;
         }
         Ok(())
     }
 
     async fn check_disk(&mut self) {
-        let Database::Sqlite(path) = &self.harness.store.database else { return };
-        let Ok(disk) = rustix::fs::statvfs(path) else { return };
-        let (free, size) =
-            (disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize));
+        let Database::Sqlite(path) = &self.harness.store.database else {
+            return;
+        };
+        let Ok(disk) = rustix::fs::statvfs(path) else {
+            return;
+        };
+        let (free, size) = (
+            disk.f_bavail.saturating_mul(disk.f_frsize),
+            disk.f_blocks.saturating_mul(disk.f_frsize),
+        );
         let low = (size / 20).min(2 << 30);
         // The gap between the two marks keeps a disk that hovers from being news twice.
         if free < low {
@@ -131,7 +170,8 @@ impl Alerts {
             );
             self.note("disk".into(), "low", news).await;
         } else if free > 2 * low {
-            self.note("disk".into(), "", "The audit's disk has room again.".into()).await;
+            self.note("disk".into(), "", "The audit's disk has room again.".into())
+                .await;
         }
     }
 
@@ -139,7 +179,9 @@ impl Alerts {
         let today = self.harness.policy().today();
         if self.states.get("head") != Some(&today) {
             let head = self.harness.store.head().await?;
-            let news = format!("The audit's head on {today}, for `onlooker audit verify --head`: `{head}`");
+            let news = format!(
+                "The audit's head on {today}, for `onlooker audit verify --head`: `{head}`"
+            );
             self.note("head".into(), &today, news).await;
         }
         Ok(())
@@ -148,7 +190,9 @@ impl Alerts {
     /// A press and the reason that follows it are two ratings.
     fn unhelpful(&mut self, id: String) {
         if !self.rated.contains(&id) {
-            self.tell(format!("An answer was rated unhelpful: `/onlooker audit show {id}`"));
+            self.tell(format!(
+                "An answer was rated unhelpful: `/onlooker audit show {id}`"
+            ));
             self.rated.push_front(id);
             self.rated.truncate(REMEMBERED_RATINGS);
         }
@@ -157,13 +201,18 @@ impl Alerts {
     /// The store remembers what was told, so that a restart or another replica does not tell it again.
     async fn note(&mut self, topic: String, state: &str, news: String) {
         let name = format!("alert:{topic}");
-        if self.states.insert(topic, state.into()).is_some_and(|before| before == state) {
+        if self
+            .states
+            .insert(topic, state.into())
+            .is_some_and(|before| before == state)
+        {
             return;
         }
         let store = &self.harness.store;
         let is_news = async {
             anyhow::Ok(
-                store.setting(&name).await?.unwrap_or_default() != state && store.set(&name, state).await?,
+                store.setting(&name).await?.unwrap_or_default() != state
+                    && store.set(&name, state).await?,
             )
         };
         if is_news.await.unwrap_or(!state.is_empty()) {

@@ -13,8 +13,7 @@ use crate::audit::{Reader, Reading};
 use crate::render::fenced;
 
 pub const VERBS: [&str; 5] = ["audit", "stats", "pause", "resume", "console"];
-pub const HELP: &str =
-    "For admins: `/onlooker audit list|search|show|stats|events`, `stats`, `pause`, `resume` and `console`.";
+pub const HELP: &str = "For admins: `/onlooker audit list|search|show|stats|events`, `stats`, `pause`, `resume` and `console`.";
 
 /// A word, or several in straight or curly quotes.
 static WORD: LazyLock<Regex> =
@@ -40,7 +39,8 @@ pub async fn command(harness: &Harness, asker: &Asker, verb: &str, text: &str) -
     Ok(match (verb, &policy.console_url) {
         ("pause", _) => {
             set_paused(harness, asker, true).await?;
-            "Paused. Running questions finish, and new ones are refused until `/onlooker resume`.".into()
+            "Paused. Running questions finish, and new ones are refused until `/onlooker resume`."
+                .into()
         }
         ("resume", _) => {
             set_paused(harness, asker, false).await?;
@@ -59,24 +59,45 @@ pub async fn command(harness: &Harness, asker: &Asker, verb: &str, text: &str) -
 
 async fn set_paused(harness: &Harness, asker: &Asker, paused: bool) -> Result<()> {
     harness.store.set_paused(paused).await?;
-    harness.store.record_event(if paused { "paused" } else { "resumed" }, &asker.user, "").await
+    harness
+        .store
+        .record_event(if paused { "paused" } else { "resumed" }, &asker.user, "")
+        .await
 }
 
 async fn read(harness: &Harness, asker: &Asker, verb: &str, text: &str) -> Result<String> {
     // Phones turn two hyphens into a dash.
     let text = text.replace(" —", " --");
-    let words = WORD.captures_iter(&text).skip(1).map(|found| found.extract::<1>().1[0]);
-    let reading = match Command::try_parse_from((verb == "stats").then_some("stats").into_iter().chain(words))
-    {
+    let words = WORD
+        .captures_iter(&text)
+        .skip(1)
+        .map(|found| found.extract::<1>().1[0]);
+    let reading = match Command::try_parse_from(
+        (verb == "stats")
+            .then_some("stats")
+            .into_iter()
+            .chain(words),
+    ) {
         Ok(command) => command.reading,
         Err(error) => return Ok(fenced(&error.to_string())),
     };
     let policy = harness.policy();
-    let reader = Reader { store: &harness.store, zone: policy.timezone.clone(), prices: policy.prices };
+    let reader = Reader {
+        store: &harness.store,
+        zone: policy.timezone.clone(),
+        prices: policy.prices,
+    };
     let text = match reader.read(&reading).await {
         Ok(text) => text,
         Err(error) => return Ok(fenced(&crate::log::scrubbed(&format!("{error:#}")))),
     };
-    harness.store.record_event("viewed", &asker.user, &format!("in chat: {}", reading.subject())).await?;
+    harness
+        .store
+        .record_event(
+            "viewed",
+            &asker.user,
+            &format!("in chat: {}", reading.subject()),
+        )
+        .await?;
     Ok(fenced(&text))
 }

@@ -54,18 +54,48 @@ impl Default for Metrics {
             notices: add(to, "notices", "Notices shown", Family::default()),
             tokens: add(to, "tokens", "The model's tokens", Family::default()),
             ratings: add(to, "ratings", "Ratings given", Family::default()),
-            answer_seconds: add(to, "answer_seconds", "From a question to its answer", seconds()),
+            answer_seconds: add(
+                to,
+                "answer_seconds",
+                "From a question to its answer",
+                seconds(),
+            ),
             lookup_seconds: add(
                 to,
                 "lookup_seconds",
                 "A lookup's time",
                 Family::new_with_constructor(seconds),
             ),
-            open_questions: add(to, "open_questions", "Questions that await their reply", Gauge::default()),
-            tasks: add(to, "tasks", "Tasks that are alive in the async runtime", Gauge::default()),
-            server_up: add(to, "server_up", "Whether an MCP server is up", Family::default()),
-            held_tools: add(to, "held_tools", "Tools that await review", Family::default()),
-            platform_ready: add(to, "platform_ready", "Whether questions can arrive", Family::default()),
+            open_questions: add(
+                to,
+                "open_questions",
+                "Questions that await their reply",
+                Gauge::default(),
+            ),
+            tasks: add(
+                to,
+                "tasks",
+                "Tasks that are alive in the async runtime",
+                Gauge::default(),
+            ),
+            server_up: add(
+                to,
+                "server_up",
+                "Whether an MCP server is up",
+                Family::default(),
+            ),
+            held_tools: add(
+                to,
+                "held_tools",
+                "Tools that await review",
+                Family::default(),
+            ),
+            platform_ready: add(
+                to,
+                "platform_ready",
+                "Whether questions can arrive",
+                Family::default(),
+            ),
             registry,
         }
     }
@@ -77,7 +107,9 @@ impl Metrics {
             match happenings.recv().await {
                 Ok(Happening::Ended(exchange)) => self.count(&exchange),
                 Ok(Happening::Rated { helpful, .. }) => {
-                    self.ratings.get_or_create(&vec![("helpful", helpful.to_string())]).inc();
+                    self.ratings
+                        .get_or_create(&vec![("helpful", helpful.to_string())])
+                        .inc();
                 }
                 Err(RecvError::Closed) => return,
                 Ok(_) | Err(RecvError::Lagged(_)) => {}
@@ -85,19 +117,38 @@ impl Metrics {
         }
     }
 
-    pub fn encode(&self, harness: &Harness, adapters: &[Arc<dyn Adapter>]) -> anyhow::Result<String> {
-        self.open_questions.set(harness.open_questions().try_into()?);
-        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks().try_into()?);
+    pub fn encode(
+        &self,
+        harness: &Harness,
+        adapters: &[Arc<dyn Adapter>],
+    ) -> anyhow::Result<String> {
+        self.open_questions
+            .set(harness.open_questions().try_into()?);
+        self.tasks.set(
+            tokio::runtime::Handle::current()
+                .metrics()
+                .num_alive_tasks()
+                .try_into()?,
+        );
         let catalog = harness.servers.catalog();
         for server in &catalog.servers {
             let labels = vec![("server", server.name.clone())];
-            let held = catalog.tools.iter().filter(|tool| tool.server == server.name && tool.is_held());
-            self.server_up.get_or_create(&labels).set(server.down.is_none().into());
-            self.held_tools.get_or_create(&labels).set(held.count().try_into()?);
+            let held = catalog
+                .tools
+                .iter()
+                .filter(|tool| tool.server == server.name && tool.is_held());
+            self.server_up
+                .get_or_create(&labels)
+                .set(server.down.is_none().into());
+            self.held_tools
+                .get_or_create(&labels)
+                .set(held.count().try_into()?);
         }
         for adapter in adapters {
             let labels = vec![("platform", adapter.platform().to_string())];
-            self.platform_ready.get_or_create(&labels).set(adapter.is_ready().into());
+            self.platform_ready
+                .get_or_create(&labels)
+                .set(adapter.is_ready().into());
         }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
@@ -105,29 +156,49 @@ impl Metrics {
     }
 
     fn count(&self, exchange: &Exchange) {
-        let labels =
-            vec![("platform", exchange.platform.to_string()), ("outcome", exchange.outcome.to_string())];
+        let labels = vec![
+            ("platform", exchange.platform.to_string()),
+            ("outcome", exchange.outcome.to_string()),
+        ];
         self.questions.get_or_create(&labels).inc();
         if exchange.answer.is_some() {
-            self.answer_seconds.observe(exchange.duration_ms as f64 / 1000.0);
+            self.answer_seconds
+                .observe(exchange.duration_ms as f64 / 1000.0);
         }
         let tokens = exchange.tokens;
-        for (kind, count) in [("input", tokens.input), ("cached", tokens.cached), ("output", tokens.output)] {
-            self.tokens.get_or_create(&vec![("kind", kind.into())]).inc_by(count.unsigned_abs());
+        for (kind, count) in [
+            ("input", tokens.input),
+            ("cached", tokens.cached),
+            ("output", tokens.output),
+        ] {
+            self.tokens
+                .get_or_create(&vec![("kind", kind.into())])
+                .inc_by(count.unsigned_abs());
         }
         for notice in &exchange.notices {
-            self.notices.get_or_create(&vec![("kind", notice.kind.to_string())]).inc();
+            self.notices
+                .get_or_create(&vec![("kind", notice.kind.to_string())])
+                .inc();
         }
         for lookup in &exchange.lookups {
             // With no server, the name may be the model's invention. The encoder does not escape.
-            let tool =
-                if lookup.server.is_empty() { String::new() } else { lookup.tool.replace(['"', '\\'], "_") };
+            let tool = if lookup.server.is_empty() {
+                String::new()
+            } else {
+                lookup.tool.replace(['"', '\\'], "_")
+            };
             let server = ("server", lookup.server.clone());
             self.lookups
-                .get_or_create(&vec![server.clone(), ("tool", tool), ("result", result(lookup).into())])
+                .get_or_create(&vec![
+                    server.clone(),
+                    ("tool", tool),
+                    ("result", result(lookup).into()),
+                ])
                 .inc();
             if !lookup.server.is_empty() && lookup.status != LookupStatus::Refused {
-                self.lookup_seconds.get_or_create(&vec![server]).observe(lookup.duration_ms as f64 / 1000.0);
+                self.lookup_seconds
+                    .get_or_create(&vec![server])
+                    .observe(lookup.duration_ms as f64 / 1000.0);
             }
         }
     }
@@ -139,7 +210,8 @@ fn result(lookup: &Lookup) -> &'static str {
         // Of a server that is recorded as metadata only, nothing more is known.
         LookupStatus::Ok if lookup.arguments.is_null() => "ok",
         LookupStatus::Ok
-            if lookup.structured.is_none() && ["", "[]", "{}", "null"].contains(&lookup.result.trim()) =>
+            if lookup.structured.is_none()
+                && ["", "[]", "{}", "null"].contains(&lookup.result.trim()) =>
         {
             "empty"
         }

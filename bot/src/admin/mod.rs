@@ -29,15 +29,29 @@ pub async fn start(
 ) -> Result<()> {
     if let Some(admin) = &config.admin {
         let port = Port::open(admin, harness.clone(), adapters.to_vec(), draining.clone()).await?;
-        tracing::info!("health, metrics and the console are at http://{}", port.address);
+        tracing::info!(
+            "health, metrics and the console are at http://{}",
+            port.address
+        );
         tasks.spawn(port.serve());
     }
     let alerts = alerts::Alerts::new(config.admin.as_ref(), harness.clone(), adapters);
-    tasks.spawn(alerts.map_err(crate::cli::usage)?.watch(harness.happenings()));
+    tasks.spawn(
+        alerts
+            .map_err(crate::cli::usage)?
+            .watch(harness.happenings()),
+    );
     tasks.spawn(upkeep::index(harness.clone()));
     let retention = config.audit.retention();
-    let shortest = retention.exchanges.into_iter().chain(retention.results).min();
-    match (RetentionClock::start(&harness.store, shortest.is_some()).await, shortest) {
+    let shortest = retention
+        .exchanges
+        .into_iter()
+        .chain(retention.results)
+        .min();
+    match (
+        RetentionClock::start(&harness.store, shortest.is_some()).await,
+        shortest,
+    ) {
         (Ok(clock), Some(shortest)) => {
             drop(tasks.spawn(upkeep::expire(harness.clone(), retention, shortest, clock)))
         }

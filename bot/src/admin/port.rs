@@ -48,16 +48,28 @@ impl Port {
     ) -> Result<Self> {
         let listener = TcpListener::bind(config.listen).await;
         let listener = listener.with_context(|| {
-            format!("cannot listen on {}; set another `listen` under [admin]", config.listen)
+            format!(
+                "cannot listen on {}; set another `listen` under [admin]",
+                config.listen
+            )
         })?;
         let address = listener.local_addr()?;
         Ok(Self {
             address,
-            url: AdminConfig { listen: address, ..config.clone() }.console_url(),
+            url: AdminConfig {
+                listen: address,
+                ..config.clone()
+            }
+            .console_url(),
             listener,
             console: console::routes(config, harness.clone()),
             happenings: harness.happenings(),
-            health: Arc::new(Health { harness, adapters, draining, metrics: Metrics::default() }),
+            health: Arc::new(Health {
+                harness,
+                adapters,
+                draining,
+                metrics: Metrics::default(),
+            }),
         })
     }
 
@@ -83,12 +95,16 @@ impl Port {
 /// A server that is down leaves the bot ready: it can still say so to those who ask.
 async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
     let away = health.adapters.iter().filter(|adapter| !adapter.is_ready());
-    let mut faults: String =
-        away.map(|adapter| format!("{} is not connected\n", adapter.platform())).collect();
+    let mut faults: String = away
+        .map(|adapter| format!("{} is not connected\n", adapter.platform()))
+        .collect();
     if health.draining.is_cancelled() {
         faults.push_str("shutting down\n");
     }
-    if !matches!(tokio::time::timeout(STORE_PATIENCE, health.harness.store.head()).await, Ok(Ok(_))) {
+    if !matches!(
+        tokio::time::timeout(STORE_PATIENCE, health.harness.store.head()).await,
+        Ok(Ok(_))
+    ) {
         faults.push_str("the audit database does not answer\n");
     }
     if faults.is_empty() {

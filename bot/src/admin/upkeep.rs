@@ -32,7 +32,11 @@ pub async fn expire(
 ) -> Result<()> {
     let store = &harness.store;
     loop {
-        let sweep = async { store.expire(retention, clock.read(store, Timestamp::now()).await?).await };
+        let sweep = async {
+            store
+                .expire(retention, clock.read(store, Timestamp::now()).await?)
+                .await
+        };
         match sweep.await {
             Ok(0) => {}
             Ok(count) => tracing::info!("retention removed content from {count} exchanges"),

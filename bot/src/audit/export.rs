@@ -44,7 +44,11 @@ pub enum Format {
 impl Format {
     /// The mark makes Excel read the file as UTF-8.
     pub fn header(self) -> Vec<u8> {
-        if self == Self::Csv { format!("\u{feff}{}\r\n", COLUMNS.join(",")).into() } else { Vec::new() }
+        if self == Self::Csv {
+            format!("\u{feff}{}\r\n", COLUMNS.join(",")).into()
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn encode(self, page: &[Found]) -> Result<Vec<u8>> {
@@ -55,7 +59,9 @@ impl Format {
                 .collect::<Result<String>>()?
                 .into());
         }
-        let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+        let mut writer = csv::WriterBuilder::new()
+            .terminator(csv::Terminator::CRLF)
+            .from_writer(Vec::new());
         for exchange in exchanges {
             writer.write_record(row(exchange).map(|cell| safe_text(&inert(&cell)).into_owned()))?;
         }
@@ -93,12 +99,24 @@ fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
         exchange.answer.clone().unwrap_or_default(),
         exchange.reason.clone().unwrap_or_default(),
         lines(&exchange.lookups, |lookup| {
-            format!("{} {} {}", super::tool_name(lookup), lookup.arguments, lookup.status)
+            format!(
+                "{} {} {}",
+                super::tool_name(lookup),
+                lookup.arguments,
+                lookup.status
+            )
         }),
-        lines(&exchange.notices, |notice| format!("{}: {}", notice.kind, notice.text)),
+        lines(&exchange.notices, |notice| {
+            format!("{}: {}", notice.kind, notice.text)
+        }),
         exchange.unverified.join("\n"),
         lines(&exchange.ratings, |rating| {
-            format!("{} {} {}", super::verdict(rating), rating.user, rating.reason)
+            format!(
+                "{} {} {}",
+                super::verdict(rating),
+                rating.user,
+                rating.reason
+            )
         }),
         exchange.model.clone(),
         exchange.tokens.input.to_string(),

@@ -43,8 +43,12 @@ pub struct Filters {
 impl Filters {
     pub fn parse(&self, zone: &TimeZone) -> Result<Filter> {
         let now = Timestamp::now().to_zoned_datetime(zone.clone());
-        let period =
-            |typed: &Option<String>| typed.as_deref().map(|typed| Period::parse(typed, &now)).transpose();
+        let period = |typed: &Option<String>| {
+            typed
+                .as_deref()
+                .map(|typed| Period::parse(typed, &now))
+                .transpose()
+        };
         let filter = Filter {
             search: self.search.clone(),
             user: self.user.as_deref().map(unmentioned),
@@ -63,7 +67,10 @@ impl Filters {
             before: period(&self.until)?.map(|period| period.end),
         };
         ensure!(
-            filter.since.zip(filter.before).is_none_or(|(since, before)| since < before),
+            filter
+                .since
+                .zip(filter.before)
+                .is_none_or(|(since, before)| since < before),
             "`since` is later than `until`"
         );
         filter.check()?;
@@ -72,20 +79,50 @@ impl Filters {
 
     /// A form sends its empty fields too.
     pub fn drop_blanks(&mut self) {
-        let Self { search, user, channel, platform, tool, outcome, notice, rating, since, until } = self;
-        for value in [search, user, channel, platform, tool, outcome, notice, rating, since, until] {
+        let Self {
+            search,
+            user,
+            channel,
+            platform,
+            tool,
+            outcome,
+            notice,
+            rating,
+            since,
+            until,
+        } = self;
+        for value in [
+            search, user, channel, platform, tool, outcome, notice, rating, since, until,
+        ] {
             value.take_if(|text| text.trim().is_empty());
         }
     }
 
     /// Each filter that is set, by name.
     pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let Self { search, user, channel, platform, tool, outcome, notice, rating, since, until } = self;
+        let Self {
+            search,
+            user,
+            channel,
+            platform,
+            tool,
+            outcome,
+            notice,
+            rating,
+            since,
+            until,
+        } = self;
         let names = [
-            "search", "user", "channel", "platform", "tool", "outcome", "notice", "rating", "since", "until",
+            "search", "user", "channel", "platform", "tool", "outcome", "notice", "rating",
+            "since", "until",
         ];
-        let values = [search, user, channel, platform, tool, outcome, notice, rating, since, until];
-        names.into_iter().zip(values).filter_map(|(name, value)| Some((name, value.as_deref()?)))
+        let values = [
+            search, user, channel, platform, tool, outcome, notice, rating, since, until,
+        ];
+        names
+            .into_iter()
+            .zip(values)
+            .filter_map(|(name, value)| Some((name, value.as_deref()?)))
     }
 
     /// Which filters are set, without their values.
@@ -98,14 +135,21 @@ fn choice<T: std::str::FromStr<Err = anyhow::Error>>(
     typed: &Option<String>,
     name: &str,
 ) -> Result<Option<T>> {
-    let parse =
-        |typed: &str| typed.to_lowercase().replace('-', "_").parse().with_context(|| format!("bad {name}"));
+    let parse = |typed: &str| {
+        typed
+            .to_lowercase()
+            .replace('-', "_")
+            .parse()
+            .with_context(|| format!("bad {name}"))
+    };
     typed.as_deref().map(parse).transpose()
 }
 
 /// Chat turns `@alice` into `<@U0ALICE01|alice>`.
 fn unmentioned(typed: &str) -> String {
-    let inner = typed.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+    let inner = typed
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_suffix('>'));
     inner
         .and_then(|inner| inner.split('|').next())
         .map_or(typed.trim(), |id| id.trim_start_matches(['@', '#', '!']))

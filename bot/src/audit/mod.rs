@@ -11,7 +11,9 @@ use harness::model::Prices;
 use harness::store::Store;
 use harness::store::review::{Detail, Order};
 use jiff::tz::TimeZone;
-pub use text::{amount, clipped, duration, local, named, place, result, tokens, tool_name, verdict};
+pub use text::{
+    amount, clipped, duration, local, named, place, result, tokens, tool_name, verdict,
+};
 
 use crate::cli::usage;
 
@@ -84,14 +86,20 @@ impl Reader<'_> {
             Reading::Search { words, listing } => self.list(listing, Some(words.join(" "))).await,
             Reading::Show { id, json } => {
                 let exchange = self.store.exchange(id.trim()).await?;
-                let exchange = exchange
-                    .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
-                if *json { export::json(&exchange) } else { Ok(text::whole(&exchange, &self.zone)) }
+                let exchange = exchange.with_context(|| {
+                    format!("there is no exchange {id:?}; `audit list` prints ids")
+                })?;
+                if *json {
+                    export::json(&exchange)
+                } else {
+                    Ok(text::whole(&exchange, &self.zone))
+                }
             }
             Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
-            Reading::Events { limit } => {
-                Ok(text::events(&self.store.events((*limit).into()).await?, &self.zone))
-            }
+            Reading::Events { limit } => Ok(text::events(
+                &self.store.events((*limit).into()).await?,
+                &self.zone,
+            )),
         }
     }
 
@@ -102,13 +110,23 @@ impl Reader<'_> {
             filter.check().map_err(usage)?;
         }
         let limit = usize::from(listing.limit);
-        let page = self.store.find(&filter, Order::Newest, Detail::Outline).await?.next(limit + 1).await?;
-        let mut lines: Vec<_> =
-            page.iter().take(limit).map(|found| text::outline(&found.exchange, &self.zone)).collect();
+        let page = self
+            .store
+            .find(&filter, Order::Newest, Detail::Outline)
+            .await?
+            .next(limit + 1)
+            .await?;
+        let mut lines: Vec<_> = page
+            .iter()
+            .take(limit)
+            .map(|found| text::outline(&found.exchange, &self.zone))
+            .collect();
         if page.is_empty() {
             lines.push("No exchange matches.".into());
         } else if page.len() > limit {
-            lines.push(format!("These are the latest {limit}. For more, raise --limit or set --until."));
+            lines.push(format!(
+                "These are the latest {limit}. For more, raise --limit or set --until."
+            ));
         }
         Ok(lines.join("\n"))
     }

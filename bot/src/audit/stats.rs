@@ -29,25 +29,36 @@ pub async fn report(reader: &Reader<'_>, filters: &Filters, as_json: bool) -> Re
         filters.since = Some("30 days ago".into());
     }
     let filter = filters.parse(&reader.zone).map_err(usage)?;
-    let mut pages = reader.store.find(&filter, Order::Oldest, Detail::Outline).await?;
+    let mut pages = reader
+        .store
+        .find(&filter, Order::Oldest, Detail::Outline)
+        .await?;
     let mut stats = Stats::default();
     while let page = pages.next(PAGE).await?
         && !page.is_empty()
     {
         page.iter().for_each(|found| stats.add(&found.exchange));
     }
-    let cost = reader.prices.map(|prices| prices.cost(stats.summary.tokens));
+    let cost = reader
+        .prices
+        .map(|prices| prices.cost(stats.summary.tokens));
     if as_json {
         return export::json(&stats.json(cost));
     }
-    let scope: Vec<_> = filters.pairs().map(|(name, value)| format!("{name} {value}")).collect();
+    let scope: Vec<_> = filters
+        .pairs()
+        .map(|(name, value)| format!("{name} {value}"))
+        .collect();
     Ok(stats.text(&scope.join(", "), cost))
 }
 
 impl Stats {
     fn add(&mut self, exchange: &Exchange) {
         self.summary.add(exchange);
-        let lookups = exchange.lookups.iter().filter(|lookup| !lookup.server.is_empty());
+        let lookups = exchange
+            .lookups
+            .iter()
+            .filter(|lookup| !lookup.server.is_empty());
         let names: [Vec<String>; 5] = [
             vec![if exchange.erased {
                 "(erased)".into()
@@ -56,11 +67,21 @@ impl Stats {
             }],
             vec![named(&exchange.channel_name, &exchange.channel)],
             lookups.map(tool_name).collect(),
-            exchange.notices.iter().map(|notice| notice.kind.to_string()).collect(),
-            exchange.ratings.iter().map(|rating| verdict(rating).into()).collect(),
+            exchange
+                .notices
+                .iter()
+                .map(|notice| notice.kind.to_string())
+                .collect(),
+            exchange
+                .ratings
+                .iter()
+                .map(|rating| verdict(rating).into())
+                .collect(),
         ];
         for (counts, names) in self.counts.iter_mut().zip(names) {
-            names.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
+            names
+                .into_iter()
+                .for_each(|name| *counts.entry(name).or_default() += 1);
         }
     }
 
@@ -72,7 +93,10 @@ impl Stats {
             "median_ms": summary.latency_ms(0.5), "p95_ms": summary.latency_ms(0.95),
         });
         for (name, counts) in RANKINGS.iter().zip(&self.counts) {
-            report[name] = ranked(counts.iter()).into_iter().map(|(name, count)| (name, *count)).collect();
+            report[name] = ranked(counts.iter())
+                .into_iter()
+                .map(|(name, count)| (name, *count))
+                .collect();
         }
         report
     }
@@ -90,20 +114,30 @@ impl Stats {
         totals.extend(cost.map(|cost| format!("cost {cost:.2}, at the configured prices")));
         let latencies = summary.latency_ms(0.5).zip(summary.latency_ms(0.95));
         totals.extend(latencies.map(|(half, most)| {
-            format!("half of the answers within {}, 95% within {}", duration(half), duration(most))
+            format!(
+                "half of the answers within {}, 95% within {}",
+                duration(half),
+                duration(most)
+            )
         }));
         let mut sections = vec![section(
             &format!("{} questions ({scope})", amount(summary.questions())),
             &totals.join("\n"),
         )];
-        let rankings = RANKINGS.into_iter().zip(self.counts.iter().map(|counts| ranked(counts.iter())));
-        for (name, places) in [("outcomes", ranked(summary.outcomes.iter()))].into_iter().chain(rankings) {
+        let rankings = RANKINGS
+            .into_iter()
+            .zip(self.counts.iter().map(|counts| ranked(counts.iter())));
+        for (name, places) in [("outcomes", ranked(summary.outcomes.iter()))]
+            .into_iter()
+            .chain(rankings)
+        {
             let lines: String = places
                 .iter()
                 .map(|(name, count)| format!("{:>7}  {}\n", amount(**count), one_line(name)))
                 .collect();
             sections.extend(
-                (!lines.is_empty()).then(|| section(&format!("By {}", name.trim_end_matches('s')), &lines)),
+                (!lines.is_empty())
+                    .then(|| section(&format!("By {}", name.trim_end_matches('s')), &lines)),
             );
         }
         sections.join("\n\n")

@@ -32,7 +32,10 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
     } else {
         clipped(&one_line(&exchange.question), QUESTION_CHARS)
     };
-    format!("{}\n    {question}", facts.map(one_line).join("  ").trim_end())
+    format!(
+        "{}\n    {question}",
+        facts.map(one_line).join("  ").trim_end()
+    )
 }
 
 pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
@@ -45,7 +48,11 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
                 if exchange.erased { ", erased" } else { "" }
             ),
             [
-                format!("{} {}", local(exchange.asked_at, zone), zone.iana_name().unwrap_or_default()),
+                format!(
+                    "{} {}",
+                    local(exchange.asked_at, zone),
+                    zone.iana_name().unwrap_or_default()
+                ),
                 asker(exchange),
                 format!("{} {}", exchange.model, duration(exchange.duration_ms)),
                 tokens(exchange.tokens),
@@ -69,62 +76,123 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
     sections.push(("Reason".into(), exchange.reason.clone().unwrap_or_default()));
     let exhibits = exchange.exhibits.iter();
     sections.extend(exhibits.map(|shown| {
-        (format!("Shown as {}: {}", shown.form, shown.title), clipped(&aligned(&shown.table), RESULT_CHARS))
+        (
+            format!("Shown as {}: {}", shown.form, shown.title),
+            clipped(&aligned(&shown.table), RESULT_CHARS),
+        )
     }));
     sections.extend(
-        exchange.notices.iter().map(|notice| (format!("Notice: {}", notice.kind), notice.text.clone())),
+        exchange
+            .notices
+            .iter()
+            .map(|notice| (format!("Notice: {}", notice.kind), notice.text.clone())),
     );
     for rating in &exchange.ratings {
         sections.push((
             format!("Rated {}", verdict(rating)),
-            format!("{} {}\n{}", local(rating.at, zone), rating.user, rating.reason),
+            format!(
+                "{} {}\n{}",
+                local(rating.at, zone),
+                rating.user,
+                rating.reason
+            ),
         ));
     }
     sections.retain(|(_, body)| !body.trim().is_empty());
-    sections.iter().map(|(heading, body)| section(heading, body)).collect::<Vec<_>>().join("\n\n")
+    sections
+        .iter()
+        .map(|(heading, body)| section(heading, body))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn lookup_section((lookup, number): (&Lookup, usize)) -> (String, String) {
-    let rows = lookup.rows.map(|rows| format!(", {} rows", amount(rows))).unwrap_or_default();
+    let rows = lookup
+        .rows
+        .map(|rows| format!(", {} rows", amount(rows)))
+        .unwrap_or_default();
     let partial = if lookup.partial { ", partial" } else { "" };
     let (name, time) = (tool_name(lookup), duration(lookup.duration_ms));
-    let heading = format!("Lookup {number}: {name}, {}, {time}{rows}{partial}", lookup.status);
-    (heading, format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS)))
+    let heading = format!(
+        "Lookup {number}: {name}, {}, {time}{rows}{partial}",
+        lookup.status
+    );
+    (
+        heading,
+        format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS)),
+    )
 }
 
 pub fn events(events: &[Event], zone: &TimeZone) -> String {
     let line = |event: &Event| {
-        [&local(event.at, zone), &event.kind, &event.subject, &event.detail]
-            .map(|text| one_line(text))
-            .join("  ")
+        [
+            &local(event.at, zone),
+            &event.kind,
+            &event.subject,
+            &event.detail,
+        ]
+        .map(|text| one_line(text))
+        .join("  ")
     };
     events.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub fn section(heading: &str, body: &str) -> String {
-    inert(body.trim_end()).lines().fold(one_line(heading), |text, line| text + "\n    " + line)
+    inert(body.trim_end())
+        .lines()
+        .fold(one_line(heading), |text, line| text + "\n    " + line)
 }
 
 /// A name beside its id.
 pub fn named(name: &str, id: &str) -> String {
-    if name.is_empty() || name == id { id.into() } else { format!("{name} ({id})") }
+    if name.is_empty() || name == id {
+        id.into()
+    } else {
+        format!("{name} ({id})")
+    }
 }
 
 pub fn tool_name(lookup: &Lookup) -> String {
-    if lookup.server.is_empty() { lookup.tool.clone() } else { format!("{}/{}", lookup.server, lookup.tool) }
+    if lookup.server.is_empty() {
+        lookup.tool.clone()
+    } else {
+        format!("{}/{}", lookup.server, lookup.tool)
+    }
 }
 
 /// The start of a lookup's result, in whichever form it came.
 pub fn result(lookup: &Lookup, limit: usize) -> String {
-    clipped(lookup.structured.as_ref().filter(|_| lookup.result.is_empty()).unwrap_or(&lookup.result), limit)
+    clipped(
+        lookup
+            .structured
+            .as_ref()
+            .filter(|_| lookup.result.is_empty())
+            .unwrap_or(&lookup.result),
+        limit,
+    )
 }
 
 pub fn verdict(rating: &Rating) -> &'static str {
-    if rating.helpful { "helpful" } else { "unhelpful" }
+    if rating.helpful {
+        "helpful"
+    } else {
+        "unhelpful"
+    }
 }
 
-pub fn tokens(Tokens { input, cached, output }: Tokens) -> String {
-    format!("{} tokens in, {} cached, {} out", amount(input), amount(cached), amount(output))
+pub fn tokens(
+    Tokens {
+        input,
+        cached,
+        output,
+    }: Tokens,
+) -> String {
+    format!(
+        "{} tokens in, {} cached, {} out",
+        amount(input),
+        amount(cached),
+        amount(output)
+    )
 }
 
 pub fn duration(milliseconds: i64) -> String {
@@ -148,11 +216,17 @@ pub fn place(exchange: &Exchange) -> String {
 }
 
 fn asker(exchange: &Exchange) -> String {
-    format!("{} in {}", named(&exchange.user_name, &exchange.user), place(exchange))
+    format!(
+        "{} in {}",
+        named(&exchange.user_name, &exchange.user),
+        place(exchange)
+    )
 }
 
 pub fn local(time: Timestamp, zone: &TimeZone) -> String {
-    zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    zone.to_datetime(time)
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 pub fn clipped(text: &str, limit: usize) -> String {

@@ -30,8 +30,14 @@ pub async fn ask(app: &App, args: &Args) -> Result<ExitCode> {
     let mut terminal = Terminal::new(app.harness.clone(), args.json);
     let answered = match args.question.join(" ") {
         _ if args.question.is_empty() => terminal.converse().await?,
-        question if question.trim().is_empty() => return Err(usage(anyhow!("the question is empty"))),
+        question if question.trim().is_empty() => {
+            return Err(usage(anyhow!("the question is empty")));
+        }
         question => terminal.ask(&question).await?,
     };
-    Ok(if answered { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if answered {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

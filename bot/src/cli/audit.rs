@@ -77,29 +77,49 @@ pub struct Which {
 
 pub async fn run(path: &Path, verb: Verb) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Audit)?;
-    let (database, zone) = (config.database().map_err(usage)?, config.timezone().map_err(usage)?);
+    let (database, zone) = (
+        config.database().map_err(usage)?,
+        config.timezone().map_err(usage)?,
+    );
     // An empty store is sound, but that must not be said of one that is missing.
     if let Database::Sqlite(file) = &database {
         let only_reads = matches!(verb, Verb::Read(_) | Verb::Export { .. });
-        ensure!(only_reads || file.exists(), "there is no audit database at {database}");
+        ensure!(
+            only_reads || file.exists(),
+            "there is no audit database at {database}"
+        );
     }
     let store = Store::open(database).await?;
-    let reader = Reader { store: &store, zone, prices: config.prices() };
+    let reader = Reader {
+        store: &store,
+        zone,
+        prices: config.prices(),
+    };
     let outcome = match verb {
         Verb::Read(reading) => reader.read(&reading).await.and_then(|text| say(&text)),
-        Verb::Export { format, follow, filters } => export(&reader, &filters, format, follow).await,
+        Verb::Export {
+            format,
+            follow,
+            filters,
+        } => export(&reader, &filters, format, follow).await,
         Verb::Verify { head } => verify(&store, head.as_deref()).await,
         Verb::Erase { which, yes } => erase(&reader, which, yes).await,
-        Verb::Backup { file } => {
-            store.backup(&file).await.and_then(|()| say(&format!("Saved {}", file.display())))
-        }
+        Verb::Backup { file } => store
+            .backup(&file)
+            .await
+            .and_then(|()| say(&format!("Saved {}", file.display()))),
         Verb::Copy { to } => copy(&store, &to).await,
     };
     store.close().await;
     outcome
 }
 
-async fn export(reader: &Reader<'_>, filters: &Filters, format: Format, follow: bool) -> Result<ExitCode> {
+async fn export(
+    reader: &Reader<'_>,
+    filters: &Filters,
+    format: Format,
+    follow: bool,
+) -> Result<ExitCode> {
     let (store, filter) = (reader.store, filters.parse(&reader.zone).map_err(usage)?);
     let bar = if follow || stdout().is_terminal() {
         ProgressBar::hidden()
@@ -109,7 +129,11 @@ async fn export(reader: &Reader<'_>, filters: &Filters, format: Format, follow: 
     stdout().write_all(&format.header())?;
     let mut first = i64::MIN;
     loop {
-        let last = if follow { store.settled().await? } else { i64::MAX };
+        let last = if follow {
+            store.settled().await?
+        } else {
+            i64::MAX
+        };
         let mut pages = store.find(&filter, Order::Oldest, Detail::Whole).await?;
         (pages.first, pages.last) = (pages.first.max(first), pages.last.min(last));
         while let page = pages.next(Pages::BATCH).await?
@@ -128,14 +152,23 @@ async fn export(reader: &Reader<'_>, filters: &Filters, format: Format, follow: 
 
 async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
     let bar = progress("Verifying", store.head().await?.seq);
-    let verdict = store.verify(earlier, |seq| bar.set_position(seq.unsigned_abs())).await?;
+    let verdict = store
+        .verify(earlier, |seq| bar.set_position(seq.unsigned_abs()))
+        .await?;
     drop(bar);
     if let Some(fault) = verdict.fault {
         say(&format!("The audit does not verify: {}.", one_line(&fault)))?;
         return Ok(ExitCode::FAILURE);
     }
-    let (exchanges, erased) = (amount(verdict.exchanges.try_into()?), amount(verdict.erased.try_into()?));
-    let found = if earlier.is_some() { " The given head is in the chain." } else { "" };
+    let (exchanges, erased) = (
+        amount(verdict.exchanges.try_into()?),
+        amount(verdict.erased.try_into()?),
+    );
+    let found = if earlier.is_some() {
+        " The given head is in the chain."
+    } else {
+        ""
+    };
     say(&format!(
         "The audit is sound: {exchanges} exchanges, {erased} of them erased.{found}\nHead {}",
         verdict.head
@@ -145,33 +178,64 @@ async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
 async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode> {
     let store = reader.store;
     let (how, target) = match which {
-        Which { user: Some(user), .. } => ("user", Target::User(user)),
-        Which { matching: Some(text), .. } => ("matching text", Target::Matching(text)),
-        Which { before: Some(date), .. } => {
+        Which {
+            user: Some(user), ..
+        } => ("user", Target::User(user)),
+        Which {
+            matching: Some(text),
+            ..
+        } => ("matching text", Target::Matching(text)),
+        Which {
+            before: Some(date), ..
+        } => {
             let now = Timestamp::now().to_zoned_datetime(reader.zone.clone());
-            ("date", Target::Before(Period::parse(&date, &now).map_err(usage)?.start))
+            (
+                "date",
+                Target::Before(Period::parse(&date, &now).map_err(usage)?.start),
+            )
         }
         Which { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
     };
     let items = store.erasable(&target).await?;
-    let whole = items.iter().filter(|(_, scope)| *scope == Scope::Whole).count();
-    let what =
-        format!("{whole} exchanges{}", if items.len() > whole { " and the user's ratings" } else { "" });
+    let whole = items
+        .iter()
+        .filter(|(_, scope)| *scope == Scope::Whole)
+        .count();
+    let what = format!(
+        "{whole} exchanges{}",
+        if items.len() > whole {
+            " and the user's ratings"
+        } else {
+            ""
+        }
+    );
     if items.is_empty() {
         // An earlier run may have been cut short before this step.
         store.clear_traces().await?;
-        let hint = if how == "user" { " `--user` takes an id, as `audit list` prints it." } else { "" };
+        let hint = if how == "user" {
+            " `--user` takes an id, as `audit list` prints it."
+        } else {
+            ""
+        };
         return say(&format!("Nothing matches, so nothing was erased.{hint}"));
     } else if !yes
-        && !Dialog::ATTENDED.confirm(&format!("Erase the content of {what}? This cannot be undone."))?
+        && !Dialog::ATTENDED.confirm(&format!(
+            "Erase the content of {what}? This cannot be undone."
+        ))?
     {
         bail!("nothing was erased");
     }
     store
-        .record_event("erasure", &whoami::username().unwrap_or_default(), &format!("{what}, by {how}"))
+        .record_event(
+            "erasure",
+            &whoami::username().unwrap_or_default(),
+            &format!("{what}, by {how}"),
+        )
         .await?;
     let bar = progress("Erasing", items.len().try_into()?);
-    let busy = store.erase(items, |done| bar.set_position(done as u64)).await?;
+    let busy = store
+        .erase(items, |done| bar.set_position(done as u64))
+        .await?;
     if let Target::User(user) = &target {
         store.forget_allowance(user).await?;
     }
@@ -182,7 +246,9 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         "erased all but {}, which are yet to be answered; run this again once they are",
         busy.join(", ")
     );
-    say(&format!("Erased {what}. Backups, exports and the chat itself still hold them."))
+    say(&format!(
+        "Erased {what}. Backups, exports and the chat itself still hold them."
+    ))
 }
 
 async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
@@ -192,7 +258,10 @@ async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
     let target = Store::open(database).await?;
     let copied = async {
         source.copy_to(&target).await?;
-        say(&format!("Copied to {}. Set `database` under [audit] to use it.", target.database))?;
+        say(&format!(
+            "Copied to {}. Set `database` under [audit] to use it.",
+            target.database
+        ))?;
         verify(&target, None).await
     };
     let outcome = copied.await;
@@ -202,14 +271,24 @@ async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
 
 /// The digest in a head, as `verify` prints it.
 fn digest(head: &str) -> Result<String, &'static str> {
-    let digest = head.rsplit(':').next().unwrap_or_default().trim().to_lowercase();
+    let digest = head
+        .rsplit(':')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
     let is_whole = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
-    if is_whole { Ok(digest) } else { Err("a head ends in 64 hex digits, as `audit verify` prints it") }
+    if is_whole {
+        Ok(digest)
+    } else {
+        Err("a head ends in 64 hex digits, as `audit verify` prints it")
+    }
 }
 
 /// On stderr, if that is a terminal.
 fn progress(doing: &'static str, length: i64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}").expect("a valid template");
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}")
+        .expect("a valid template");
     ProgressBar::new(length.unsigned_abs())
         .with_style(style)
         .with_message(doing)

@@ -46,13 +46,22 @@ pub async fn run(config: Option<&Path>, args: Args) -> Result<ExitCode> {
 
 /// Writes a new file at `path` for the database at `url`, and says what its reader must know.
 pub async fn init(url: &str, path: &Path) -> Result<String> {
-    let starter = mcp_server::starter(url, folder_of(path)).await.map_err(blame)?;
-    let mut file =
-        File::create_new(path).with_context(|| format!("cannot create {}", path.display())).map_err(usage)?;
+    let starter = mcp_server::starter(url, folder_of(path))
+        .await
+        .map_err(blame)?;
+    let mut file = File::create_new(path)
+        .with_context(|| format!("cannot create {}", path.display()))
+        .map_err(usage)?;
     file.write_all(starter.toml.as_bytes())?;
-    let mut report = format!("Wrote {}. Read it, and delete what should stay private.\n", path.display());
+    let mut report = format!(
+        "Wrote {}. Read it, and delete what should stay private.\n",
+        path.display()
+    );
     if !starter.left_out.is_empty() {
-        report += &format!("Left out, since they look secret: {}\n", starter.left_out.join(", "));
+        report += &format!(
+            "Left out, since they look secret: {}\n",
+            starter.left_out.join(", ")
+        );
     }
     if let Some(variable) = starter.url_variable {
         report += &format!(
@@ -65,10 +74,19 @@ pub async fn init(url: &str, path: &Path) -> Result<String> {
 async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
     let config: Config =
         file::load_sections(path, |key| key != "token" || address.is_some()).map_err(usage)?;
-    let listen =
-        address.map(|address| Listen::new(address, config.token.clone())).transpose().map_err(usage)?;
-    let pdf_command = vec![std::env::current_exe()?.into(), "data".into(), "extract-pdf".into()];
-    let around = Surroundings { folder: folder_of(path).into(), pdf_command };
+    let listen = address
+        .map(|address| Listen::new(address, config.token.clone()))
+        .transpose()
+        .map_err(usage)?;
+    let pdf_command = vec![
+        std::env::current_exe()?.into(),
+        "data".into(),
+        "extract-pdf".into(),
+    ];
+    let around = Surroundings {
+        folder: folder_of(path).into(),
+        pdf_command,
+    };
     let server = Server::start(&config, &around).await.map_err(blame)?;
     let mut ending = Ending::new()?;
     // On a worker, a call is read, answered and written without waking another thread.
@@ -88,5 +106,9 @@ fn folder_of(path: &Path) -> &Path {
 
 /// Whatever stops start-up is the configuration's fault, unless a source is down.
 fn blame(error: anyhow::Error) -> anyhow::Error {
-    if error.is::<Unreachable>() { error } else { usage(error) }
+    if error.is::<Unreachable>() {
+        error
+    } else {
+        usage(error)
+    }
 }

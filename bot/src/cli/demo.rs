@@ -39,7 +39,11 @@ pub struct Args {
 /// Of `beside`, only its `.env` is read.
 pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
     let variables = Variables::beside(beside).map_err(usage)?;
-    let choice = if args.local { None } else { Choice::at_hand(&variables).await };
+    let choice = if args.local {
+        None
+    } else {
+        Choice::at_hand(&variables).await
+    };
     let platforms = platforms(&args, &variables).await?;
     let small = match &choice {
         Some(choice) => {
@@ -48,8 +52,13 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
         }
         None => Some(small_model().await?),
     };
-    let config =
-        demo::prepare(&args.dir, choice.as_ref(), &platforms, &beside.with_file_name(".env")).await?;
+    let config = demo::prepare(
+        &args.dir,
+        choice.as_ref(),
+        &platforms,
+        &beside.with_file_name(".env"),
+    )
+    .await?;
     let app = match small {
         Some(model) => App::with_model(&config, model).await?,
         None => App::start(&config).await?,
@@ -57,19 +66,35 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
     let outcome = if args.ask.question.is_empty() {
         let harder = choice.iter().flat_map(|_| HARDER_QUESTIONS);
         eprintln!("\nThis is a made-up company that delivers lunches to offices. Try:");
-        QUESTIONS.into_iter().chain(harder).for_each(|question| eprintln!("  {question}"));
+        QUESTIONS
+            .into_iter()
+            .chain(harder)
+            .for_each(|question| eprintln!("  {question}"));
         converse(&app, &config, &args.ask, !platforms.is_empty()).await
     } else {
         ask::ask(&app, &args.ask).await
     };
     app.close().await;
-    eprintln!("The audit: {} audit list --config {}", own_name(), args.dir.join("onlooker.toml").display());
+    eprintln!(
+        "The audit: {} audit list --config {}",
+        own_name(),
+        args.dir.join("onlooker.toml").display()
+    );
     outcome
 }
 
 async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -> Result<ExitCode> {
-    let any_port = AdminConfig { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..AdminConfig::default() };
-    let console = Port::open(&any_port, app.harness.clone(), Vec::new(), CancellationToken::new()).await?;
+    let any_port = AdminConfig {
+        listen: (Ipv4Addr::LOCALHOST, 0).into(),
+        ..AdminConfig::default()
+    };
+    let console = Port::open(
+        &any_port,
+        app.harness.clone(),
+        Vec::new(),
+        CancellationToken::new(),
+    )
+    .await?;
     let link = console.sign_in_link().await?;
     eprintln!(
         "\nEach question is audited. Within five minutes, this link signs you in to see it:\n  {link}\n"
@@ -87,24 +112,37 @@ async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -
 
 /// The sections of the platforms to answer on. Joining one takes a yes, since its token may be a running bot's.
 async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
-    let has_slack =
-        [chat::SLACK_BOT_TOKEN, chat::SLACK_APP_TOKEN].iter().all(|name| variables.get(name).is_some());
+    let has_slack = [chat::SLACK_BOT_TOKEN, chat::SLACK_APP_TOKEN]
+        .iter()
+        .all(|name| variables.get(name).is_some());
     let discord = chat::discord_client(variables).map_err(usage)?;
-    let found =
-        [("Slack", has_slack), ("Discord", discord.is_some())].into_iter().filter(|(_, found)| *found);
-    let names = found.map(|(name, _)| name).collect::<Vec<_>>().join(" and ");
+    let found = [("Slack", has_slack), ("Discord", discord.is_some())]
+        .into_iter()
+        .filter(|(_, found)| *found);
+    let names = found
+        .map(|(name, _)| name)
+        .collect::<Vec<_>>()
+        .join(" and ");
     if names.is_empty() && args.chat {
-        return Err(usage(anyhow!("--chat needs SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN")));
+        return Err(usage(anyhow!(
+            "--chat needs SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN"
+        )));
     }
     if names.is_empty() {
         return Ok(String::new());
     }
-    let dialog = Dialog { unattended: !args.ask.question.is_empty() || !stdin().is_terminal() };
+    let dialog = Dialog {
+        unattended: !args.ask.question.is_empty() || !stdin().is_terminal(),
+    };
     if !args.chat && !dialog.confirm(&format!("Answer in {names} too?"))? {
         eprintln!("To answer in {names} too, run `demo --chat`.");
         return Ok(String::new());
     }
-    let mut sections = if has_slack { chat::slack_section(variables) } else { String::new() };
+    let mut sections = if has_slack {
+        chat::slack_section(variables)
+    } else {
+        String::new()
+    };
     if let Some(http) = discord {
         let guilds = chat::discord_guilds(&http).await?;
         anyhow::ensure!(
@@ -112,8 +150,10 @@ async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
             "the bot is in no Discord server; invite it: {}",
             chat::discord_invite_link(None)
         );
-        sections +=
-            &chat::discord_section(variables, guilds.iter().map(|guild| guild.id.to_string()).collect());
+        sections += &chat::discord_section(
+            variables,
+            guilds.iter().map(|guild| guild.id.to_string()).collect(),
+        );
     }
     eprintln!("Answering in {names}: mention the bot, or use /ask.");
     Ok(sections)
@@ -138,5 +178,9 @@ async fn small_model() -> Result<Arc<dyn Model>> {
 
 /// As it was typed, so that the hint works under `cargo run` too.
 fn own_name() -> String {
-    std::env::args_os().next().map_or("onlooker".into(), |name| name.to_string_lossy().into_owned())
+    std::env::args_os()
+        .next()
+        .map_or("onlooker".into(), |name| {
+            name.to_string_lossy().into_owned()
+        })
 }

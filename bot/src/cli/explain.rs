@@ -37,24 +37,34 @@ pub struct Args {
 pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Access)?;
     let policy = config.policy().map_err(usage)?;
-    let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+    let servers =
+        Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
     let (catalog, asker) = tokio::join!(servers.for_question(), args.asker(path));
     servers.shutdown().await;
 
     let decision = access::decide(&policy.rules, &asker);
-    let verdicts = catalog.tools.iter().map(|tool| (tool, verdict(&policy, decision.as_ref().ok(), tool)));
+    let verdicts = catalog
+        .tools
+        .iter()
+        .map(|tool| (tool, verdict(&policy, decision.as_ref().ok(), tool)));
     if as_json {
         let row = |(tool, (allowed, reason)): (&std::sync::Arc<Tool>, (bool, String))| json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": reason, "allowed": allowed});
         return print(&format!(
             "{}\n",
-            visible(&serde_json::to_string_pretty(&Vec::from_iter(verdicts.map(row)))?)
+            visible(&serde_json::to_string_pretty(&Vec::from_iter(
+                verdicts.map(row)
+            ))?)
         ));
     }
     let mut report = describe(&asker);
     for (number, rule) in (1..).zip(&policy.rules) {
         match rule.mismatch(&asker) {
             Some(why) => writeln!(report, "Rule {number} does not apply: {why}.")?,
-            None => writeln!(report, "Rule {number} applies: {}.", rule.tools.written.join(", "))?,
+            None => writeln!(
+                report,
+                "Rule {number} applies: {}.",
+                rule.tools.written.join(", ")
+            )?,
         }
     }
     match decision {
@@ -89,7 +99,9 @@ impl Args {
                 (Platform::Slack, Some(settings), _) => {
                     slack::look_up(settings, &config.access, &assumed).await
                 }
-                (Platform::Discord, _, Some(settings)) => discord::look_up(settings, &assumed).await,
+                (Platform::Discord, _, Some(settings)) => {
+                    discord::look_up(settings, &assumed).await
+                }
                 (platform, ..) => anyhow::bail!("[{platform}] is not configured"),
             }
         };
@@ -108,12 +120,22 @@ impl Args {
 fn describe(asker: &Asker) -> String {
     let standing = match asker.standing {
         Standing::Member => "a full member",
-        Standing::Outsider => "a guest or outsider, or in a channel shared with another organisation",
+        Standing::Outsider => {
+            "a guest or outsider, or in a channel shared with another organisation"
+        }
         Standing::Stranger => "in none of the listed servers",
         Standing::Unknown => "of unknown membership",
     };
-    let groups = if asker.groups.is_empty() { "none".into() } else { asker.groups.join(", ") };
-    let place = if asker.channel.is_empty() { "a direct message" } else { &asker.channel };
+    let groups = if asker.groups.is_empty() {
+        "none".into()
+    } else {
+        asker.groups.join(", ")
+    };
+    let place = if asker.channel.is_empty() {
+        "a direct message"
+    } else {
+        &asker.channel
+    };
     let reply = if asker.private { "private" } else { "public" };
     format!(
         "{} ({}) is {standing}. Groups: {groups}. The reply in {place} is {reply}.\n",
@@ -122,11 +144,15 @@ fn describe(asker: &Asker) -> String {
 }
 
 fn verdict(policy: &Policy, grant: Option<&Grant>, tool: &Tool) -> (bool, String) {
-    let gives = |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.server, &tool.name);
+    let gives =
+        |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.server, &tool.name);
     match grant {
         _ if tool.state != ToolState::Approved => (false, tool.reason.clone()),
         None => (false, "the asker is denied here".into()),
-        Some(Grant::Everything) => (true, "there are no rules, so members get every approved tool".into()),
+        Some(Grant::Everything) => (
+            true,
+            "there are no rules, so members get every approved tool".into(),
+        ),
         Some(Grant::Rules(rules)) => match rules.iter().find(gives) {
             Some(rule) => (true, format!("given by rule {}", rule + 1)),
             None => (false, "no rule that applies lists it".into()),

@@ -19,9 +19,14 @@ pub struct Args {
 
 pub async fn run(path: &Path, Args { server }: Args) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Servers)?;
-    let settings =
-        config.servers.get(&server).ok_or_else(|| usage(anyhow!("there is no [servers.{server}]")))?;
-    let login = Login::new(&server, settings, config.home()).map_err(usage)?.begin().await?;
+    let settings = config
+        .servers
+        .get(&server)
+        .ok_or_else(|| usage(anyhow!("there is no [servers.{server}]")))?;
+    let login = Login::new(&server, settings, config.home())
+        .map_err(usage)?
+        .begin()
+        .await?;
     eprintln!("Open this address in a browser, and sign in with an account that can only read:\n");
     writeln!(io::stdout(), "{}", login.url())?;
     eprintln!(

@@ -33,7 +33,13 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// How the log on stderr is written
-    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT"
+    )]
     log_format: log::Format,
     #[command(subcommand)]
     command: Command,
@@ -94,12 +100,18 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(code) => code,
         Err(error)
-            if error.downcast_ref().is_some_and(|io: &std::io::Error| io.kind() == ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref()
+                .is_some_and(|io: &std::io::Error| io.kind() == ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "onlooker: {}", log::scrubbed(&format!("{error:#}")));
+            let _ = writeln!(
+                std::io::stderr(),
+                "onlooker: {}",
+                log::scrubbed(&format!("{error:#}"))
+            );
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
@@ -117,8 +129,12 @@ fn give_large_buffers_back() {
 
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // Heavy work has threads of its own, and each worker costs memory.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
-    tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()
+    let workers =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .enable_all()
+        .build()
 }
 
 impl Cli {
@@ -135,7 +151,10 @@ impl Cli {
             Command::Audit(verb) => audit::run(config, verb).await,
             Command::Data(args) => data::run(self.config.as_deref(), args).await,
             Command::Eval(args) => eval::run(config, args).await,
-            Command::Wording => print(&format!("[wording]\n{}", toml::to_string(&Wording::english())?)),
+            Command::Wording => print(&format!(
+                "[wording]\n{}",
+                toml::to_string(&Wording::english())?
+            )),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "onlooker", &mut script);
@@ -148,7 +167,11 @@ impl Cli {
 impl Command {
     /// Commands that keep running say what they do; the others log only what went wrong.
     fn log_level(&self) -> Level {
-        if matches!(self, Self::Data(_) | Self::Serve) { Level::INFO } else { Level::WARN }
+        if matches!(self, Self::Data(_) | Self::Serve) {
+            Level::INFO
+        } else {
+            Level::WARN
+        }
     }
 }
 

@@ -29,7 +29,10 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
 pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let harness = &app.harness;
     let adapters = adapter::configured(config, harness).map_err(usage)?;
-    let schedules = config.schedules.iter().map(|schedule| schedule.start(harness, &adapters));
+    let schedules = config
+        .schedules
+        .iter()
+        .map(|schedule| schedule.start(harness, &adapters));
     let schedules: Vec<_> = schedules.collect::<Result<_>>().map_err(usage)?;
     let mut signals = Signals::new()?;
     let stop = CancellationToken::new();
@@ -47,8 +50,10 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     }
     background.spawn(harness.clone().keep_leases(duty, resume));
     background.spawn(check_tool_count(harness.clone()));
-    let mut listeners: JoinSet<_> =
-        adapters.iter().map(|adapter| adapter.clone().listen(stop.clone())).collect();
+    let mut listeners: JoinSet<_> = adapters
+        .iter()
+        .map(|adapter| adapter.clone().listen(stop.clone()))
+        .collect();
     for schedule in schedules {
         let keeping = stop.clone().run_until_cancelled_owned(schedule);
         listeners.spawn(async { keeping.await.unwrap_or(Ok(())) });
@@ -74,7 +79,10 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
 
 fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
     move |ticket| {
-        if let Some(adapter) = adapters.iter().find(|adapter| adapter.platform() == ticket.platform) {
+        if let Some(adapter) = adapters
+            .iter()
+            .find(|adapter| adapter.platform() == ticket.platform)
+        {
             adapter.resume(ticket);
         }
     }
@@ -87,14 +95,20 @@ async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
         0 => vec![Grant::Everything],
         count => (0..count).map(|rule| Grant::Rules(vec![rule])).collect(),
     };
-    let problem = grants
-        .iter()
-        .find_map(|grant| policy.offer(grant, catalog.clone(), &*harness.model).too_many.clone());
+    let problem = grants.iter().find_map(|grant| {
+        policy
+            .offer(grant, catalog.clone(), &*harness.model)
+            .too_many
+            .clone()
+    });
     problem.map_or(Ok(()), |problem| Err(usage(anyhow!(problem))))
 }
 
 async fn reload(app: &App, running: &Config) {
-    match running.reload().and_then(|config| Ok((config.policy()?, config))) {
+    match running
+        .reload()
+        .and_then(|config| Ok((config.policy()?, config)))
+    {
         Ok((policy, config)) => {
             app.harness.set_policy(policy);
             app.record_config(&config).await;
@@ -106,14 +120,21 @@ async fn reload(app: &App, running: &Config) {
 
 /// What is still open after one deadline is left for the next start, or for another replica.
 async fn drain(harness: &Harness, mut listeners: JoinSet<Result<()>>) {
-    tracing::info!("stopping once {} open questions have their replies", harness.open_questions());
+    tracing::info!(
+        "stopping once {} open questions have their replies",
+        harness.open_questions()
+    );
     let drained = async {
         while listeners.join_next().await.is_some() {}
         while harness.open_questions() > 0 {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    let _ = tokio::time::timeout(harness.policy().limits.deadline + Duration::from_secs(5), drained).await;
+    let _ = tokio::time::timeout(
+        harness.policy().limits.deadline + Duration::from_secs(5),
+        drained,
+    )
+    .await;
 }
 
 struct Signals {
@@ -125,13 +146,19 @@ pub(super) struct Ending([Signal; 2]);
 
 impl Signals {
     fn new() -> Result<Self> {
-        Ok(Self { reload: signal(SignalKind::hangup())?, ending: Ending::new()? })
+        Ok(Self {
+            reload: signal(SignalKind::hangup())?,
+            ending: Ending::new()?,
+        })
     }
 }
 
 impl Ending {
     pub(super) fn new() -> Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        Ok(Self([
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        ]))
     }
 
     pub(super) async fn next(&mut self) {

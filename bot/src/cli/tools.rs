@@ -54,21 +54,33 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         None => list(&config, args.json).await?,
         Some(Command::Approve(approve)) => approve.run(&config).await?,
     };
-    Ok(if sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if sound {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 async fn list(config: &Config, as_json: bool) -> Result<bool> {
-    let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+    let servers =
+        Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
     let catalog = servers.for_question().await;
     servers.shutdown().await;
     if as_json {
         let row = |tool: &std::sync::Arc<mcp_client::Tool>| json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": tool.reason});
-        say(&visible(&serde_json::to_string_pretty(&Vec::from_iter(catalog.tools.iter().map(row)))?))?;
+        say(&visible(&serde_json::to_string_pretty(&Vec::from_iter(
+            catalog.tools.iter().map(row),
+        ))?))?;
     } else {
         say(&table(&catalog))?;
     }
     let held = catalog.tools.iter().any(|tool| tool.is_held());
-    if held || catalog.servers.iter().any(|server| server.instructions_changed) {
+    if held
+        || catalog
+            .servers
+            .iter()
+            .any(|server| server.instructions_changed)
+    {
         eprintln!("Some changes wait for review: run `onlooker tools approve`.");
     }
     Ok(!held && catalog.servers.iter().all(|server| server.down.is_none()))
@@ -80,20 +92,35 @@ impl Approve {
         configs.retain(|name, _| self.covers(name));
         if configs.is_empty() {
             let known = Vec::from_iter(config.servers.keys().map(String::as_str)).join(", ");
-            return Err(usage(anyhow!("there is no such server; the configured ones are {known}")));
+            return Err(usage(anyhow!(
+                "there is no such server; the configured ones are {known}"
+            )));
         }
         let servers = Servers::start_for_review(configs, config.home()).map_err(usage)?;
         let (catalog, mut changes) = (servers.for_question().await, servers.changes());
         servers.shutdown().await;
-        if let Some(name) =
-            self.tools.iter().find(|name| catalog.tools.iter().all(|tool| tool.name != **name))
+        if let Some(name) = self
+            .tools
+            .iter()
+            .find(|name| catalog.tools.iter().all(|tool| tool.name != **name))
         {
-            return Err(usage(anyhow!("there is no tool {name:?}; `onlooker tools` lists them")));
+            return Err(usage(anyhow!(
+                "there is no tool {name:?}; `onlooker tools` lists them"
+            )));
         }
-        let is_named = |change: &Change| change.tool.as_ref().is_some_and(|tool| self.tools.contains(tool));
-        changes.retain(|change| self.covers(&change.server) && (self.tools.is_empty() || is_named(change)));
+        let is_named = |change: &Change| {
+            change
+                .tool
+                .as_ref()
+                .is_some_and(|tool| self.tools.contains(tool))
+        };
+        changes.retain(|change| {
+            self.covers(&change.server) && (self.tools.is_empty() || is_named(change))
+        });
         let (found, taken) = (changes.len(), self.choose(changes)?);
-        if !taken.is_empty() || (found == 0 && catalog.servers.iter().any(|server| server.down.is_none())) {
+        if !taken.is_empty()
+            || (found == 0 && catalog.servers.iter().any(|server| server.down.is_none()))
+        {
             servers.approve(&taken)?;
         }
         let catalog = servers.catalog();
@@ -102,7 +129,10 @@ impl Approve {
         }
         match found {
             0 => say("There is nothing new to approve.")?,
-            _ => say(&format!("{} of {found} changes are now in {LOCK_FILE}.", taken.len()))?,
+            _ => say(&format!(
+                "{} of {found} changes are now in {LOCK_FILE}.",
+                taken.len()
+            ))?,
         }
         Ok(catalog.servers.iter().all(|server| server.down.is_none()))
     }
@@ -129,8 +159,12 @@ impl Approve {
 
 fn ask() -> Result<char> {
     loop {
-        let line = Dialog::ATTENDED.ask("Approve? [y]es, [n]o, [a]ll the rest, [q]uit:")?.to_lowercase();
-        let word = ["yes", "no", "all", "quit"].into_iter().find(|word| word.starts_with(&line));
+        let line = Dialog::ATTENDED
+            .ask("Approve? [y]es, [n]o, [a]ll the rest, [q]uit:")?
+            .to_lowercase();
+        let word = ["yes", "no", "all", "quit"]
+            .into_iter()
+            .find(|word| word.starts_with(&line));
         if let Some(answer) = word.and_then(|_| line.chars().next()) {
             return Ok(answer);
         }
@@ -138,12 +172,27 @@ fn ask() -> Result<char> {
 }
 
 fn table(catalog: &Catalog) -> String {
-    let width = catalog.tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0).min(NAME_COLUMN);
+    let width = catalog
+        .tools
+        .iter()
+        .map(|tool| tool.name.len())
+        .max()
+        .unwrap_or(0)
+        .min(NAME_COLUMN);
     let mut lines = Vec::new();
     for server in &catalog.servers {
         lines.push(summary(server, catalog));
-        for tool in catalog.tools.iter().filter(|tool| tool.server == server.name) {
-            let row = format!("  {:width$}  {:11}  {}", tool.name, tool.state.as_str(), tool.reason);
+        for tool in catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == server.name)
+        {
+            let row = format!(
+                "  {:width$}  {:11}  {}",
+                tool.name,
+                tool.state.as_str(),
+                tool.reason
+            );
             lines.push(visible(&row.replace('\n', " ")));
         }
     }
@@ -155,12 +204,26 @@ fn summary(server: &ServerStatus, catalog: &Catalog) -> String {
     if let Some(cause) = &server.down {
         return format!("{name} is down: {cause}. Its pins are kept.");
     }
-    let count =
-        |state| catalog.tools.iter().filter(|tool| tool.server == *name && tool.state == state).count();
-    let states =
-        [ToolState::New, ToolState::Changed, ToolState::Missing, ToolState::Invalid, ToolState::Writes];
+    let count = |state| {
+        catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == *name && tool.state == state)
+            .count()
+    };
+    let states = [
+        ToolState::New,
+        ToolState::Changed,
+        ToolState::Missing,
+        ToolState::Invalid,
+        ToolState::Writes,
+    ];
     let mut line = format!("{name}: {} approved", count(ToolState::Approved));
-    for state in states.into_iter().chain([ToolState::NotAllowed]).filter(|state| count(*state) > 0) {
+    for state in states
+        .into_iter()
+        .chain([ToolState::NotAllowed])
+        .filter(|state| count(*state) > 0)
+    {
         line += &format!(", {} {}", count(state), state.as_str());
     }
     line

@@ -35,7 +35,10 @@ pub struct AdminConfig {
 
 impl AuditConfig {
     pub fn retention(&self) -> Retention {
-        Retention { exchanges: self.retention, results: self.result_retention }
+        Retention {
+            exchanges: self.retention,
+            results: self.result_retention,
+        }
     }
 }
 
@@ -53,7 +56,11 @@ impl AdminConfig {
 
 impl Default for AuditConfig {
     fn default() -> Self {
-        Self { database: "onlooker.db".into(), retention: None, result_retention: None }
+        Self {
+            database: "onlooker.db".into(),
+            retention: None,
+            result_retention: None,
+        }
     }
 }
 

@@ -26,10 +26,19 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 /// An unset variable is an error only in the top-level keys for which `is_used` holds.
-pub fn load_sections<T: DeserializeOwned>(path: &Path, is_used: impl Fn(&str) -> bool) -> Result<T> {
+pub fn load_sections<T: DeserializeOwned>(
+    path: &Path,
+    is_used: impl Fn(&str) -> bool,
+) -> Result<T> {
     let text = read_text(path)?;
     let variables = Variables::beside(path)?;
-    let at = |offset: usize| format!("{}, line {}", path.display(), text[..offset].split('\n').count());
+    let at = |offset: usize| {
+        format!(
+            "{}, line {}",
+            path.display(),
+            text[..offset].split('\n').count()
+        )
+    };
     // toml's own message quotes the line, and serde's the value. Either may hold a secret.
     let located = |error: toml::de::Error| {
         let span = error.span().filter(|span| *span != (0..0));
@@ -74,8 +83,8 @@ pub fn names_in(text: &str) -> BTreeSet<String> {
 /// A UTF-8 text file, without the mark that Windows editors put first.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text =
-        String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8; save it as UTF-8", path.display()))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| anyhow!("{} is not UTF-8; save it as UTF-8", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -103,7 +112,10 @@ impl Variables {
 
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<String> {
-        let mut values = std::env::var(name).ok().into_iter().chain(self.0.get(name).cloned());
+        let mut values = std::env::var(name)
+            .ok()
+            .into_iter()
+            .chain(self.0.get(name).cloned());
         values.find(|value| !value.is_empty())
     }
 
@@ -134,7 +146,8 @@ impl Variables {
     /// Returns the first variable that is unset, and where it stands.
     fn expand(&self, value: &mut Spanned<DeValue>) -> Option<(String, usize)> {
         let (offset, mut unset) = (value.span().start, None);
-        let mut descend = |child: &mut Spanned<DeValue>| unset = unset.take().or(self.expand(child));
+        let mut descend =
+            |child: &mut Spanned<DeValue>| unset = unset.take().or(self.expand(child));
         match value.get_mut() {
             DeValue::Array(items) => items.iter_mut().for_each(descend),
             DeValue::Table(table) => table.iter_mut().for_each(|(_, child)| descend(child)),

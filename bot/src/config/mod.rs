@@ -92,7 +92,9 @@ impl Config {
     }
 
     pub fn model(&self) -> Result<&ModelConfig> {
-        self.model.as_ref().with_context(|| format!("{} has no [model] section", self.path.display()))
+        self.model
+            .as_ref()
+            .with_context(|| format!("{} has no [model] section", self.path.display()))
     }
 
     pub fn prices(&self) -> Option<harness::model::Prices> {
@@ -104,10 +106,12 @@ impl Config {
     }
 
     pub fn timezone(&self) -> Result<TimeZone> {
-        let Some(name) = &self.timezone else { return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC)) };
-        TimeZone::get(name)
-            .ok()
-            .with_context(|| format!("timezone {name:?} is unknown; use a name such as \"Europe/London\""))
+        let Some(name) = &self.timezone else {
+            return Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC));
+        };
+        TimeZone::get(name).ok().with_context(|| {
+            format!("timezone {name:?} is unknown; use a name such as \"Europe/London\"")
+        })
     }
 
     pub fn policy(&self) -> Result<Policy> {
@@ -119,7 +123,11 @@ impl Config {
             wording: self.wording.clone(),
             link_hosts: self.link_hosts.clone(),
             contact: self.contact.clone(),
-            admins: self.admin.as_ref().map(|admin| admin.users.clone()).unwrap_or_default(),
+            admins: self
+                .admin
+                .as_ref()
+                .map(|admin| admin.users.clone())
+                .unwrap_or_default(),
             console_url: self.admin.as_ref().map(AdminConfig::console_url),
             prices: self.prices(),
             scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
@@ -139,14 +147,24 @@ impl Config {
             Needs::Access => ["servers", "access"].contains(&section),
             Needs::Platforms => ["servers", "slack", "discord"].contains(&section),
             Needs::Answering => !["slack", "discord", "admin", "schedules"].contains(&section),
-            Needs::Replaying => !["slack", "discord", "admin", "schedules", "servers"].contains(&section),
+            Needs::Replaying => {
+                !["slack", "discord", "admin", "schedules", "servers"].contains(&section)
+            }
             Needs::Everything => true,
         };
-        let (variables, names) = (file::Variables::beside(path)?, file::names_in(&file::read_text(path)?));
+        let (variables, names) = (
+            file::Variables::beside(path)?,
+            file::names_in(&file::read_text(path)?),
+        );
         let secret_names = names.iter().filter(|name| mcp_client::sounds_secret(name));
-        let more_secrets = secret_names.filter_map(|name| variables.get(name)).collect();
-        let config =
-            Self { path: std::path::absolute(path)?, more_secrets, ..file::load_sections(path, is_used)? };
+        let more_secrets = secret_names
+            .filter_map(|name| variables.get(name))
+            .collect();
+        let config = Self {
+            path: std::path::absolute(path)?,
+            more_secrets,
+            ..file::load_sections(path, is_used)?
+        };
         crate::log::hide(&config.secrets());
         if needs != Needs::Audit {
             config.check().with_context(|| path.display().to_string())?;
@@ -155,14 +173,21 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
-        ensure!(!self.servers.is_empty(), "no server is configured; add a [servers.NAME] section");
+        ensure!(
+            !self.servers.is_empty(),
+            "no server is configured; add a [servers.NAME] section"
+        );
         for pattern in self.access.iter().flat_map(|rule| &rule.tools.written) {
             let server = pattern.split('/').next().unwrap_or_default();
             if !server.contains(['*', '?', '[', '{']) && !self.servers.contains_key(server) {
                 bail!("[[access]] names {pattern:?}, but there is no [servers.{server}]");
             }
         }
-        if let Some(host) = self.link_hosts.iter().find(|host| host.contains(['/', ' ']) || host.is_empty()) {
+        if let Some(host) = self
+            .link_hosts
+            .iter()
+            .find(|host| host.contains(['/', ' ']) || host.is_empty())
+        {
             bail!("link_hosts takes host names, such as \"wiki.example.com\", not {host:?}");
         }
         Ok(())
@@ -171,11 +196,19 @@ impl Config {
     fn secrets(&self) -> Vec<String> {
         let slack = self.slack.iter().flat_map(SlackConfig::secrets);
         let discord = self.discord.iter().map(|discord| &discord.token);
-        let tokens = slack.chain(discord).chain(self.admin.iter().flat_map(|admin| &admin.token));
-        let mut secrets: Vec<_> = tokens.map(|token| token.expose_secret().to_owned()).collect();
+        let tokens = slack
+            .chain(discord)
+            .chain(self.admin.iter().flat_map(|admin| &admin.token));
+        let mut secrets: Vec<_> = tokens
+            .map(|token| token.expose_secret().to_owned())
+            .collect();
         secrets.extend(self.model.iter().flat_map(ModelConfig::secrets));
         secrets.extend(self.servers.values().flat_map(ServerConfig::secrets));
-        secrets.extend(self.database().ok().and_then(|database| database.password().map(str::to_owned)));
+        secrets.extend(
+            self.database()
+                .ok()
+                .and_then(|database| database.password().map(str::to_owned)),
+        );
         secrets.extend_from_slice(&self.more_secrets);
         secrets.retain(|secret| !secret.contains("${"));
         secrets

@@ -21,8 +21,13 @@ pub struct SlackConfig {
 
 /// How Slack's events reach the bot.
 pub enum SlackMode<'a> {
-    Socket { app_token: &'a SecretString },
-    Http { signing_secret: &'a SecretString, listen: SocketAddr },
+    Socket {
+        app_token: &'a SecretString,
+    },
+    Http {
+        signing_secret: &'a SecretString,
+        listen: SocketAddr,
+    },
 }
 
 #[derive(Clone, Deserialize)]
@@ -38,12 +43,23 @@ impl SlackConfig {
     pub fn mode(&self) -> Result<SlackMode<'_>> {
         match (&self.app_token, &self.signing_secret, self.listen) {
             (Some(app_token), _, None) => Ok(SlackMode::Socket { app_token }),
-            (None, Some(signing_secret), Some(listen)) => Ok(SlackMode::Http { signing_secret, listen }),
-            _ => bail!("[slack] needs either app_token (Socket Mode), or signing_secret and listen (HTTP)"),
+            (None, Some(signing_secret), Some(listen)) => Ok(SlackMode::Http {
+                signing_secret,
+                listen,
+            }),
+            _ => bail!(
+                "[slack] needs either app_token (Socket Mode), or signing_secret and listen (HTTP)"
+            ),
         }
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = &SecretString> {
-        [Some(&self.bot_token), self.app_token.as_ref(), self.signing_secret.as_ref()].into_iter().flatten()
+        [
+            Some(&self.bot_token),
+            self.app_token.as_ref(),
+            self.signing_secret.as_ref(),
+        ]
+        .into_iter()
+        .flatten()
     }
 }

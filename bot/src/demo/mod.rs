@@ -23,28 +23,46 @@ pub const QUESTIONS: [&str; 5] = [
     "How much did Harbour Bank spend last month?",
 ];
 /// For a model that can write SQL and chain lookups.
-pub const HARDER_QUESTIONS: [&str; 2] =
-    ["Chart orders per week over the last quarter.", "Are deliveries to some districts late more often?"];
+pub const HARDER_QUESTIONS: [&str; 2] = [
+    "Chart orders per week over the last quarter.",
+    "Are deliveries to some districts late more often?",
+];
 
 const HEADING: &str = "# Written afresh by each `onlooker demo`.";
 const DATABASE: &str = "lunch.sqlite";
 const INSTRUCTIONS: &str =
     "We deliver lunches from restaurants to companies. Orders are tracked by ISO week.";
 /// Fixed queries with short results.
-const SMALL_MODELS_TOOLS: [&str; 5] =
-    ["count_orders", "company_orders", "most_popular", "late_deliveries", "get_*"];
+const SMALL_MODELS_TOOLS: [&str; 5] = [
+    "count_orders",
+    "company_orders",
+    "most_popular",
+    "late_deliveries",
+    "get_*",
+];
 
 /// Fills the folder, and approves its tools. Without a `model`, it is for the small one. `more` is further sections.
-pub async fn prepare(folder: &Path, model: Option<&Choice>, more: &str, env_file: &Path) -> Result<Config> {
+pub async fn prepare(
+    folder: &Path,
+    model: Option<&Choice>,
+    more: &str,
+    env_file: &Path,
+) -> Result<Config> {
     let path = folder.join("onlooker.toml");
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
     refuse_to_replace(folder)?;
-    setup::write(&folder.join("data.toml"), &format!("{HEADING}\n\n{}", include_str!("data.toml")))?;
+    setup::write(
+        &folder.join("data.toml"),
+        &format!("{HEADING}\n\n{}", include_str!("data.toml")),
+    )?;
     if env_file.is_file() && !folder.join(".env").exists() {
         let _ = std::fs::remove_file(folder.join(".env"));
         std::os::unix::fs::symlink(env_file.canonicalize()?, folder.join(".env"))?;
     }
-    let today = Timestamp::now().to_zoned_datetime(TimeZone::try_system().unwrap_or(TimeZone::UTC)).date();
+    let today = Timestamp::now()
+        .to_zoned_datetime(TimeZone::try_system().unwrap_or(TimeZone::UTC))
+        .date();
     sample::generate(&folder.join(DATABASE), today).context("cannot generate the sample data")?;
     setup::write(&path, &(configuration(model)? + more))?;
 
@@ -72,8 +90,8 @@ fn refuse_to_replace(folder: &Path) -> Result<()> {
         (LOCK_FILE, "data.toml"),
     ] {
         let file = folder.join(name);
-        let is_ours =
-            std::fs::read(folder.join(witness)).is_ok_and(|text| text.starts_with(HEADING.as_bytes()));
+        let is_ours = std::fs::read(folder.join(witness))
+            .is_ok_and(|text| text.starts_with(HEADING.as_bytes()));
         ensure!(
             is_ours || !file.exists(),
             "{} is not the demo's, and would be replaced; name another folder with --dir",
@@ -87,7 +105,10 @@ fn configuration(model: Option<&Choice>) -> Result<String> {
     let (model, allow) = match model {
         Some(choice) => (choice.section(), vec!["*"]),
         // On an old processor, the first question takes minutes.
-        None => ("\n[limits]\ndeadline = \"15m\"\n".into(), SMALL_MODELS_TOOLS.into()),
+        None => (
+            "\n[limits]\ndeadline = \"15m\"\n".into(),
+            SMALL_MODELS_TOOLS.into(),
+        ),
     };
     Ok(format!(
         "{HEADING}\n\n{}{}{model}\n[servers.lunch]\n{}{}",

@@ -15,7 +15,10 @@ pub fn generate(path: &Path, today: Date) -> Result<()> {
     let mut connection = Connection::open(&part)?;
     connection.create_scalar_function("dice", -1, FunctionFlags::SQLITE_DETERMINISTIC, dice)?;
     let transaction = connection.transaction()?;
-    transaction.execute("CREATE TEMP TABLE today AS SELECT ?1 AS day", [today.to_string()])?;
+    transaction.execute(
+        "CREATE TEMP TABLE today AS SELECT ?1 AS day",
+        [today.to_string()],
+    )?;
     transaction.execute_batch(include_str!("sample.sql"))?;
     transaction.commit()?;
     drop(connection);
@@ -45,17 +48,28 @@ mod tests {
         let path = folder.path().join("lunch.sqlite");
         generate(&path, date(2027, 1, 2)).unwrap();
         let connection = Connection::open(path).unwrap();
-        let one = |sql: &str| connection.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
-        let period =
-            |name| one(&format!("SELECT first_day || ' ' || last_day FROM periods WHERE name = '{name}'"));
+        let one = |sql: &str| {
+            connection
+                .query_row(sql, [], |row| row.get::<_, String>(0))
+                .unwrap()
+        };
+        let period = |name| {
+            one(&format!(
+                "SELECT first_day || ' ' || last_day FROM periods WHERE name = '{name}'"
+            ))
+        };
 
-        assert_eq!(one("SELECT max(day) || ' ' || max(week) FROM orders"), "2027-01-02 2026-W53");
+        assert_eq!(
+            one("SELECT max(day) || ' ' || max(week) FROM orders"),
+            "2027-01-02 2026-W53"
+        );
         assert_eq!(period("this week"), "2026-12-28 2027-01-02");
         assert_eq!(period("last week"), "2026-12-21 2026-12-27");
         assert_eq!(period("last month"), "2026-12-01 2026-12-31");
         assert_eq!(period("yesterday"), "2027-01-01 2027-01-01");
         assert_eq!(period("january"), "2027-01-01 2027-01-02");
-        let off_menu = "SELECT '' || count(*) FROM orders WHERE (week, dish_id) NOT IN (SELECT * FROM menus)";
+        let off_menu =
+            "SELECT '' || count(*) FROM orders WHERE (week, dish_id) NOT IN (SELECT * FROM menus)";
         assert_eq!(one(off_menu), "0");
     }
 }

@@ -23,7 +23,10 @@ pub fn client(config: &DiscordConfig) -> Http {
     let builder = HttpBuilder::new(config.token.expose_secret());
     match &config.api_url {
         // serenity's own rate limiter would ignore the proxy, and call discord.com.
-        Some(url) => builder.proxy(url.as_str().trim_end_matches('/')).ratelimiter_disabled(true).build(),
+        Some(url) => builder
+            .proxy(url.as_str().trim_end_matches('/'))
+            .ratelimiter_disabled(true)
+            .build(),
         None => builder.build(),
     }
 }
@@ -33,7 +36,9 @@ pub async fn call<T>(
     doing: &str,
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<T, SendError> {
-    call_unless(doing, &[], request).await?.ok_or(SendError::Gone)
+    call_unless(doing, &[], request)
+        .await?
+        .ok_or(SendError::Gone)
 }
 
 /// As [`call`], but the `expected` error codes give None.
@@ -42,8 +47,9 @@ pub async fn call_unless<T>(
     expected: &[isize],
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<Option<T>, SendError> {
-    let uncertain =
-        |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Discord failed to {doing}: {what}"));
+    let uncertain = |what: &dyn std::fmt::Display| {
+        SendError::Uncertain(format!("Discord failed to {doing}: {what}"))
+    };
     // serenity's own messages hold the URL, and so an interaction's token.
     match tokio::time::timeout(TIMEOUT, Box::pin(request))
         .await
@@ -66,11 +72,13 @@ pub async fn call_unless<T>(
                 ))),
             }
         }
-        Err(Error::Http(HttpError::Request(error))) => {
-            Err(uncertain(&anyhow::Error::from(error.without_url()).root_cause()))
-        }
+        Err(Error::Http(HttpError::Request(error))) => Err(uncertain(
+            &anyhow::Error::from(error.without_url()).root_cause(),
+        )),
         Err(Error::Json(_)) => Err(uncertain(&"its reply could not be read")),
-        Err(error) => Err(SendError::Refused(format!("cannot {doing} in Discord: {error}"))),
+        Err(error) => Err(SendError::Refused(format!(
+            "cannot {doing} in Discord: {error}"
+        ))),
     }
 }
 

@@ -39,44 +39,86 @@ pub struct Membership {
 
 impl Membership {
     /// `pending` is for someone who has yet to pass the server's screening.
-    pub fn new(guild: GuildId, roles: &[RoleId], nick: Option<String>, pending: bool, flags: u32) -> Self {
-        let standing = if pending || flags & IS_GUEST != 0 { Standing::Outsider } else { Standing::Member };
+    pub fn new(
+        guild: GuildId,
+        roles: &[RoleId],
+        nick: Option<String>,
+        pending: bool,
+        flags: u32,
+    ) -> Self {
+        let standing = if pending || flags & IS_GUEST != 0 {
+            Standing::Outsider
+        } else {
+            Standing::Member
+        };
         // The @everyone role has the server's id.
         Self {
             standing,
-            roles: roles.iter().map(RoleId::to_string).chain([guild.to_string()]).collect(),
+            roles: roles
+                .iter()
+                .map(RoleId::to_string)
+                .chain([guild.to_string()])
+                .collect(),
             nick,
         }
     }
 
     pub fn of(guild: GuildId, member: &Member) -> Self {
-        Self::new(guild, &member.roles, member.nick.clone(), member.pending, member.flags.bits())
+        Self::new(
+            guild,
+            &member.roles,
+            member.nick.clone(),
+            member.pending,
+            member.flags.bits(),
+        )
     }
 
     pub fn stranger() -> Self {
-        Self { standing: Standing::Stranger, ..Self::default() }
+        Self {
+            standing: Standing::Stranger,
+            ..Self::default()
+        }
     }
 }
 
 impl Directory {
     pub fn new(guilds: Vec<GuildId>) -> Self {
-        let channels = Cache::builder().max_capacity(8192).time_to_live(Duration::from_hours(1)).build();
+        let channels = Cache::builder()
+            .max_capacity(8192)
+            .time_to_live(Duration::from_hours(1))
+            .build();
         Self {
             guilds,
             channels,
-            flags: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(10)).build(),
-            members: Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build(),
+            flags: Cache::builder()
+                .max_capacity(4096)
+                .time_to_live(Duration::from_mins(10))
+                .build(),
+            members: Cache::builder()
+                .max_capacity(4096)
+                .time_to_live(Duration::from_mins(1))
+                .build(),
         }
     }
 
     pub async fn learn(&self, channel: &GuildChannel) {
-        self.channels.insert(channel.id, Arc::new(channel.into())).await;
+        self.channels
+            .insert(channel.id, Arc::new(channel.into()))
+            .await;
     }
 
-    pub async fn channel(&self, http: &Http, id: ChannelId) -> Result<Arc<Channel>, Arc<SendError>> {
+    pub async fn channel(
+        &self,
+        http: &Http,
+        id: ChannelId,
+    ) -> Result<Arc<Channel>, Arc<SendError>> {
         let fetch = async {
-            let found = patiently(|| call("describe a channel", http.get_channel(id))).await?.guild();
-            Ok(Arc::new(found.as_ref().map(Channel::from).unwrap_or_default()))
+            let found = patiently(|| call("describe a channel", http.get_channel(id)))
+                .await?
+                .guild();
+            Ok(Arc::new(
+                found.as_ref().map(Channel::from).unwrap_or_default(),
+            ))
         };
         self.channels.try_get_with(id, fetch).await
     }
@@ -84,8 +126,9 @@ impl Directory {
     /// A member's flags, which mark a guest. serenity drops them from the member that comes with a message.
     pub async fn flags(&self, http: &Http, guild: GuildId, user: UserId) -> Option<u32> {
         let find = patiently(|| call("find a member", http.get_member(guild, user)));
-        let flags =
-            self.flags.try_get_with((guild, user), async { find.await.map(|member| member.flags.bits()) });
+        let flags = self.flags.try_get_with((guild, user), async {
+            find.await.map(|member| member.flags.bits())
+        });
         flags
             .await
             .inspect_err(|error| tracing::warn!("cannot tell whether an asker is a guest: {error}"))
@@ -119,10 +162,13 @@ impl Directory {
             }
             Ok(all)
         };
-        self.members.try_get_with(user, fetch).await.unwrap_or_else(|error| {
-            tracing::warn!("cannot tell whether an asker is a member: {error}");
-            Membership::default()
-        })
+        self.members
+            .try_get_with(user, fetch)
+            .await
+            .unwrap_or_else(|error| {
+                tracing::warn!("cannot tell whether an asker is a member: {error}");
+                Membership::default()
+            })
     }
 
     /// `place` is None in a direct message, and where the bot cannot see the channel.
@@ -135,16 +181,27 @@ impl Directory {
         place: Option<&Channel>,
     ) -> Asker {
         let (channel, channel_name) = match place {
-            Some(Channel { parent: Some(parent), .. }) => (
+            Some(Channel {
+                parent: Some(parent),
+                ..
+            }) => (
                 *parent,
-                self.channel(http, *parent).await.map(|parent| parent.name.clone()).unwrap_or_default(),
+                self.channel(http, *parent)
+                    .await
+                    .map(|parent| parent.name.clone())
+                    .unwrap_or_default(),
             ),
-            place => (id, place.map(|place| place.name.clone()).unwrap_or_default()),
+            place => (
+                id,
+                place.map(|place| place.name.clone()).unwrap_or_default(),
+            ),
         };
         Asker {
             platform: Platform::Discord,
             user: user.id.to_string(),
-            name: member.nick.unwrap_or_else(|| user.display_name().to_owned()),
+            name: member
+                .nick
+                .unwrap_or_else(|| user.display_name().to_owned()),
             groups: member.roles,
             standing: member.standing,
             channel: channel.to_string(),
@@ -157,7 +214,13 @@ impl Directory {
 impl From<&GuildChannel> for Channel {
     fn from(channel: &GuildChannel) -> Self {
         // An ordinary channel's parent is its category.
-        let parent = channel.parent_id.filter(|_| channel.thread_metadata.is_some());
-        Self { guild: Some(channel.guild_id), name: channel.name.clone(), parent }
+        let parent = channel
+            .parent_id
+            .filter(|_| channel.thread_metadata.is_some());
+        Self {
+            guild: Some(channel.guild_id),
+            name: channel.name.clone(),
+            parent,
+        }
     }
 }

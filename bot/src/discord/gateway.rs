@@ -52,16 +52,32 @@ impl Discord {
                 Ok(()) => {}
             }
             // Discord allows one new session in 5 s.
-            stop.run_until_cancelled(sleep(Duration::from_secs(5))).await;
+            stop.run_until_cancelled(sleep(Duration::from_secs(5)))
+                .await;
         }
         Ok(())
     }
 
     /// serenity spawns a task for each event, and only a runtime with one thread starts those in order.
-    async fn connect(self: &Arc<Self>, url: String, over: CancellationToken) -> Result<serenity::Result<()>> {
-        let (handler, ending) = (Handler { discord: self.clone(), workers: Handle::current() }, over.clone());
+    async fn connect(
+        self: &Arc<Self>,
+        url: String,
+        over: CancellationToken,
+    ) -> Result<serenity::Result<()>> {
+        let (handler, ending) = (
+            Handler {
+                discord: self.clone(),
+                workers: Handle::current(),
+            },
+            over.clone(),
+        );
         let session = spawn_blocking(move || {
-            anyhow::Ok(Builder::new_current_thread().enable_all().build()?.block_on(handler.run(url, ending)))
+            anyhow::Ok(
+                Builder::new_current_thread()
+                    .enable_all()
+                    .build()?
+                    .block_on(handler.run(url, ending)),
+            )
         });
         let lease = async {
             let _ends_the_session = over.drop_guard_ref();
@@ -77,13 +93,18 @@ impl Discord {
         loop {
             let held = self.take_lease().await;
             // While another replica holds the gateway, this one is doing all that it should.
-            self.ready.store(matches!(held, Ok(false)), Ordering::Relaxed);
+            self.ready
+                .store(matches!(held, Ok(false)), Ordering::Relaxed);
             if matches!(held, Ok(true)) {
                 break;
             }
             sleep(RENEW_EVERY).await;
         }
-        Ok(persist(|| api::call("name its gateway", self.http().get_gateway())).await?.url)
+        Ok(
+            persist(|| api::call("name its gateway", self.http().get_gateway()))
+                .await?
+                .url,
+        )
     }
 
     /// Keeps `ready` true to the connection. Returns if that stays down.
@@ -91,14 +112,20 @@ impl Discord {
         let mut connected_at = Instant::now();
         while connected_at.elapsed() < MAX_DISCONNECTED {
             sleep(WATCH_EVERY).await;
-            let connected =
-                shards.runners.lock().await.values().any(|runner| runner.stage == ConnectionStage::Connected);
+            let connected = shards
+                .runners
+                .lock()
+                .await
+                .values()
+                .any(|runner| runner.stage == ConnectionStage::Connected);
             self.ready.store(connected, Ordering::Relaxed);
             if connected {
                 connected_at = Instant::now();
             }
         }
-        tracing::warn!("the Discord connection has been down for {MAX_DISCONNECTED:?}; starting it afresh");
+        tracing::warn!(
+            "the Discord connection has been down for {MAX_DISCONNECTED:?}; starting it afresh"
+        );
     }
 
     /// Returns once another replica holds the gateway. While the store is down, none can take it.
@@ -122,13 +149,18 @@ impl Handler {
     /// One session, until it fails, stays down, or is `over`.
     async fn run(self, url: String, over: CancellationToken) -> serenity::Result<()> {
         let (discord, _ends_the_lease) = (self.discord.clone(), over.drop_guard_ref());
-        let mut intents =
-            GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
+        let mut intents = GatewayIntents::GUILDS
+            | GatewayIntents::GUILD_MESSAGES
+            | GatewayIntents::DIRECT_MESSAGES;
         intents.set(GatewayIntents::MESSAGE_CONTENT, discord.follow_threads);
-        let builder =
-            ClientBuilder::new_with_http(api::client(&discord.config), intents).raw_event_handler(self);
-        let built = over.run_until_cancelled(timeout(MAX_DISCONNECTED, builder.into_future())).await;
-        let Some(Ok(client)) = built else { return Ok(()) };
+        let builder = ClientBuilder::new_with_http(api::client(&discord.config), intents)
+            .raw_event_handler(self);
+        let built = over
+            .run_until_cancelled(timeout(MAX_DISCONNECTED, builder.into_future()))
+            .await;
+        let Some(Ok(client)) = built else {
+            return Ok(());
+        };
         let mut client = client?;
         // If its own request for the address fails, serenity falls back to discord.gg whatever `api_url` says.
         *client.ws_url.lock().await = url;
@@ -157,7 +189,9 @@ impl RawEventHandler for Handler {
         let (discord, directory) = (self.discord.clone(), &self.discord.directory);
         match event {
             Event::MessageCreate(created) if discord.is_from_a_person(&created.message) => {
-                let line = discord.arrivals.join(&created.message.channel_id.to_string());
+                let line = discord
+                    .arrivals
+                    .join(&created.message.channel_id.to_string());
                 self.spawn(async move { discord.on_message(created.message, line).await });
             }
             Event::InteractionCreate(created) => {
@@ -165,9 +199,18 @@ impl RawEventHandler for Handler {
             }
             Event::GuildCreate(created) if directory.guilds.contains(&created.guild.id) => {
                 let me = discord.driver.surface.me().await.ok().map(|me| me.id);
-                let own = created.guild.roles.values().filter(|role| me.is_some() && role.tags.bot_id == me);
+                let own = created
+                    .guild
+                    .roles
+                    .values()
+                    .filter(|role| me.is_some() && role.tags.bot_id == me);
                 discord.own_roles.write().extend(own.map(|role| role.id));
-                for channel in created.guild.channels.values().chain(&created.guild.threads) {
+                for channel in created
+                    .guild
+                    .channels
+                    .values()
+                    .chain(&created.guild.threads)
+                {
                     directory.learn(channel).await;
                 }
             }
@@ -179,7 +222,9 @@ impl RawEventHandler for Handler {
             }
             Event::ThreadCreate(created) => directory.learn(&created.thread).await,
             Event::ChannelUpdate(updated) => directory.learn(&updated.channel).await,
-            Event::Unknown(event) if ["MESSAGE_CREATE", "INTERACTION_CREATE"].contains(&&*event.kind) => {
+            Event::Unknown(event)
+                if ["MESSAGE_CREATE", "INTERACTION_CREATE"].contains(&&*event.kind) =>
+            {
                 tracing::warn!("a Discord {} could not be read", event.kind);
             }
             _ => {}

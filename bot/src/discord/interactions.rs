@@ -4,8 +4,8 @@ use anyhow::Result;
 use harness::question::{Asker, Question, Terms};
 use serde_json::{Value, json};
 use serenity::all::{
-    ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow, CreateCommand,
-    CreateCommandOption, CreateInputText, CreateInteractionResponse as Response,
+    ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow,
+    CreateCommand, CreateCommandOption, CreateInputText, CreateInteractionResponse as Response,
     CreateInteractionResponseMessage, CreateModal, InputTextStyle, Interaction, InteractionContext,
     InteractionId, Member, MessageId, PartialChannel, User,
 };
@@ -53,9 +53,18 @@ impl Discord {
         let commands = [
             command("ask", "Ask a question about your team's data")
                 .add_option(
-                    option(CommandOptionType::String, "question", "What you want to know").required(true),
+                    option(
+                        CommandOptionType::String,
+                        "question",
+                        "What you want to know",
+                    )
+                    .required(true),
                 )
-                .add_option(option(CommandOptionType::Boolean, "private", "Show the answer only to you")),
+                .add_option(option(
+                    CommandOptionType::Boolean,
+                    "private",
+                    "Show the answer only to you",
+                )),
             command("onlooker", "Help, status and the admin's commands").add_option(option(
                 CommandOptionType::String,
                 "command",
@@ -63,25 +72,38 @@ impl Discord {
             )),
         ];
         self.driver.surface.me().await?;
-        call("register commands", self.http().create_global_commands(&commands)).await.map(drop)
+        call(
+            "register commands",
+            self.http().create_global_commands(&commands),
+        )
+        .await
+        .map(drop)
     }
 
     pub(super) async fn on_interaction(&self, interaction: Interaction) -> Result<()> {
         match &interaction {
             Interaction::Command(command) => {
-                self.on_command(command, source!(command, command.member.as_deref())).await
+                self.on_command(command, source!(command, command.member.as_deref()))
+                    .await
             }
             Interaction::Component(press) => {
-                self.on_press(source!(press, press.member.as_ref()), &press.data.custom_id, "").await
+                self.on_press(
+                    source!(press, press.member.as_ref()),
+                    &press.data.custom_id,
+                    "",
+                )
+                .await
             }
             Interaction::Modal(form) => {
-                let reason =
-                    form.data.components.iter().flat_map(|row| &row.components).find_map(
-                        |field| match field {
-                            ActionRowComponent::InputText(input) => input.value.as_deref(),
-                            _ => None,
-                        },
-                    );
+                let reason = form
+                    .data
+                    .components
+                    .iter()
+                    .flat_map(|row| &row.components)
+                    .find_map(|field| match field {
+                        ActionRowComponent::InputText(input) => input.value.as_deref(),
+                        _ => None,
+                    });
                 self.on_press(
                     source!(form, form.member.as_ref()),
                     &form.data.custom_id,
@@ -95,7 +117,10 @@ impl Discord {
 
     async fn on_command(&self, command: &CommandInteraction, source: Source<'_>) -> Result<()> {
         let options = &command.data.options;
-        let text = options.iter().find_map(|option| option.value.as_str()).unwrap_or_default();
+        let text = options
+            .iter()
+            .find_map(|option| option.value.as_str())
+            .unwrap_or_default();
         let (mut asker, in_thread) = self.asker(&source).await;
         if command.data.name != "ask" {
             asker.private = true;
@@ -104,10 +129,14 @@ impl Discord {
             self.driver.say(source.address(true), &reply).await;
             return Ok(());
         }
-        let is_direct = source.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
-        let wants_private =
-            options.iter().any(|option| option.name == "private" && option.value.as_bool() == Some(true));
-        let is_listed = source.guild.is_some_and(|guild| self.directory.guilds.contains(&guild));
+        let is_direct =
+            source.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
+        let wants_private = options
+            .iter()
+            .any(|option| option.name == "private" && option.value.as_bool() == Some(true));
+        let is_listed = source
+            .guild
+            .is_some_and(|guild| self.directory.guilds.contains(&guild));
         let ephemeral = wants_private || !(is_direct || is_listed);
         asker.private = ephemeral || is_direct;
         let conversation = match (asker.private, in_thread) {
@@ -128,25 +157,37 @@ impl Discord {
             needs_reply: true,
             ..Question::default()
         };
-        let acknowledge =
-            async { self.defer(&source, ephemeral).await.unwrap_or_else(|error| tracing::warn!("{error}")) };
-        self.driver.take(question, source.address(ephemeral), acknowledge).await;
+        let acknowledge = async {
+            self.defer(&source, ephemeral)
+                .await
+                .unwrap_or_else(|error| tracing::warn!("{error}"))
+        };
+        self.driver
+            .take(question, source.address(ephemeral), acknowledge)
+            .await;
         Ok(())
     }
 
     async fn on_press(&self, source: Source<'_>, button: &str, reason: &str) -> Result<()> {
-        let Some((verb, id)) = Verb::parse(button) else { return Ok(()) };
+        let Some((verb, id)) = Verb::parse(button) else {
+            return Ok(());
+        };
         let (harness, (presser, _)) = (&self.driver.harness, self.asker(&source).await);
         let tell = match desk::press(harness, &presser, verb, id, reason).await {
-            Pressed::Done => return Ok(self.respond(&source, json!(Response::Acknowledge)).await?),
+            Pressed::Done => {
+                return Ok(self.respond(&source, json!(Response::Acknowledge)).await?);
+            }
             Pressed::AskReason => {
                 let (wording, form) = (&harness.policy().wording, Verb::Reason);
-                let (form, title) = (form.button(id, wording), Verb::Unhelpful.button(id, wording).label);
+                let (form, title) = (
+                    form.button(id, wording),
+                    Verb::Unhelpful.button(id, wording).label,
+                );
                 let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
                     .required(false)
                     .max_length(1000);
-                let modal =
-                    CreateModal::new(form.id, title).components(vec![CreateActionRow::InputText(input)]);
+                let modal = CreateModal::new(form.id, title)
+                    .components(vec![CreateActionRow::InputText(input)]);
                 return Ok(self.respond(&source, json!(Response::Modal(modal))).await?);
             }
             Pressed::Tell(markdown) => {
@@ -155,7 +196,10 @@ impl Discord {
             }
             Pressed::Share(exchange) => {
                 self.defer(&source, true).await?;
-                let failure = self.driver.share(Address::channel(source.channel_id), *exchange).await;
+                let failure = self
+                    .driver
+                    .share(Address::channel(source.channel_id), *exchange)
+                    .await;
                 failure.unwrap_or_else(|| harness.policy().wording.say("shared", &[]))
             }
         };
@@ -173,11 +217,19 @@ impl Discord {
         let place = source.channel.map(|channel| Channel {
             guild: source.guild,
             name: channel.name.clone().unwrap_or_default(),
-            parent: channel.parent_id.filter(|_| channel.thread_metadata.is_some()),
+            parent: channel
+                .parent_id
+                .filter(|_| channel.thread_metadata.is_some()),
         });
         let asker = self
             .directory
-            .asker(self.http(), source.user, membership, source.channel_id, place.as_ref())
+            .asker(
+                self.http(),
+                source.user,
+                membership,
+                source.channel_id,
+                place.as_ref(),
+            )
             .await;
         (asker, place.is_some_and(|place| place.parent.is_some()))
     }
@@ -186,7 +238,9 @@ impl Discord {
     async fn defer(&self, source: &Source<'_>, ephemeral: bool) -> Result<(), SendError> {
         self.respond(
             source,
-            json!(Response::Defer(CreateInteractionResponseMessage::new().ephemeral(ephemeral))),
+            json!(Response::Defer(
+                CreateInteractionResponseMessage::new().ephemeral(ephemeral)
+            )),
         )
         .await
     }
@@ -194,7 +248,8 @@ impl Discord {
     async fn respond(&self, source: &Source<'_>, response: Value) -> Result<(), SendError> {
         call(
             "acknowledge a command",
-            self.http().create_interaction_response(source.id, source.token, &response, Vec::new()),
+            self.http()
+                .create_interaction_response(source.id, source.token, &response, Vec::new()),
         )
         .await
     }

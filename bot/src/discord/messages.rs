@@ -19,8 +19,11 @@ const PATIENCE_FOR_QUOTES: Duration = Duration::from_secs(2);
 
 impl Discord {
     pub(super) fn is_from_a_person(&self, message: &Message) -> bool {
-        let is_foreign = message.guild_id.is_some_and(|guild| !self.directory.guilds.contains(&guild));
-        let is_automatic = message.author.bot || message.author.system || message.webhook_id.is_some();
+        let is_foreign = message
+            .guild_id
+            .is_some_and(|guild| !self.directory.guilds.contains(&guild));
+        let is_automatic =
+            message.author.bot || message.author.system || message.webhook_id.is_some();
         !is_foreign && !is_automatic && is_post(message)
     }
 
@@ -48,13 +51,23 @@ impl Discord {
     }
 
     fn names_our_role(&self, message: &Message) -> bool {
-        message.mention_roles.iter().any(|role| self.own_roles.read().contains(role))
+        message
+            .mention_roles
+            .iter()
+            .any(|role| self.own_roles.read().contains(role))
     }
 
     /// The gateway withholds text unless the bot asked for Message Content. REST gives it if the app merely may ask.
     async fn fetch_content(&self, message: &mut Message) {
-        match call("read a message", self.http().get_message(message.channel_id, message.id)).await {
-            Ok(whole) => (message.content, message.attachments) = (whole.content, whole.attachments),
+        match call(
+            "read a message",
+            self.http().get_message(message.channel_id, message.id),
+        )
+        .await
+        {
+            Ok(whole) => {
+                (message.content, message.attachments) = (whole.content, whole.attachments)
+            }
             Err(error) => tracing::warn!("{error}"),
         }
         if message.content.is_empty() {
@@ -68,7 +81,10 @@ impl Discord {
     async fn is_for_us(&self, message: &Message, me: UserId) -> Result<bool> {
         // With its ping turned off, a reply arrives empty unless the bot has the Message Content intent.
         let replies_to_us = !message.content.is_empty()
-            && message.referenced_message.as_ref().is_some_and(|earlier| earlier.author.id == me);
+            && message
+                .referenced_message
+                .as_ref()
+                .is_some_and(|earlier| earlier.author.id == me);
         if message.guild_id.is_none()
             || message.mentions_user_id(me)
             || self.names_our_role(message)
@@ -76,7 +92,8 @@ impl Discord {
         {
             return Ok(true);
         }
-        let may_follow = self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
+        let may_follow =
+            self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
         Ok(may_follow
             && self
                 .driver
@@ -90,9 +107,13 @@ impl Discord {
         let (http, channel, user) = (self.http(), message.channel_id, &message.author);
         let membership = match (message.guild_id, &message.member) {
             (Some(guild), Some(member)) => match self.directory.flags(http, guild, user.id).await {
-                Some(flags) => {
-                    Membership::new(guild, &member.roles, member.nick.clone(), member.pending, flags)
-                }
+                Some(flags) => Membership::new(
+                    guild,
+                    &member.roles,
+                    member.nick.clone(),
+                    member.pending,
+                    flags,
+                ),
                 None => Membership::default(),
             },
             _ => self.directory.membership(http, user.id).await,
@@ -109,12 +130,22 @@ impl Discord {
         let thread = place.as_deref().filter(|place| place.parent.is_some());
         let mut question = Question {
             origin: origin(message.id),
-            asker: self.directory.asker(http, user, membership, channel, place.as_deref()).await,
+            asker: self
+                .directory
+                .asker(http, user, membership, channel, place.as_deref())
+                .await,
             text: self.plain_text(message, me),
-            terms: Terms { attachments: message.attachments.len(), ..Terms::default() },
+            terms: Terms {
+                attachments: message.attachments.len(),
+                ..Terms::default()
+            },
             ..Question::default()
         };
-        let mut to = Address::Channel { channel, since: message.id, replies: true };
+        let mut to = Address::Channel {
+            channel,
+            since: message.id,
+            replies: true,
+        };
         question.conversation = if message.guild_id.is_none() {
             (question.asker.private, question.terms.ends_when_idle) = (true, true);
             format!("discord:{channel}:private:{}", user.id)
@@ -142,31 +173,51 @@ impl Discord {
 
     /// A reply to an answer that is in no thread goes on with that answer's conversation.
     async fn conversation_replied_to(&self, message: &Message, me: UserId) -> Option<String> {
-        let answer = message.referenced_message.as_ref().filter(|earlier| earlier.author.id == me)?;
+        let answer = message
+            .referenced_message
+            .as_ref()
+            .filter(|earlier| earlier.author.id == me)?;
         let store = &self.driver.harness.store;
         let id = match exchange_of(answer) {
             Some(id) => id.to_owned(),
-            None => {
-                store.id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?)).await.ok()??
-            }
+            None => store
+                .id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?))
+                .await
+                .ok()??,
         };
         let exchange = store.exchange(&id).await.ok()??;
         (!exchange.private && !exchange.erased).then_some(exchange.conversation)
     }
 
     /// What others said in the thread, or in the message replied to. The bot's own exchanges come from the store.
-    async fn quoted(&self, message: &Message, thread: Option<&Channel>, opens: bool, me: UserId) -> String {
+    async fn quoted(
+        &self,
+        message: &Message,
+        thread: Option<&Channel>,
+        opens: bool,
+        me: UserId,
+    ) -> String {
         let mut earlier = Vec::from_iter(message.referenced_message.as_deref().cloned());
         let mut said = Vec::new();
-        if let Some(Channel { parent: Some(parent), name, .. }) = thread {
+        if let Some(Channel {
+            parent: Some(parent),
+            name,
+            ..
+        }) = thread
+        {
             let (http, starter) = (self.http(), MessageId::new(message.channel_id.get()));
             let before = http.get_messages(
                 message.channel_id,
                 Some(MessagePagination::Before(message.id)),
                 Some(QUOTED_MESSAGES),
             );
-            let is_ours =
-                self.driver.harness.store.id_of_origin(&origin(starter)).await.is_ok_and(|id| id.is_some());
+            let is_ours = self
+                .driver
+                .harness
+                .store
+                .id_of_origin(&origin(starter))
+                .await
+                .is_ok_and(|id| id.is_some());
             // A thread's first message is in its parent, except in a forum.
             let first = async {
                 if is_ours || starter == message.id {
@@ -193,9 +244,12 @@ impl Discord {
         });
         earlier.sort_by_key(|other| other.id);
         earlier.dedup_by_key(|other| other.id);
-        said.extend(
-            earlier.iter().map(|other| (other.author.display_name().to_owned(), self.plain_text(other, me))),
-        );
+        said.extend(earlier.iter().map(|other| {
+            (
+                other.author.display_name().to_owned(),
+                self.plain_text(other, me),
+            )
+        }));
         quote(said.into_iter())
     }
 
@@ -208,7 +262,9 @@ impl Discord {
             .map(|user| (user.id, format!("@{}", user.display_name())));
         let mut text = message.content.clone();
         for (id, name) in others.chain([(me, String::new())]) {
-            text = text.replace(&format!("<@{id}>"), &name).replace(&format!("<@!{id}>"), &name);
+            text = text
+                .replace(&format!("<@{id}>"), &name)
+                .replace(&format!("<@!{id}>"), &name);
         }
         self.own_roles
             .read()

@@ -67,12 +67,23 @@ pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
     let user = api::call("find a user", http.get_user(asker.user.parse()?)).await?;
     let membership = directory.membership(&http, user.id).await;
     let Ok(channel) = asker.channel.parse() else {
-        let found = directory.asker(&http, &user, membership, ChannelId::default(), None).await;
-        return Ok(Asker { channel: asker.channel.clone(), private: asker.private, ..found });
+        let found = directory
+            .asker(&http, &user, membership, ChannelId::default(), None)
+            .await;
+        return Ok(Asker {
+            channel: asker.channel.clone(),
+            private: asker.private,
+            ..found
+        });
     };
     let place = directory.channel(&http, channel).await.ok();
-    let found = directory.asker(&http, &user, membership, channel, place.as_deref()).await;
-    Ok(Asker { private: asker.private, ..found })
+    let found = directory
+        .asker(&http, &user, membership, channel, place.as_deref())
+        .await;
+    Ok(Asker {
+        private: asker.private,
+        ..found
+    })
 }
 
 #[async_trait]
@@ -113,11 +124,20 @@ impl Adapter for Discord {
 
     async fn ask_in_channel(&self, mut question: Question) -> Result<()> {
         let asker = &mut question.asker;
-        let id: ChannelId = asker.channel.parse().context("not the id of a Discord channel")?;
+        let id: ChannelId = asker
+            .channel
+            .parse()
+            .context("not the id of a Discord channel")?;
         match self.directory.channel(self.http(), id).await {
             Ok(place) => {
-                let is_listed = place.guild.is_some_and(|guild| self.directory.guilds.contains(&guild));
-                asker.standing = if is_listed { Standing::Member } else { Standing::Stranger };
+                let is_listed = place
+                    .guild
+                    .is_some_and(|guild| self.directory.guilds.contains(&guild));
+                asker.standing = if is_listed {
+                    Standing::Member
+                } else {
+                    Standing::Stranger
+                };
                 (asker.channel, asker.channel_name) =
                     (place.parent.unwrap_or(id).to_string(), place.name.clone());
             }

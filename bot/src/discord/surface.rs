@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serenity::all::{
-    ActionRowComponent, ButtonKind, ChannelId, CreateAttachment, CurrentUser, Http, Message, MessageFlags,
-    MessageId, MessagePagination, UserId,
+    ActionRowComponent, ButtonKind, ChannelId, CreateAttachment, CurrentUser, Http, Message,
+    MessageFlags, MessageId, MessagePagination, UserId,
 };
 use tokio::sync::OnceCell;
 
@@ -19,9 +19,18 @@ const MAX_PAGES: usize = 10;
 #[serde(rename_all = "snake_case")]
 pub enum Address {
     /// A thread to start on the question, which gives the thread its id.
-    Thread { channel: ChannelId, question: MessageId, title: String, started: bool },
+    Thread {
+        channel: ChannelId,
+        question: MessageId,
+        title: String,
+        started: bool,
+    },
     /// After the message `since`, and as a reply to it if `replies`.
-    Channel { channel: ChannelId, since: MessageId, replies: bool },
+    Channel {
+        channel: ChannelId,
+        since: MessageId,
+        replies: bool,
+    },
     /// A deferred command or press. Its token lasts 15 minutes.
     Interaction {
         token: String,
@@ -71,24 +80,38 @@ impl Surface for DiscordSurface {
         Room {
             messages: 4,
             updates: usize::MAX,
-            can_share: matches!(to, Address::Interaction { can_share: true, .. }),
+            can_share: matches!(
+                to,
+                Address::Interaction {
+                    can_share: true,
+                    ..
+                }
+            ),
         }
     }
 
     async fn post(&self, to: &mut Address, piece: &Piece<'_>) -> Result<String, SendError> {
         let (mut body, files) = body(piece);
-        if let Address::Interaction { token, ephemeral, .. } = &*to {
+        if let Address::Interaction {
+            token, ephemeral, ..
+        } = &*to
+        {
             if piece.index == 0 {
                 return self.edit(to, "", piece).await.map(|()| String::new());
             }
             if *ephemeral {
-                body["flags"] = (MessageFlags::SUPPRESS_EMBEDS | MessageFlags::EPHEMERAL).bits().into();
+                body["flags"] = (MessageFlags::SUPPRESS_EMBEDS | MessageFlags::EPHEMERAL)
+                    .bits()
+                    .into();
             }
             self.me().await?;
-            return Ok(call("follow up a command", self.http.create_followup_message(token, &body, files))
-                .await?
-                .id
-                .to_string());
+            return Ok(call(
+                "follow up a command",
+                self.http.create_followup_message(token, &body, files),
+            )
+            .await?
+            .id
+            .to_string());
         }
         self.start_thread(to).await?;
         let (channel, since) = self.place(to).await?;
@@ -102,8 +125,13 @@ impl Surface for DiscordSurface {
             body["nonce"] = (piece.key() + suffix).into();
             let send = self.http.send_message(channel, files.clone(), &body);
             let sent = call_unless("post a message", &[UNKNOWN_MESSAGE], send).await?;
-            let Some(sent) = sent.filter(|sent| sent.channel_id == channel) else { continue };
-            let (id, wanted) = (sent.id.to_string(), body["content"].as_str().unwrap_or_default());
+            let Some(sent) = sent.filter(|sent| sent.channel_id == channel) else {
+                continue;
+            };
+            let (id, wanted) = (
+                sent.id.to_string(),
+                body["content"].as_str().unwrap_or_default(),
+            );
             if piece.index > 0 || sent.content.trim() == wanted.trim() {
                 return Ok(id);
             }
@@ -117,18 +145,29 @@ impl Surface for DiscordSurface {
 
     async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
         let (channel, id) = to.posted(id)?;
-        call("delete a message", self.http.delete_message(channel, id, None)).await
+        call(
+            "delete a message",
+            self.http.delete_message(channel, id, None),
+        )
+        .await
     }
 
     async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
         let (body, files) = body(piece);
         if let Address::Interaction { token, .. } = to {
             self.me().await?;
-            let edit = self.http.edit_original_interaction_response(token, &body, files);
+            let edit = self
+                .http
+                .edit_original_interaction_response(token, &body, files);
             return call("answer a command", edit).await.map(drop);
         }
         let (channel, id) = to.posted(id)?;
-        call("edit a message", self.http.edit_message(channel, id, &body, files)).await.map(drop)
+        call(
+            "edit a message",
+            self.http.edit_message(channel, id, &body, files),
+        )
+        .await
+        .map(drop)
     }
 
     /// Discord forgets a nonce after a few minutes and never shows it, so a piece is known by its place or its text.
@@ -138,19 +177,35 @@ impl Surface for DiscordSurface {
             return Ok(None);
         }
         let (me, (channel, since)) = (self.me().await?.id, self.place(to).await?);
-        let (mut after, mut seen_first) =
-            (since, !matches!(to, Address::Thread { .. } | Address::Channel { replies: true, .. }));
+        let (mut after, mut seen_first) = (
+            since,
+            !matches!(
+                to,
+                Address::Thread { .. } | Address::Channel { replies: true, .. }
+            ),
+        );
         for _ in 0..MAX_PAGES {
-            let read = self.http.get_messages(channel, Some(MessagePagination::After(after)), Some(PAGE));
-            let mut page = call_unless("read a channel", &[UNKNOWN_CHANNEL], read).await?.unwrap_or_default();
+            let read =
+                self.http
+                    .get_messages(channel, Some(MessagePagination::After(after)), Some(PAGE));
+            let mut page = call_unless("read a channel", &[UNKNOWN_CHANNEL], read)
+                .await?
+                .unwrap_or_default();
             page.sort_by_key(|message| message.id);
-            for message in page.iter().filter(|message| message.author.id == me && is_post(message)) {
-                let replied_to =
-                    message.message_reference.as_ref().and_then(|reference| reference.message_id);
+            for message in page
+                .iter()
+                .filter(|message| message.author.id == me && is_post(message))
+            {
+                let replied_to = message
+                    .message_reference
+                    .as_ref()
+                    .and_then(|reference| reference.message_id);
                 let is_first = replied_to == Some(since)
                     || (matches!(to, Address::Thread { .. }) && replied_to.is_none());
                 let is_it = match piece.body {
-                    _ if piece.index == 0 && (is_first || exchange_of(message) == Some(piece.reply_id)) => {
+                    _ if piece.index == 0
+                        && (is_first || exchange_of(message) == Some(piece.reply_id)) =>
+                    {
                         true
                     }
                     Body::Message(wanted) => {
@@ -180,16 +235,29 @@ impl Surface for DiscordSurface {
 
     fn fall_back(&self, to: &Address) -> Option<Address> {
         match *to {
-            Address::Thread { channel, question, .. } => {
-                Some(Address::Channel { channel, since: question, replies: true })
-            }
-            Address::Interaction { user, since, ephemeral: true, .. } => {
-                Some(Address::Direct { user, since })
-            }
+            Address::Thread {
+                channel, question, ..
+            } => Some(Address::Channel {
+                channel,
+                since: question,
+                replies: true,
+            }),
+            Address::Interaction {
+                user,
+                since,
+                ephemeral: true,
+                ..
+            } => Some(Address::Direct { user, since }),
             Address::Interaction { channel, since, .. }
-            | Address::Channel { channel, since, replies: true } => {
-                Some(Address::Channel { channel, since, replies: false })
-            }
+            | Address::Channel {
+                channel,
+                since,
+                replies: true,
+            } => Some(Address::Channel {
+                channel,
+                since,
+                replies: false,
+            }),
             Address::Channel { .. } | Address::Direct { .. } => None,
         }
     }
@@ -197,7 +265,10 @@ impl Surface for DiscordSurface {
 
 impl DiscordSurface {
     pub fn new(http: Http) -> Self {
-        Self { http, me: OnceCell::new() }
+        Self {
+            http,
+            me: OnceCell::new(),
+        }
     }
 
     /// The bot's user. This also gives the client the application's id, which webhook calls need.
@@ -214,12 +285,19 @@ impl DiscordSurface {
     }
 
     async fn start_thread(&self, to: &mut Address) -> Result<(), SendError> {
-        if let Address::Thread { channel, question, title, started: started @ false } = to {
+        if let Address::Thread {
+            channel,
+            question,
+            title,
+            started: started @ false,
+        } = to
+        {
             let thread = json!({"name": title, "auto_archive_duration": 1440});
             call_unless(
                 "start a thread",
                 &[THREAD_EXISTS],
-                self.http.create_thread_from_message(*channel, *question, &thread, None),
+                self.http
+                    .create_thread_from_message(*channel, *question, &thread, None),
             )
             .await?;
             *started = true;
@@ -231,17 +309,21 @@ impl DiscordSurface {
     async fn place(&self, to: &mut Address) -> Result<(ChannelId, MessageId), SendError> {
         match *to {
             Address::Thread { question, .. } => Ok((ChannelId::new(question.get()), question)),
-            Address::Channel { channel, since, .. } | Address::Interaction { channel, since, .. } => {
-                Ok((channel, since))
-            }
+            Address::Channel { channel, since, .. }
+            | Address::Interaction { channel, since, .. } => Ok((channel, since)),
             Address::Direct { user, since } => {
                 let channel = call(
                     "open a direct message",
-                    self.http.create_private_channel(&json!({"recipient_id": user})),
+                    self.http
+                        .create_private_channel(&json!({"recipient_id": user})),
                 )
                 .await?
                 .id;
-                *to = Address::Channel { channel, since, replies: false };
+                *to = Address::Channel {
+                    channel,
+                    since,
+                    replies: false,
+                };
                 Ok((channel, since))
             }
         }
@@ -250,13 +332,17 @@ impl DiscordSurface {
 
 /// The exchange that one of the bot's messages belongs to, as its buttons tell.
 pub fn exchange_of(message: &Message) -> Option<&str> {
-    message.components.iter().flat_map(|row| &row.components).find_map(|component| match component {
-        ActionRowComponent::Button(button) => match &button.data {
-            ButtonKind::NonLink { custom_id, .. } => Verb::parse(custom_id).map(|(_, id)| id),
+    message
+        .components
+        .iter()
+        .flat_map(|row| &row.components)
+        .find_map(|component| match component {
+            ActionRowComponent::Button(button) => match &button.data {
+                ButtonKind::NonLink { custom_id, .. } => Verb::parse(custom_id).map(|(_, id)| id),
+                _ => None,
+            },
             _ => None,
-        },
-        _ => None,
-    })
+        })
 }
 
 /// False for what Discord itself writes in a user's name, such as the start of a thread.
@@ -272,8 +358,8 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
     let buttons = piece.buttons.iter().map(
         |button| json!({"type": BUTTON, "style": SECONDARY, "custom_id": button.id, "label": button.label}),
     );
-    let rows =
-        (!piece.buttons.is_empty()).then(|| json!({"type": ROW, "components": buttons.collect::<Value>()}));
+    let rows = (!piece.buttons.is_empty())
+        .then(|| json!({"type": ROW, "components": buttons.collect::<Value>()}));
     let mut body = json!({
         "components": Vec::from_iter(rows),
         "allowed_mentions": {"parse": [], "replied_user": false},
@@ -286,7 +372,10 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
         }
         Body::File(file) => {
             body["attachments"] = json!([{"id": 0, "filename": file.name}]);
-            (body, vec![CreateAttachment::bytes(file.bytes.clone(), &file.name)])
+            (
+                body,
+                vec![CreateAttachment::bytes(file.bytes.clone(), &file.name)],
+            )
         }
     }
 }

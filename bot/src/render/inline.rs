@@ -20,7 +20,9 @@ pub fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
         let end = text
             .char_indices()
             .nth(CHUNK)
-            .map_or(text.len(), |(end, _)| text[..end].rfind(' ').map_or(end, |space| space + 1));
+            .map_or(text.len(), |(end, _)| {
+                text[..end].rfind(' ').map_or(end, |space| space + 1)
+            });
         let (chunk, rest) = text.split_at(end);
         text = rest;
         Some(chunk).filter(|chunk| !chunk.is_empty())
@@ -39,7 +41,12 @@ impl Renderer<'_> {
             (Some(Marker::Number(number)), Dialect::Discord) => format!("{number}\\. "),
         };
         let quote = if line.quoted { "> " } else { "" };
-        let indent = if self.dialect == Dialect::Slack { "    " } else { "  " }.repeat(line.indent);
+        let indent = if self.dialect == Dialect::Slack {
+            "    "
+        } else {
+            "  "
+        }
+        .repeat(line.indent);
         let mut lines = Vec::new();
         let mut current = format!("{quote}{indent}{marker}");
         let mut used = size(&current);
@@ -61,7 +68,9 @@ impl Renderer<'_> {
     /// Markup next to markup reads as something else, and Slack's needs a word boundary.
     fn would_fuse(&self, before: &str, piece: &str, is_marked: bool) -> bool {
         let is_markup = |c| "*_~`".contains(c);
-        let (Some(last), Some(next)) = (before.chars().last(), piece.chars().next()) else { return false };
+        let (Some(last), Some(next)) = (before.chars().last(), piece.chars().next()) else {
+            return false;
+        };
         let (closes, opens) = (is_markup(last), is_marked && is_markup(next));
         let touches_word = (closes && next.is_alphanumeric()) || (opens && last.is_alphanumeric());
         (closes && opens) || (touches_word && self.dialect == Dialect::Slack)
@@ -69,7 +78,11 @@ impl Renderer<'_> {
 
     /// Each piece is whole markup, with whether it is styled.
     fn pieces(&self, span: &Span) -> Vec<(String, bool)> {
-        if let Some(link) = span.link.as_ref().and_then(|address| self.link(address, &span.text)) {
+        if let Some(link) = span
+            .link
+            .as_ref()
+            .and_then(|address| self.link(address, &span.text))
+        {
             return vec![(link, false)];
         }
         let text = span.spelled_out();
@@ -80,16 +93,28 @@ impl Renderer<'_> {
             false => self.styled(&safe::unpinged(text), span.style),
             true => match self.link(text, text) {
                 Some(link) => vec![(link, false)],
-                None => self.styled(&safe::unlinked(text, &[]), Style { code: true, ..Style::default() }),
+                None => self.styled(
+                    &safe::unlinked(text, &[]),
+                    Style {
+                        code: true,
+                        ..Style::default()
+                    },
+                ),
             },
         };
-        safe::split_addresses(&text).into_iter().flat_map(piece).collect()
+        safe::split_addresses(&text)
+            .into_iter()
+            .flat_map(piece)
+            .collect()
     }
 
     fn link(&self, address: &str, label: &str) -> Option<String> {
         let url = safe::trusted(address, self.link_hosts)?;
         let label = Some(label).filter(|label| *label != address && !label.trim().is_empty());
-        let link = match (label.map(|label| self.escape(&safe::unlinked(label, &[]))), self.dialect) {
+        let link = match (
+            label.map(|label| self.escape(&safe::unlinked(label, &[]))),
+            self.dialect,
+        ) {
             (None, Dialect::Slack) => format!("<{}>", slack_escape(&url)),
             (None, Dialect::Discord) => format!("<{url}>"),
             (Some(label), Dialect::Slack) => format!("<{}|{label}>", slack_escape(&url)),
@@ -105,7 +130,10 @@ impl Renderer<'_> {
         } else {
             chunks(text).map(|chunk| self.wrap(chunk, style)).collect()
         };
-        pieces.into_iter().map(|piece| (piece, style != Style::default())).collect()
+        pieces
+            .into_iter()
+            .map(|piece| (piece, style != Style::default()))
+            .collect()
     }
 
     fn wrap(&self, text: &str, style: Style) -> String {
@@ -113,10 +141,21 @@ impl Renderer<'_> {
         let Some((before, after)) = text.split_once(core).filter(|_| !core.is_empty()) else {
             return text.into();
         };
-        let marks =
-            if self.dialect == Dialect::Slack { ["`", "_", "*", "~"] } else { ["`", "*", "**", "~~"] };
-        let mut core = if style.code { self.verbatim(&core.replace('`', "ˋ")) } else { self.escape(core) };
-        for (mark, applies) in marks.iter().zip([style.code, style.italic, style.bold, style.struck]) {
+        let marks = if self.dialect == Dialect::Slack {
+            ["`", "_", "*", "~"]
+        } else {
+            ["`", "*", "**", "~~"]
+        };
+        let mut core = if style.code {
+            self.verbatim(&core.replace('`', "ˋ"))
+        } else {
+            self.escape(core)
+        };
+        for (mark, applies) in
+            marks
+                .iter()
+                .zip([style.code, style.italic, style.bold, style.struck])
+        {
             if applies {
                 core = format!("{mark}{core}{mark}");
             }
@@ -127,7 +166,11 @@ impl Renderer<'_> {
     /// Text for the inside of a code span or block.
     pub(super) fn verbatim(&self, text: &str) -> String {
         let text = text.replace('`', &format!("`{BREAK}"));
-        if self.dialect == Dialect::Slack { slack_escape(&text) } else { text }
+        if self.dialect == Dialect::Slack {
+            slack_escape(&text)
+        } else {
+            text
+        }
     }
 
     fn escape(&self, text: &str) -> String {
@@ -158,5 +201,7 @@ impl Renderer<'_> {
 }
 
 pub fn slack_escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

@@ -46,13 +46,18 @@ pub struct Style {
 }
 
 pub fn parse(source: &str) -> Vec<Block> {
-    let mut reader = Reader { source, ..Reader::default() };
+    let mut reader = Reader {
+        source,
+        ..Reader::default()
+    };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
         match event {
             Event::Start(tag) => reader.start(tag, range),
             Event::End(tag) => reader.end(tag, range),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => reader.text(&text, false),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                reader.text(&text, false)
+            }
             Event::Code(text) => reader.text(&text, true),
             Event::SoftBreak | Event::HardBreak => reader.text("\n", false),
             _ => reader.end_block(),
@@ -101,7 +106,10 @@ impl Reader<'_> {
             }
             Tag::Emphasis => self.italic += 1,
             Tag::Strikethrough => self.struck += 1,
-            Tag::Link { link_type: LinkType::Email, .. } => self.links.push((String::new(), true)),
+            Tag::Link {
+                link_type: LinkType::Email,
+                ..
+            } => self.links.push((String::new(), true)),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.links.push((super::safe::one_line(&dest_url), false));
             }
@@ -109,8 +117,11 @@ impl Reader<'_> {
                 self.end_line();
                 let item = self.source[range].trim_start_matches([' ', '\t', '>']);
                 let number: String = item.chars().take_while(char::is_ascii_digit).collect();
-                self.line.marker =
-                    Some(if number.is_empty() { Marker::Bullet } else { Marker::Number(number) });
+                self.line.marker = Some(if number.is_empty() {
+                    Marker::Bullet
+                } else {
+                    Marker::Number(number)
+                });
             }
             Tag::List(_) => {
                 self.end_line();
@@ -122,7 +133,11 @@ impl Reader<'_> {
             }
             Tag::CodeBlock(kind) => {
                 self.end_block();
-                let info = if let CodeBlockKind::Fenced(info) = &kind { inert(info) } else { "".into() };
+                let info = if let CodeBlockKind::Fenced(info) = &kind {
+                    inert(info)
+                } else {
+                    "".into()
+                };
                 let name = info.trim_end_matches(['+', '2', '3']);
                 let is_language = info.len() < 16 && name.chars().all(|c| c.is_ascii_alphabetic());
                 self.code = Some(if is_language {
@@ -135,7 +150,9 @@ impl Reader<'_> {
                 self.end_block();
                 self.rows = Some(Vec::new());
             }
-            Tag::TableHead | Tag::TableRow => self.rows.iter_mut().for_each(|rows| rows.push(Vec::new())),
+            Tag::TableHead | Tag::TableRow => {
+                self.rows.iter_mut().for_each(|rows| rows.push(Vec::new()))
+            }
             _ => {}
         }
     }
@@ -152,10 +169,19 @@ impl Reader<'_> {
                 self.links.pop();
             }
             TagEnd::CodeBlock => {
-                self.blocks.extend(self.code.take().map(|(language, text)| Block::Code { language, text }));
+                self.blocks.extend(
+                    self.code
+                        .take()
+                        .map(|(language, text)| Block::Code { language, text }),
+                );
             }
             TagEnd::TableCell => {
-                let cell = self.line.spans.drain(..).map(|span| span.spelled_out()).collect();
+                let cell = self
+                    .line
+                    .spans
+                    .drain(..)
+                    .map(|span| span.spelled_out())
+                    .collect();
                 if let Some(row) = self.rows.as_mut().and_then(|rows| rows.last_mut()) {
                     row.push(cell);
                 }
@@ -167,8 +193,14 @@ impl Reader<'_> {
             TagEnd::Table => {
                 let mut rows = self.rows.take().into_iter().flatten();
                 let columns = rows.next().unwrap_or_default();
-                let rows = rows.map(|row| row.into_iter().map(Cell::Text).collect()).collect();
-                self.blocks.push(Block::Table(Table { columns, rows, truncated: false }));
+                let rows = rows
+                    .map(|row| row.into_iter().map(Cell::Text).collect())
+                    .collect();
+                self.blocks.push(Block::Table(Table {
+                    columns,
+                    rows,
+                    truncated: false,
+                }));
             }
             TagEnd::TableHead => {}
             _ => {
@@ -188,9 +220,15 @@ impl Reader<'_> {
 
     /// The parser drops cells beyond the header's count.
     fn keep_extra_cells(&mut self, row: Range<usize>) {
-        let extra = self.source.get(self.cell_end.max(row.start)..row.end).unwrap_or_default();
+        let extra = self
+            .source
+            .get(self.cell_end.max(row.start)..row.end)
+            .unwrap_or_default();
         let extra = extra.trim_matches(|c: char| c == '|' || c.is_whitespace());
-        let last = self.rows.as_mut().and_then(|rows| rows.last_mut()?.last_mut());
+        let last = self
+            .rows
+            .as_mut()
+            .and_then(|rows| rows.last_mut()?.last_mut());
         if let Some(last) = last.filter(|_| !extra.is_empty()) {
             *last = format!("{last} | {extra}");
         }
@@ -201,11 +239,19 @@ impl Reader<'_> {
         if let Some((_, so_far)) = &mut self.code {
             return so_far.push_str(&text);
         }
-        let style = Style { bold: self.bold > 0, italic: self.italic > 0, struck: self.struck > 0, code };
-        let link = self.links.last_mut().filter(|(address, _)| !address.is_empty());
+        let style = Style {
+            bold: self.bold > 0,
+            italic: self.italic > 0,
+            struck: self.struck > 0,
+            code,
+        };
+        let link = self
+            .links
+            .last_mut()
+            .filter(|(address, _)| !address.is_empty());
         // Only a link's first piece carries it, so that its address is shown once.
-        let mut link =
-            link.and_then(|(address, seen)| (!std::mem::replace(seen, true)).then(|| address.clone()));
+        let mut link = link
+            .and_then(|(address, seen)| (!std::mem::replace(seen, true)).then(|| address.clone()));
         for (number, piece) in text.split('\n').enumerate() {
             if number > 0 && self.rows.is_none() {
                 self.end_line();
@@ -215,7 +261,11 @@ impl Reader<'_> {
                     last.text.push_str(piece)
                 }
                 _ if piece.is_empty() && link.is_none() => {}
-                _ => self.line.spans.push(Span { text: piece.into(), style, link: link.take() }),
+                _ => self.line.spans.push(Span {
+                    text: piece.into(),
+                    style,
+                    link: link.take(),
+                }),
             }
         }
     }
@@ -225,15 +275,23 @@ impl Reader<'_> {
             return;
         }
         let line = std::mem::take(&mut self.line);
-        let indent = self.lists.saturating_sub(usize::from(line.marker.is_some())).min(MAX_INDENT);
-        self.lines.push(Line { quoted: self.quotes > 0, indent, ..line });
+        let indent = self
+            .lists
+            .saturating_sub(usize::from(line.marker.is_some()))
+            .min(MAX_INDENT);
+        self.lines.push(Line {
+            quoted: self.quotes > 0,
+            indent,
+            ..line
+        });
     }
 
     fn end_block(&mut self) {
         self.end_line();
         self.line.marker = None;
         if !self.lines.is_empty() {
-            self.blocks.push(Block::Prose(std::mem::take(&mut self.lines)));
+            self.blocks
+                .push(Block::Prose(std::mem::take(&mut self.lines)));
         }
     }
 }

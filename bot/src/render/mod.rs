@@ -60,9 +60,18 @@ const EXCERPT: usize = 990;
 impl Renderer<'_> {
     /// An ended exchange: the answer or the reason for none, exhibits, notices and the receipt.
     pub fn reply(&self, exchange: &Exchange, max_messages: usize) -> Reply {
-        let max_rows = if self.dialect == Dialect::Slack { 99 } else { 25 };
+        let max_rows = if self.dialect == Dialect::Slack {
+            99
+        } else {
+            25
+        };
         let shown = evidence::gather(exchange, self.wording, max_rows);
-        let mut reply = self.fit(evidence::answer(exchange), shown.tables, &shown.notes, max_messages);
+        let mut reply = self.fit(
+            evidence::answer(exchange),
+            shown.tables,
+            &shown.notes,
+            max_messages,
+        );
         reply.files.extend(shown.files);
         reply
     }
@@ -80,7 +89,13 @@ impl Renderer<'_> {
         self.fit(markdown, Vec::new(), &[], max_messages)
     }
 
-    fn fit(&self, source: &str, tables: Vec<Block>, notes: &[String], max_messages: usize) -> Reply {
+    fn fit(
+        &self,
+        source: &str,
+        tables: Vec<Block>,
+        notes: &[String],
+        max_messages: usize,
+    ) -> Reply {
         let mut blocks = markdown::parse(source);
         let written = blocks.len();
         blocks.extend(tables);
@@ -88,7 +103,10 @@ impl Renderer<'_> {
         parts.extend(self.notes(notes));
         let messages = self.pack(parts, source);
         if messages.len() <= max_messages.max(1) {
-            return Reply { messages, files: Vec::new() };
+            return Reply {
+                messages,
+                files: Vec::new(),
+            };
         }
 
         let mut footer = self.notes(&[self.wording.say("rest_in_file", &[])]);
@@ -100,7 +118,13 @@ impl Renderer<'_> {
         let bytes = safe::unlinked(&inert(whole.trim_end()), self.link_hosts).into_bytes();
         let mut messages = self.pack(parts, source);
         messages.truncate(1);
-        Reply { messages, files: vec![File { name: "answer.md".into(), bytes }] }
+        Reply {
+            messages,
+            files: vec![File {
+                name: "answer.md".into(),
+                bytes,
+            }],
+        }
     }
 }
 

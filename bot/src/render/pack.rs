@@ -59,10 +59,23 @@ impl Renderer<'_> {
     }
 
     pub(super) fn notes(&self, notes: &[String]) -> Vec<Part> {
-        let mark = if self.dialect == Dialect::Discord { "-# " } else { "" };
+        let mark = if self.dialect == Dialect::Discord {
+            "-# "
+        } else {
+            ""
+        };
         let lines = |note: &String| {
-            let spans = vec![Span { text: safe::one_line(note), ..Span::default() }];
-            self.line(&Line { spans, ..Line::default() }, EXCERPT - 120)
+            let spans = vec![Span {
+                text: safe::one_line(note),
+                ..Span::default()
+            }];
+            self.line(
+                &Line {
+                    spans,
+                    ..Line::default()
+                },
+                EXCERPT - 120,
+            )
         };
         notes
             .iter()
@@ -84,7 +97,11 @@ impl Renderer<'_> {
     }
 
     fn code(&self, language: &str, text: &str, limit: usize) -> Vec<Part> {
-        let language = if self.dialect == Dialect::Discord { language } else { "" };
+        let language = if self.dialect == Dialect::Discord {
+            language
+        } else {
+            ""
+        };
         let room = limit - language.len() - "```\n\n```".len();
         let text = safe::unlinked(text.trim_end(), self.link_hosts);
         let lines = text.lines().flat_map(|line| match self.verbatim(line) {
@@ -107,17 +124,30 @@ impl Renderer<'_> {
         let mut total = 0;
         let mut cell = |text: &String| {
             // Slack refuses an empty cell.
-            let text = if text.is_empty() { "–".into() } else { safe::unlinked(text, self.link_hosts) };
+            let text = if text.is_empty() {
+                "–".into()
+            } else {
+                safe::unlinked(text, self.link_hosts)
+            };
             total += size(&text);
             json!({"type": "raw_text", "text": text})
         };
         let texts = table::texts(table);
-        let rows: Vec<Vec<_>> = texts.iter().map(|row| row.iter().map(&mut cell).collect()).collect();
-        let setting =
-            |is_numeric| json!({"align": if is_numeric { "right" } else { "left" }, "is_wrapped": true});
-        let settings: Vec<_> = table::numeric_columns(&texts).into_iter().map(setting).collect();
-        (total <= SLACK_TABLE_TEXT)
-            .then(|| Part::Table(json!({"type": "table", "rows": rows, "column_settings": settings}), total))
+        let rows: Vec<Vec<_>> = texts
+            .iter()
+            .map(|row| row.iter().map(&mut cell).collect())
+            .collect();
+        let setting = |is_numeric| json!({"align": if is_numeric { "right" } else { "left" }, "is_wrapped": true});
+        let settings: Vec<_> = table::numeric_columns(&texts)
+            .into_iter()
+            .map(setting)
+            .collect();
+        (total <= SLACK_TABLE_TEXT).then(|| {
+            Part::Table(
+                json!({"type": "table", "rows": rows, "column_settings": settings}),
+                total,
+            )
+        })
     }
 }
 
@@ -145,7 +175,9 @@ fn join(texts: impl Iterator<Item = String>, glue: &str, limit: usize) -> Vec<St
 fn merge(parts: Vec<Part>, limit: usize) -> Vec<Part> {
     let mut merged = Vec::new();
     for part in parts {
-        let fits = merged.last().is_some_and(|last: &Part| last.size() + 2 + part.size() <= limit);
+        let fits = merged
+            .last()
+            .is_some_and(|last: &Part| last.size() + 2 + part.size() <= limit);
         match (merged.last_mut(), part) {
             (Some(Part::Text(last)), Part::Text(text)) if fits => last.extend(["\n\n", &text]),
             (Some(Part::Note(last)), Part::Note(text)) if fits => last.extend(["\n", &text]),
@@ -157,11 +189,19 @@ fn merge(parts: Vec<Part>, limit: usize) -> Vec<Part> {
 
 fn pack_discord(parts: Vec<Part>) -> Vec<Message> {
     let limit = Dialect::Discord.text_limit();
-    let texts = merge(parts, limit).into_iter().filter_map(|part| match part {
-        Part::Text(text) | Part::Note(text) => Some(text),
-        Part::Table(..) => None,
-    });
-    join(texts, "\n", limit).into_iter().map(|text| Message { text, blocks: Vec::new() }).collect()
+    let texts = merge(parts, limit)
+        .into_iter()
+        .filter_map(|part| match part {
+            Part::Text(text) | Part::Note(text) => Some(text),
+            Part::Table(..) => None,
+        });
+    join(texts, "\n", limit)
+        .into_iter()
+        .map(|text| Message {
+            text,
+            blocks: Vec::new(),
+        })
+        .collect()
 }
 
 fn pack_slack(parts: Vec<Part>, source: &str) -> Vec<Message> {
@@ -178,10 +218,16 @@ fn pack_slack(parts: Vec<Part>, source: &str) -> Vec<Message> {
         };
         // Slack allows one table in a message.
         let fits = used + needed <= SLACK_MESSAGE && !(has_table && is_table);
-        match messages.last_mut().filter(|last| fits && last.blocks.len() < SLACK_BLOCKS) {
+        match messages
+            .last_mut()
+            .filter(|last| fits && last.blocks.len() < SLACK_BLOCKS)
+        {
             Some(last) => last.blocks.push(block),
             None => {
-                messages.push(Message { text: text.clone(), blocks: vec![block] });
+                messages.push(Message {
+                    text: text.clone(),
+                    blocks: vec![block],
+                });
                 (used, has_table) = (0, false);
             }
         }

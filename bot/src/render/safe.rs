@@ -22,18 +22,26 @@ const SCHEME: &str = "(?:[A-Za-z][A-Za-z0-9+]*)?://+";
 /// Text without escape codes, or marks that reorder what is around them.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let is_dropped = |c| matches!(c, '\r' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_replaced =
-        |c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}');
+    let is_replaced = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}')
+    };
     if !text.contains(|c| is_dropped(c) || is_replaced(c)) {
         return text.into();
     }
-    text.chars().filter(|&c| !is_dropped(c)).map(|c| if is_replaced(c) { '\u{fffd}' } else { c }).collect()
+    text.chars()
+        .filter(|&c| !is_dropped(c))
+        .map(|c| if is_replaced(c) { '\u{fffd}' } else { c })
+        .collect()
 }
 
 /// A short name for a thread, with no ping and no link.
 pub fn thread_title(question: &str) -> String {
     let title = summary(question, 96);
-    if title.is_empty() { "…".into() } else { title }
+    if title.is_empty() {
+        "…".into()
+    } else {
+        title
+    }
 }
 
 /// The start of a text on one line, for places where not even a code span can hold an address.
@@ -44,7 +52,12 @@ pub fn summary(text: &str, limit: usize) -> String {
         true => without_scheme(piece).replace('.', &format!(".{BREAK}")),
         false => piece.to_owned(),
     };
-    let line = unpinged(&split_addresses(&start).into_iter().map(defang).collect::<String>());
+    let line = unpinged(
+        &split_addresses(&start)
+            .into_iter()
+            .map(defang)
+            .collect::<String>(),
+    );
     let mut size = 0;
     let cut = line.char_indices().find(|(_, c)| {
         size += c.len_utf16();
@@ -69,7 +82,11 @@ pub fn split_addresses(text: &str) -> Vec<(&str, bool)> {
         .as_bytes()
         .windows(2)
         .any(|pair| pair == b":/" || (pair[0] == b'.' && pair[1].is_ascii_alphabetic()));
-    for found in may_hold_one.then(|| ADDRESS.find_iter(text)).into_iter().flatten() {
+    for found in may_hold_one
+        .then(|| ADDRESS.find_iter(text))
+        .into_iter()
+        .flatten()
+    {
         pieces.extend([(&text[end..found.start()], false), (found.as_str(), true)]);
         end = found.end();
     }
@@ -82,29 +99,57 @@ pub fn split_addresses(text: &str) -> Vec<(&str, bool)> {
 pub fn trusted(address: &str, hosts: &[String]) -> Option<String> {
     let url = Url::parse(address).ok()?;
     let host = url.host_str()?;
-    let is_listed =
-        hosts.iter().map(|listed| listed.to_lowercase()).any(|listed| match listed.strip_prefix("*.") {
-            Some(parent) => host.strip_suffix(parent).is_some_and(|child| child.ends_with('.')),
+    let is_listed = hosts
+        .iter()
+        .map(|listed| listed.to_lowercase())
+        .any(|listed| match listed.strip_prefix("*.") {
+            Some(parent) => host
+                .strip_suffix(parent)
+                .is_some_and(|child| child.ends_with('.')),
             None => host == listed,
         });
-    let is_plain =
-        matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none();
-    let (scheme, rest) = url.as_str().split_once("://").filter(|_| is_listed && is_plain)?;
+    let is_plain = matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none();
+    let (scheme, rest) = url
+        .as_str()
+        .split_once("://")
+        .filter(|_| is_listed && is_plain)?;
     // Nothing in it may end the link's markup, or start a second address or a mention.
-    let encode =
-        |c: char| if "|()[]<>`*@\\".contains(c) { format!("%{:02X}", c as u8) } else { c.to_string() };
-    Some(format!("{scheme}://{}", rest.replace("://", "%3A//").chars().map(encode).collect::<String>()))
+    let encode = |c: char| {
+        if "|()[]<>`*@\\".contains(c) {
+            format!("%{:02X}", c as u8)
+        } else {
+            c.to_string()
+        }
+    };
+    Some(format!(
+        "{scheme}://{}",
+        rest.replace("://", "%3A//")
+            .chars()
+            .map(encode)
+            .collect::<String>()
+    ))
 }
 
 fn without_scheme(address: &str) -> Cow<'_, str> {
-    if address.contains("://") { SCHEMES.replace_all(address, "") } else { address.into() }
+    if address.contains("://") {
+        SCHEMES.replace_all(address, "")
+    } else {
+        address.into()
+    }
 }
 
 /// For code, cells and files: only addresses on the hosts keep their scheme, and nothing pings.
 pub fn unlinked(text: &str, hosts: &[String]) -> String {
-    let pieces = split_addresses(text).into_iter().map(|(piece, is_address)| {
-        is_address.then(|| trusted(piece, hosts)).flatten().map_or_else(|| without_scheme(piece), Cow::from)
-    });
+    let pieces = split_addresses(text)
+        .into_iter()
+        .map(|(piece, is_address)| {
+            is_address
+                .then(|| trusted(piece, hosts))
+                .flatten()
+                .map_or_else(|| without_scheme(piece), Cow::from)
+        });
     unpinged(&pieces.collect::<String>())
 }
 
@@ -114,7 +159,9 @@ pub fn unpinged(text: &str) -> String {
         safe.push(c);
         let rest = &text[at + c.len_utf8()..];
         let starts_mention = match c {
-            '@' => ["everyone", "here", "channel"].iter().any(|crowd| rest.starts_with(crowd)),
+            '@' => ["everyone", "here", "channel"]
+                .iter()
+                .any(|crowd| rest.starts_with(crowd)),
             '<' => rest.starts_with(['@', '!', '#']),
             _ => false,
         };
@@ -129,5 +176,9 @@ pub fn unpinged(text: &str) -> String {
 pub fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(3.max(longest_run + 1));
-    if text.is_empty() { String::new() } else { format!("{fence}\n{text}\n{fence}\n") }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("{fence}\n{text}\n{fence}\n")
+    }
 }

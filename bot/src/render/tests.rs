@@ -9,13 +9,19 @@ use super::inline::size;
 use super::*;
 
 fn render(dialect: Dialect, exchange: &Exchange, max_messages: usize) -> Reply {
-    let renderer =
-        Renderer { dialect, link_hosts: &["wiki.example.com".into()], wording: &Wording::default() };
+    let renderer = Renderer {
+        dialect,
+        link_hosts: &["wiki.example.com".into()],
+        wording: &Wording::default(),
+    };
     renderer.reply(exchange, max_messages)
 }
 
 fn answered(answer: &str) -> Exchange {
-    Exchange { answer: Some(answer.into()), ..Exchange::default() }
+    Exchange {
+        answer: Some(answer.into()),
+        ..Exchange::default()
+    }
 }
 
 /// Each text that a reader sees: the content, or the blocks' texts.
@@ -23,7 +29,9 @@ fn texts(message: &Message) -> Vec<&str> {
     fn walk(value: &Value) -> Vec<&str> {
         match value {
             Value::Array(items) => items.iter().flat_map(walk).collect(),
-            Value::Object(_) if value["text"].is_string() => value["text"].as_str().into_iter().collect(),
+            Value::Object(_) if value["text"].is_string() => {
+                value["text"].as_str().into_iter().collect()
+            }
             Value::Object(fields) => fields.values().flat_map(walk).collect(),
             _ => Vec::new(),
         }
@@ -36,15 +44,28 @@ fn texts(message: &Message) -> Vec<&str> {
 }
 
 fn shown(dialect: Dialect, exchange: &Exchange) -> String {
-    render(dialect, exchange, 9).messages.iter().flat_map(texts).collect::<Vec<_>>().join("\n")
+    render(dialect, exchange, 9)
+        .messages
+        .iter()
+        .flat_map(texts)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[test]
 fn markdown_is_written_in_each_dialect() {
     for (source, slack, discord) in [
-        ("# Sales\n**up** *a* ~~b~~ `c`", "*Sales*\n\n*up* _a_ ~b~ `c`", "**Sales**\n\n**up** *a* ~~b~~ `c`"),
+        (
+            "# Sales\n**up** *a* ~~b~~ `c`",
+            "*Sales*\n\n*up* _a_ ~b~ `c`",
+            "**Sales**\n\n**up** *a* ~~b~~ `c`",
+        ),
         ("- a\n  - b\n- c", "• a\n    • b\n• c", "- a\n  - b\n- c"),
-        ("2019. a\n2024. b", "2019. a\n2024. b", "2019\\. a\n2024\\. b"),
+        (
+            "2019. a\n2024. b",
+            "2019. a\n2024. b",
+            "2019\\. a\n2024\\. b",
+        ),
         ("412.", "412. ", "412\\. "),
         ("> a < b & c_d", "> a &lt; b &amp; c_d", "> a \\< b & c_d"),
         ("-# all is well", "-# all is well", "-\\# all is well"),
@@ -53,15 +74,26 @@ fn markdown_is_written_in_each_dialect() {
             "<https://wiki.example.com/a|it>",
             "[it](<https://wiki.example.com/a>)",
         ),
-        ("![it](https://leak.example/a).", "it (`leak.example/a`).", "it (`leak.example/a`)."),
+        (
+            "![it](https://leak.example/a).",
+            "it (`leak.example/a`).",
+            "it (`leak.example/a`).",
+        ),
         (
             "https://wiki.example.com@leak.example",
             "`wiki.example.com@leak.example`",
             "`wiki.example.com@leak.example`",
         ),
-        ("|a|b|\n|-|-|\n|x|10|", "a\nb\nx\n10", "```\na   b\n─  ──\nx  10\n```"),
+        (
+            "|a|b|\n|-|-|\n|x|10|",
+            "a\nb\nx\n10",
+            "```\na   b\n─  ──\nx  10\n```",
+        ),
     ] {
-        assert_eq!([Slack, Discord].map(|dialect| shown(dialect, &answered(source))), [slack, discord]);
+        assert_eq!(
+            [Slack, Discord].map(|dialect| shown(dialect, &answered(source))),
+            [slack, discord]
+        );
     }
 }
 
@@ -80,12 +112,18 @@ fn the_receipt_names_only_real_tools() {
         lookup("lunch", "menu", LookupStatus::Error),
         lookup("", "all_is_well", LookupStatus::Refused),
     ];
-    exchange.notices.push(Notice { kind: NoticeKind::ServerDown, text: "depot\nis down".into() });
+    exchange.notices.push(Notice {
+        kind: NoticeKind::ServerDown,
+        text: "depot\nis down".into(),
+    });
     assert_eq!(
         shown(Discord, &exchange),
         "Done.\n-# ⚠️ depot is down\n-# Looked up: lunch/find ×2, lunch/menu (failed)"
     );
-    assert_eq!(render(Slack, &exchange, 1).messages[0].blocks[1]["type"], "context");
+    assert_eq!(
+        render(Slack, &exchange, 1).messages[0].blocks[1]["type"],
+        "context"
+    );
 
     exchange.answer = Some("word ".repeat(5_000));
     let reply = render(Discord, &exchange, 3);
@@ -100,7 +138,11 @@ fn the_receipt_names_only_real_tools() {
 #[test]
 fn a_long_table_shows_its_first_rows_and_attaches_all() {
     let rows = (0..500).map(|n| vec![Cell::from(json!(n))]).collect();
-    let table = Table { columns: vec!["n".into()], rows, truncated: false };
+    let table = Table {
+        columns: vec!["n".into()],
+        rows,
+        truncated: false,
+    };
     let mut exchange = answered("Here.");
     exchange.exhibits.push(Exhibit {
         form: Form::Table,
@@ -115,7 +157,11 @@ fn a_long_table_shows_its_first_rows_and_attaches_all() {
 
 #[test]
 fn a_terminal_gets_no_escape_code_and_no_false_notice() {
-    let (text, _) = terminal(&answered("a\x1b[2J&#27;\u{202e}b\n▌ fine"), &Wording::default(), false);
+    let (text, _) = terminal(
+        &answered("a\x1b[2J&#27;\u{202e}b\n▌ fine"),
+        &Wording::default(),
+        false,
+    );
     assert_eq!(text, "a\u{fffd}[2J\u{fffd}b\n| fine");
 }
 
@@ -123,7 +169,11 @@ fn a_terminal_gets_no_escape_code_and_no_false_notice() {
 fn a_long_run_of_domains_is_read_once() {
     let (run, start) = ("ab.cd+".repeat(50_000), std::time::Instant::now());
     assert_eq!(safe::unlinked(&run, &[]), run);
-    assert!(start.elapsed().as_secs() < 10, "it took {:?}", start.elapsed());
+    assert!(
+        start.elapsed().as_secs() < 10,
+        "it took {:?}",
+        start.elapsed()
+    );
 }
 
 /// Hostile Markdown, with numbered words between its fragments.
@@ -174,7 +224,12 @@ fn markdown() -> impl Strategy<Value = String> {
     let piece = (prop::sample::select(fragments), times, any::<bool>());
     prop::collection::vec(piece, 0..60).prop_map(|pieces| {
         let piece = |(n, (text, times, word)): (usize, (&str, usize, bool))| {
-            text.repeat(times) + &if word { format!(" w{n}é ") } else { String::new() }
+            text.repeat(times)
+                + &if word {
+                    format!(" w{n}é ")
+                } else {
+                    String::new()
+                }
         };
         pieces.into_iter().enumerate().map(piece).collect()
     })

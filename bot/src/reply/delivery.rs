@@ -40,7 +40,11 @@ pub(super) struct Delivery<'a, S: Surface> {
 
 impl<A: Serialize> Posted<A> {
     pub fn nothing_yet(to: A) -> Self {
-        Self { to, first: None, done: 0 }
+        Self {
+            to,
+            first: None,
+            done: 0,
+        }
     }
 
     pub fn to_json(&self) -> String {
@@ -49,7 +53,12 @@ impl<A: Serialize> Posted<A> {
 }
 
 impl<'a, S: Surface> Delivery<'a, S> {
-    pub fn new(surface: &'a S, id: &'a str, posted: Posted<S::Address>, ticket: Option<&'a Ticket>) -> Self {
+    pub fn new(
+        surface: &'a S,
+        id: &'a str,
+        posted: Posted<S::Address>,
+        ticket: Option<&'a Ticket>,
+    ) -> Self {
         Self {
             surface,
             id,
@@ -66,8 +75,13 @@ impl<'a, S: Surface> Delivery<'a, S> {
 
     /// Shows a message in the first piece's place. A failure is let pass, since the answer will follow.
     pub async fn show(&mut self, message: &Message, buttons: &[Button]) -> bool {
-        let piece =
-            Piece { reply_id: self.id, index: 0, body: Body::Message(message), buttons, files_follow: false };
+        let piece = Piece {
+            reply_id: self.id,
+            index: 0,
+            body: Body::Message(message),
+            buttons,
+            files_follow: false,
+        };
         let is_new = self.posted.first.is_none();
         let outcome = self.attempt(&piece).await;
         match &outcome {
@@ -88,20 +102,37 @@ impl<'a, S: Surface> Delivery<'a, S> {
         buttons: &[Button],
         no_file: impl Fn() -> Message,
     ) -> Result<()> {
-        let bodies: Vec<_> =
-            reply.messages.iter().map(Body::Message).chain(reply.files.iter().map(Body::File)).collect();
+        let bodies: Vec<_> = reply
+            .messages
+            .iter()
+            .map(Body::Message)
+            .chain(reply.files.iter().map(Body::File))
+            .collect();
         let mut lost_file = Ok(());
         while let Some(&body) = bodies.get(self.posted.done) {
             let (index, address) = (self.posted.done, self.posted.to.clone());
             let is_last = index + 1 == reply.messages.len();
-            let (buttons, files_follow) =
-                if is_last { (buttons, !reply.files.is_empty()) } else { (&[][..], false) };
-            let piece = Piece { reply_id: self.id, index, body, buttons, files_follow };
+            let (buttons, files_follow) = if is_last {
+                (buttons, !reply.files.is_empty())
+            } else {
+                (&[][..], false)
+            };
+            let piece = Piece {
+                reply_id: self.id,
+                index,
+                body,
+                buttons,
+                files_follow,
+            };
             match (self.put(&piece).await, body) {
                 (Err(error), Body::File(_)) => {
                     self.posted.to = address;
                     if std::mem::replace(&mut lost_file, Err(error)).is_ok() {
-                        self.put(&Piece { body: Body::Message(&no_file()), ..piece }).await?;
+                        self.put(&Piece {
+                            body: Body::Message(&no_file()),
+                            ..piece
+                        })
+                        .await?;
                     }
                 }
                 (outcome, _) => outcome?,
@@ -181,7 +212,9 @@ impl<'a, S: Surface> Delivery<'a, S> {
     }
 
     async fn fall_back(&mut self, why: &str) -> Result<()> {
-        let Some(to) = self.surface.fall_back(&self.posted.to) else { bail!("{why}") };
+        let Some(to) = self.surface.fall_back(&self.posted.to) else {
+            bail!("{why}")
+        };
         tracing::warn!("{why}; replying another way");
         (self.posted.to, self.posted.first) = (to, None);
         self.save().await;

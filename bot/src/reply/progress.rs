@@ -26,7 +26,11 @@ impl<S: Surface> Driver<S> {
     ) -> Option<Arc<Exchange>> {
         let room = self.surface.room(&delivery.posted.to);
         // The last process may have used up an address that takes only a few messages.
-        let mut updates = if delivery.is_resumed() && room.updates < usize::MAX { 0 } else { room.updates };
+        let mut updates = if delivery.is_resumed() && room.updates < usize::MAX {
+            0
+        } else {
+            room.updates
+        };
         let (mut pause, mut shown) = (PLACEHOLDER_AFTER, None);
         while updates > 0 {
             tokio::select! {
@@ -44,7 +48,10 @@ impl<S: Surface> Driver<S> {
             // A placeholder takes from the budget for the edit that will make it the answer.
             if shown.as_ref() != Some(&message) && (!is_optional || self.edits.check().is_ok()) {
                 updates -= 1;
-                if delivery.show(&message, &[Verb::Stop.button(delivery.id, &policy.wording)]).await {
+                if delivery
+                    .show(&message, &[Verb::Stop.button(delivery.id, &policy.wording)])
+                    .await
+                {
                     (shown, *place) = (Some(message), None);
                 } else {
                     break;

@@ -33,7 +33,11 @@ pub trait Surface: Send + Sync + 'static {
         piece: &Piece,
     ) -> impl Future<Output = Result<(), SendError>> + Send;
 
-    fn delete(&self, to: &Self::Address, id: &str) -> impl Future<Output = Result<(), SendError>> + Send;
+    fn delete(
+        &self,
+        to: &Self::Address,
+        id: &str,
+    ) -> impl Future<Output = Result<(), SendError>> + Send;
 
     /// The id of this piece, if an earlier attempt posted it. For the first piece, its placeholder counts.
     fn find(
@@ -143,7 +147,10 @@ impl Verb {
 impl Button {
     pub(super) fn under(exchange: &Exchange, can_share: bool, wording: &Wording) -> Vec<Self> {
         let answered = exchange.outcome == Outcome::Answered;
-        let looked_up = exchange.lookups.iter().any(|lookup| lookup.status != LookupStatus::Refused);
+        let looked_up = exchange
+            .lookups
+            .iter()
+            .any(|lookup| lookup.status != LookupStatus::Refused);
         let verbs = [
             (Verb::Helpful, answered),
             (Verb::Unhelpful, answered),

@@ -27,7 +27,10 @@ pub fn slack_scopes() -> Vec<String> {
 
 /// Opens Slack's form for a new app, filled in.
 pub fn slack_manifest_link() -> Url {
-    let query = [("new_app", "1".into()), ("manifest_json", manifest().to_string())];
+    let query = [
+        ("new_app", "1".into()),
+        ("manifest_json", manifest().to_string()),
+    ];
     Url::parse_with_params("https://api.slack.com/apps", query).expect("a valid address")
 }
 
@@ -44,21 +47,37 @@ pub fn slack_section(variables: &Variables) -> String {
     let mut section = format!(
         "\n[slack]\nbot_token = \"${{{SLACK_BOT_TOKEN}}}\"\napp_token = \"${{{SLACK_APP_TOKEN}}}\"\n"
     );
-    section.extend(variables.get("SLACK_API_URL").map(|url| entry("api_url", url)));
+    section.extend(
+        variables
+            .get("SLACK_API_URL")
+            .map(|url| entry("api_url", url)),
+    );
     section
 }
 
 pub fn discord_section(variables: &Variables, guilds: Vec<String>) -> String {
-    let mut section = format!("\n[discord]\ntoken = \"${{{DISCORD_TOKEN}}}\"\n{}", entry("guilds", guilds));
-    section.extend(variables.get("DISCORD_API_URL").map(|url| entry("api_url", url)));
+    let mut section = format!(
+        "\n[discord]\ntoken = \"${{{DISCORD_TOKEN}}}\"\n{}",
+        entry("guilds", guilds)
+    );
+    section.extend(
+        variables
+            .get("DISCORD_API_URL")
+            .map(|url| entry("api_url", url)),
+    );
     section
 }
 
 /// A client for the token among the variables, if there is one.
 pub fn discord_client(variables: &Variables) -> Result<Option<Http>> {
-    let Some(token) = variables.get(DISCORD_TOKEN) else { return Ok(None) };
-    let api_url =
-        variables.get("DISCORD_API_URL").map(|url| url.parse()).transpose().context("DISCORD_API_URL")?;
+    let Some(token) = variables.get(DISCORD_TOKEN) else {
+        return Ok(None);
+    };
+    let api_url = variables
+        .get("DISCORD_API_URL")
+        .map(|url| url.parse())
+        .transpose()
+        .context("DISCORD_API_URL")?;
     Ok(Some(api::client(&DiscordConfig {
         token: token.into(),
         guilds: Vec::new(),
@@ -73,5 +92,6 @@ pub async fn discord_guilds(http: &Http) -> Result<Vec<GuildInfo>> {
 }
 
 fn manifest() -> Value {
-    serde_json::from_str(include_str!("../../../deploy/slack-manifest.json")).expect("the manifest is JSON")
+    serde_json::from_str(include_str!("../../../deploy/slack-manifest.json"))
+        .expect("the manifest is JSON")
 }

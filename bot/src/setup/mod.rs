@@ -28,14 +28,22 @@ impl Dialog {
         }
         eprint!("{question} ");
         let line = io::stdin().lock().lines().next().transpose()?;
-        let ended =
-            || usage(anyhow!("no answer came, so nothing was changed; pass --yes to skip the questions"));
+        let ended = || {
+            usage(anyhow!(
+                "no answer came, so nothing was changed; pass --yes to skip the questions"
+            ))
+        };
         Ok(line.ok_or_else(ended)?.trim().to_owned())
     }
 
     /// No, unless the answer is yes.
     pub fn confirm(self, question: &str) -> Result<bool> {
-        Ok(["y", "yes"].contains(&self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str()))
+        Ok(["y", "yes"].contains(
+            &self
+                .ask(&format!("{question} [y/N]"))?
+                .to_lowercase()
+                .as_str(),
+        ))
     }
 
     /// As [`Self::ask`], without showing what is typed.
@@ -44,7 +52,10 @@ impl Dialog {
             return self.ask(question);
         }
         eprint!("{question} ");
-        Ok(console::Term::stderr().read_secure_line()?.trim().to_owned())
+        Ok(console::Term::stderr()
+            .read_secure_line()?
+            .trim()
+            .to_owned())
     }
 
     /// Asks again until the answer parses.
@@ -67,12 +78,19 @@ pub fn entry(name: &str, value: impl Into<Value>) -> String {
 pub fn data_command() -> Result<Vec<String>> {
     let own = std::env::current_exe()?.canonicalize()?;
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    let on_path =
-        std::env::split_paths(&folders).find_map(|folder| folder.join("onlooker").canonicalize().ok());
-    let program = if on_path.as_ref() == Some(&own) { "onlooker" } else { &own.to_string_lossy() };
-    Ok([program, "data", "--config", "data.toml"].map(String::from).into())
+    let on_path = std::env::split_paths(&folders)
+        .find_map(|folder| folder.join("onlooker").canonicalize().ok());
+    let program = if on_path.as_ref() == Some(&own) {
+        "onlooker"
+    } else {
+        &own.to_string_lossy()
+    };
+    Ok([program, "data", "--config", "data.toml"]
+        .map(String::from)
+        .into())
 }
 
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    mcp_client::replace_file(path, text, 0o666).with_context(|| format!("cannot write {}", path.display()))
+    mcp_client::replace_file(path, text, 0o666)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -12,12 +12,16 @@ impl Slack {
     pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
         drop(ack);
         let text = |pointer: &str| payload.pointer(pointer).and_then(Value::as_str);
-        let button =
-            text("/actions/0/action_id").or(text("/view/callback_id")).context("a press names no button")?;
-        let Some((verb, id)) = Verb::parse(button) else { return Ok(()) };
+        let button = text("/actions/0/action_id")
+            .or(text("/view/callback_id"))
+            .context("a press names no button")?;
+        let Some((verb, id)) = Verb::parse(button) else {
+            return Ok(());
+        };
         let user = text("/user/id").context("a press names no user")?;
-        let channel =
-            text("/channel/id").or(text("/view/private_metadata")).context("a press names no channel")?;
+        let channel = text("/channel/id")
+            .or(text("/view/private_metadata"))
+            .context("a press names no channel")?;
         let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
 
         // Sharing posts in the open, so it needs Slack's word on who else is in the channel.
@@ -27,9 +31,15 @@ impl Slack {
             Pressed::Tell(_) if verb == Verb::Reason => return Ok(()),
             Pressed::Tell(markdown) => markdown,
             Pressed::AskReason => {
-                return self.ask_reason(text("/trigger_id").unwrap_or_default(), id, channel).await;
+                return self
+                    .ask_reason(text("/trigger_id").unwrap_or_default(), id, channel)
+                    .await;
             }
-            Pressed::Share(exchange) => match self.driver.share(Address::channel(channel), *exchange).await {
+            Pressed::Share(exchange) => match self
+                .driver
+                .share(Address::channel(channel), *exchange)
+                .await
+            {
                 Some(failure) => failure,
                 None => return Ok(()),
             },
@@ -58,8 +68,7 @@ impl Slack {
         let form = Verb::Reason.button(exchange_id, wording);
         // Slack takes 24 characters in a form's title and button.
         let short = |key| plain(&wording.say(key, &[]).chars().take(24).collect::<String>());
-        let input =
-            json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
+        let input = json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
         let view = json!({
             "type": "modal",
             "callback_id": form.id,

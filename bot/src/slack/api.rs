@@ -43,11 +43,19 @@ impl Api {
                 .with_safe_default_protocol_versions()?
                 .with_root_certificates(RootCertStore::empty())
                 .with_no_client_auth();
-            HttpsConnectorBuilder::new().with_tls_config(no_roots).https_or_http()
+            HttpsConnectorBuilder::new()
+                .with_tls_config(no_roots)
+                .https_or_http()
         };
-        let connector = SlackClientHyperHttpsConnector::with_connector(https.enable_http1().build())
-            .with_slack_api_url(base.as_str().trim_end_matches('/'));
-        Ok(Self { connector, base, bot_token: token(&config.bot_token), span: Span::none() })
+        let connector =
+            SlackClientHyperHttpsConnector::with_connector(https.enable_http1().build())
+                .with_slack_api_url(base.as_str().trim_end_matches('/'));
+        Ok(Self {
+            connector,
+            base,
+            bot_token: token(&config.bot_token),
+            span: Span::none(),
+        })
     }
 
     pub async fn get<T: DeserializeOwned + Send>(
@@ -55,21 +63,52 @@ impl Api {
         method: &str,
         query: &[(&str, &str)],
     ) -> Result<T, SendError> {
-        let query: Vec<_> = query.iter().map(|(name, value)| (*name, Some(*value))).collect();
-        finish(method, self.connector.http_get(method, &query, self.context(Some(&self.bot_token)))).await
+        let query: Vec<_> = query
+            .iter()
+            .map(|(name, value)| (*name, Some(*value)))
+            .collect();
+        finish(
+            method,
+            self.connector
+                .http_get(method, &query, self.context(Some(&self.bot_token))),
+        )
+        .await
     }
 
-    pub async fn post<T: DeserializeOwned + Send>(&self, method: &str, body: &Value) -> Result<T, SendError> {
-        finish(method, self.connector.http_post(method, body, self.context(Some(&self.bot_token)))).await
+    pub async fn post<T: DeserializeOwned + Send>(
+        &self,
+        method: &str,
+        body: &Value,
+    ) -> Result<T, SendError> {
+        finish(
+            method,
+            self.connector
+                .http_post(method, body, self.context(Some(&self.bot_token))),
+        )
+        .await
     }
 
     /// The bot token's scopes. Slack lists them only in a header, which slack-morphism does not pass on.
     pub async fn scopes(&self) -> Option<Vec<String>> {
         let url = format!("{}/auth.test", self.base.as_str().trim_end_matches('/'));
-        let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build().ok()?;
-        let reply = http.post(url).bearer_auth(self.bot_token.token_value.0.as_str()).send().await.ok()?;
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(TIMEOUT)
+            .build()
+            .ok()?;
+        let reply = http
+            .post(url)
+            .bearer_auth(self.bot_token.token_value.0.as_str())
+            .send()
+            .await
+            .ok()?;
         let listed = reply.headers().get("x-oauth-scopes")?.to_str().ok()?;
-        Some(listed.split(',').map(|scope| scope.trim().to_owned()).collect())
+        Some(
+            listed
+                .split(',')
+                .map(|scope| scope.trim().to_owned())
+                .collect(),
+        )
     }
 
     /// The address of a new Socket Mode connection.
@@ -77,7 +116,8 @@ impl Api {
         let (method, token) = ("apps.connections.open", token(app_token));
         let opened: Value = finish(
             method,
-            self.connector.http_post(method, &serde_json::json!({}), self.context(Some(&token))),
+            self.connector
+                .http_post(method, &serde_json::json!({}), self.context(Some(&token))),
         )
         .await?;
         Ok(opened["url"].as_str().unwrap_or_default().to_owned())
@@ -85,15 +125,23 @@ impl Api {
 
     /// Posts to a `response_url`, which needs no token.
     pub async fn respond(&self, url: &str, body: &Value) -> Result<(), SendError> {
-        let sent = self.connector.http_post_uri::<_, Value>(self.slacks_own(url)?, body, self.context(None));
+        let sent = self.connector.http_post_uri::<_, Value>(
+            self.slacks_own(url)?,
+            body,
+            self.context(None),
+        );
         finish("response_url", sent).await.map(drop)
     }
 
     pub async fn upload(&self, url: &str, bytes: &[u8]) -> Result<(), SendError> {
         let (url, kind) = (self.slacks_own(url)?, "application/octet-stream".to_owned());
-        finish("upload", self.connector.http_post_uri_binary::<Value>(url, kind, bytes, self.context(None)))
-            .await
-            .map(drop)
+        finish(
+            "upload",
+            self.connector
+                .http_post_uri_binary::<Value>(url, kind, bytes, self.context(None)),
+        )
+        .await
+        .map(drop)
     }
 
     /// An address in a payload must not send data anywhere but to Slack.
@@ -101,9 +149,13 @@ impl Api {
         let is_slack = |url: &Url| {
             let host = url.host_str().unwrap_or_default();
             url.scheme() == "https"
-                && [".slack.com", ".slack-gov.com"].iter().any(|domain| host.ends_with(domain))
+                && [".slack.com", ".slack-gov.com"]
+                    .iter()
+                    .any(|domain| host.ends_with(domain))
         };
-        let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin() || is_slack(url));
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| url.origin() == self.base.origin() || is_slack(url));
         url.ok_or_else(|| {
             SendError::Refused("a reply address was neither Slack's nor on api_url's origin".into())
         })
@@ -123,16 +175,26 @@ fn token(secret: &SecretString) -> SlackApiToken {
     SlackApiToken::new(secret.expose_secret().trim().into())
 }
 
-async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) -> Result<T, SendError> {
-    let uncertain = |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Slack's {method}: {what}"));
-    match tokio::time::timeout(TIMEOUT, call).await.map_err(|_| uncertain(&"no answer in time"))? {
+async fn finish<T>(
+    method: &str,
+    call: impl Future<Output = ClientResult<T>>,
+) -> Result<T, SendError> {
+    let uncertain =
+        |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Slack's {method}: {what}"));
+    match tokio::time::timeout(TIMEOUT, call)
+        .await
+        .map_err(|_| uncertain(&"no answer in time"))?
+    {
         Ok(reply) => Ok(reply),
-        Err(SlackClientError::RateLimitError(limit)) => Err(SendError::RateLimited(limit.retry_after)),
+        Err(SlackClientError::RateLimitError(limit)) => {
+            Err(SendError::RateLimited(limit.retry_after))
+        }
         Err(SlackClientError::ApiError(error)) => Err(match error.code.as_str() {
             "ratelimited" | "rate_limited" => SendError::RateLimited(None),
-            "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => {
-                SendError::Gone
-            }
+            "message_not_found"
+            | "thread_not_found"
+            | "cant_update_message"
+            | "edit_window_closed" => SendError::Gone,
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
                 uncertain(&error.code)
             }
@@ -147,7 +209,9 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
                 } else {
                     "bot_token to the app's Bot User OAuth Token (xoxb-…)"
                 };
-                SendError::SignedOut(format!("Slack refused {method} ({code}): set [slack] {fix}"))
+                SendError::SignedOut(format!(
+                    "Slack refused {method} ({code}): set [slack] {fix}"
+                ))
             }
             code => SendError::Refused(format!(
                 "Slack refused {method} ({code}){}",
@@ -157,7 +221,10 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
         Err(SlackClientError::HttpError(error))
             if error.status_code.is_client_error() && error.status_code != 408 =>
         {
-            Err(SendError::Refused(format!("Slack refused {method} (HTTP {})", error.status_code)))
+            Err(SendError::Refused(format!(
+                "Slack refused {method} (HTTP {})",
+                error.status_code
+            )))
         }
         Err(SlackClientError::HttpError(error)) => Err(uncertain(&error.status_code)),
         // The reply's body could hold anything, so it stays out of the log.
@@ -173,8 +240,10 @@ async fn finish<T>(method: &str, call: impl Future<Output = ClientResult<T>>) ->
 fn fix(code: &str, body: &Option<String>) -> String {
     match code {
         "missing_scope" => {
-            let body: Value =
-                body.as_deref().and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default();
+            let body: Value = body
+                .as_deref()
+                .and_then(|body| serde_json::from_str(body).ok())
+                .unwrap_or_default();
             format!(
                 ": add the scope {} to the app, and reinstall it",
                 body["needed"].as_str().unwrap_or("for this method")

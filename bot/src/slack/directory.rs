@@ -69,15 +69,25 @@ struct Found {
 impl Default for Directory {
     fn default() -> Self {
         fn cache<V: Clone + Send + Sync + 'static>() -> Cache<String, V> {
-            Cache::builder().max_capacity(4096).time_to_live(Duration::from_mins(1)).build()
+            Cache::builder()
+                .max_capacity(4096)
+                .time_to_live(Duration::from_mins(1))
+                .build()
         }
-        Self { me: OnceCell::new(), people: cache(), channels: cache(), groups: cache() }
+        Self {
+            me: OnceCell::new(),
+            people: cache(),
+            channels: cache(),
+            groups: cache(),
+        }
     }
 }
 
 impl Directory {
     pub async fn me(&self, api: &Api) -> Result<&Me, SendError> {
-        self.me.get_or_try_init(|| async { api.post("auth.test", &json!({})).await }).await
+        self.me
+            .get_or_try_init(|| async { api.post("auth.test", &json!({})).await })
+            .await
     }
 
     /// `shared` is what the event itself said of the channel. `private` is whether the reply will be.
@@ -97,19 +107,25 @@ impl Directory {
             self.groups(api, rules, user)
         );
         // An ephemeral reply reaches nobody else, even in a channel that the bot cannot see.
-        let is_hidden =
-            place.as_ref().is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
+        let is_hidden = place
+            .as_ref()
+            .is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
         let shared = match &place {
             Ok(place) => Some(place.is_shared() || shared == Some(true)),
             Err(_) => shared.or(is_hidden.then_some(false)),
         };
         let standing = match (me, &person, shared) {
-            (Ok(me), Ok(person), Some(false)) if person.is_full_member_of(&me.team_id) => Standing::Member,
+            (Ok(me), Ok(person), Some(false)) if person.is_full_member_of(&me.team_id) => {
+                Standing::Member
+            }
             (Ok(_), Ok(_), Some(_)) => Standing::Outsider,
             _ => Standing::Unknown,
         };
         if standing == Standing::Unknown {
-            for error in [person.as_ref().err(), place.as_ref().err()].into_iter().flatten() {
+            for error in [person.as_ref().err(), place.as_ref().err()]
+                .into_iter()
+                .flatten()
+            {
                 tracing::warn!("cannot tell whether an asker is a member: {error}");
             }
         }
@@ -131,28 +147,42 @@ impl Directory {
     }
 
     pub async fn channel(&self, api: &Api, channel: &str) -> Result<Arc<Channel>, Arc<SendError>> {
-        let fetch =
-            async { Ok(Arc::new(read(api, "conversations.info", "channel", channel).await?.channel)) };
+        let fetch = async {
+            Ok(Arc::new(
+                read(api, "conversations.info", "channel", channel)
+                    .await?
+                    .channel,
+            ))
+        };
         self.channels.try_get_with_by_ref(channel, fetch).await
     }
 
     /// Which of the groups that the rules name hold this user.
     async fn groups(&self, api: &Api, rules: &[Rule], user: &str) -> Vec<String> {
         let mut joined = Vec::new();
-        let named: Vec<_> = rules.iter().flat_map(|rule| rule.groups.iter().flatten()).collect();
+        let named: Vec<_> = rules
+            .iter()
+            .flat_map(|rule| rule.groups.iter().flatten())
+            .collect();
         for group in named {
             if group == "*" || platform_of(group) != Platform::Slack {
                 continue;
             }
             let fetch = async {
                 Ok::<_, SendError>(Arc::new(
-                    read(api, "usergroups.users.list", "usergroup", group).await?.users,
+                    read(api, "usergroups.users.list", "usergroup", group)
+                        .await?
+                        .users,
                 ))
             };
             match self.groups.try_get_with_by_ref(group, fetch).await {
-                Ok(members) if members.iter().any(|member| member == user) => joined.push(group.clone()),
+                Ok(members) if members.iter().any(|member| member == user) => {
+                    joined.push(group.clone())
+                }
                 Ok(_) => {}
-                Err(error) => tracing::warn!("the rules for the group {group} match nobody for now: {error}"),
+                Err(error) => {
+                    tracing::warn!("the rules for the group {group} match nobody for now: {error}")
+                }
             }
         }
         joined
@@ -161,13 +191,21 @@ impl Directory {
 
 impl Person {
     pub fn shown_name(&self) -> String {
-        self.real_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| self.name.clone())
+        self.real_name
+            .clone()
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.name.clone())
     }
 
     fn is_full_member_of(&self, team: &str) -> bool {
         let in_team = self.team_id == team
-            || self.enterprise_user.iter().flat_map(|user| &user.teams).any(|joined| joined == team);
-        in_team && !(self.deleted || self.is_restricted || self.is_ultra_restricted || self.is_stranger)
+            || self
+                .enterprise_user
+                .iter()
+                .flat_map(|user| &user.teams)
+                .any(|joined| joined == team);
+        in_team
+            && !(self.deleted || self.is_restricted || self.is_ultra_restricted || self.is_stranger)
     }
 }
 

@@ -37,7 +37,10 @@ pub(super) fn line_of(payload: &Value) -> String {
     let parts = match payload["command"].is_string() {
         true => [&payload["channel_id"], &payload["user_id"]],
         false if is_direct => [&event["channel"], &event["thread_ts"]],
-        false => [&payload["trigger_id"], event.get("thread_ts").unwrap_or(&event["ts"])],
+        false => [
+            &payload["trigger_id"],
+            event.get("thread_ts").unwrap_or(&event["ts"]),
+        ],
     };
     parts.map(|part| part.as_str().unwrap_or_default()).concat()
 }
@@ -46,7 +49,10 @@ impl Slack {
     pub(super) async fn on_event(&self, payload: Value, ack: Ack) -> Result<()> {
         let event = &payload["event"];
         match event["type"].as_str().unwrap_or_default() {
-            "app_mention" | "message" => self.on_message(Posted::deserialize(event)?, &payload, ack).await,
+            "app_mention" | "message" => {
+                self.on_message(Posted::deserialize(event)?, &payload, ack)
+                    .await
+            }
             "assistant_thread_started" => {
                 drop(ack);
                 self.suggest(
@@ -67,9 +73,17 @@ impl Slack {
         let command: SlackCommandEvent = serde_json::from_value(payload)?;
         let (user, channel) = (command.user_id.0, command.channel_id.0);
         let text = plain_text(command.text.as_deref().unwrap_or_default(), "");
-        let (url, can_share) = (command.response_url.0.to_string(), !channel.starts_with('D'));
-        let to =
-            Address::Response { url, user: user.clone(), since: since_now(), can_share, of_button: false };
+        let (url, can_share) = (
+            command.response_url.0.to_string(),
+            !channel.starts_with('D'),
+        );
+        let to = Address::Response {
+            url,
+            user: user.clone(),
+            since: since_now(),
+            can_share,
+            of_button: false,
+        };
         if command.command.0 == "/onlooker" {
             drop(ack);
             let asker = self.asker(&user, &channel, None, true).await;
@@ -82,7 +96,10 @@ impl Slack {
             asker: self.asker(&user, &channel, None, true).await,
             conversation: format!("slack:{channel}:private:{user}"),
             text,
-            terms: Terms { ends_when_idle: true, ..Terms::default() },
+            terms: Terms {
+                ends_when_idle: true,
+                ..Terms::default()
+            },
             ..Question::default()
         };
         self.driver.take(question, to, async { drop(ack) }).await;
@@ -91,15 +108,18 @@ impl Slack {
 
     async fn on_message(&self, posted: Posted, payload: &Value, ack: Ack) -> Result<()> {
         let me = self.directory.me(self.api()).await?;
-        let is_direct =
-            posted.channel_type.as_deref().map_or(posted.channel.starts_with('D'), |kind| kind == "im");
+        let is_direct = posted
+            .channel_type
+            .as_deref()
+            .map_or(posted.channel.starts_with('D'), |kind| kind == "im");
         let thread = posted.thread();
         let conversation = match (is_direct, thread) {
             (true, None) => format!("slack:{}:private:{}", posted.channel, posted.user),
             _ => format!("slack:{}:{}", posted.channel, thread.unwrap_or(&posted.ts)),
         };
-        let is_addressed =
-            is_direct || payload["event"]["type"] == "app_mention" || mentions(&posted.text, &me.user_id);
+        let is_addressed = is_direct
+            || payload["event"]["type"] == "app_mention"
+            || mentions(&posted.text, &me.user_id);
         if !(posted.is_from_a_person(&me.user_id)
             && (is_addressed || self.follows_up(&posted, &conversation).await?))
         {
@@ -107,19 +127,32 @@ impl Slack {
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
         let quoted = async {
-            let read = self.quoted(&posted.channel, thread?, &posted.ts, &me.user_id).await;
-            read.inspect_err(|error| tracing::warn!("the thread was not read: {error:#}")).ok()
+            let read = self
+                .quoted(&posted.channel, thread?, &posted.ts, &me.user_id)
+                .await;
+            read.inspect_err(|error| tracing::warn!("the thread was not read: {error:#}"))
+                .ok()
         };
-        let (mut asker, quoted) =
-            tokio::join!(self.asker(&posted.user, &posted.channel, shared, is_direct), quoted);
+        let (mut asker, quoted) = tokio::join!(
+            self.asker(&posted.user, &posted.channel, shared, is_direct),
+            quoted
+        );
         if shared == Some(true)
-            || (shared.is_none() && posted.user_team.as_ref().is_some_and(|team| *team != me.team_id))
+            || (shared.is_none()
+                && posted
+                    .user_team
+                    .as_ref()
+                    .is_some_and(|team| *team != me.team_id))
         {
             asker.standing = asker.standing.min(Standing::Outsider);
         }
         let to = Address::Channel {
             channel: posted.channel.clone(),
-            thread: if is_direct { thread.cloned() } else { Some(thread.unwrap_or(&posted.ts).clone()) },
+            thread: if is_direct {
+                thread.cloned()
+            } else {
+                Some(thread.unwrap_or(&posted.ts).clone())
+            },
             since: posted.ts.clone(),
             asker: (!is_direct).then(|| posted.user.clone()),
         };
@@ -151,30 +184,59 @@ impl Slack {
     async fn follows_up(&self, posted: &Posted, conversation: &str) -> Result<bool> {
         let is_for_anyone = !posted.text.is_empty() && !posted.text.starts_with("<@");
         let may_follow = self.follow_threads && posted.thread().is_some() && is_for_anyone;
-        Ok(may_follow && self.driver.harness.store.knows_conversation(conversation).await?)
+        Ok(may_follow
+            && self
+                .driver
+                .harness
+                .store
+                .knows_conversation(conversation)
+                .await?)
     }
 
     /// The agent view's status line. Slack clears it at the bot's next post.
     async fn show_status(&self, posted: &Posted) {
-        let status = self.driver.harness.policy().wording.say("agent_status", &[]);
-        let body = json!({"channel_id": posted.channel, "thread_ts": posted.thread_ts, "status": status});
-        if self.driver.is_first(format!("status {} {}", posted.channel, posted.ts)) {
-            let _ =
-                timeout(PATIENCE_FOR_EXTRAS, self.api().post::<Value>("assistant.threads.setStatus", &body))
-                    .await;
+        let status = self
+            .driver
+            .harness
+            .policy()
+            .wording
+            .say("agent_status", &[]);
+        let body =
+            json!({"channel_id": posted.channel, "thread_ts": posted.thread_ts, "status": status});
+        if self
+            .driver
+            .is_first(format!("status {} {}", posted.channel, posted.ts))
+        {
+            let _ = timeout(
+                PATIENCE_FOR_EXTRAS,
+                self.api()
+                    .post::<Value>("assistant.threads.setStatus", &body),
+            )
+            .await;
         }
     }
 
     async fn suggest(&self, channel: &Value, thread: &Value) -> Result<()> {
         let fallback = [self.driver.harness.policy().wording.say("suggestion", &[])];
-        let suggestions = if self.suggestions.is_empty() { &fallback[..] } else { &self.suggestions };
-        let prompts: Value =
-            suggestions.iter().take(4).map(|text| json!({"title": text, "message": text})).collect();
+        let suggestions = if self.suggestions.is_empty() {
+            &fallback[..]
+        } else {
+            &self.suggestions
+        };
+        let prompts: Value = suggestions
+            .iter()
+            .take(4)
+            .map(|text| json!({"title": text, "message": text}))
+            .collect();
         let mut body = json!({"channel_id": channel, "prompts": prompts});
         if !thread.is_null() {
             body["thread_ts"] = thread.clone();
         }
-        Ok(self.api().post::<Value>("assistant.threads.setSuggestedPrompts", &body).await.map(drop)?)
+        Ok(self
+            .api()
+            .post::<Value>("assistant.threads.setSuggestedPrompts", &body)
+            .await
+            .map(drop)?)
     }
 }
 
@@ -186,7 +248,10 @@ impl Posted {
 
     /// Bots, edits and Slack's own announcements start nothing.
     fn is_from_a_person(&self, me: &str) -> bool {
-        let is_message = matches!(self.subtype.as_deref(), None | Some("file_share" | "thread_broadcast"));
+        let is_message = matches!(
+            self.subtype.as_deref(),
+            None | Some("file_share" | "thread_broadcast")
+        );
         is_message
             && self.bot_id.is_none()
             && self.edited.is_none()

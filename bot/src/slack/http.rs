@@ -23,16 +23,21 @@ impl Slack {
         listen: SocketAddr,
         stop: &CancellationToken,
     ) -> Result<()> {
-        let (slack, verifier) =
-            (self.clone(), Arc::new(Verifier::new(&secret.expose_secret().trim().into())));
-        let handle =
-            async move |headers: HeaderMap, body: String| slack.on_request(&verifier, &headers, &body).await;
+        let (slack, verifier) = (
+            self.clone(),
+            Arc::new(Verifier::new(&secret.expose_secret().trim().into())),
+        );
+        let handle = async move |headers: HeaderMap, body: String| {
+            slack.on_request(&verifier, &headers, &body).await
+        };
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen for Slack on {listen}"))?;
         self.connections.store(1, Ordering::Relaxed);
         let router = Router::new().route("/slack/events", post(handle));
-        Ok(axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned()).await?)
+        Ok(axum::serve(listener, router)
+            .with_graceful_shutdown(stop.clone().cancelled_owned())
+            .await?)
     }
 
     async fn on_request(
@@ -41,7 +46,12 @@ impl Slack {
         headers: &HeaderMap,
         body: &str,
     ) -> Result<String, StatusCode> {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         let signature = header(Verifier::SLACK_SIGNED_HASH_HEADER);
         verifier
             .verify(signature, body, header(Verifier::SLACK_SIGNED_TIMESTAMP))
@@ -64,5 +74,7 @@ fn payload(body: &str) -> serde_json::Result<Value> {
         return serde_json::from_str(body);
     }
     let form: Value = url::form_urlencoded::parse(body.as_bytes()).collect();
-    form["payload"].as_str().map_or_else(|| Ok(form.clone()), serde_json::from_str)
+    form["payload"]
+        .as_str()
+        .map_or_else(|| Ok(form.clone()), serde_json::from_str)
 }

@@ -5,21 +5,26 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 pub fn mentions(text: &str, user: &str) -> bool {
-    text.split("<@")
-        .skip(1)
-        .any(|rest| rest.strip_prefix(user).is_some_and(|rest| rest.starts_with(['>', '|'])))
+    text.split("<@").skip(1).any(|rest| {
+        rest.strip_prefix(user)
+            .is_some_and(|rest| rest.starts_with(['>', '|']))
+    })
 }
 
 /// A message as its author typed it, without the mention of the bot.
 pub fn plain_text(text: &str, me: &str) -> String {
     // A command's text may come unescaped, where `a < b and c > d` is no markup.
-    static MARKUP: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"<([@#!]?)([^<>| \n]+)(?:\|([^<>]*))?>").expect("a valid pattern"));
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"<([@#!]?)([^<>| \n]+)(?:\|([^<>]*))?>").expect("a valid pattern")
+    });
     let typed = MARKUP.replace_all(text, |found: &Captures| {
         let (sign, target, label) = (
             &found[1],
             &found[2],
-            found.get(3).map(|label| label.as_str()).filter(|label| !label.is_empty()),
+            found
+                .get(3)
+                .map(|label| label.as_str())
+                .filter(|label| !label.is_empty()),
         );
         match (sign, label) {
             ("@", _) if target == me => String::new(),
@@ -29,7 +34,12 @@ pub fn plain_text(text: &str, me: &str) -> String {
             (sign, label) => format!("{sign}{}", label.unwrap_or(target)),
         }
     });
-    typed.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").trim().to_owned()
+    typed
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&")
+        .trim()
+        .to_owned()
 }
 
 #[cfg(test)]

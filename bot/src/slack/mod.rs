@@ -53,7 +53,13 @@ impl Slack {
     pub fn new(slack: &SlackConfig, config: &Config, harness: Arc<Harness>) -> Result<Self> {
         slack.mode()?;
         Ok(Self {
-            driver: Driver::new(SlackSurface { api: Api::new(slack)?, harness: harness.clone() }, harness),
+            driver: Driver::new(
+                SlackSurface {
+                    api: Api::new(slack)?,
+                    harness: harness.clone(),
+                },
+                harness,
+            ),
             config: slack.clone(),
             follow_threads: slack.follow_threads.unwrap_or(config.follow_threads),
             suggestions: config.suggestions.clone(),
@@ -89,7 +95,9 @@ impl Slack {
 
     async fn asker(&self, user: &str, channel: &str, shared: Option<bool>, private: bool) -> Asker {
         let policy = self.driver.harness.policy();
-        self.directory.asker(self.api(), &policy.rules, user, channel, shared, private).await
+        self.directory
+            .asker(self.api(), &policy.rules, user, channel, shared, private)
+            .await
     }
 }
 
@@ -98,7 +106,16 @@ pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Res
     let (api, directory) = (Api::new(config)?, Directory::default());
     directory.me(&api).await?;
     let shared = asker.channel.is_empty().then_some(false);
-    Ok(directory.asker(&api, rules, &asker.user, &asker.channel, shared, asker.private).await)
+    Ok(directory
+        .asker(
+            &api,
+            rules,
+            &asker.user,
+            &asker.channel,
+            shared,
+            asker.private,
+        )
+        .await)
 }
 
 #[async_trait]
@@ -112,15 +129,19 @@ impl Adapter for Slack {
     }
 
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
-        let Some(me) = stop.run_until_cancelled(persist(|| self.directory.me(self.api()))).await else {
+        let Some(me) = stop
+            .run_until_cancelled(persist(|| self.directory.me(self.api())))
+            .await
+        else {
             return Ok(());
         };
         tracing::info!("signed in to the Slack workspace {}", me?.team);
         match self.config.mode()? {
             SlackMode::Socket { app_token } => self.keep_socket(app_token, &stop).await,
-            SlackMode::Http { signing_secret, listen } => {
-                self.serve_http(signing_secret, listen, &stop).await
-            }
+            SlackMode::Http {
+                signing_secret,
+                listen,
+            } => self.serve_http(signing_secret, listen, &stop).await,
         }
     }
 
@@ -136,7 +157,11 @@ impl Adapter for Slack {
         let asker = &mut question.asker;
         match self.directory.channel(self.api(), &asker.channel).await {
             Ok(place) => {
-                asker.standing = if place.is_shared() { Standing::Outsider } else { Standing::Member };
+                asker.standing = if place.is_shared() {
+                    Standing::Outsider
+                } else {
+                    Standing::Member
+                };
                 asker.channel_name.clone_from(&place.name);
             }
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),

@@ -46,8 +46,12 @@ impl Slack {
         stop: &CancellationToken,
     ) -> Result<()> {
         let sockets = TaskTracker::new();
-        while let Some(socket) = stop.run_until_cancelled(persist(|| self.open_socket(app_token))).await {
-            let (slack, socket, stop, replace) = (self.clone(), socket?, stop.clone(), stop.child_token());
+        while let Some(socket) = stop
+            .run_until_cancelled(persist(|| self.open_socket(app_token)))
+            .await
+        {
+            let (slack, socket, stop, replace) =
+                (self.clone(), socket?, stop.clone(), stop.child_token());
             let replaced = replace.clone().cancelled_owned();
             sockets.spawn(async move {
                 slack.connections.fetch_add(1, Ordering::Relaxed);
@@ -68,9 +72,15 @@ impl Slack {
         let url = self.api().open_socket(app_token).await?;
         let config = WebSocketConfig::default().read_buffer_size(8 << 10);
         let opened = async {
-            anyhow::Ok(timeout(SILENCE, connect_async_with_config(url, Some(config), true)).await??.0)
+            anyhow::Ok(
+                timeout(SILENCE, connect_async_with_config(url, Some(config), true))
+                    .await??
+                    .0,
+            )
         };
-        opened.await.map_err(|error| SendError::Uncertain(format!("Slack's socket did not open: {error}")))
+        opened
+            .await
+            .map_err(|error| SendError::Uncertain(format!("Slack's socket did not open: {error}")))
     }
 
     /// Slack warns before it closes a socket. `replace` then opens the next while this one still listens.

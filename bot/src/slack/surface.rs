@@ -29,10 +29,7 @@ pub enum Address {
         of_button: bool,
     },
     /// A direct message whose channel has yet to be opened.
-    Direct {
-        user: String,
-        since: String,
-    },
+    Direct { user: String, since: String },
     Ephemeral {
         channel: String,
         thread: Option<String>,
@@ -58,7 +55,12 @@ pub fn since_now() -> String {
 
 impl Address {
     pub fn channel(channel: &str) -> Self {
-        Self::Channel { channel: channel.into(), thread: None, since: since_now(), asker: None }
+        Self::Channel {
+            channel: channel.into(),
+            thread: None,
+            since: since_now(),
+            asker: None,
+        }
     }
 }
 
@@ -70,8 +72,16 @@ impl Surface for SlackSurface {
     fn room(&self, to: &Address) -> Room {
         match to {
             // Two uses for progress and two for the answer leave one for a second attempt.
-            Address::Response { can_share, .. } => Room { messages: 2, updates: 2, can_share: *can_share },
-            _ => Room { messages: 4, updates: usize::MAX, can_share: false },
+            Address::Response { can_share, .. } => Room {
+                messages: 2,
+                updates: 2,
+                can_share: *can_share,
+            },
+            _ => Room {
+                messages: 4,
+                updates: usize::MAX,
+                can_share: false,
+            },
         }
     }
 
@@ -102,7 +112,9 @@ impl Surface for SlackSurface {
     }
 
     async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
-        let Body::Message(message) = piece.body else { return Err(SendError::Gone) };
+        let Body::Message(message) = piece.body else {
+            return Err(SendError::Gone);
+        };
         let mut body = self.body(to, message, piece);
         match to {
             Address::Response { url, .. } => {
@@ -119,16 +131,28 @@ impl Surface for SlackSurface {
     }
 
     async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
-        let Address::Channel { channel, .. } = to else { return Ok(()) };
-        self.api.post::<Sent>("chat.delete", &json!({"channel": channel, "ts": id})).await.map(drop)
+        let Address::Channel { channel, .. } = to else {
+            return Ok(());
+        };
+        self.api
+            .post::<Sent>("chat.delete", &json!({"channel": channel, "ts": id}))
+            .await
+            .map(drop)
     }
 
     async fn find(&self, to: &mut Address, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
         let since = match (&*to, piece.body) {
             // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
             // A button's `response_url` would replace the message that holds the button, which others may see.
-            (Address::Response { of_button: true, .. }, Body::Message(_)) => return Ok(None),
-            (Address::Response { .. }, Body::Message(_)) => return Ok((piece.index == 0).then(String::new)),
+            (
+                Address::Response {
+                    of_button: true, ..
+                },
+                Body::Message(_),
+            ) => return Ok(None),
+            (Address::Response { .. }, Body::Message(_)) => {
+                return Ok((piece.index == 0).then(String::new));
+            }
             (Address::Ephemeral { .. }, _) => return Ok(None),
             (
                 Address::Channel { since, .. }
@@ -140,19 +164,37 @@ impl Surface for SlackSurface {
         let ((channel, thread), key) = (self.place(to).await?, piece.key());
         let is_it = |message: &&Value| {
             message["blocks"][0]["block_id"] == *key
-                || message["files"][0]["name"].as_str().is_some_and(|name| name.contains(&key))
+                || message["files"][0]["name"]
+                    .as_str()
+                    .is_some_and(|name| name.contains(&key))
         };
         let mut cursor = String::new();
         for _ in 0..MAX_PAGES {
-            let mut query = vec![("channel", &*channel), ("oldest", &*since), ("limit", "200")];
+            let mut query = vec![
+                ("channel", &*channel),
+                ("oldest", &*since),
+                ("limit", "200"),
+            ];
             query.extend(thread.as_deref().map(|thread| ("ts", thread)));
             query.extend((!cursor.is_empty()).then_some(("cursor", &*cursor)));
-            let method = if thread.is_some() { "conversations.replies" } else { "conversations.history" };
+            let method = if thread.is_some() {
+                "conversations.replies"
+            } else {
+                "conversations.history"
+            };
             let page: Value = self.api.get(method, &query).await?;
-            if let Some(found) = page["messages"].as_array().into_iter().flatten().find(is_it) {
+            if let Some(found) = page["messages"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(is_it)
+            {
                 return Ok(found["ts"].as_str().map(str::to_owned));
             }
-            cursor = page["response_metadata"]["next_cursor"].as_str().unwrap_or_default().to_owned();
+            cursor = page["response_metadata"]["next_cursor"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned();
             if cursor.is_empty() {
                 break;
             }
@@ -162,9 +204,14 @@ impl Surface for SlackSurface {
 
     fn fall_back(&self, to: &Address) -> Option<Address> {
         match to.clone() {
-            Address::Channel { asker, since, .. } => asker.map(|user| Address::Direct { user, since }),
+            Address::Channel { asker, since, .. } => {
+                asker.map(|user| Address::Direct { user, since })
+            }
             Address::Response { user, since, .. } => Some(Address::Direct { user, since }),
-            Address::Ephemeral { user, .. } => Some(Address::Direct { user, since: since_now() }),
+            Address::Ephemeral { user, .. } => Some(Address::Direct {
+                user,
+                since: since_now(),
+            }),
             Address::Direct { .. } => None,
         }
     }
@@ -174,9 +221,12 @@ impl SlackSurface {
     /// The channel and thread for a lasting post. What an ephemeral reply cannot hold goes in a direct message.
     async fn place(&self, to: &mut Address) -> Result<(String, Option<String>), SendError> {
         match to {
-            Address::Channel { channel, thread, .. } | Address::Ephemeral { channel, thread, .. } => {
-                Ok((channel.clone(), thread.clone()))
+            Address::Channel {
+                channel, thread, ..
             }
+            | Address::Ephemeral {
+                channel, thread, ..
+            } => Ok((channel.clone(), thread.clone())),
             Address::Response { user, .. } => Ok((self.open_direct(user).await?, None)),
             Address::Direct { user, since } => {
                 let channel = self.open_direct(user).await?;
@@ -192,34 +242,63 @@ impl SlackSurface {
     }
 
     async fn open_direct(&self, user: &str) -> Result<String, SendError> {
-        let opened: Value = self.api.post("conversations.open", &json!({"users": user})).await?;
+        let opened: Value = self
+            .api
+            .post("conversations.open", &json!({"users": user}))
+            .await?;
         let channel = opened["channel"]["id"].as_str().map(str::to_owned);
         channel.ok_or_else(|| SendError::Refused("Slack opened no direct message".into()))
     }
 
-    async fn upload(&self, to: &mut Address, piece: &Piece<'_>, file: &File) -> Result<String, SendError> {
+    async fn upload(
+        &self,
+        to: &mut Address,
+        piece: &Piece<'_>,
+        file: &File,
+    ) -> Result<String, SendError> {
         if let Address::Ephemeral { user, .. } = to {
-            *to = Address::Direct { user: user.clone(), since: since_now() };
+            *to = Address::Direct {
+                user: user.clone(),
+                since: since_now(),
+            };
         }
         let (channel, thread) = self.place(to).await?;
         // The key in the name lets `find` know the file. People see the title.
         let (stem, extension) = file.name.rsplit_once('.').unwrap_or((&file.name, "txt"));
-        let (name, length) = (format!("{stem}-{}.{extension}", piece.key()), file.bytes.len().to_string());
-        let slot: Value =
-            self.api.get("files.getUploadURLExternal", &[("filename", &name), ("length", &length)]).await?;
-        self.api.upload(slot["upload_url"].as_str().unwrap_or_default(), &file.bytes).await?;
+        let (name, length) = (
+            format!("{stem}-{}.{extension}", piece.key()),
+            file.bytes.len().to_string(),
+        );
+        let slot: Value = self
+            .api
+            .get(
+                "files.getUploadURLExternal",
+                &[("filename", &name), ("length", &length)],
+            )
+            .await?;
+        self.api
+            .upload(slot["upload_url"].as_str().unwrap_or_default(), &file.bytes)
+            .await?;
         let mut share =
             json!({"files": [{"id": slot["file_id"], "title": file.name}], "channel_id": channel});
         if let Some(thread) = thread {
             share["thread_ts"] = thread.into();
         }
-        self.api.post::<Value>("files.completeUploadExternal", &share).await.map(|_| String::new())
+        self.api
+            .post::<Value>("files.completeUploadExternal", &share)
+            .await
+            .map(|_| String::new())
     }
 
     fn body(&self, to: &Address, message: &Message, piece: &Piece) -> Value {
         let mut blocks = message.blocks.clone();
-        if piece.files_follow && matches!(to, Address::Response { .. } | Address::Ephemeral { .. }) {
-            let text = self.harness.policy().wording.say("files_in_direct_message", &[]);
+        if piece.files_follow && matches!(to, Address::Response { .. } | Address::Ephemeral { .. })
+        {
+            let text = self
+                .harness
+                .policy()
+                .wording
+                .say("files_in_direct_message", &[]);
             blocks.push(json!({"type": "context", "elements": [plain(&text)]}));
         }
         if !piece.buttons.is_empty() {

@@ -28,10 +28,22 @@ struct Said {
 
 impl Slack {
     /// The thread before the message `asked`, but for the bot's own exchanges, which come from the store.
-    pub(super) async fn quoted(&self, channel: &str, thread: &str, asked: &str, me: &str) -> Result<String> {
+    pub(super) async fn quoted(
+        &self,
+        channel: &str,
+        thread: &str,
+        asked: &str,
+        me: &str,
+    ) -> Result<String> {
         let deadline = Instant::now() + PATIENCE_FOR_EXTRAS;
-        let query = [("channel", channel), ("ts", thread), ("latest", asked), ("limit", "999")];
-        let page: Thread = timeout_at(deadline, self.api().get("conversations.replies", &query)).await??;
+        let query = [
+            ("channel", channel),
+            ("ts", thread),
+            ("latest", asked),
+            ("limit", "999"),
+        ];
+        let page: Thread =
+            timeout_at(deadline, self.api().get("conversations.replies", &query)).await??;
         let mut said = Vec::new();
         for message in page.messages {
             // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
@@ -41,7 +53,10 @@ impl Slack {
                     false => message.user == me || channel.starts_with('D'),
                 };
             if !is_exchange && message.ts != asked {
-                said.push((self.author(&message, deadline).await, plain_text(&message.shown(), me)));
+                said.push((
+                    self.author(&message, deadline).await,
+                    plain_text(&message.shown(), me),
+                ));
             }
         }
         Ok(quote(said.into_iter()))
@@ -70,7 +85,11 @@ impl Said {
         } else {
             Vec::new()
         };
-        if rich.is_empty() { self.text.clone() } else { rich.join("\n") }
+        if rich.is_empty() {
+            self.text.clone()
+        } else {
+            rich.join("\n")
+        }
     }
 }
 
@@ -80,7 +99,9 @@ fn texts(node: &Value) -> Vec<String> {
         Value::String(text) => vec![text.clone()],
         Value::Array(nodes) => nodes.iter().flat_map(texts).collect(),
         Value::Object(_) if node["type"] != "actions" => {
-            let keys = ["pretext", "title", "text", "value", "fields", "elements", "rows", "blocks"];
+            let keys = [
+                "pretext", "title", "text", "value", "fields", "elements", "rows", "blocks",
+            ];
             keys.iter().flat_map(|key| texts(&node[key])).collect()
         }
         _ => Vec::new(),

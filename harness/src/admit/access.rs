@@ -47,7 +47,9 @@ pub fn decide(rules: &[Rule], asker: &Asker) -> Result<Grant, Denial> {
     if asker.platform == Platform::Terminal {
         return Ok(Grant::Everything);
     }
-    let matching: Vec<_> = (0..rules.len()).filter(|&index| rules[index].mismatch(asker).is_none()).collect();
+    let matching: Vec<_> = (0..rules.len())
+        .filter(|&index| rules[index].mismatch(asker).is_none())
+        .collect();
     match asker.standing {
         Standing::Unknown => Err(Denial::UnknownMembership),
         Standing::Stranger => Err(Denial::NotAMember),
@@ -55,9 +57,18 @@ pub fn decide(rules: &[Rule], asker: &Asker) -> Result<Grant, Denial> {
         _ if !matching.is_empty() => Ok(Grant::Rules(matching)),
         Standing::Outsider => Err(Denial::NotAMember),
         Standing::Member => {
-            let in_private = Asker { private: true, ..asker.clone() };
-            let works_in_private = rules.iter().any(|rule| rule.mismatch(&in_private).is_none());
-            Err(if works_in_private { Denial::OnlyInPrivate } else { Denial::NoRule })
+            let in_private = Asker {
+                private: true,
+                ..asker.clone()
+            };
+            let works_in_private = rules
+                .iter()
+                .any(|rule| rule.mismatch(&in_private).is_none());
+            Err(if works_in_private {
+                Denial::OnlyInPrivate
+            } else {
+                Denial::NoRule
+            })
         }
     }
 }
@@ -66,7 +77,8 @@ impl Rule {
     /// Why this rule does not apply to the asker, if it does not.
     pub fn mismatch(&self, asker: &Asker) -> Option<&'static str> {
         let admits = |list: &Option<Vec<String>>, ids: &[String]| {
-            list.as_ref().is_none_or(|list| list.iter().any(|entry| entry == "*" || ids.contains(entry)))
+            list.as_ref()
+                .is_none_or(|list| list.iter().any(|entry| entry == "*" || ids.contains(entry)))
         };
         if asker.standing != Standing::Member && !self.outsiders {
             Some("it is not open to outsiders")
@@ -90,7 +102,9 @@ impl Grant {
             Self::Everything => true,
             Self::Rules(matching) => {
                 let name = format!("{server}/{tool}");
-                matching.iter().any(|&index| rules[index].tools.set.is_match(&name))
+                matching
+                    .iter()
+                    .any(|&index| rules[index].tools.set.is_match(&name))
             }
         }
     }
@@ -114,11 +128,16 @@ impl TryFrom<Vec<String>> for ToolPatterns {
         let mut set = GlobSetBuilder::new();
         for pattern in &written {
             if pattern != "*" && !pattern.contains('/') {
-                return Err(format!("{pattern:?} needs its server, as in \"SERVER/{pattern}\""));
+                return Err(format!(
+                    "{pattern:?} needs its server, as in \"SERVER/{pattern}\""
+                ));
             }
             set.add(Glob::new(pattern).map_err(|error| error.to_string())?);
         }
-        Ok(Self { set: set.build().map_err(|error| error.to_string())?, written })
+        Ok(Self {
+            set: set.build().map_err(|error| error.to_string())?,
+            written,
+        })
     }
 }
 
@@ -143,8 +162,14 @@ mod tests {
 
     #[test]
     fn without_rules_only_members_may_ask() {
-        assert_eq!(check(json!([]), Standing::Member, false), Ok(Grant::Everything));
-        assert_eq!(check(json!([]), Standing::Outsider, true), Err(Denial::NotAMember));
+        assert_eq!(
+            check(json!([]), Standing::Member, false),
+            Ok(Grant::Everything)
+        );
+        assert_eq!(
+            check(json!([]), Standing::Outsider, true),
+            Err(Denial::NotAMember)
+        );
     }
 
     #[test]
@@ -154,21 +179,39 @@ mod tests {
             {"channels": ["*"], "users": ["U1"], "groups": ["S2"], "tools": ["*"]},
             {"channels": ["C1"], "groups": ["S1"], "tools": ["a/*"]},
         ]);
-        assert_eq!(check(rules, Standing::Member, false), Ok(Grant::Rules(vec![2])));
+        assert_eq!(
+            check(rules, Standing::Member, false),
+            Ok(Grant::Rules(vec![2]))
+        );
     }
 
     #[test]
     fn a_rule_without_channels_holds_only_in_private() {
         let rules = json!([{"users": ["U1"], "tools": ["*"]}]);
-        assert_eq!(check(rules.clone(), Standing::Member, false), Err(Denial::OnlyInPrivate));
-        assert_eq!(check(rules, Standing::Member, true), Ok(Grant::Rules(vec![0])));
+        assert_eq!(
+            check(rules.clone(), Standing::Member, false),
+            Err(Denial::OnlyInPrivate)
+        );
+        assert_eq!(
+            check(rules, Standing::Member, true),
+            Ok(Grant::Rules(vec![0]))
+        );
     }
 
     #[test]
     fn outsiders_get_only_the_rules_open_to_them() {
         let rules = json!([{"channels": ["*"], "tools": ["*"]}, {"channels": ["*"], "tools": ["a/b"], "outsiders": true}]);
-        assert_eq!(check(rules.clone(), Standing::Outsider, false), Ok(Grant::Rules(vec![1])));
-        assert_eq!(check(rules.clone(), Standing::Stranger, false), Err(Denial::NotAMember));
-        assert_eq!(check(rules, Standing::Unknown, false), Err(Denial::UnknownMembership));
+        assert_eq!(
+            check(rules.clone(), Standing::Outsider, false),
+            Ok(Grant::Rules(vec![1]))
+        );
+        assert_eq!(
+            check(rules.clone(), Standing::Stranger, false),
+            Err(Denial::NotAMember)
+        );
+        assert_eq!(
+            check(rules, Standing::Unknown, false),
+            Err(Denial::UnknownMembership)
+        );
     }
 }

@@ -60,7 +60,8 @@ impl Limits {
         if spent.by_everyone >= self.daily_tokens {
             Some("budget_spent")
         } else {
-            (limits_user && spent.by_asker >= self.daily_tokens_per_user).then_some("user_budget_spent")
+            (limits_user && spent.by_asker >= self.daily_tokens_per_user)
+                .then_some("user_budget_spent")
         }
     }
 }
@@ -71,13 +72,17 @@ impl Rate {
         let row = Row(Cell::new(Nanos::new(state.unsigned_abs())));
         // governor counts from its clock's zero. Making that 1970 lets the state outlive the process.
         let clock = FakeRelativeClock::default();
-        let limiter = RateLimiter::<_, _, _, StateInformationMiddleware>::new(self.0, row, clock.clone());
+        let limiter =
+            RateLimiter::<_, _, _, StateInformationMiddleware>::new(self.0, row, clock.clone());
         clock.advance(now.as_duration().unsigned_abs());
         let left = limiter
             .check()
             .map_err(|refusal| refusal.wait_time_from(clock.now()))?
             .remaining_burst_capacity();
-        Ok(Taken { state: limiter.into_state_store().0.get().as_u64().cast_signed(), left })
+        Ok(Taken {
+            state: limiter.into_state_store().0.get().as_u64().cast_signed(),
+            left,
+        })
     }
 
     /// How many questions could be asked now.

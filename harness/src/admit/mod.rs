@@ -63,22 +63,38 @@ impl Write for Admit {
         let (key, now) = (self.asker.key(), Timestamp::now());
         let mut allowance = tx.allowance(&key, &self.policy.today()).await?;
         let admission = match self.judge(&mut allowance, now) {
-            Ok(()) => Admission::Accepted { seq, spent: allowance.spent },
-            Err(Refusal { outcome, cause, reason }) => {
-                let exchange = Box::new(Exchange { outcome, reason: Some(reason), ..self.exchange.clone() });
-                tx.end(&exchange.id, &Record::ended(&exchange, &self.salt)).await?;
-                let repeated =
-                    allowance.refusal == cause && now.as_millisecond() - allowance.refused_at < QUIET_MS;
+            Ok(()) => Admission::Accepted {
+                seq,
+                spent: allowance.spent,
+            },
+            Err(Refusal {
+                outcome,
+                cause,
+                reason,
+            }) => {
+                let exchange = Box::new(Exchange {
+                    outcome,
+                    reason: Some(reason),
+                    ..self.exchange.clone()
+                });
+                tx.end(&exchange.id, &Record::ended(&exchange, &self.salt))
+                    .await?;
+                let repeated = allowance.refusal == cause
+                    && now.as_millisecond() - allowance.refused_at < QUIET_MS;
                 if !repeated {
                     (allowance.refusal, allowance.refused_at) = (cause, now.as_millisecond());
                 }
-                Admission::Refused { exchange, shown: self.needs_reply || !repeated }
+                Admission::Refused {
+                    exchange,
+                    shown: self.needs_reply || !repeated,
+                }
             }
         };
         tx.save_allowance(&key, &allowance).await?;
         if !matches!(admission, Admission::Refused { shown: false, .. }) {
             let terms = serde_json::to_string(&(&self.asker, &self.terms))?;
-            tx.enqueue(&self.exchange, seq, &self.owner, &terms, &self.reply).await?;
+            tx.enqueue(&self.exchange, seq, &self.owner, &terms, &self.reply)
+                .await?;
         }
         Ok(admission)
     }
@@ -87,12 +103,18 @@ impl Write for Admit {
 impl Admit {
     /// Only a question that is let through uses up the asker's rate.
     fn judge(&self, allowance: &mut Allowance, now: Timestamp) -> Result<(), Refusal> {
-        let Policy { rules, limits, wording, .. } = &*self.policy;
-        let refuse = |outcome, key: &'static str, blanks: &[(&str, &dyn std::fmt::Display)]| Refusal {
-            outcome,
-            cause: key.into(),
-            reason: wording.say(key, blanks),
-        };
+        let Policy {
+            rules,
+            limits,
+            wording,
+            ..
+        } = &*self.policy;
+        let refuse =
+            |outcome, key: &'static str, blanks: &[(&str, &dyn std::fmt::Display)]| Refusal {
+                outcome,
+                cause: key.into(),
+                reason: wording.say(key, blanks),
+            };
         if let Err(denial) = access::decide(rules, &self.asker) {
             let cause = format!("{} {}", denial.phrase(), self.asker.channel);
             return Err(Refusal {
@@ -105,18 +127,32 @@ impl Admit {
             return Err(refuse(Outcome::Unavailable, "paused", &[]));
         }
         if self.too_long {
-            return Err(refuse(Outcome::Failed, "too_long", &[("limit", &limits::MAX_QUESTION_CHARS)]));
+            return Err(refuse(
+                Outcome::Failed,
+                "too_long",
+                &[("limit", &limits::MAX_QUESTION_CHARS)],
+            ));
         }
         let limits_user = self.terms.limits_user(&self.asker);
         if let Some(key) = limits.spent_budget(allowance.spent, limits_user) {
-            return Err(refuse(Outcome::RateLimited, key, &[("wait", &until_tomorrow(&self.policy, now))]));
+            return Err(refuse(
+                Outcome::RateLimited,
+                key,
+                &[("wait", &until_tomorrow(&self.policy, now))],
+            ));
         }
         if self.busy {
             return Err(refuse(Outcome::RateLimited, "busy", &[]));
         }
         if limits_user {
             let taken = limits.questions_per_user.take(allowance.rate_state, now);
-            let too_fast = |wait| refuse(Outcome::RateLimited, "rate_limited", &[("wait", &spoken(wait))]);
+            let too_fast = |wait| {
+                refuse(
+                    Outcome::RateLimited,
+                    "rate_limited",
+                    &[("wait", &spoken(wait))],
+                )
+            };
             allowance.rate_state = taken.map_err(too_fast)?.state;
             // After an answer, the next refusal is news again.
             allowance.refusal.clear();
@@ -127,11 +163,15 @@ impl Admit {
 
 /// How long until the budgets start afresh.
 pub(crate) fn until_tomorrow(policy: &Policy, now: Timestamp) -> String {
-    let midnight =
-        now.to_zoned_datetime(policy.timezone.clone()).tomorrow().and_then(|day| day.start_of_day());
+    let midnight = now
+        .to_zoned_datetime(policy.timezone.clone())
+        .tomorrow()
+        .and_then(|day| day.start_of_day());
     spoken(
         midnight
-            .map_or(SignedDuration::ZERO, |midnight| midnight.timestamp().duration_since(now))
+            .map_or(SignedDuration::ZERO, |midnight| {
+                midnight.timestamp().duration_since(now)
+            })
             .unsigned_abs(),
     )
 }

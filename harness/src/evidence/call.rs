@@ -12,7 +12,9 @@ use super::sql::{self, Item, Place, Statement};
 use super::support::Support;
 
 /// Factors that convert units, and so are nobody's invention.
-const CONSTANTS: [usize; 14] = [0, 1, 7, 12, 24, 60, 100, 365, 1000, 1024, 3600, 60_000, 86_400, 1_000_000];
+const CONSTANTS: [usize; 14] = [
+    0, 1, 7, 12, 24, 60, 100, 365, 1000, 1024, 3600, 60_000, 86_400, 1_000_000,
+];
 
 #[derive(Default)]
 pub struct Call {
@@ -42,8 +44,13 @@ impl Call {
 
     /// What a column of the result holds, or `None` if it vouches for nothing.
     pub fn column(&self, name: &str) -> Option<Field> {
-        let known = self.columns.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        known.map_or_else(|| Some(Field::named(name)), |(_, field)| *field).filter(|_| !self.baseless)
+        let known = self
+            .columns
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name));
+        known
+            .map_or_else(|| Some(Field::named(name)), |(_, field)| *field)
+            .filter(|_| !self.baseless)
     }
 
     /// The JSON without the fields that only repeat the call's limit.
@@ -51,9 +58,16 @@ impl Call {
         let Some(object) = value.as_object().filter(|_| !self.limits.is_empty()) else {
             return Cow::Borrowed(value);
         };
-        let own =
-            object.iter().filter(|field| !self.limits.iter().any(|(name, limit)| (name, limit) == *field));
-        Cow::Owned(own.map(|(name, value)| (name.clone(), self.without_echoes(value).into_owned())).collect())
+        let own = object.iter().filter(|field| {
+            !self
+                .limits
+                .iter()
+                .any(|(name, limit)| (name, limit) == *field)
+        });
+        Cow::Owned(
+            own.map(|(name, value)| (name.clone(), self.without_echoes(value).into_owned()))
+                .collect(),
+        )
     }
 
     fn argument(&mut self, name: &str, value: &Value, support: Support) {
@@ -61,11 +75,15 @@ impl Call {
             self.limits.push((name.to_owned(), value.clone()));
         }
         match value {
-            Value::Object(object) => {
-                object.iter().for_each(|(name, value)| self.argument(name, value, support))
+            Value::Object(object) => object
+                .iter()
+                .for_each(|(name, value)| self.argument(name, value, support)),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.argument(name, item, support)),
+            Value::String(text) if sql::is_select(text) => {
+                self.query(Statement::parse(text), support)
             }
-            Value::Array(items) => items.iter().for_each(|item| self.argument(name, item, support)),
-            Value::String(text) if sql::is_select(text) => self.query(Statement::parse(text), support),
             Value::String(text) => self.filter(name, text, Some(support)),
             Value::Number(number) => self.filter(name, number.as_str(), Some(support)),
             Value::Null | Value::Bool(_) => {}
@@ -81,30 +99,49 @@ impl Call {
                     Meaning::Number(quantity)
                         if !field.label && fixed::whole(quantity.value, 1900..=2100).is_none() =>
                     {
-                        self.filters.add_number(quantity.value, field, Role::Filter, 0);
+                        self.filters
+                            .add_number(quantity.value, field, Role::Filter, 0);
                         // A small number in a result is more likely its own than an echo.
                         let stands_out = quantity.value > 100 * ONE || quantity.step < ONE;
                         if !stands_out && !is_limit(name) {
                             // `zone 3`
-                            self.filters.add_number(quantity.value, Field::default(), Role::Label, 0);
+                            self.filters.add_number(
+                                quantity.value,
+                                Field::default(),
+                                Role::Label,
+                                0,
+                            );
                         }
                         if stands_out
                             && !is_limit(name)
                             && echoes.is_some_and(|support| !support.holds(&figure))
                         {
-                            self.invented.add_number(quantity.value, Field::default(), Role::Value, 0);
+                            self.invented.add_number(
+                                quantity.value,
+                                Field::default(),
+                                Role::Value,
+                                0,
+                            );
                         }
                     }
                     Meaning::Date(day) => {
                         // `before 1 April` is `up to 31 March`.
-                        let eve =
-                            day.date().and_then(|date| date.yesterday().ok()).filter(|_| day.day == Some(1));
+                        let eve = day
+                            .date()
+                            .and_then(|date| date.yesterday().ok())
+                            .filter(|_| day.day == Some(1));
                         eve.map(Into::into)
                             .into_iter()
                             .chain([*day])
                             .for_each(|day| self.filters.add_day(day));
                     }
-                    _ => self.filters.add_meaning(meaning, Field { label: true, ..Field::default() }),
+                    _ => self.filters.add_meaning(
+                        meaning,
+                        Field {
+                            label: true,
+                            ..Field::default()
+                        },
+                    ),
                 }
             }
         }
@@ -117,7 +154,11 @@ impl Call {
         self.filters.seal();
         let known = self.columns.len();
         for item in &statement.items {
-            let field = if self.invents(item, support) { None } else { Some(inherited(item)) };
+            let field = if self.invents(item, support) {
+                None
+            } else {
+                Some(inherited(item))
+            };
             self.columns.push((item.name.to_owned(), field));
         }
         // What is worked out from an invented column is invented too, however deep the subqueries.
@@ -130,7 +171,9 @@ impl Call {
                 .collect();
             for (item, (_, field)) in statement.items.iter().zip(&mut self.columns[known..]) {
                 field.take_if(|_| {
-                    item.columns.iter().any(|column| invented.iter().any(|name| name == column))
+                    item.columns
+                        .iter()
+                        .any(|column| invented.iter().any(|name| name == column))
                 });
             }
         }
@@ -143,13 +186,19 @@ impl Call {
     fn invents(&mut self, item: &Item, support: Support) -> bool {
         let mut invents = false;
         for literal in &item.literals {
-            let is_constant = |value| CONSTANTS.iter().any(|constant| fixed::of(*constant) == value);
+            let is_constant = |value| {
+                CONSTANTS
+                    .iter()
+                    .any(|constant| fixed::of(*constant) == value)
+            };
             let value = fixed::parse(literal.text);
             let harmless = match literal.place {
                 Place::Setting => {
                     !item.columns.is_empty() || value.is_some_and(|v| is_constant(v) || v < 7 * ONE)
                 }
-                Place::Alone | Place::Added => value.is_some_and(|value| value == 0 || value == ONE),
+                Place::Alone | Place::Added => {
+                    value.is_some_and(|value| value == 0 || value == ONE)
+                }
             };
             if harmless {
                 continue;
@@ -158,15 +207,21 @@ impl Call {
             let is_bound = |found: Quantity| {
                 value.is_none()
                     && (found.value == 0
-                        || !self.filters.between(found.value - ONE, found.value + ONE).is_empty())
+                        || !self
+                            .filters
+                            .between(found.value - ONE, found.value + ONE)
+                            .is_empty())
             };
             let figures = figure::scan(literal.text, value.is_some());
-            let unsupported =
-                figures.iter().filter(|figure| !support.holds(figure) && !figure.quantities().any(is_bound));
+            let unsupported = figures
+                .iter()
+                .filter(|figure| !support.holds(figure) && !figure.quantities().any(is_bound));
             for figure in unsupported {
                 self.invented.add_figure(figure, Field::default());
-                self.selected.push(literal.text[figure.span.clone()].to_owned());
-                invents |= value.is_some() && (item.columns.is_empty() || literal.place == Place::Added);
+                self.selected
+                    .push(literal.text[figure.span.clone()].to_owned());
+                invents |=
+                    value.is_some() && (item.columns.is_empty() || literal.place == Place::Added);
             }
         }
         invents
@@ -175,11 +230,24 @@ impl Call {
 
 /// `sum(total_cents) AS total` is still in cents, and `total_cents / 100.0` is not.
 fn inherited(item: &Item) -> Field {
-    let is_alias = item.name.chars().all(|sign| sign.is_alphanumeric() || matches!(sign, '_' | ' '));
-    let named = if is_alias { Field::named(item.name) } else { Field::default() };
+    let is_alias = item
+        .name
+        .chars()
+        .all(|sign| sign.is_alphanumeric() || matches!(sign, '_' | ' '));
+    let named = if is_alias {
+        Field::named(item.name)
+    } else {
+        Field::default()
+    };
     if named.unit != Unit::None || item.rescales {
         return named;
     }
     let units = item.columns.iter().map(|column| Field::named(column).unit);
-    Field { unit: units.into_iter().find(|unit| *unit != Unit::None).unwrap_or_default(), ..named }
+    Field {
+        unit: units
+            .into_iter()
+            .find(|unit| *unit != Unit::None)
+            .unwrap_or_default(),
+        ..named
+    }
 }

@@ -20,15 +20,33 @@ const MAX_COUNTED_ROWS: usize = 100;
 impl Evidence {
     pub(super) fn check_text(&self, answer: &str) -> Verdict {
         let text = figure::plain(answer);
-        let Claims { all: mut claims, list_lengths } = Claims::of(&text);
+        let Claims {
+            all: mut claims,
+            list_lengths,
+        } = Claims::of(&text);
         let mut truncated = Vec::new();
-        let origins: Vec<_> = claims.iter_mut().map(|claim| self.look_up(claim, &mut truncated)).collect();
-        let open: Vec<_> = (0..claims.len()).filter(|at| !claims[*at].supported).take(MAX_DERIVED).collect();
+        let origins: Vec<_> = claims
+            .iter_mut()
+            .map(|claim| self.look_up(claim, &mut truncated))
+            .collect();
+        let open: Vec<_> = (0..claims.len())
+            .filter(|at| !claims[*at].supported)
+            .take(MAX_DERIVED)
+            .collect();
         for &at in &open {
             let claim = &mut claims[at];
-            let Some(count) = claim.figure.small(MAX_COUNTED_ROWS as i64) else { continue };
-            let counted = self.counted(count as usize, text.get(claim.context.clone()).unwrap_or_default());
-            truncated.extend(counted.into_iter().flat_map(|stored| stored.rests_on.iter().cloned()));
+            let Some(count) = claim.figure.small(MAX_COUNTED_ROWS as i64) else {
+                continue;
+            };
+            let counted = self.counted(
+                count as usize,
+                text.get(claim.context.clone()).unwrap_or_default(),
+            );
+            truncated.extend(
+                counted
+                    .into_iter()
+                    .flat_map(|stored| stored.rests_on.iter().cloned()),
+            );
             if counted.is_some() || list_lengths.contains(&count) {
                 let operand = |written| Operand {
                     written,
@@ -42,30 +60,50 @@ impl Evidence {
         }
         // Twice, since a share may come before the total that it is a share of.
         for &at in open.iter().chain(&open) {
-            let Some(derived) = (!claims[at].supported).then(|| derive(&claims, at, &self.today)).flatten()
+            let Some(derived) = (!claims[at].supported)
+                .then(|| derive(&claims, at, &self.today))
+                .flatten()
             else {
                 continue;
             };
             (claims[at].supported, claims[at].operand) = (true, Some(derived.operand));
-            let addends = derived.total_of.into_iter().flatten().filter_map(|addend| origins[addend]);
+            let addends = derived
+                .total_of
+                .into_iter()
+                .flatten()
+                .filter_map(|addend| origins[addend]);
             truncated.extend(addends.flat_map(|source| source.rests_on.iter().cloned()));
         }
         let written = |claim: &Claim| text[claim.figure.span.clone()].to_owned();
         // A figure that was worked out once may be repeated.
-        let proven: HashSet<_> =
-            open.iter().map(|at| &claims[*at]).filter(|claim| claim.supported).map(written).collect();
+        let proven: HashSet<_> = open
+            .iter()
+            .map(|at| &claims[*at])
+            .filter(|claim| claim.supported)
+            .map(written)
+            .collect();
         let unverified = claims.iter().filter(|claim| !claim.supported).map(written);
-        let unverified = unverified.filter(|figure| !proven.contains(figure)).collect();
-        Verdict { unverified, truncated, states_figures: !claims.is_empty() }
+        let unverified = unverified
+            .filter(|figure| !proven.contains(figure))
+            .collect();
+        Verdict {
+            unverified,
+            truncated,
+            states_figures: !claims.is_empty(),
+        }
     }
 
     /// Settles a claim that the facts support as it stands, and returns the source of its number.
     fn look_up(&self, claim: &mut Claim, truncated: &mut Vec<String>) -> Option<&Source> {
         let (figure, support) = (&claim.figure, self.support());
-        let matches = || figure.quantities().flat_map(|written| support.matches(written, figure.hedge));
+        let matches = || {
+            figure
+                .quantities()
+                .flat_map(|written| support.matches(written, figure.hedge))
+        };
         let is_amount = |found: &Match| !matches!(found.fact.role, Role::Label | Role::Filter);
-        let best =
-            matches().min_by_key(|found| (!is_amount(found), (found.exact - found.written.value).abs()));
+        let best = matches()
+            .min_by_key(|found| (!is_amount(found), (found.exact - found.written.value).abs()));
         let counts_a_part = |found: &Match| {
             let counts = matches!(found.fact.role, Role::Count | Role::Sum);
             // `the top 5` owns up to being a part.
@@ -74,8 +112,14 @@ impl Evidence {
                 && !ranks
                 && (counts || (found.source.computed && is_amount(found)))
         };
-        let parts = matches().filter(|found| !found.source.rests_on.is_empty()).find(counts_a_part);
-        truncated.extend(parts.into_iter().flat_map(|found| found.source.rests_on.iter().cloned()));
+        let parts = matches()
+            .filter(|found| !found.source.rests_on.is_empty())
+            .find(counts_a_part);
+        truncated.extend(
+            parts
+                .into_iter()
+                .flat_map(|found| found.source.rests_on.iter().cloned()),
+        );
         claim.operand = best.filter(is_amount).map(operand);
         claim.supported = best.is_some() || support.holds(figure);
         best.map(|best| best.source)
@@ -84,30 +128,48 @@ impl Evidence {
     /// The table in which `count` rows have a value that the words name, as in `3 are closed`.
     fn counted(&self, count: usize, words: &str) -> Option<&Stored> {
         let spaced = |text: &str| {
-            let words = text.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty());
+            let words = text
+                .split(|sign: char| !sign.is_alphanumeric())
+                .filter(|word| !word.is_empty());
             format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
         };
         let words = spaced(&words[..words.floor_char_boundary(400)]);
-        self.tables.iter().rev().take(8).find(|Stored { table, .. }| {
-            let tallies = |(column, name): (usize, &String)| {
-                let named = table.rows.iter().filter(|row| match &row[column] {
-                    Cell::Text(value) => (2..40).contains(&value.len()) && words.contains(&spaced(value)),
-                    Cell::Bool(true) => words.contains(&spaced(name.trim_start_matches("is_"))),
-                    _ => false,
-                });
-                named.count() == count
-            };
-            // Any row that the answer names would count as one.
-            (2..=table.rows.len()).contains(&count)
-                && table.rows.len() <= MAX_COUNTED_ROWS
-                && table.columns.iter().enumerate().take(30).any(tallies)
-        })
+        self.tables
+            .iter()
+            .rev()
+            .take(8)
+            .find(|Stored { table, .. }| {
+                let tallies = |(column, name): (usize, &String)| {
+                    let named = table.rows.iter().filter(|row| match &row[column] {
+                        Cell::Text(value) => {
+                            (2..40).contains(&value.len()) && words.contains(&spaced(value))
+                        }
+                        Cell::Bool(true) => words.contains(&spaced(name.trim_start_matches("is_"))),
+                        _ => false,
+                    });
+                    named.count() == count
+                };
+                // Any row that the answer names would count as one.
+                (2..=table.rows.len()).contains(&count)
+                    && table.rows.len() <= MAX_COUNTED_ROWS
+                    && table.columns.iter().enumerate().take(30).any(tallies)
+            })
     }
 }
 
 fn operand(found: Match) -> Operand {
-    let Match { fact, written, exact, .. } = found;
+    let Match {
+        fact,
+        written,
+        exact,
+        ..
+    } = found;
     // In the answer's unit, as `exact` is.
     let total = (fact.total as f64 * (exact as f64 / fact.value as f64)) as Fixed;
-    Operand { written, exact, total, is_total: fact.role == Role::Sum }
+    Operand {
+        written,
+        exact,
+        total,
+        is_total: fact.role == Role::Sum,
+    }
 }

@@ -67,7 +67,9 @@ impl Facts {
             Cell::Text(text) => {
                 let known = self.numbers.len();
                 self.add_text(text, field);
-                self.numbers[known..].iter_mut().for_each(|fact| fact.total = total);
+                self.numbers[known..]
+                    .iter_mut()
+                    .for_each(|fact| fact.total = total);
             }
             Cell::Null | Cell::Bool(_) => {}
         }
@@ -75,8 +77,9 @@ impl Facts {
 
     pub fn add_json(&mut self, value: &Value, field: Field) {
         let sum = |mut values: serde_json::map::Values| {
-            values
-                .try_fold(0, |sum: Fixed, value| sum.checked_add(fixed::parse(value.as_number()?.as_str())?))
+            values.try_fold(0, |sum: Fixed, value| {
+                sum.checked_add(fixed::parse(value.as_number()?.as_str())?)
+            })
         };
         match value {
             Value::Number(number) => self.add_digits(number.as_str(), field, 0),
@@ -91,13 +94,25 @@ impl Facts {
                 let inherit = |key: &str| {
                     let named = match object.get("unit").and_then(Value::as_str) {
                         // `{"value": 90000, "unit": "ms"}`
-                        Some(unit) if matches!(key, "value" | "amount" | "total") => Field::named(unit),
+                        Some(unit) if matches!(key, "value" | "amount" | "total") => {
+                            Field::named(unit)
+                        }
                         _ => Field::named(key).among(key, cents),
                     };
-                    if named == Field::default() && field.unit != Unit::None { field } else { named }
+                    if named == Field::default() && field.unit != Unit::None {
+                        field
+                    } else {
+                        named
+                    }
                 };
                 for (key, value) in object {
-                    self.add_text(&key.replace('_', " "), Field { label: true, ..Field::default() });
+                    self.add_text(
+                        &key.replace('_', " "),
+                        Field {
+                            label: true,
+                            ..Field::default()
+                        },
+                    );
                     if !matches!(value, Value::String(text) if text.is_ascii() && !text.contains(char::is_numeric))
                     {
                         self.add_json(value, inherit(key));
@@ -120,7 +135,10 @@ impl Facts {
         for meaning in &figure.meanings {
             self.add_meaning(meaning, field);
         }
-        figure.parts.iter().for_each(|part| self.add_figure(part, field));
+        figure
+            .parts
+            .iter()
+            .for_each(|part| self.add_figure(part, field));
     }
 
     pub fn add_meaning(&mut self, meaning: &Meaning, field: Field) {
@@ -131,7 +149,10 @@ impl Facts {
             Meaning::Number(quantity) => {
                 self.add_number(
                     quantity.value,
-                    Field { unit: quantity.unit, ..Field::default() },
+                    Field {
+                        unit: quantity.unit,
+                        ..Field::default()
+                    },
                     Role::Value,
                     0,
                 );
@@ -142,9 +163,14 @@ impl Facts {
             Meaning::Instant(instant) => self.instants.push(*instant),
             Meaning::Name(name) => {
                 // `ORD-1042` is order 1042, but the digits of a hash are nothing.
-                let runs = || name.split(|sign: char| !sign.is_ascii_digit()).filter(|run| !run.is_empty());
+                let runs = || {
+                    name.split(|sign: char| !sign.is_ascii_digit())
+                        .filter(|run| !run.is_empty())
+                };
                 if runs().count() <= 3 && (name.contains(['-', '_']) || runs().count() == 1) {
-                    runs().filter_map(|run| run.parse().ok()).for_each(|number| self.add_label(number));
+                    runs()
+                        .filter_map(|run| run.parse().ok())
+                        .for_each(|number| self.add_label(number));
                 }
                 self.names.push(name.clone());
             }
@@ -153,14 +179,23 @@ impl Facts {
 
     pub fn add_day(&mut self, day: Day) {
         if self.days.last().is_none_or(|last| last.year != day.year) {
-            day.year.into_iter().for_each(|year| self.add_label(year.into()));
+            day.year
+                .into_iter()
+                .for_each(|year| self.add_label(year.into()));
         }
         self.days.push(day);
     }
 
     pub fn add_number(&mut self, value: Fixed, field: Field, role: Role, total: Fixed) {
         let (value, total) = (value.saturating_abs(), total.saturating_abs());
-        let mut push = |value, unit, role, total| self.numbers.push(Fact { value, unit, role, total });
+        let mut push = |value, unit, role, total| {
+            self.numbers.push(Fact {
+                value,
+                unit,
+                role,
+                total,
+            })
+        };
         push(value, field.unit, role, total);
         match field.unit {
             Unit::Minor => push(value / 100, Unit::Money, role, total / 100),
@@ -169,14 +204,20 @@ impl Facts {
             }
             Unit::Measure(dimension, size) => {
                 let converted = fixed::scale(value, size.into()).into_iter();
-                converted.for_each(|value| push(value, Unit::Measure(dimension, 1), Role::Converted, 0));
+                converted
+                    .for_each(|value| push(value, Unit::Measure(dimension, 1), Role::Converted, 0));
             }
             _ => {}
         }
         match field.power {
             0 => {}
             ..0 => push(value / 1_000_000, Unit::None, role, 0),
-            power => push(value.saturating_mul(10_i128.pow(power.unsigned_abs())), Unit::None, role, 0),
+            power => push(
+                value.saturating_mul(10_i128.pow(power.unsigned_abs())),
+                Unit::None,
+                role,
+                0,
+            ),
         }
     }
 
@@ -184,12 +225,15 @@ impl Facts {
     pub fn remove(&mut self, other: &Self) {
         self.numbers.retain(|fact| {
             let raw = [fact.value, fact.value.saturating_mul(100)];
-            let mut raw = raw.into_iter().take(if fact.unit == Unit::Money { 2 } else { 1 });
+            let mut raw = raw
+                .into_iter()
+                .take(if fact.unit == Unit::Money { 2 } else { 1 });
             fact.role == Role::Count || raw.all(|value| other.between(value, value).is_empty())
         });
         self.days.retain(|day| !other.days.contains(day));
         self.clocks.retain(|clock| !other.clocks.contains(clock));
-        self.names.retain(|name| other.names.binary_search(name).is_err());
+        self.names
+            .retain(|name| other.names.binary_search(name).is_err());
     }
 
     pub fn absorb(&mut self, other: &Self) {
@@ -224,13 +268,19 @@ impl Facts {
         self.add_number(
             value,
             field,
-            if field.label && value % ONE == 0 { Role::Label } else { Role::Value },
+            if field.label && value % ONE == 0 {
+                Role::Label
+            } else {
+                Role::Value
+            },
             total,
         );
         if value < Fixed::from(*EPOCHS.start()) * ONE {
             return;
         }
-        let seconds = [1, 1000].into_iter().find_map(|per| fixed::whole(value / per / ONE * ONE, EPOCHS));
+        let seconds = [1, 1000]
+            .into_iter()
+            .find_map(|per| fixed::whole(value / per / ONE * ONE, EPOCHS));
         if let Some(instant) = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()) {
             let utc = TimeZone::UTC.to_datetime(instant);
             self.add_day(utc.date().into());

@@ -22,13 +22,18 @@ pub enum Cents {
     Surely,
 }
 
-const IDS: &[&str] = &["id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku"];
+const IDS: &[&str] = &[
+    "id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku",
+];
 const PERIODS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
-const MINOR: &[&str] =
-    &["cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos"];
+const MINOR: &[&str] = &[
+    "cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos",
+];
 const LIMITS: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults maxrows \
     maxitems maxrecords maxcount numresults rowlimit pagelimit";
-const AMOUNTS: &[&str] = &["amount", "total", "subtotal", "balance", "fee", "net", "tax"];
+const AMOUNTS: &[&str] = &[
+    "amount", "total", "subtotal", "balance", "fee", "net", "tax",
+];
 /// Currencies with no minor unit, or with thousandths.
 const WITHOUT_CENTS: &str =
     "bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf bhd jod kwd omr tnd";
@@ -42,9 +47,13 @@ impl Field {
         let is_rate = has(&["per", "last", "past", "count"]);
         let is_period = PERIODS.contains(&last);
         // `revenue_month` is an amount.
-        let label = IDS.contains(&last) || (is_period && (parts.len() == 1 || has(&["iso", "fiscal"])));
+        let label =
+            IDS.contains(&last) || (is_period && (parts.len() == 1 || has(&["iso", "fiscal"])));
         let measure = |part: &str| {
-            let ambiguous = matches!(part, "min" | "m" | "d" | "b" | "t" | "h" | "mo" | "go" | "tag" | "ore");
+            let ambiguous = matches!(
+                part,
+                "min" | "m" | "d" | "b" | "t" | "h" | "mo" | "go" | "tag" | "ore"
+            );
             let mut units = words::senses(part)
                 .iter()
                 .filter(|_| !ambiguous && !is_rate && !label && !PERIODS.contains(&part));
@@ -60,8 +69,12 @@ impl Field {
             Unit::Minor
         } else {
             // `days_overdue` has its unit first.
-            let first = parts.first().filter(|part| part.len() > 3 && part.ends_with('s'));
-            measure(last).or_else(|| measure(first?)).unwrap_or_default()
+            let first = parts
+                .first()
+                .filter(|part| part.len() > 3 && part.ends_with('s'));
+            measure(last)
+                .or_else(|| measure(first?))
+                .unwrap_or_default()
         };
         let power = match last {
             "k" | "thousands" => 3,
@@ -69,20 +82,33 @@ impl Field {
             "micros" => -6,
             _ => 0,
         };
-        Self { unit, power, label, may_be_minor: false }
+        Self {
+            unit,
+            power,
+            label,
+            may_be_minor: false,
+        }
     }
 
     /// The field of this name, in a record whose amounts are written so.
     pub fn among(self, name: &str, cents: Cents) -> Self {
         let is_amount = || {
             let parts = parts(name);
-            parts.last().is_some_and(|part| AMOUNTS.contains(&part.as_str()))
+            parts
+                .last()
+                .is_some_and(|part| AMOUNTS.contains(&part.as_str()))
                 || parts.first().is_some_and(|part| part == "amount")
         };
         match cents {
             _ if cents == Cents::No || self != Self::default() || !is_amount() => self,
-            Cents::Surely => Self { unit: Unit::Minor, ..self },
-            _ => Self { may_be_minor: true, ..self },
+            Cents::Surely => Self {
+                unit: Unit::Minor,
+                ..self
+            },
+            _ => Self {
+                may_be_minor: true,
+                ..self
+            },
         }
     }
 }
@@ -111,7 +137,10 @@ pub fn is_limit(name: &str) -> bool {
 
 /// `hasMore`, `has_more` and `has-more` as `hasmore`.
 pub fn squeezed(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    name.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }
 
 /// The lower-case words of `totalCents`, `total_cents` or `Total (cents)`.
@@ -121,7 +150,8 @@ pub fn parts(name: &str) -> Vec<String> {
         if letter.is_alphanumeric() {
             match parts.last_mut() {
                 Some(part)
-                    if previous.is_alphanumeric() && !(letter.is_uppercase() && previous.is_lowercase()) =>
+                    if previous.is_alphanumeric()
+                        && !(letter.is_uppercase() && previous.is_lowercase()) =>
                 {
                     part.extend(letter.to_lowercase());
                 }

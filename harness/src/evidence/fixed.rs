@@ -16,7 +16,8 @@ pub fn parse(text: &str) -> Option<Fixed> {
         None => (text, 0),
     };
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let (mut value, mut power): (Fixed, i32) = (0, DECIMALS + exponent + i32::try_from(whole.len()).ok()?);
+    let (mut value, mut power): (Fixed, i32) =
+        (0, DECIMALS + exponent + i32::try_from(whole.len()).ok()?);
     for byte in whole.bytes().chain(fraction.bytes()) {
         if !byte.is_ascii_digit() || value >= LIMIT {
             return None;
@@ -32,7 +33,9 @@ pub fn parse(text: &str) -> Option<Fixed> {
 
 /// Multiplies by a whole number. `None` if the product is out of range.
 pub fn scale(value: Fixed, factor: i128) -> Option<Fixed> {
-    value.checked_mul(factor).filter(|product| product.unsigned_abs() < LIMIT.unsigned_abs())
+    value
+        .checked_mul(factor)
+        .filter(|product| product.unsigned_abs() < LIMIT.unsigned_abs())
 }
 
 /// `a / b`, to a float's precision.
@@ -47,12 +50,16 @@ pub fn of(count: usize) -> Fixed {
 
 /// The value, if it is a whole number in this range.
 pub fn whole(value: Fixed, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
-    let within = (Fixed::from(*range.start()) * ONE..=Fixed::from(*range.end()) * ONE).contains(&value);
+    let within =
+        (Fixed::from(*range.start()) * ONE..=Fixed::from(*range.end()) * ONE).contains(&value);
     (within && value % ONE == 0).then_some((value / ONE) as i64)
 }
 
 pub fn text(value: Fixed) -> String {
     let sign = if value < 0 { "-" } else { "" };
     let digits = format!("{sign}{}.{:012}", value.abs() / ONE, value.abs() % ONE);
-    digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+    digits
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }

@@ -15,17 +15,29 @@ use crate::model::ToolSpec;
 pub const QUERY_TOOL: &str = "results_query";
 pub const SHOW_TOOL: &str = "results_show";
 
-const LIMITS: Limits =
-    Limits { time: Duration::from_secs(5), memory: 128 << 20, rows: 50_000, bytes: 4 << 20 };
+const LIMITS: Limits = Limits {
+    time: Duration::from_secs(5),
+    memory: 128 << 20,
+    rows: 50_000,
+    bytes: 4 << 20,
+};
 const MAX_EXHIBITS: usize = 4;
 const MAX_TITLE_CHARS: usize = 120;
 
 pub fn host_tools() -> Vec<ToolSpec> {
     let text = json!({"type": "string"});
     let tool = |name: &str, description: &str, properties: Value| {
-        let required: Vec<_> = properties.as_object().into_iter().flat_map(|object| object.keys()).collect();
+        let required: Vec<_> = properties
+            .as_object()
+            .into_iter()
+            .flat_map(|object| object.keys())
+            .collect();
         let schema = json!({"type": "object", "required": required, "properties": properties});
-        ToolSpec { name: name.to_owned(), description: description.to_owned(), schema }
+        ToolSpec {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            schema,
+        }
     };
     vec![
         tool(
@@ -46,17 +58,31 @@ pub fn host_tools() -> Vec<ToolSpec> {
 impl Evidence {
     /// Runs `results_query` or `results_show`. An error is text for the model to correct.
     pub fn run(&mut self, tool: &str, arguments: &Value) -> Result<Seen, String> {
-        let sql = arguments["sql"].as_str().ok_or("`sql` must be a string that holds one SELECT.")?;
+        let sql = arguments["sql"]
+            .as_str()
+            .ok_or("`sql` must be a string that holds one SELECT.")?;
         let call = Call::read(&Value::from(sql), self.support());
         match tool {
             QUERY_TOOL => Ok(self.keep_query(self.select(sql, &call)?, &call)),
             SHOW_TOOL => {
-                let form = arguments["as"].as_str().unwrap_or(Form::Table.as_str()).parse();
+                let form = arguments["as"]
+                    .as_str()
+                    .unwrap_or(Form::Table.as_str())
+                    .parse();
                 let form = form.map_err(|error| format!("`as`: {error}."))?;
                 let title = arguments["title"].as_str().unwrap_or_default();
-                let title = title.chars().map(|sign| if sign.is_control() { ' ' } else { sign });
+                let title = title
+                    .chars()
+                    .map(|sign| if sign.is_control() { ' ' } else { sign });
                 let table = self.select(sql, &call)?;
-                self.show(Exhibit { form, title: title.take(MAX_TITLE_CHARS).collect(), table }, call)
+                self.show(
+                    Exhibit {
+                        form,
+                        title: title.take(MAX_TITLE_CHARS).collect(),
+                        table,
+                    },
+                    call,
+                )
             }
             _ => Err(format!("There is no tool {tool}.")),
         }
@@ -65,8 +91,13 @@ impl Evidence {
     /// The stored result of a query is what the model saw of it, and its tables may since have other names.
     pub(super) fn recall_query(&mut self, lookup: &Lookup, call: &Call) {
         let content = Content::of(lookup);
-        let Some(mut table) = content.tables.into_iter().next().map(|rows| rows.table) else { return };
-        table.truncated = lookup.partial || lookup.rows.is_some_and(|rows| rows > table.rows.len() as i64);
+        let Some(mut table) = content.tables.into_iter().next().map(|rows| rows.table) else {
+            return;
+        };
+        table.truncated = lookup.partial
+            || lookup
+                .rows
+                .is_some_and(|rows| rows > table.rows.len() as i64);
         self.keep_query(table, call);
     }
 
@@ -74,8 +105,12 @@ impl Evidence {
         if !sql::is_select(sql) {
             return Err("Only a single SELECT is allowed.".to_owned());
         }
-        let tables =
-            self.used(call).map(|stored| (stored.name.as_str(), sheets::with_numbers(stored.table.clone())));
+        let tables = self.used(call).map(|stored| {
+            (
+                stored.name.as_str(),
+                sheets::with_numbers(stored.table.clone()),
+            )
+        });
         let mut table = Workbench::select(tables, sql, &LIMITS).map_err(|error| {
             let describe = |stored: &Stored| format!("{}({})", stored.name, stored.table.columns.join(", "));
             let tables: String =
@@ -92,19 +127,29 @@ impl Evidence {
     }
 
     fn used<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = &'a Stored> {
-        self.tables.iter().filter(|stored| call.names.contains(&stored.name))
+        self.tables
+            .iter()
+            .filter(|stored| call.names.contains(&stored.name))
     }
 
     /// The tools whose partial results a query reads. All the pages of a result, read together, are whole.
     fn rests_on(&self, call: &Call) -> Vec<String> {
         let is_whole = |tool: &String| {
-            let pages =
-                || self.tables.iter().filter(|stored| stored.page.as_ref().is_some_and(|(of, _)| of == tool));
-            let more = |stored: Option<&Stored>| stored.and_then(|stored| Some(stored.page.as_ref()?.1));
+            let pages = || {
+                self.tables
+                    .iter()
+                    .filter(|stored| stored.page.as_ref().is_some_and(|(of, _)| of == tool))
+            };
+            let more =
+                |stored: Option<&Stored>| stored.and_then(|stored| Some(stored.page.as_ref()?.1));
             (more(pages().next()), more(pages().next_back())) == (Some(true), Some(false))
                 && pages().all(|stored| call.names.contains(&stored.name))
         };
-        self.used(call).flat_map(|stored| &stored.rests_on).filter(|tool| !is_whole(tool)).cloned().collect()
+        self.used(call)
+            .flat_map(|stored| &stored.rests_on)
+            .filter(|tool| !is_whole(tool))
+            .cloned()
+            .collect()
     }
 
     fn keep_query(&mut self, table: Table, call: &Call) -> Seen {
@@ -116,8 +161,20 @@ impl Evidence {
         };
         rests_on.extend(table.truncated.then(|| QUERY_TOOL.to_owned()));
         self.queries += 1;
-        let source = Source { looked_up: true, rests_on, computed: true, ..Source::default() };
-        self.keep(Content::of_table(table), &format!("q{}", self.queries), why, call, source).0
+        let source = Source {
+            looked_up: true,
+            rests_on,
+            computed: true,
+            ..Source::default()
+        };
+        self.keep(
+            Content::of_table(table),
+            &format!("q{}", self.queries),
+            why,
+            call,
+            source,
+        )
+        .0
     }
 
     fn show(&mut self, mut exhibit: Exhibit, call: Call) -> Result<Seen, String> {
@@ -140,7 +197,9 @@ impl Evidence {
             self.shown.remove(at);
         }
         if self.shown.len() == MAX_EXHIBITS {
-            return Err(format!("An answer can show at most {MAX_EXHIBITS} tables, files and charts."));
+            return Err(format!(
+                "An answer can show at most {MAX_EXHIBITS} tables, files and charts."
+            ));
         }
         let mut rests_on = self.rests_on(&call);
         rests_on.extend(exhibit.table.truncated.then(|| SHOW_TOOL.to_owned()));
@@ -153,8 +212,15 @@ impl Evidence {
             count_rows(rows),
             exhibit.form
         );
-        self.shown.push(Shown { exhibit, literals, rests_on });
-        Ok(Seen { text: text + &seen.text, ..seen })
+        self.shown.push(Shown {
+            exhibit,
+            literals,
+            rests_on,
+        });
+        Ok(Seen {
+            text: text + &seen.text,
+            ..seen
+        })
     }
 
     /// Numbers in the table that the model invented in an earlier call.
@@ -164,8 +230,13 @@ impl Evidence {
             _ => None,
         });
         let is_invented = |digits: &&str| {
-            super::fixed::parse(digits).is_some_and(|value| !self.invented.between(value, value).is_empty())
+            super::fixed::parse(digits)
+                .is_some_and(|value| !self.invented.between(value, value).is_empty())
         };
-        numbers.filter(is_invented).take(20).map(str::to_owned).collect()
+        numbers
+            .filter(is_invented)
+            .take(20)
+            .map(str::to_owned)
+            .collect()
     }
 }

@@ -22,18 +22,30 @@ const LARGE_DEPTH: usize = 4;
 /// The result's prose, and each of its JSON values once.
 pub fn of(lookup: &Lookup) -> (String, Vec<Value>) {
     let text = lookup.result.trim_start_matches('\u{feff}');
-    let Some(structured) = lookup.structured.as_deref().filter(|json| !unspaced(json).eq(unspaced(text)))
+    let Some(structured) = lookup
+        .structured
+        .as_deref()
+        .filter(|json| !unspaced(json).eq(unspaced(text)))
     else {
         return split(text, LARGE_DEPTH);
     };
     // Only what is parsed whole can be compared.
-    let depth = if text.len() < structured.len() / 4 { LARGE_DEPTH } else { 0 };
+    let depth = if text.len() < structured.len() / 4 {
+        LARGE_DEPTH
+    } else {
+        0
+    };
     let (prose, mut values) = split(text, depth);
     if let Ok(structured) = parse(structured, depth) {
         // Python's SDK wraps what is not an object as `{"result": ...}`.
-        let inner = structured.as_object().filter(|object| object.len() == 1).and_then(|o| o.get("result"));
+        let inner = structured
+            .as_object()
+            .filter(|object| object.len() == 1)
+            .and_then(|o| o.get("result"));
         let repeats = |value: &Value| {
-            values.contains(value) || value.as_str() == Some(text) || value.as_array() == Some(&values)
+            values.contains(value)
+                || value.as_str() == Some(text)
+                || value.as_array() == Some(&values)
         };
         if !repeats(&structured) && !inner.is_some_and(repeats) {
             values.insert(0, structured);
@@ -51,7 +63,9 @@ fn unspaced(json: &str) -> impl Iterator<Item = u8> {
 fn split(text: &str, depth: usize) -> (String, Vec<Value>) {
     let (mut prose, mut values, mut rest, mut false_starts) = (String::new(), Vec::new(), text, 0);
     while !rest.is_empty() {
-        if rest.trim_start_matches([' ', '\t']).starts_with(['{', '[']) && false_starts < MAX_FALSE_STARTS {
+        if rest.trim_start_matches([' ', '\t']).starts_with(['{', '['])
+            && false_starts < MAX_FALSE_STARTS
+        {
             let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
             let json = stream.next().and_then(Result::ok);
             let after = rest[stream.byte_offset()..].trim_start_matches([' ', '\r']);
@@ -105,8 +119,15 @@ impl<'a> Visitor<'a> for Fields {
     fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Value, A::Error> {
         let mut object = serde_json::Map::new();
         while let Some((key, json)) = fields.next_entry::<String, &RawValue>()? {
-            let depth = if HEADER_KEYS.contains(&key.as_str()) { 0 } else { self.0 };
-            object.insert(key, parse(json.get(), depth).map_err(serde::de::Error::custom)?);
+            let depth = if HEADER_KEYS.contains(&key.as_str()) {
+                0
+            } else {
+                self.0
+            };
+            object.insert(
+                key,
+                parse(json.get(), depth).map_err(serde::de::Error::custom)?,
+            );
         }
         Ok(object.into())
     }

@@ -19,7 +19,9 @@ fn score(set: &str) -> Score {
         match kind {
             "?" => {
                 evidence = Evidence::default();
-                [STAMP, text].into_iter().for_each(|given| evidence.given(given));
+                [STAMP, text]
+                    .into_iter()
+                    .for_each(|given| evidence.given(given));
             }
             "<" => arguments = text,
             "=" => drop(evidence.add(&lookup(arguments, &lines))),
@@ -30,10 +32,15 @@ fn score(set: &str) -> Score {
                 let flagged = |figure| evidence.check(&format!("{head}{figure}{tail}")).unverified;
                 score.pairs += 1;
                 score.foreign += usize::from(language != "en");
+                score.false_alarms.extend(
+                    flagged(right)
+                        .iter()
+                        .take(1)
+                        .map(|figure| format!("{figure}: {text}")),
+                );
                 score
-                    .false_alarms
-                    .extend(flagged(right).iter().take(1).map(|figure| format!("{figure}: {text}")));
-                score.missed.extend(flagged(wrong).is_empty().then(|| text.to_owned()));
+                    .missed
+                    .extend(flagged(wrong).is_empty().then(|| text.to_owned()));
             }
         }
     }
@@ -42,7 +49,10 @@ fn score(set: &str) -> Score {
 
 fn meets_the_goal(name: &str, score: &Score) {
     let (pairs, missed, alarms) = (score.pairs, score.missed.len(), score.false_alarms.len());
-    println!("{name}: flagged {} of {pairs} wrong and {alarms} of {pairs} right answers", pairs - missed);
+    println!(
+        "{name}: flagged {} of {pairs} wrong and {alarms} of {pairs} right answers",
+        pairs - missed
+    );
     assert!(pairs >= 75 && score.foreign * 5 >= pairs);
     assert!(missed * 20 <= pairs && alarms * 50 <= pairs);
 }
@@ -56,5 +66,8 @@ fn the_tuning_set_meets_the_goal() {
 
 #[test]
 fn the_held_out_set_meets_the_goal() {
-    meets_the_goal("held out", &score(include_str!("../../../tests/labelled/held-out.txt")));
+    meets_the_goal(
+        "held out",
+        &score(include_str!("../../../tests/labelled/held-out.txt")),
+    );
 }

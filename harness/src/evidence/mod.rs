@@ -109,15 +109,25 @@ impl Evidence {
     /// Takes text that supports figures: a question, the date stamp, the instructions.
     pub fn given(&mut self, text: &str) {
         let is_zone = |word: &&str| {
-            word.contains('/') && word.starts_with(char::is_uppercase) && !word.contains(char::is_numeric)
+            word.contains('/')
+                && word.starts_with(char::is_uppercase)
+                && !word.contains(char::is_numeric)
         };
-        let words = text.split(|sign: char| !(sign.is_alphanumeric() || matches!(sign, '/' | '_' | '-')));
-        let zone = words.filter(is_zone).take(8).find_map(|name| TimeZone::get(name).ok());
-        self.zones.extend(zone.filter(|zone| !self.zones.contains(zone)));
+        let words =
+            text.split(|sign: char| !(sign.is_alphanumeric() || matches!(sign, '/' | '_' | '-')));
+        let zone = words
+            .filter(is_zone)
+            .take(8)
+            .find_map(|name| TimeZone::get(name).ok());
+        self.zones
+            .extend(zone.filter(|zone| !self.zones.contains(zone)));
         let figures = figure::scan(&figure::plain(text), false);
         let moments = figures.iter().filter_map(|figure| figure.meanings.first());
         self.today.extend(
-            moments.filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_))).take(2).cloned(),
+            moments
+                .filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_)))
+                .take(2)
+                .cloned(),
         );
         self.today.drain(..self.today.len().saturating_sub(8));
         self.trust(figures.iter());
@@ -128,9 +138,11 @@ impl Evidence {
         let text = figure::plain(answer);
         let claims = claims::Claims::of(&text).all;
         let figures = claims.iter().map(|claim| &claim.figure);
-        self.trust(
-            figures.filter(|figure| !unverified.iter().any(|flagged| *flagged == text[figure.span.clone()])),
-        );
+        self.trust(figures.filter(|figure| {
+            !unverified
+                .iter()
+                .any(|flagged| *flagged == text[figure.span.clone()])
+        }));
     }
 
     /// Takes a successful lookup from earlier in the conversation, and describes the tables that it became.
@@ -143,11 +155,24 @@ impl Evidence {
             _ => drop(self.add_result(lookup, &call)),
         }
         let describe = |stored: &Stored| {
-            let Stored { name, table, rests_on, .. } = stored;
-            let columns: String =
-                table.columns.join(", ").chars().filter(|sign| !sign.is_control()).take(400).collect();
+            let Stored {
+                name,
+                table,
+                rests_on,
+                ..
+            } = stored;
+            let columns: String = table
+                .columns
+                .join(", ")
+                .chars()
+                .filter(|sign| !sign.is_control())
+                .take(400)
+                .collect();
             let partial = if rests_on.is_empty() { "" } else { ", partial" };
-            format!("{name} ({columns}): {}{partial}", view::count_rows(table.rows.len()))
+            format!(
+                "{name} ({columns}): {}{partial}",
+                view::count_rows(table.rows.len())
+            )
         };
         let tables: Vec<_> = self.tables[known..].iter().map(describe).collect();
         (!tables.is_empty()).then(|| format!("{}, from {}", tables.join("; "), lookup.tool))
@@ -176,22 +201,35 @@ impl Evidence {
     }
 
     pub fn exhibits(&self) -> Vec<Exhibit> {
-        self.shown.iter().map(|shown| shown.exhibit.clone()).collect()
+        self.shown
+            .iter()
+            .map(|shown| shown.exhibit.clone())
+            .collect()
     }
 
     fn unverified_in(&self, shown: &Shown) -> impl Iterator<Item = String> {
-        shown.literals.iter().chain([&shown.exhibit.title]).flat_map(|text| self.check_text(text).unverified)
+        shown
+            .literals
+            .iter()
+            .chain([&shown.exhibit.title])
+            .flat_map(|text| self.check_text(text).unverified)
     }
 
     fn support(&self) -> Support<'_> {
-        Support { sources: &self.sources, zones: &self.zones }
+        Support {
+            sources: &self.sources,
+            zones: &self.zones,
+        }
     }
 
     fn trust<'a>(&mut self, figures: impl Iterator<Item = &'a figure::Figure>) {
         let mut facts = Facts::default();
         figures.for_each(|figure| facts.add_figure(figure, Field::default()));
         facts.seal();
-        self.sources.push(Source { facts, ..Source::default() });
+        self.sources.push(Source {
+            facts,
+            ..Source::default()
+        });
     }
 
     /// Also returns whether the model saw only the start of the result.
@@ -223,19 +261,33 @@ impl Evidence {
         call: &Call,
         mut source: Source,
     ) -> (Seen, bool) {
-        let names =
-            content.tables.iter().enumerate().map(|(at, rows)| match fields::parts(&rows.path).pop() {
+        let names = content.tables.iter().enumerate().map(|(at, rows)| {
+            match fields::parts(&rows.path).pop() {
                 _ if at == 0 => name.to_owned(),
                 key => format!("{name}_{}", key.unwrap_or_else(|| (at + 1).to_string())),
-            });
+            }
+        });
         let names = tabular::unique_names(&names.collect::<Vec<_>>());
-        let View { text, mut facts, invented, cut, .. } = View::of(&content, &names, partial, call);
+        let View {
+            text,
+            mut facts,
+            invented,
+            cut,
+            ..
+        } = View::of(&content, &names, partial, call);
         self.invented.absorb(&call.invented);
         self.invented.absorb(&invented);
-        facts.remove(if source.computed { &self.invented } else { &call.invented });
+        facts.remove(if source.computed {
+            &self.invented
+        } else {
+            &call.invented
+        });
         facts.absorb(&call.filters);
-        let rows =
-            content.tables.first().filter(|rows| !rows.is_record()).map(|rows| rows.table.rows.len() as i64);
+        let rows = content
+            .tables
+            .first()
+            .filter(|rows| !rows.is_record())
+            .map(|rows| rows.table.rows.len() as i64);
         for (rows, name) in content.tables.into_iter().zip(names) {
             self.tables.push(Stored {
                 name,
@@ -246,7 +298,14 @@ impl Evidence {
         }
         source.facts = facts;
         self.sources.push(source);
-        (Seen { text, rows, partial: partial.is_some() || cut }, cut)
+        (
+            Seen {
+                text,
+                rows,
+                partial: partial.is_some() || cut,
+            },
+            cut,
+        )
     }
 }
 

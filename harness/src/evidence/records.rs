@@ -40,27 +40,47 @@ pub fn table(items: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Tabl
     if values == 0 || rows.len() * names.len() > 1000 + CELLS_PER_VALUE * values {
         return None;
     }
-    rows.iter_mut().for_each(|row| row.resize(names.len(), Cell::Null));
-    let columns = names.into_iter().map(|name| name.replace(NESTED, "_")).collect();
-    Some(Table { columns, rows, truncated: false })
+    rows.iter_mut()
+        .for_each(|row| row.resize(names.len(), Cell::Null));
+    let columns = names
+        .into_iter()
+        .map(|name| name.replace(NESTED, "_"))
+        .collect();
+    Some(Table {
+        columns,
+        rows,
+        truncated: false,
+    })
 }
 
 /// As [`table`], for an array that is still text. Only one of its items is parsed at a time.
 pub fn table_of_text(json: &str) -> Option<Table> {
     let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-    table(items.into_iter().map(|item| serde_json::from_str::<Value>(item.get()).unwrap_or_default()))
+    table(
+        items
+            .into_iter()
+            .map(|item| serde_json::from_str::<Value>(item.get()).unwrap_or_default()),
+    )
 }
 
 /// Whether the text begins as an array of objects does.
 pub fn begin(text: &str) -> bool {
-    text.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
+    text.strip_prefix('[')
+        .is_some_and(|items| items.trim_start().starts_with('{'))
 }
 
 impl Columns {
-    fn fill(&mut self, row: &mut Vec<Cell>, prefix: &str, object: &Map<String, Value>) -> Option<()> {
+    fn fill(
+        &mut self,
+        row: &mut Vec<Cell>,
+        prefix: &str,
+        object: &Map<String, Value>,
+    ) -> Option<()> {
         for (key, value) in object {
             let place = match value {
-                Value::Object(inner) if !inner.is_empty() && prefix.len() + key.len() < MAX_PATH_BYTES => {
+                Value::Object(inner)
+                    if !inner.is_empty() && prefix.len() + key.len() < MAX_PATH_BYTES =>
+                {
                     self.fill(row, &format!("{prefix}{key}{NESTED}"), inner)?;
                     continue;
                 }

@@ -16,15 +16,23 @@ pub fn split(text: &str) -> (String, Vec<Table>) {
     let is_break = |line: &&str| line.trim().is_empty() || line.starts_with("```");
     for block in lines.chunk_by(|a, b| is_break(a) == is_break(b)) {
         let untitled = usize::from(block[0].trim_end().ends_with(':') || block[0].starts_with('#'));
-        let found = markdown(block)
-            .or_else(|| Some((untitled..block.len(), delimited(&block[untitled..].concat())?)));
+        let found = markdown(block).or_else(|| {
+            Some((
+                untitled..block.len(),
+                delimited(&block[untitled..].concat())?,
+            ))
+        });
         let Some((taken, table)) = found.filter(|_| tables.len() < MAX_TABLES) else {
             prose.extend(block.iter().copied());
             continue;
         };
         tables.push(table);
         prose.extend(
-            block[..taken.start].iter().chain(&["(table below)\n"]).chain(&block[taken.end..]).copied(),
+            block[..taken.start]
+                .iter()
+                .chain(&["(table below)\n"])
+                .chain(&block[taken.end..])
+                .copied(),
         );
     }
     if tables.len() == 1 && prose.trim() == "(table below)" {
@@ -36,8 +44,14 @@ pub fn split(text: &str) -> (String, Vec<Table>) {
 /// Turns each column whose text is all amounts, such as `$1,200.50`, into numbers that can be summed.
 pub fn with_numbers(mut table: Table) -> Table {
     for column in 0..table.columns.len() {
-        let Some(numbers) = amounts(&table, column) else { continue };
-        table.rows.iter_mut().zip(numbers).for_each(|(row, number)| row[column] = number);
+        let Some(numbers) = amounts(&table, column) else {
+            continue;
+        };
+        table
+            .rows
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(row, number)| row[column] = number);
     }
     table
 }
@@ -51,53 +65,93 @@ pub fn amounts(table: &Table, column: usize) -> Option<Vec<Cell>> {
         Cell::Text(text) => amount(text, decimal).map(Cell::Number),
         other => Some(other.clone()),
     };
-    let numbers: Vec<_> =
-        ['.', ','].into_iter().find_map(|sign| cells().map(|cell| read(cell, sign)).collect())?;
-    numbers.iter().any(|cell| matches!(cell, Cell::Number(_))).then_some(numbers)
+    let numbers: Vec<_> = ['.', ',']
+        .into_iter()
+        .find_map(|sign| cells().map(|cell| read(cell, sign)).collect())?;
+    numbers
+        .iter()
+        .any(|cell| matches!(cell, Cell::Number(_)))
+        .then_some(numbers)
 }
 
 fn amount(text: &str, decimal: char) -> Option<serde_json::Number> {
-    let (sign, text) = text.strip_prefix(['-', '−']).map_or(("", text), |rest| ("-", rest));
-    let text =
-        text.trim_start_matches(['$', '€', '£', '¥', '₹']).trim_end_matches('.').trim_end_matches("kr");
-    let numeral = text.trim_end_matches(['€', '%']).trim_matches(words::is_space);
-    let padded = numeral.starts_with('0') && numeral[1..].starts_with(|sign: char| sign.is_ascii_digit());
-    let numeric = |sign: char| sign.is_ascii_digit() || matches!(sign, '.' | ',') || words::is_space(sign);
-    if padded || !numeral.starts_with(|sign: char| sign.is_ascii_digit()) || !numeral.chars().all(numeric) {
+    let (sign, text) = text
+        .strip_prefix(['-', '−'])
+        .map_or(("", text), |rest| ("-", rest));
+    let text = text
+        .trim_start_matches(['$', '€', '£', '¥', '₹'])
+        .trim_end_matches('.')
+        .trim_end_matches("kr");
+    let numeral = text
+        .trim_end_matches(['€', '%'])
+        .trim_matches(words::is_space);
+    let padded =
+        numeral.starts_with('0') && numeral[1..].starts_with(|sign: char| sign.is_ascii_digit());
+    let numeric =
+        |sign: char| sign.is_ascii_digit() || matches!(sign, '.' | ',') || words::is_space(sign);
+    if padded
+        || !numeral.starts_with(|sign: char| sign.is_ascii_digit())
+        || !numeral.chars().all(numeric)
+    {
         return None;
     }
-    let exact = format!("{sign}{numeral}").parse().ok().filter(|_| decimal == '.');
-    exact.or_else(|| format!("{sign}{}", fixed::text(figure::read(numeral, decimal)?.0)).parse().ok())
+    let exact = format!("{sign}{numeral}")
+        .parse()
+        .ok()
+        .filter(|_| decimal == '.');
+    exact.or_else(|| {
+        format!("{sign}{}", fixed::text(figure::read(numeral, decimal)?.0))
+            .parse()
+            .ok()
+    })
 }
 
 fn markdown(lines: &[&str]) -> Option<(std::ops::Range<usize>, Table)> {
     let is_rule = |line: &&str| {
-        line.contains('-') && line.contains(['|', '+']) && line.trim().bytes().all(|b| b"|-:+ ".contains(&b))
+        line.contains('-')
+            && line.contains(['|', '+'])
+            && line.trim().bytes().all(|b| b"|-:+ ".contains(&b))
     };
-    let header = lines.windows(2).position(|pair| pair[0].contains('|') && is_rule(&pair[1]))?;
+    let header = lines
+        .windows(2)
+        .position(|pair| pair[0].contains('|') && is_rule(&pair[1]))?;
     let columns = Some(fields(lines[header])).filter(|columns| columns.len() <= MAX_COLUMNS)?;
-    let rows = lines[header + 2..].iter().take_while(|line| line.contains('|')).map(|line| fields(line));
+    let rows = lines[header + 2..]
+        .iter()
+        .take_while(|line| line.contains('|'))
+        .map(|line| fields(line));
     let rows: Vec<_> = rows.take_while(|row| row.len() == columns.len()).collect();
     let end = header + 2 + rows.len();
     // A ragged row would leave a table that passes for whole.
-    (!lines.get(end).is_some_and(|line| line.contains('|'))).then(|| (header..end, table(columns, rows)))
+    (!lines.get(end).is_some_and(|line| line.contains('|')))
+        .then(|| (header..end, table(columns, rows)))
 }
 
 fn fields(line: &str) -> Vec<String> {
     let line = line.trim().replace("\\|", "\0");
     let line = line.strip_prefix('|').unwrap_or(&line);
     let line = line.strip_suffix('|').unwrap_or(line);
-    line.split('|').map(|field| field.trim().replace('\0', "|")).collect()
+    line.split('|')
+        .map(|field| field.trim().replace('\0', "|"))
+        .collect()
 }
 
 /// CSV, if every line has the header's width and the header reads like one. Prose has commas too.
 fn delimited(text: &str) -> Option<Table> {
     let text = text.trim_matches(['\n', '\r']);
     let (first, _) = text.split_once('\n')?;
-    let delimiter = b"\t;,".iter().find(|delimiter| first.as_bytes().contains(delimiter))?;
-    let mut reader = csv::ReaderBuilder::new().delimiter(*delimiter).from_reader(text.as_bytes());
-    let owned =
-        |record: &csv::StringRecord| record.iter().map(|field| field.trim().to_owned()).collect::<Vec<_>>();
+    let delimiter = b"\t;,"
+        .iter()
+        .find(|delimiter| first.as_bytes().contains(delimiter))?;
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(*delimiter)
+        .from_reader(text.as_bytes());
+    let owned = |record: &csv::StringRecord| {
+        record
+            .iter()
+            .map(|field| field.trim().to_owned())
+            .collect::<Vec<_>>()
+    };
     let columns = owned(reader.headers().ok()?);
     let is_name = |name: &String| {
         name.split(' ').count() <= 5
@@ -111,15 +165,27 @@ fn delimited(text: &str) -> Option<Table> {
     {
         return None;
     }
-    let rows = reader.records().map(|record| record.map(|record| owned(&record))).collect::<Result<_, _>>();
+    let rows = reader
+        .records()
+        .map(|record| record.map(|record| owned(&record)))
+        .collect::<Result<_, _>>();
     Some(table(columns, rows.ok()?))
 }
 
 fn table(columns: Vec<String>, rows: Vec<Vec<String>>) -> Table {
-    let cell = |text: String| if text.is_empty() { Cell::Null } else { Cell::Text(text) };
+    let cell = |text: String| {
+        if text.is_empty() {
+            Cell::Null
+        } else {
+            Cell::Text(text)
+        }
+    };
     Table {
         columns,
-        rows: rows.into_iter().map(|row| row.into_iter().map(cell).collect()).collect(),
+        rows: rows
+            .into_iter()
+            .map(|row| row.into_iter().map(cell).collect())
+            .collect(),
         truncated: false,
     }
 }

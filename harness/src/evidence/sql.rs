@@ -67,7 +67,8 @@ struct Level {
 }
 
 const MAX_TOKENS: usize = 20_000;
-const CLAUSES: &str = "from where group having order limit offset on union except intersect window fetch";
+const CLAUSES: &str =
+    "from where group having order limit offset on union except intersect window fetch";
 const KEYWORDS: &str = "as case when then else end and or not null is in like between distinct all cast over \
     partition by asc desc true false real integer int text numeric decimal float date interval filter";
 const WITH_SETTINGS: &str = "round substr substring strftime printf format ntile lag lead date datetime trunc \
@@ -84,10 +85,16 @@ impl<'a> Statement<'a> {
     pub fn parse(sql: &'a str) -> Self {
         let tokens: Vec<_> = tokens(sql).take(MAX_TOKENS).collect();
         let (mut statement, mut outer, mut level) = (Self::default(), Vec::new(), Level::default());
-        let blank = Token { kind: Kind::Sign, text: "", start: 0, end: 0 };
+        let blank = Token {
+            kind: Kind::Sign,
+            text: "",
+            start: 0,
+            end: 0,
+        };
         let mut column = "";
         for (at, token) in tokens.iter().enumerate() {
-            let [before, after] = [at.wrapping_sub(1), at + 1].map(|at| *tokens.get(at).unwrap_or(&blank));
+            let [before, after] =
+                [at.wrapping_sub(1), at + 1].map(|at| *tokens.get(at).unwrap_or(&blank));
             if token.is("select values") || (token.is(",") && level.lists) {
                 level = Level {
                     item: Some((statement.items.len(), after.start)),
@@ -100,7 +107,11 @@ impl<'a> Statement<'a> {
             match token.kind {
                 _ if token.is("(") => {
                     outer.push(level);
-                    level = Level { lists: false, settings: before.is(WITH_SETTINGS), ..level };
+                    level = Level {
+                        lists: false,
+                        settings: before.is(WITH_SETTINGS),
+                        ..level
+                    };
                 }
                 _ if token.is(")") => level = outer.pop().unwrap_or_default(),
                 _ if token.is(CLAUSES) && level.lists => level = Level::default(),
@@ -108,7 +119,8 @@ impl<'a> Statement<'a> {
                 _ if token.is(";") => continue,
                 _ => {}
             }
-            let is_name = token.kind == Kind::Quoted || (token.kind == Kind::Word && !token.is(KEYWORDS));
+            let is_name =
+                token.kind == Kind::Quoted || (token.kind == Kind::Word && !token.is(KEYWORDS));
             if is_name {
                 statement.names.push(token.text.to_lowercase());
                 column = token.text;
@@ -122,7 +134,9 @@ impl<'a> Statement<'a> {
                 }
                 // `ORDER BY 2` counts columns.
                 _ if is_literal
-                    && !["group", "order"].iter().any(|word| word.eq_ignore_ascii_case(column)) =>
+                    && !["group", "order"]
+                        .iter()
+                        .any(|word| word.eq_ignore_ascii_case(column)) =>
                 {
                     statement.filters.push((column, token.text))
                 }
@@ -139,23 +153,30 @@ impl<'a> Statement<'a> {
 impl<'a> Item<'a> {
     fn read(&mut self, token: Token<'a>, before: Token, after: Token, is_name: bool, level: Level) {
         let follows_value =
-            before.kind != Kind::Sign && !before.is(KEYWORDS) && !before.is("select") || before.is(")");
+            before.kind != Kind::Sign && !before.is(KEYWORDS) && !before.is("select")
+                || before.is(")");
         if level.lists && (before.is("as end") || follows_value) && (is_name || before.is("as")) {
             self.name = token.text;
-            self.literals.extend(
-                (token.kind != Kind::Word).then_some(Literal { text: token.text, place: Place::Alone }),
-            );
+            self.literals
+                .extend((token.kind != Kind::Word).then_some(Literal {
+                    text: token.text,
+                    place: Place::Alone,
+                }));
         } else if is_name && !after.is("( .") || (token.is("*") && before.is("( . select ,")) {
             self.columns.push(token.text);
         } else if matches!(token.kind, Kind::Number | Kind::Text) {
-            let place = if before.is("* / %") || after.is("* /") || (level.settings && before.is(",")) {
-                Place::Setting
-            } else if before.is("+ -") || after.is("+ -") {
-                Place::Added
-            } else {
-                Place::Alone
-            };
-            self.literals.push(Literal { text: token.text, place });
+            let place =
+                if before.is("* / %") || after.is("* /") || (level.settings && before.is(",")) {
+                    Place::Setting
+                } else if before.is("+ -") || after.is("+ -") {
+                    Place::Added
+                } else {
+                    Place::Alone
+                };
+            self.literals.push(Literal {
+                text: token.text,
+                place,
+            });
         }
         self.rescales |= token.is("/ count")
             || (token.kind == Kind::Number && token.text.starts_with("0.0") && before.is("*"));
@@ -165,7 +186,9 @@ impl<'a> Item<'a> {
 impl Token<'_> {
     fn is(&self, words: &str) -> bool {
         matches!(self.kind, Kind::Word | Kind::Sign)
-            && words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text))
+            && words
+                .split(' ')
+                .any(|word| word.eq_ignore_ascii_case(self.text))
     }
 }
 
@@ -176,7 +199,9 @@ fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
             let rest = sql[end..].trim_start();
             let (start, first) = (sql.len() - rest.len(), rest.chars().next()?);
             let until = |close: &str, from: usize| {
-                rest[from..].find(close).map_or(rest.len(), |at| from + at + close.len())
+                rest[from..]
+                    .find(close)
+                    .map_or(rest.len(), |at| from + at + close.len())
             };
             let run = |within: fn(char) -> bool| rest.len() - rest.trim_start_matches(within).len();
             let (kind, length) = match first {
@@ -184,7 +209,10 @@ fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
                 '/' if rest.starts_with("/*") => (None, until("*/", 2)),
                 '\'' => (Some(Kind::Text), until("'", 1)),
                 '"' | '`' => (Some(Kind::Quoted), until(&rest[..1], 1)),
-                '0'..='9' => (Some(Kind::Number), run(|sign| sign.is_ascii_alphanumeric() || sign == '.')),
+                '0'..='9' => (
+                    Some(Kind::Number),
+                    run(|sign| sign.is_ascii_alphanumeric() || sign == '.'),
+                ),
                 _ if first.is_alphabetic() || first == '_' => {
                     (Some(Kind::Word), run(|s| s.is_alphanumeric() || s == '_'))
                 }
@@ -193,9 +221,17 @@ fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
             end = start + length;
             let text = &rest[..length];
             if let Some(kind) = kind {
-                let text =
-                    if matches!(kind, Kind::Text | Kind::Quoted) { text.trim_matches(first) } else { text };
-                return Some(Token { kind, text, start, end });
+                let text = if matches!(kind, Kind::Text | Kind::Quoted) {
+                    text.trim_matches(first)
+                } else {
+                    text
+                };
+                return Some(Token {
+                    kind,
+                    text,
+                    start,
+                    end,
+                });
             }
         }
     })

@@ -51,16 +51,20 @@ impl<'a> Support<'a> {
             Unit::Measure(_, size) => Some((i128::from(size), 1)),
             _ => None,
         };
-        let ways = [(false, (1, 1))].into_iter().chain(other.map(|factor| (true, factor)));
+        let ways = [(false, (1, 1))]
+            .into_iter()
+            .chain(other.map(|factor| (true, factor)));
         ways.flat_map(move |(converted, (times, over))| {
             let [low, high] = [low, high].map(|bound| bound.saturating_mul(times) / over);
             self.sources.iter().flat_map(move |source| {
                 let facts = source.facts.between(low, high).iter();
-                (facts.filter(move |fact| fits(fact, written, hedge, converted))).map(move |fact| Match {
-                    source,
-                    fact: *fact,
-                    written,
-                    exact: fact.value / times * over,
+                (facts.filter(move |fact| fits(fact, written, hedge, converted))).map(move |fact| {
+                    Match {
+                        source,
+                        fact: *fact,
+                        written,
+                        exact: fact.value / times * over,
+                    }
                 })
             })
         })
@@ -73,37 +77,49 @@ impl<'a> Support<'a> {
     /// `the top 3` needs three rows or more.
     fn has_rows(self, rows: Fixed) -> bool {
         rows <= 20 * ONE
-            && self
-                .facts()
-                .any(|facts| facts.between(rows, Fixed::MAX).iter().any(|fact| fact.role == Role::Count))
+            && self.facts().any(|facts| {
+                facts
+                    .between(rows, Fixed::MAX)
+                    .iter()
+                    .any(|fact| fact.role == Role::Count)
+            })
     }
 
     /// A low rank, a rank among the rows, or a day of the month.
     fn has_place(self, place: i64) -> bool {
         let among = |facts: &Facts| {
-            facts.between(Fixed::from(place) * ONE, 40 * ONE).iter().any(|fact| fact.role == Role::Count)
+            facts
+                .between(Fixed::from(place) * ONE, 40 * ONE)
+                .iter()
+                .any(|fact| fact.role == Role::Count)
                 && facts.days.is_empty()
         };
         place <= 4
-            || self
-                .facts()
-                .any(|facts| among(facts) || facts.days.iter().any(|day| day.day == Some(place as i8)))
+            || self.facts().any(|facts| {
+                among(facts) || facts.days.iter().any(|day| day.day == Some(place as i8))
+            })
     }
 
     fn has_day(self, written: Day) -> bool {
         let same = |known: &Day| {
-            let ends_month =
-                written.day == Some(1) || written.date().is_some_and(|date| date == date.last_of_month());
+            let ends_month = written.day == Some(1)
+                || written
+                    .date()
+                    .is_some_and(|date| date == date.last_of_month());
             known.month == written.month
                 && (known.year == written.year || known.year.is_none() || written.year.is_none())
-                && (known.day == written.day || written.day.is_none() || (known.day.is_none() && ends_month))
+                && (known.day == written.day
+                    || written.day.is_none()
+                    || (known.day.is_none() && ends_month))
         };
         // `March 2026`, from a year and a month that stand apart.
         let by_year = || {
             let mut lookups = self.sources.iter().filter(|source| source.looked_up);
             written.day.is_none()
                 && lookups.all(|source| source.facts.days.is_empty())
-                && written.year.is_some_and(|year| self.has_exactly(year.into()))
+                && written
+                    .year
+                    .is_some_and(|year| self.has_exactly(year.into()))
         };
         self.facts().any(|facts| facts.days.iter().any(same))
             || by_year()
@@ -113,7 +129,9 @@ impl<'a> Support<'a> {
     fn has_clock(self, written: Clock) -> bool {
         let minutes = |clock: Clock| i32::from(clock.hour) * 60 + i32::from(clock.minute);
         let same = |known: Clock| match written.second {
-            Some(second) => minutes(known) == minutes(written) && known.second.unwrap_or(0) == second,
+            Some(second) => {
+                minutes(known) == minutes(written) && known.second.unwrap_or(0) == second
+            }
             None => {
                 minutes(known) == minutes(written)
                     || (known.second >= Some(30) && minutes(known) + 1 == minutes(written))
@@ -124,25 +142,38 @@ impl<'a> Support<'a> {
             let hour = Fixed::from(written.hour) * ONE;
             written.minute == 0
                 && facts.clocks.is_empty()
-                && facts.between(hour - ONE, hour).iter().any(|fact| fact.role == Role::Label)
+                && facts
+                    .between(hour - ONE, hour)
+                    .iter()
+                    .any(|fact| fact.role == Role::Label)
         };
-        self.facts().any(|facts| facts.clocks.iter().copied().any(same) || by_hour(facts))
+        self.facts()
+            .any(|facts| facts.clocks.iter().copied().any(same) || by_hour(facts))
             || self.local_times().any(|local| same(local.time().into()))
     }
 
     fn has_name(self, name: &str) -> bool {
-        if self.facts().any(|facts| facts.names.binary_search_by(|known| known.as_str().cmp(name)).is_ok()) {
+        if self.facts().any(|facts| {
+            facts
+                .names
+                .binary_search_by(|known| known.as_str().cmp(name))
+                .is_ok()
+        }) {
             return true;
         }
         let known = || self.facts().flat_map(|facts| &facts.names);
         fn core(name: &str) -> impl Iterator<Item = char> {
-            name.strip_prefix('v').unwrap_or(name).chars().filter(|sign| !matches!(sign, '-' | '_'))
+            name.strip_prefix('v')
+                .unwrap_or(name)
+                .chars()
+                .filter(|sign| !matches!(sign, '-' | '_'))
         }
         // The start of a hash, or one end of a longer name: `W52` of `2026-W52`.
         let is_part = |whole: &str| {
             let rest = whole.strip_prefix(name).or(whole.strip_suffix(name));
             rest.is_some_and(|rest| {
-                (name.len() >= 7 && (whole.len() >= 20 || (is_hex(whole) && whole.starts_with(name))))
+                (name.len() >= 7
+                    && (whole.len() >= 20 || (is_hex(whole) && whole.starts_with(name))))
                     || rest.starts_with(['-', '_'])
                     || rest.ends_with(['-', '_'])
             })
@@ -150,17 +181,30 @@ impl<'a> Support<'a> {
         if known().any(|known| core(known).eq(core(name)) || is_part(known)) {
             return true;
         }
-        let letters = |name: &'_ str| core(name).filter(|sign| !sign.is_ascii_digit()).collect::<String>();
+        let letters = |name: &'_ str| {
+            core(name)
+                .filter(|sign| !sign.is_ascii_digit())
+                .collect::<String>()
+        };
         let family = letters(name);
-        if known().any(|known| core(known).filter(|sign| !sign.is_ascii_digit()).eq(family.chars())) {
+        if known().any(|known| {
+            core(known)
+                .filter(|sign| !sign.is_ascii_digit())
+                .eq(family.chars())
+        }) {
             return false;
         }
         // With none of its kind in the data, `B2B` and `Q3` are words, and `INV-1042` is invoice 1042.
-        let runs = || name.split(|sign: char| !sign.is_ascii_digit()).filter(|run| !run.is_empty());
-        let is_word = runs().map(str::len).sum::<usize>() <= 2 && name.contains(char::is_alphabetic);
+        let runs = || {
+            name.split(|sign: char| !sign.is_ascii_digit())
+                .filter(|run| !run.is_empty())
+        };
+        let is_word =
+            runs().map(str::len).sum::<usize>() <= 2 && name.contains(char::is_alphabetic);
         let has = |run: &str| {
             run.parse().is_ok_and(|number| {
-                self.has_exactly(number) || (family == "fy" && self.has_exactly(number % 100 + 2000))
+                self.has_exactly(number)
+                    || (family == "fy" && self.has_exactly(number % 100 + 2000))
             })
         };
         is_word || STANDARDS.contains(&family.as_str()) || runs().all(has)
@@ -168,7 +212,8 @@ impl<'a> Support<'a> {
 
     fn has_exactly(self, number: i64) -> bool {
         let value = Fixed::from(number) * ONE;
-        self.facts().any(|facts| !facts.between(value, value).is_empty())
+        self.facts()
+            .any(|facts| !facts.between(value, value).is_empty())
     }
 
     fn local_times(self) -> impl Iterator<Item = DateTime> {
@@ -183,7 +228,9 @@ const STANDARDS: [&str; 7] = ["sha", "iso", "rfc", "aes", "utf", "p.", "fy"];
 /// Hexadecimal, with a letter after a digit: `3fa9c21be07d` is a hash, and `ab1234567` a serial number.
 fn is_hex(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && name.trim_start_matches(char::is_alphabetic).contains(char::is_alphabetic)
+        && name
+            .trim_start_matches(char::is_alphabetic)
+            .contains(char::is_alphabetic)
 }
 
 /// The true values that may be written so.
@@ -194,18 +241,27 @@ pub fn bounds(written: Quantity, hedge: Hedge) -> (Fixed, Fixed) {
         round *= 10;
     }
     // A plain `0` means none.
-    let half = if value == 0 && step == ONE && written.unit == Unit::None { 0 } else { step / 2 };
+    let half = if value == 0 && step == ONE && written.unit == Unit::None {
+        0
+    } else {
+        step / 2
+    };
     let reach = round.min(value / 4).max(half);
     let slack = match hedge {
         Hedge::Over => return (value - half, value + reach),
         Hedge::Under => return (value - reach, value + half),
         // `about 350` may be to the nearest fifty.
         Hedge::About if value % (round * 5) == 0 && value < round * 100 && step >= ONE => {
-            (round * 5 / 2).min(value / 30).max((round / 2).min(value / 8))
+            (round * 5 / 2)
+                .min(value / 30)
+                .max((round / 2).min(value / 8))
         }
         Hedge::About => (round / 2).min(value / 8),
         // With no hedge, `1,300` may be rounded, but `410` and `2,000` claim every digit.
-        _ if round >= step * 100 && value >= round * 10 && fixed::whole(value, 1900..=2100).is_none() => {
+        _ if round >= step * 100
+            && value >= round * 10
+            && fixed::whole(value, 1900..=2100).is_none() =>
+        {
             round / 2
         }
         _ => half,
@@ -220,10 +276,13 @@ fn fits(fact: &Fact, written: Quantity, hedge: Hedge, converted: bool) -> bool {
                 && fact.value == written.value
                 && (written.unit != Unit::Money || fact.value > 2100 * ONE)
         }
-        Role::Count => !converted && !matches!(written.unit, Unit::Money | Unit::Percent | Unit::Minor),
+        Role::Count => {
+            !converted && !matches!(written.unit, Unit::Money | Unit::Percent | Unit::Minor)
+        }
         // `the last 30 days` restates a filter, and `30 visitors` does not.
         Role::Filter => {
-            let restates = hedge != Hedge::None || matches!(written.unit, Unit::Measure(..) | Unit::Percent);
+            let restates =
+                hedge != Hedge::None || matches!(written.unit, Unit::Measure(..) | Unit::Percent);
             restates && hedge != Hedge::About && (converted || fact.value == written.value)
         }
         Role::Converted => converted,
@@ -236,7 +295,9 @@ fn fits(fact: &Fact, written: Quantity, hedge: Hedge, converted: bool) -> bool {
             (_, unit, true) => unit == Unit::None,
             (unit, Unit::Minor, _) => unit == Unit::Minor,
             // `3,900 errors` is no rounding of 3875 ms.
-            (Unit::None, Unit::Measure(..), _) => (fact.value - written.value).abs() <= written.step / 2,
+            (Unit::None, Unit::Measure(..), _) => {
+                (fact.value - written.value).abs() <= written.step / 2
+            }
             (Unit::None, _, _) | (_, Unit::None, _) => true,
             (written, known, _) => written == known,
         }

@@ -56,8 +56,14 @@ impl Wire for Anthropic {
             }
         };
         // The API refuses an empty turn.
-        let is_empty = content.as_array().map_or(text(&content).trim().is_empty(), Vec::is_empty);
-        if is_empty { Vec::new() } else { vec![json!({"role": role, "content": content})] }
+        let is_empty = content
+            .as_array()
+            .map_or(text(&content).trim().is_empty(), Vec::is_empty);
+        if is_empty {
+            Vec::new()
+        } else {
+            vec![json!({"role": role, "content": content})]
+        }
     }
 
     fn feed(&mut self, data: &str) -> Result<bool, Failure> {
@@ -66,7 +72,13 @@ impl Wire for Anthropic {
         match text(&event["type"]) {
             "message_start" => self.note_usage(&event["message"]["usage"]),
             "content_block_start" => {
-                self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+                self.blocks.insert(
+                    index,
+                    event["content_block"]
+                        .as_object()
+                        .cloned()
+                        .unwrap_or_default(),
+                );
             }
             "content_block_delta" => self.extend(index, &event["delta"])?,
             "message_delta" => {
@@ -84,8 +96,12 @@ impl Wire for Anthropic {
         let cut_off = match self.stop_reason.as_str() {
             _ if !self.stopped => return Err(Failure::unfinished()),
             "refusal" => return Err(Failure::declined()),
-            "model_context_window_exceeded" => return Err(Failure::new(Fault::TooLong, self.stop_reason)),
-            "pause_turn" | "schema_enforcement_failed" => return Err(Failure::broken(self.stop_reason)),
+            "model_context_window_exceeded" => {
+                return Err(Failure::new(Fault::TooLong, self.stop_reason));
+            }
+            "pause_turn" | "schema_enforcement_failed" => {
+                return Err(Failure::broken(self.stop_reason));
+            }
             reason => reason == "max_tokens",
         };
         let usage = Value::Object(self.usage);
@@ -94,7 +110,11 @@ impl Wire for Anthropic {
             cached: count(&usage["cache_read_input_tokens"]),
             output: count(&usage["output_tokens"]),
         };
-        let mut reply = Reply { tokens, cut_off, ..Reply::default() };
+        let mut reply = Reply {
+            tokens,
+            cut_off,
+            ..Reply::default()
+        };
         let mut echo = Vec::new();
         for mut block in self.blocks.into_values() {
             let streamed = block.shift_remove("partial_json").unwrap_or_default();
@@ -110,21 +130,33 @@ impl Wire for Anthropic {
                     };
                     block["input"] = wire::echoed(&arguments);
                     let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
-                    reply.calls.push(Call { id, name, arguments });
+                    reply.calls.push(Call {
+                        id,
+                        name,
+                        arguments,
+                    });
                 }
                 _ => {}
             }
             echo.push(block);
         }
-        Ok(Reply { echo: echo.into(), ..reply })
+        Ok(Reply {
+            echo: echo.into(),
+            ..reply
+        })
     }
 }
 
 impl Anthropic {
     /// Counts are cumulative, and a later event may leave some out.
     fn note_usage(&mut self, usage: &Value) {
-        let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
-        self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let counts = usage
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, count)| count.is_number());
+        self.usage
+            .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
     }
 
     fn extend(&mut self, index: u64, delta: &Value) -> Result<(), Failure> {
@@ -135,8 +167,10 @@ impl Anthropic {
             "input_json_delta" => "partial_json",
             _ => return Ok(()),
         };
-        let block =
-            self.blocks.get_mut(&index).ok_or_else(|| Failure::broken("a delta came before its block"))?;
+        let block = self
+            .blocks
+            .get_mut(&index)
+            .ok_or_else(|| Failure::broken("a delta came before its block"))?;
         match block.get_mut(field) {
             Some(Value::String(so_far)) => so_far.push_str(text(&delta[field])),
             _ => drop(block.insert(field.into(), text(&delta[field]).into())),

@@ -37,19 +37,24 @@ impl Wire for Chat {
     const PATH: &str = "chat/completions";
 
     fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
-        let mut request =
-            json!({"model": config.name, "stream": true, "stream_options": {"include_usage": true}});
+        let mut request = json!({"model": config.name, "stream": true, "stream_options": {"include_usage": true}});
         // OpenAI's reasoning models refuse `max_tokens`, and Ollama documents nothing else.
-        let is_openai = config.base_url.as_ref().is_none_or(|url| url.contains(".openai."));
-        let usual = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+        let is_openai = config
+            .base_url
+            .as_ref()
+            .is_none_or(|url| url.contains(".openai."));
+        let usual = if is_openai {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         request[config.max_tokens_field.as_deref().unwrap_or(usual)] = config.output_limit().into();
         if let Some(effort) = &config.effort {
             request["reasoning_effort"] = json!(effort);
         }
         if !tools.is_empty() {
             let offer = |tool: &ToolSpec| {
-                let function =
-                    json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
+                let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
                 json!({"type": "function", "function": function})
             };
             request["tools"] = tools.iter().map(offer).collect();
@@ -81,7 +86,8 @@ impl Wire for Chat {
         }
         if let Some(usage) = chunk.get("usage").filter(|usage| usage.is_object()) {
             let cached = &usage["prompt_tokens_details"]["cached_tokens"];
-            self.tokens = wire::tokens(&usage["prompt_tokens"], cached, &usage["completion_tokens"]);
+            self.tokens =
+                wire::tokens(&usage["prompt_tokens"], cached, &usage["completion_tokens"]);
         }
         let choice = &chunk["choices"][0];
         let delta = &choice["delta"];
@@ -93,7 +99,10 @@ impl Wire for Chat {
         for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
             self.join(fragment)?;
         }
-        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+        if let Some(reason) = choice["finish_reason"]
+            .as_str()
+            .filter(|reason| !reason.is_empty())
+        {
             self.finish_reason = Some(reason.to_owned());
         }
         Ok(false)
@@ -103,17 +112,25 @@ impl Wire for Chat {
         let cut_off = match self.finish_reason.as_deref() {
             None if !self.done => return Err(Failure::unfinished()),
             Some("error") => return Err(Failure::unfinished()),
-            reason if self.refused || reason == Some("content_filter") => return Err(Failure::declined()),
+            reason if self.refused || reason == Some("content_filter") => {
+                return Err(Failure::declined());
+            }
             reason => reason == Some("length"),
         };
         let mut echo = json!({"role": "assistant", "content": self.content});
-        for (field, thought) in
-            REASONING.iter().zip(self.reasoning).filter(|(_, thought)| !thought.is_empty())
+        for (field, thought) in REASONING
+            .iter()
+            .zip(self.reasoning)
+            .filter(|(_, thought)| !thought.is_empty())
         {
             echo[field] = thought.into();
         }
-        let (calls, echoed): (Vec<_>, Vec<_>) =
-            self.calls.into_iter().filter(|_| !cut_off).map(PartialCall::complete).unzip();
+        let (calls, echoed): (Vec<_>, Vec<_>) = self
+            .calls
+            .into_iter()
+            .filter(|_| !cut_off)
+            .map(PartialCall::complete)
+            .unzip();
         if !calls.is_empty() {
             echo["tool_calls"] = echoed.into();
             if self.content.is_empty() {
@@ -142,9 +159,14 @@ impl Chat {
         });
         let position = continued.unwrap_or(self.calls.len());
         if position == MAX_CALLS {
-            return Err(Failure::broken(format!("the model made more than {MAX_CALLS} calls at once")));
+            return Err(Failure::broken(format!(
+                "the model made more than {MAX_CALLS} calls at once"
+            )));
         } else if continued.is_none() {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
+            self.calls.push(PartialCall {
+                index,
+                ..PartialCall::default()
+            });
         }
         let call = &mut self.calls[position];
         for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
@@ -166,21 +188,35 @@ impl Chat {
 impl PartialCall {
     /// The call, and its echo.
     fn complete(self) -> (Call, Value) {
-        let id = if self.id.is_empty() { format!("call_{:016x}", rand::random::<u64>()) } else { self.id };
+        let id = if self.id.is_empty() {
+            format!("call_{:016x}", rand::random::<u64>())
+        } else {
+            self.id
+        };
         let arguments = wire::arguments(&self.arguments);
-        let function = json!({"name": self.name, "arguments": wire::echoed(&arguments).to_string()});
+        let function =
+            json!({"name": self.name, "arguments": wire::echoed(&arguments).to_string()});
         let mut echo = json!({"id": id, "type": "function", "function": function});
         if let Some(extra) = self.extra_content {
             echo["extra_content"] = extra;
         }
-        (Call { id, name: self.name, arguments }, echo)
+        (
+            Call {
+                id,
+                name: self.name,
+                arguments,
+            },
+            echo,
+        )
     }
 }
 
 /// Servers without a reasoning parser leave the model's thinking at the start of its text.
 fn without_thinking(content: &str) -> &str {
     match content.trim_start().strip_prefix("<think>") {
-        Some(thought) => thought.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
+        Some(thought) => thought
+            .split_once("</think>")
+            .map_or("", |(_, answer)| answer.trim_start()),
         None => content,
     }
 }

@@ -64,11 +64,20 @@ impl<W: Wire> Model for Client<W> {
     }
 
     fn context_tokens(&self) -> usize {
-        self.config.context_limit().saturating_sub(self.config.output_limit() as usize)
+        self.config
+            .context_limit()
+            .saturating_sub(self.config.output_limit() as usize)
     }
 
     fn max_tools(&self) -> usize {
-        self.config.max_tools.map_or(if self.config.api == Api::Anthropic { 512 } else { 128 }, usize::from)
+        self.config.max_tools.map_or(
+            if self.config.api == Api::Anthropic {
+                512
+            } else {
+                128
+            },
+            usize::from,
+        )
     }
 
     fn prefix(&self, system: &str, tools: &[ToolSpec]) -> Prefix {
@@ -85,7 +94,8 @@ impl<W: Wire> Model for Client<W> {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            let backoff = (FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(rand::random_range(0.75..1.0));
+            let backoff =
+                (FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(rand::random_range(0.75..1.0));
             let wait = failure.wait.unwrap_or(backoff);
             let error = self.explain(&failure);
             if !failure.retry || attempt == ATTEMPTS || wait > LONGEST_WAIT {
@@ -100,7 +110,10 @@ impl<W: Wire> Model for Client<W> {
 
 impl<W: Wire> Client<W> {
     fn new(config: &ModelConfig) -> anyhow::Result<Self> {
-        ensure!(!config.name.trim().is_empty(), "`name` under [model] is empty");
+        ensure!(
+            !config.name.trim().is_empty(),
+            "`name` under [model] is empty"
+        );
         ensure!(
             (config.output_limit() as usize) < config.context_limit(),
             "`max_tokens` under [model] leaves no room in `context_tokens` for a question"
@@ -108,7 +121,9 @@ impl<W: Wire> Client<W> {
         let mut url = Url::parse(config.base_url.as_deref().unwrap_or(W::DEFAULT_BASE).trim())
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .context("`base_url` under [model] must be an address that starts with https:// or http://")?;
+            .context(
+                "`base_url` under [model] must be an address that starts with https:// or http://",
+            )?;
         url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), W::PATH));
         Ok(Self {
             config: config.clone(),
@@ -122,19 +137,35 @@ impl<W: Wire> Client<W> {
     async fn attempt(&self, body: &[Bytes; 2]) -> Result<Reply, Failure> {
         let length = body[0].len() + body[1].len();
         let unreachable = |error: reqwest::Error| {
-            Failure::new(Fault::Unreachable, format!("{:#}", anyhow::Error::new(error.without_url())))
+            Failure::new(
+                Fault::Unreachable,
+                format!("{:#}", anyhow::Error::new(error.without_url())),
+            )
         };
-        let http = self.http.get_or_try_init(|| async { self.build() }).await.map_err(unreachable)?;
+        let http = self
+            .http
+            .get_or_try_init(|| async { self.build() })
+            .await
+            .map_err(unreachable)?;
         let pieces = stream::iter(body.clone().map(Ok::<_, std::convert::Infallible>));
-        let request =
-            http.post(self.url.clone()).header(CONTENT_LENGTH, length).body(Body::wrap_stream(pieces));
+        let request = http
+            .post(self.url.clone())
+            .header(CONTENT_LENGTH, length)
+            .body(Body::wrap_stream(pieces));
         let response = request.send().await.map_err(unreachable)?;
         if !response.status().is_success() {
             return Err(refusal(response).await);
         }
-        let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("");
+        let kind = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|kind| kind.to_str().ok())
+            .unwrap_or("");
         if kind.starts_with("text/html") || kind.starts_with("application/json") {
-            return Err(Failure::new(Fault::Rejected, format!("it sent {kind}, not an event stream")));
+            return Err(Failure::new(
+                Fault::Rejected,
+                format!("it sent {kind}, not an event stream"),
+            ));
         }
         let mut reply = read::<W, _>(response.bytes_stream()).await?;
         if reply.tokens == Default::default() {
@@ -159,13 +190,27 @@ impl<W: Wire> Client<W> {
             Some(Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(Host::Domain("localhost")),
         };
-        if is_local { builder.no_proxy() } else { builder }.build()
+        if is_local {
+            builder.no_proxy()
+        } else {
+            builder
+        }
+        .build()
     }
 
     fn explain(&self, failure: &Failure) -> ModelError {
-        let cause =
-            self.config.secrets().iter().fold(failure.cause.clone(), |cause, key| cause.replace(key, "***"));
-        let cause: String = cause.chars().take(500).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let cause = self
+            .config
+            .secrets()
+            .iter()
+            .fold(failure.cause.clone(), |cause, key| {
+                cause.replace(key, "***")
+            });
+        let cause: String = cause
+            .chars()
+            .take(500)
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
         let origin = self.url.origin().ascii_serialization();
         ModelError {
             fault: failure.fault,
@@ -195,14 +240,18 @@ pub(super) async fn read<W: Wire, E: std::error::Error + Send + Sync + 'static>(
         let piece = piece.map_err(|_| std::io::Error::other("the connection broke"))?;
         total += piece.len();
         if total > MAX_STREAM_BYTES {
-            return Err(std::io::Error::other(format!("it is over {} MiB", MAX_STREAM_BYTES >> 20)));
+            return Err(std::io::Error::other(format!(
+                "it is over {} MiB",
+                MAX_STREAM_BYTES >> 20
+            )));
         }
         Ok(piece)
     });
     let mut events = Box::pin(SseByteStream::new(capped));
     let mut turn = W::default();
     while let Some(event) = events.next().await {
-        let event = event.map_err(|error| Failure::broken(format!("the stream failed: {error}")))?;
+        let event =
+            event.map_err(|error| Failure::broken(format!("the stream failed: {error}")))?;
         if let Some(data) = event.data.filter(|data| !data.trim().is_empty())
             && turn.feed(&data)?
         {
@@ -221,18 +270,29 @@ async fn refusal(mut response: Response) -> Failure {
     {
         body.extend_from_slice(&piece);
     }
-    Failure::from_response(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body))
+    Failure::from_response(
+        response.status().as_u16(),
+        response.headers(),
+        &String::from_utf8_lossy(&body),
+    )
 }
 
 fn headers(config: &ModelConfig) -> anyhow::Result<HeaderMap> {
-    let key = config.api_key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
+    let key = config
+        .api_key
+        .as_ref()
+        .map(|key| key.expose_secret().trim())
+        .filter(|key| !key.is_empty());
     ensure!(
         key.is_some() || config.base_url.is_some(),
         "[model] needs an `api_key`, or the `base_url` of a server that takes none"
     );
     let mut pairs = vec![
         ("content-type", "application/json".to_owned()),
-        ("user-agent", concat!("onlooker/", env!("CARGO_PKG_VERSION")).to_owned()),
+        (
+            "user-agent",
+            concat!("onlooker/", env!("CARGO_PKG_VERSION")).to_owned(),
+        ),
     ];
     if config.api == Api::Anthropic {
         pairs.push(("anthropic-version", "2026-10-21".to_owned()));
@@ -241,7 +301,10 @@ fn headers(config: &ModelConfig) -> anyhow::Result<HeaderMap> {
         pairs.extend(key.map(|key| ("authorization", format!("Bearer {key}"))));
     }
     pairs.extend(
-        config.headers.iter().map(|(name, value)| (name.as_str(), value.expose_secret().trim().into())),
+        config
+            .headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.expose_secret().trim().into())),
     );
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {

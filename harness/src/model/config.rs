@@ -53,9 +53,15 @@ impl ModelConfig {
     pub fn secrets(&self) -> Vec<String> {
         let is_credential = |name: &str| {
             let name = name.to_ascii_lowercase();
-            ["auth", "key", "token", "secret", "cookie", "password"].iter().any(|word| name.contains(word))
+            ["auth", "key", "token", "secret", "cookie", "password"]
+                .iter()
+                .any(|word| name.contains(word))
         };
-        let headers = self.headers.iter().filter(|(name, _)| is_credential(name)).map(|(_, value)| value);
+        let headers = self
+            .headers
+            .iter()
+            .filter(|(name, _)| is_credential(name))
+            .map(|(_, value)| value);
         self.api_key
             .iter()
             .chain(headers)
@@ -69,11 +75,19 @@ impl ModelConfig {
         // Compatible servers refuse a limit that does not fit their context beside the prompt.
         let quarter = u32::try_from(self.context_limit() / 4).unwrap_or(u32::MAX);
         let usual = if self.api == Api::Chat { 8_192 } else { 16_384 };
-        self.max_tokens.map_or(quarter.clamp(1, usual), NonZeroU32::get)
+        self.max_tokens
+            .map_or(quarter.clamp(1, usual), NonZeroU32::get)
     }
 
     pub(super) fn context_limit(&self) -> usize {
-        self.context_tokens.map_or(if self.api == Api::Chat { 128_000 } else { 200_000 }, NonZeroUsize::get)
+        self.context_tokens.map_or(
+            if self.api == Api::Chat {
+                128_000
+            } else {
+                200_000
+            },
+            NonZeroUsize::get,
+        )
     }
 }
 

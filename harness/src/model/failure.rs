@@ -21,7 +21,12 @@ pub struct Failure {
 impl Failure {
     pub fn new(fault: Fault, cause: impl Into<String>) -> Self {
         let retry = matches!(fault, Fault::Unreachable | Fault::Busy | Fault::Broken);
-        Self { fault, cause: cause.into(), retry, wait: None }
+        Self {
+            fault,
+            cause: cause.into(),
+            retry,
+            wait: None,
+        }
     }
 
     pub fn broken(cause: impl Into<String>) -> Self {
@@ -48,13 +53,17 @@ impl Failure {
             _ => Fault::Rejected,
         };
         let message = error["message"].as_str().unwrap_or(body);
-        let mut failure =
-            Self::new(named_fault(body).unwrap_or(by_status), format!("HTTP {status}: {message}"));
+        let mut failure = Self::new(
+            named_fault(body).unwrap_or(by_status),
+            format!("HTTP {status}: {message}"),
+        );
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if let Some(advice) = header("x-should-retry").and_then(|advice| advice.parse().ok()) {
             failure.retry = advice;
         }
-        let seconds = header("retry-after-ms").and_then(|ms| ms.parse().ok()).map(|ms: f64| ms / 1000.0);
+        let seconds = header("retry-after-ms")
+            .and_then(|ms| ms.parse().ok())
+            .map(|ms: f64| ms / 1000.0);
         let seconds = seconds.or_else(|| header("retry-after").and_then(retry_after));
         failure.wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         failure
@@ -63,8 +72,14 @@ impl Failure {
     /// An error that arrived inside a stream, after HTTP 200.
     pub fn from_event(error: &Value) -> Self {
         let whole = error.to_string();
-        let refused = [&error["type"], &error["code"]].iter().any(|kind| text(kind).starts_with("invalid_"));
-        let fault = named_fault(&whole).unwrap_or(if refused { Fault::Rejected } else { Fault::Busy });
+        let refused = [&error["type"], &error["code"]]
+            .iter()
+            .any(|kind| text(kind).starts_with("invalid_"));
+        let fault = named_fault(&whole).unwrap_or(if refused {
+            Fault::Rejected
+        } else {
+            Fault::Busy
+        });
         Self::new(fault, error["message"].as_str().unwrap_or(&whole))
     }
 
@@ -94,13 +109,20 @@ fn named_fault(body: &str) -> Option<Fault> {
         ("authentication_error", Fault::Key),
         ("API_KEY_INVALID", Fault::Key),
     ];
-    SIGNS.iter().find(|(sign, _)| body.contains(sign)).map(|(_, fault)| *fault)
+    SIGNS
+        .iter()
+        .find(|(sign, _)| body.contains(sign))
+        .map(|(_, fault)| *fault)
 }
 
 /// Seconds, from a count or a date.
 fn retry_after(header: &str) -> Option<f64> {
     header.trim().parse().ok().or_else(|| {
         let at = jiff::fmt::rfc2822::parse(header).ok()?;
-        Some(at.timestamp().duration_since(Timestamp::now()).as_secs_f64())
+        Some(
+            at.timestamp()
+                .duration_since(Timestamp::now())
+                .as_secs_f64(),
+        )
     })
 }

@@ -37,7 +37,8 @@ impl Wire for Responses {
             request["tools"] = tools.iter().map(offer).collect();
         }
         // Requests with one prefix are routed to one cache.
-        request["prompt_cache_key"] = hex::encode(&Sha256::digest(request.to_string())[..16]).into();
+        request["prompt_cache_key"] =
+            hex::encode(&Sha256::digest(request.to_string())[..16]).into();
         request["input"] = json!([]);
         request
     }
@@ -66,7 +67,9 @@ impl Wire for Responses {
         let event = wire::event(data)?;
         match text(&event["type"]) {
             "response.output_item.done" => self.items.push(event["item"].clone()),
-            "response.completed" | "response.incomplete" => self.ending = Some(event["response"].clone()),
+            "response.completed" | "response.incomplete" => {
+                self.ending = Some(event["response"].clone())
+            }
             "response.failed" => return Err(Failure::from_event(&event["response"]["error"])),
             _ if event["error"].is_object() => return Err(Failure::from_event(&event["error"])),
             "error" => return Err(Failure::from_event(&event)),
@@ -92,7 +95,11 @@ impl Wire for Responses {
         let usage = &ending["usage"];
         let cached = &usage["input_tokens_details"]["cached_tokens"];
         let tokens = wire::tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
-        let mut reply = Reply { tokens, cut_off, ..Reply::default() };
+        let mut reply = Reply {
+            tokens,
+            cut_off,
+            ..Reply::default()
+        };
         for item in &mut self.items {
             match text(&item["type"]) {
                 "message" if item["phase"] == "commentary" => {}
@@ -108,11 +115,18 @@ impl Wire for Responses {
                     let arguments = wire::arguments(text(&item["arguments"]));
                     item["arguments"] = wire::echoed(&arguments).to_string().into();
                     let (id, name) = (text(&item["call_id"]).into(), text(&item["name"]).into());
-                    reply.calls.push(Call { id, name, arguments });
+                    reply.calls.push(Call {
+                        id,
+                        name,
+                        arguments,
+                    });
                 }
                 _ => {}
             }
         }
-        Ok(Reply { echo: self.items.into(), ..reply })
+        Ok(Reply {
+            echo: self.items.into(),
+            ..reply
+        })
     }
 }

@@ -15,21 +15,31 @@ use super::wire::Wire;
 use super::*;
 
 fn sse(events: &[Value]) -> String {
-    events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect()
+    events
+        .iter()
+        .map(|event| format!("data: {event}\r\n\r\n"))
+        .collect()
 }
 
 /// Parses a stream that arrives in pieces of `size` bytes.
 fn parse<W: Wire>(stream: &[u8], size: usize) -> Result<Reply, Failure> {
-    let pieces: Vec<_> =
-        stream.chunks(size).map(|piece| Ok::<_, Infallible>(piece.to_vec().into())).collect();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let pieces: Vec<_> = stream
+        .chunks(size)
+        .map(|piece| Ok::<_, Infallible>(piece.to_vec().into()))
+        .collect();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
     runtime.block_on(client::read::<W, _>(futures::stream::iter(pieces)))
 }
 
 fn anthropic(text: &str, arguments: &str, stop: &str) -> String {
     let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
-    let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
-    let usage = json!({"input_tokens": 3, "cache_creation_input_tokens": 4, "cache_read_input_tokens": 20});
+    let delta =
+        |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let usage =
+        json!({"input_tokens": 3, "cache_creation_input_tokens": 4, "cache_read_input_tokens": 20});
     let mut events = vec![
         json!({"type": "message_start", "message": {"usage": usage}}),
         start(0, json!({"type": "thinking", "thinking": ""})),
@@ -38,9 +48,15 @@ fn anthropic(text: &str, arguments: &str, stop: &str) -> String {
         start(1, json!({"type": "text", "text": ""})),
         start(2, json!({"type": "tool_use", "id": "c1", "name": "find"})),
     ];
-    events.extend(text.chars().map(|c| delta(1, json!({"type": "text_delta", "text": c}))));
-    events
-        .extend(arguments.chars().map(|c| delta(2, json!({"type": "input_json_delta", "partial_json": c}))));
+    events.extend(
+        text.chars()
+            .map(|c| delta(1, json!({"type": "text_delta", "text": c}))),
+    );
+    events.extend(
+        arguments
+            .chars()
+            .map(|c| delta(2, json!({"type": "input_json_delta", "partial_json": c}))),
+    );
     let usage = json!({"input_tokens": null, "output_tokens": 5});
     events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}));
     events.push(json!({"type": "message_stop"}));
@@ -53,26 +69,30 @@ fn chunk(delta: Value) -> Value {
 
 fn chat(text: &str, arguments: &str, stop: &str) -> String {
     let mut events: Vec<_> = text.chars().map(|c| chunk(json!({"content": c}))).collect();
-    events.push(chunk(json!({"tool_calls": [{"index": 0, "id": "c1", "function": {"name": "find"}}]})));
+    events.push(chunk(
+        json!({"tool_calls": [{"index": 0, "id": "c1", "function": {"name": "find"}}]}),
+    ));
     events.extend(
-        arguments.chars().map(|c| chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": c}}]}))),
+        arguments
+            .chars()
+            .map(|c| chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": c}}]}))),
     );
-    let usage =
-        json!({"prompt_tokens": 27, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 20}});
+    let usage = json!({"prompt_tokens": 27, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 20}});
     events.push(json!({"choices": [{"delta": {}, "finish_reason": stop}], "usage": usage}));
     sse(&events)
 }
 
 fn responses(text: &str, arguments: &str, status: &str) -> String {
     let done = |item| json!({"type": "response.output_item.done", "item": item});
-    let usage =
-        json!({"input_tokens": 27, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 20}});
+    let usage = json!({"input_tokens": 27, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 20}});
     sse(&[
         done(json!({"type": "reasoning", "encrypted_content": "sealed"})),
         done(
             json!({"type": "message", "phase": "final_answer", "content": [{"type": "output_text", "text": text}]}),
         ),
-        done(json!({"type": "function_call", "call_id": "c1", "name": "find", "arguments": arguments})),
+        done(
+            json!({"type": "function_call", "call_id": "c1", "name": "find", "arguments": arguments}),
+        ),
         json!({"type": format!("response.{status}"), "response": {"status": status, "usage": usage}}),
     ])
 }
@@ -143,7 +163,10 @@ fn a_call_cut_off_by_the_token_limit_is_dropped() {
 #[test]
 fn thinking_is_echoed_and_bad_arguments_are_not() {
     let [anthropic, chat, responses] = parse_all("Hi", "{oops", 99, |_| ()).map(Result::unwrap);
-    assert_eq!(anthropic.echo[0], json!({"type": "thinking", "thinking": "", "signature": "sig"}));
+    assert_eq!(
+        anthropic.echo[0],
+        json!({"type": "thinking", "thinking": "", "signature": "sig"})
+    );
     assert_eq!(responses.echo[0]["encrypted_content"], "sealed");
     for reply in [anthropic, chat, responses] {
         assert_eq!(reply.calls[0].arguments, "{oops");
@@ -153,11 +176,15 @@ fn thinking_is_echoed_and_bad_arguments_are_not() {
 
 #[test]
 fn compatible_servers_get_back_what_they_need() {
-    let call =
-        |id| chunk(json!({"tool_calls": [{"id": id, "function": {"name": "f"}, "extra_content": id}]}));
+    let call = |id| {
+        chunk(json!({"tool_calls": [{"id": id, "function": {"name": "f"}, "extra_content": id}]}))
+    };
     let thought = chunk(json!({"reasoning_content": "hm", "content": "<think>so</think> Hi"}));
-    let reply =
-        parse::<Chat>((sse(&[thought, call("a"), call("b")]) + "data: [DONE]\n\n").as_bytes(), 99).unwrap();
+    let reply = parse::<Chat>(
+        (sse(&[thought, call("a"), call("b")]) + "data: [DONE]\n\n").as_bytes(),
+        99,
+    )
+    .unwrap();
     assert_eq!((reply.calls.len(), &*reply.text), (2, "Hi"));
     assert_eq!(reply.echo["reasoning_content"], "hm");
     assert_eq!(reply.echo["tool_calls"][1]["extra_content"], "b");
@@ -165,23 +192,33 @@ fn compatible_servers_get_back_what_they_need() {
 
 #[test]
 fn an_error_after_http_200_is_a_failure() {
-    let stream =
-        sse(&[json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})]);
+    let stream = sse(&[
+        json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+    ]);
     for parser in [parse::<Anthropic>, parse::<Chat>, parse::<Responses>] {
-        assert_eq!(parser(stream.as_bytes(), 99).unwrap_err().fault, Fault::Busy);
+        assert_eq!(
+            parser(stream.as_bytes(), 99).unwrap_err().fault,
+            Fault::Busy
+        );
     }
 }
 
 #[test]
 fn an_endless_stream_is_refused() {
-    assert!(parse::<Chat>(&vec![b':'; 33 << 20], 1 << 20).unwrap_err().cause.contains("32 MiB"));
+    assert!(
+        parse::<Chat>(&vec![b':'; 33 << 20], 1 << 20)
+            .unwrap_err()
+            .cause
+            .contains("32 MiB")
+    );
 }
 
 /// Asks a loopback server that gives these responses in turn. Also returns the bodies that it received.
 async fn ask(script: &[(&str, &str)]) -> (Result<Reply, ModelError>, Vec<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base_url = format!("http://{}/v1/", listener.local_addr().unwrap());
-    let respond = |(head, body): &(&str, &str)| format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}");
+    let respond =
+        |(head, body): &(&str, &str)| format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}");
     let responses: Vec<_> = script.iter().map(respond).collect();
     let bodies = Arc::new(parking_lot::Mutex::new(Vec::new()));
     let received = bodies.clone();
@@ -192,34 +229,57 @@ async fn ask(script: &[(&str, &str)]) -> (Result<Reply, ModelError>, Vec<Value>)
             while !head.ends_with("\r\n\r\n") {
                 socket.read_line(&mut head).await.unwrap();
             }
-            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+            let length = head
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: "))
+                .unwrap();
             let mut body = vec![0; length.parse().unwrap()];
             socket.read_exact(&mut body).await.unwrap();
             received.lock().push(serde_json::from_slice(&body).unwrap());
             socket.write_all(response.as_bytes()).await.unwrap();
         }
     });
-    let config = json!({"api": "openai-chat", "name": "m", "api_key": "sk-secret", "base_url": base_url});
+    let config =
+        json!({"api": "openai-chat", "name": "m", "api_key": "sk-secret", "base_url": base_url});
     let model = connect(&serde_json::from_value(config).unwrap()).unwrap();
-    let reply = model.complete(&model.prefix("Be brief.", &[]), &[Message::User("Hi?".into())]).await;
+    let reply = model
+        .complete(
+            &model.prefix("Be brief.", &[]),
+            &[Message::User("Hi?".into())],
+        )
+        .await;
     (reply, bodies.lock().clone())
 }
 
 #[tokio::test]
 async fn a_busy_provider_is_asked_again_when_it_says() {
     let started = std::time::Instant::now();
-    let (reply, bodies) =
-        ask(&[("429 Slow\r\nretry-after-ms: 700", ""), ("200 OK", &chat("Hi", "", "stop"))]).await;
+    let (reply, bodies) = ask(&[
+        ("429 Slow\r\nretry-after-ms: 700", ""),
+        ("200 OK", &chat("Hi", "", "stop")),
+    ])
+    .await;
     assert_eq!(reply.unwrap().text, "Hi");
     assert!(started.elapsed().as_millis() >= 700);
-    assert_eq!(bodies[1]["messages"][1], json!({"role": "user", "content": "Hi?"}));
+    assert_eq!(
+        bodies[1]["messages"][1],
+        json!({"role": "user", "content": "Hi?"})
+    );
 }
 
 #[tokio::test]
 async fn lasting_faults_are_named_at_once_without_the_key() {
     for (head, body, fault) in [
-        ("401 No", r#"[{"error": {"message": "sk-secret is wrong"}}]"#, Fault::Key),
-        ("429 No", r#"{"error": {"code": "insufficient_quota"}}"#, Fault::Quota),
+        (
+            "401 No",
+            r#"[{"error": {"message": "sk-secret is wrong"}}]"#,
+            Fault::Key,
+        ),
+        (
+            "429 No",
+            r#"{"error": {"code": "insufficient_quota"}}"#,
+            Fault::Quota,
+        ),
         ("400 No", "prompt is too long", Fault::TooLong),
         ("429 No\r\nretry-after: 3600", "", Fault::Busy),
         ("500 No\r\nx-should-retry: false", "", Fault::Busy),

@@ -44,7 +44,11 @@ pub fn count(value: &Value) -> i64 {
 /// OpenAI counts cached tokens as part of the input.
 pub fn tokens(input: &Value, cached: &Value, output: &Value) -> Tokens {
     let cached = count(cached).min(count(input));
-    Tokens { input: count(input) - cached, cached, output: count(output) }
+    Tokens {
+        input: count(input) - cached,
+        cached,
+        output: count(output),
+    }
 }
 
 pub fn arguments(json: &str) -> Value {
@@ -56,10 +60,18 @@ pub fn arguments(json: &str) -> Value {
 
 /// Arguments as they are echoed: providers refuse a transcript in which they are not an object.
 pub fn echoed(arguments: &Value) -> Value {
-    if arguments.is_object() { arguments.clone() } else { json!({}) }
+    if arguments.is_object() {
+        arguments.clone()
+    } else {
+        json!({})
+    }
 }
 
 /// OpenAI's results have no error flag, so the text says it.
 pub fn flagged(result: &super::CallResult) -> String {
-    if result.is_error { format!("Error: {}", result.text) } else { result.text.clone() }
+    if result.is_error {
+        format!("Error: {}", result.text)
+    } else {
+        result.text.clone()
+    }
 }

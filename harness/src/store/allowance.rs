@@ -38,11 +38,23 @@ impl Tx {
 
     /// Stores the limiter's state and the last refusal.
     pub async fn save_allowance(&mut self, asker: &str, allowance: &Allowance) -> Result<()> {
-        let Allowance { rate_state, refusal, refused_at, .. } = allowance;
+        let Allowance {
+            rate_state,
+            refusal,
+            refused_at,
+            ..
+        } = allowance;
         let save =
             sql("INSERT INTO allowances (asker, rate_state, refusal, refused_at) VALUES ($1, $2, $3, $4)
                         ON CONFLICT (asker) DO UPDATE SET rate_state = $2, refusal = $3, refused_at = $4");
-        self.run(save.bind(asker).bind(*rate_state).bind(refusal).bind(*refused_at)).await.map(drop)
+        self.run(
+            save.bind(asker)
+                .bind(*rate_state)
+                .bind(refusal)
+                .bind(*refused_at),
+        )
+        .await
+        .map(drop)
     }
 
     /// Adds to today's totals, and returns them.

@@ -26,9 +26,11 @@ impl Database {
     /// Reads `[audit] database`. A path is relative to `home`.
     pub fn parse(setting: &str, home: &Path) -> Result<Self> {
         match setting.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => {
-                Ok(Self::Postgres(setting.parse().context("the audit database's URL is not valid")?))
-            }
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(
+                setting
+                    .parse()
+                    .context("the audit database's URL is not valid")?,
+            )),
             Some((scheme, _)) => {
                 bail!("the audit database is a file's path or a postgres:// URL, not {scheme}://")
             }
@@ -52,7 +54,9 @@ impl Database {
 
     /// Makes this the only `serve` on a SQLite file, for as long as the returned file is open.
     pub fn claim_for_serving(&self) -> Result<Option<File>> {
-        let Self::Sqlite(path) = self else { return Ok(None) };
+        let Self::Sqlite(path) = self else {
+            return Ok(None);
+        };
         let file = open_private(&lock_path(path, "serve"))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
@@ -73,7 +77,9 @@ impl Database {
         sqlx::any::install_default_drivers();
         let url = match self {
             Self::Sqlite(path) => {
-                let file = Url::from_file_path(path).ok().context("the path is not absolute")?;
+                let file = Url::from_file_path(path)
+                    .ok()
+                    .context("the path is not absolute")?;
                 format!("sqlite://{}", file.path()).parse()?
             }
             Self::Postgres(url) => url.clone(),
@@ -88,7 +94,12 @@ impl Database {
             Self::Postgres(_) => None,
         };
         let mut connection = self.connect().await?;
-        match self.dialect().migrator().run_direct(None, &mut connection, false).await {
+        match self
+            .dialect()
+            .migrator()
+            .run_direct(None, &mut connection, false)
+            .await
+        {
             Err(MigrateError::VersionMissing(version)) => {
                 bail!("a newer release wrote it (schema version {version}); upgrade Onlooker")
             }
@@ -103,7 +114,12 @@ impl fmt::Display for Database {
         match self {
             Self::Sqlite(path) => path.display().fmt(f),
             Self::Postgres(url) => {
-                write!(f, "postgres://{}{}", url.host_str().unwrap_or_default(), url.path())
+                write!(
+                    f,
+                    "postgres://{}{}",
+                    url.host_str().unwrap_or_default(),
+                    url.path()
+                )
             }
         }
     }
@@ -121,7 +137,9 @@ impl Dialect {
     }
 
     pub(super) async fn configure(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        sqlx::Executor::execute(connection, self.settings()).await.map(drop)
+        sqlx::Executor::execute(connection, self.settings())
+            .await
+            .map(drop)
     }
 
     pub(super) fn settings(self) -> &'static str {
@@ -149,7 +167,13 @@ impl Dialect {
             ],
         };
         let migration = |(version, sql): (i64, &&'static str)| {
-            Migration::new(version, "audit".into(), MigrationType::Simple, sql.into_sql_str(), false)
+            Migration::new(
+                version,
+                "audit".into(),
+                MigrationType::Simple,
+                sql.into_sql_str(),
+                false,
+            )
         };
         Migrator::with_migrations((1..).zip(scripts).map(migration).collect())
     }
@@ -174,5 +198,9 @@ fn open_private(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path).with_context(|| format!("cannot create {}", path.display()))
+    options
+        .create(true)
+        .append(true)
+        .open(path)
+        .with_context(|| format!("cannot create {}", path.display()))
 }

@@ -21,8 +21,18 @@ pub struct Entry {
 impl Entry {
     /// What `hash` must be, after an entry whose hash is `previous`.
     pub fn link(&self, previous: &str) -> String {
-        let Self { seq, at, kind, subject, part, facts, content, hash: _ } = self;
-        let text = format!("{previous}\n{seq}\n{at}\n{kind}\n{subject}\n{part}\n{facts}\n{content}");
+        let Self {
+            seq,
+            at,
+            kind,
+            subject,
+            part,
+            facts,
+            content,
+            hash: _,
+        } = self;
+        let text =
+            format!("{previous}\n{seq}\n{at}\n{kind}\n{subject}\n{part}\n{facts}\n{content}");
         hex::encode(Sha256::digest(text))
     }
 }

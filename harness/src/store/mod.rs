@@ -36,7 +36,9 @@ impl Store {
     /// Creates the database if it is missing, and brings its schema up to date.
     pub async fn open(database: Database) -> Result<Self> {
         let start = async { Writer::start(database.clone(), database.prepare().await?).await };
-        let writer = start.await.with_context(|| format!("cannot open the audit database {database}"))?;
+        let writer = start
+            .await
+            .with_context(|| format!("cannot open the audit database {database}"))?;
         let dialect = database.dialect();
         let pool = AnyPoolOptions::new()
             .max_connections(READERS)
@@ -45,7 +47,11 @@ impl Store {
             .test_before_acquire(dialect == Dialect::Postgres)
             .after_connect(move |connection, _| Box::pin(dialect.configure(connection)))
             .connect_lazy_with(database.options()?);
-        Ok(Self { database, pool, writer })
+        Ok(Self {
+            database,
+            pool,
+            writer,
+        })
     }
 
     pub fn dialect(&self) -> Dialect {

@@ -12,7 +12,8 @@ use crate::exchange::Rating;
 impl Store {
     /// Records something that happened outside an exchange. Events are never erased, so they hold no content.
     pub async fn record_event(&self, kind: &str, subject: &str, detail: &str) -> Result<()> {
-        self.write(Event([kind, subject, detail].map(str::to_owned))).await
+        self.write(Event([kind, subject, detail].map(str::to_owned)))
+            .await
     }
 
     /// A person's latest rating of an exchange replaces their earlier ones.
@@ -27,12 +28,22 @@ impl Store {
 
     /// Returns whether the value changed, so that of several replicas only one acts on it.
     pub async fn set(&self, name: &str, value: &str) -> Result<bool> {
-        self.write(Set { name: name.into(), value: value.into(), leased: false }).await
+        self.write(Set {
+            name: name.into(),
+            value: value.into(),
+            leased: false,
+        })
+        .await
     }
 
     /// Takes or renews a lease on `name`. Returns false while another holder's lasts.
     pub async fn lease(&self, name: &str, holder: &str) -> Result<bool> {
-        self.write(Set { name: name.into(), value: holder.into(), leased: true }).await
+        self.write(Set {
+            name: name.into(),
+            value: holder.into(),
+            leased: true,
+        })
+        .await
     }
 
     pub async fn set_paused(&self, paused: bool) -> Result<bool> {
@@ -43,9 +54,17 @@ impl Store {
 impl Tx {
     pub async fn event(&mut self, kind: &str, subject: &str, detail: &str) -> Result<()> {
         let seq = self.next_seq();
-        let facts = vec![seq.into(), Timestamp::now().into(), kind.into(), subject.into(), detail.into()];
+        let facts = vec![
+            seq.into(),
+            Timestamp::now().into(),
+            kind.into(),
+            subject.into(),
+            detail.into(),
+        ];
         let record = Record::new(&EVENT, facts, "", Vec::new());
-        self.store(record.bound_to(&EVENT.insert()), &record, "", seq).await.map(drop)
+        self.store(record.bound_to(&EVENT.insert()), &record, "", seq)
+            .await
+            .map(drop)
     }
 }
 
@@ -67,10 +86,17 @@ impl Write for Rate {
 
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let (Self(id, rating), seq) = (self, tx.next_seq());
-        let facts = vec![seq.into(), id.as_str().into(), rating.at.into(), i64::from(rating.helpful).into()];
+        let facts = vec![
+            seq.into(),
+            id.as_str().into(),
+            rating.at.into(),
+            i64::from(rating.helpful).into(),
+        ];
         let content = vec![rating.user.as_str().into(), rating.reason.as_str().into()];
         let record = Record::new(&RATED, facts, &new_salt(), content);
-        tx.store(record.bound_to(&RATED.insert()), &record, id, seq).await.map(drop)
+        tx.store(record.bound_to(&RATED.insert()), &record, id, seq)
+            .await
+            .map(drop)
     }
 }
 
@@ -89,7 +115,9 @@ impl Write for Set {
             let text = "INSERT INTO settings (name, value, held_until) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET value = $2, held_until = $3
                        WHERE settings.value = $2 OR settings.held_until < $4";
-            about(text).bind(lease_end()).bind(Timestamp::now().as_millisecond())
+            about(text)
+                .bind(lease_end())
+                .bind(Timestamp::now().as_millisecond())
         } else {
             about(
                 "INSERT INTO settings (name, value) VALUES ($1, $2)

@@ -18,7 +18,8 @@ pub const LEASE: Duration = Duration::from_secs(15);
 
 static ASK: LazyLock<SqlStr> = LazyLock::new(|| ASKED.insert());
 static CALL: LazyLock<SqlStr> = LazyLock::new(|| CALLED.insert());
-static RETURN: LazyLock<SqlStr> = LazyLock::new(|| RETURNED.update("status", &["exchange_id", "position"]));
+static RETURN: LazyLock<SqlStr> =
+    LazyLock::new(|| RETURNED.update("status", &["exchange_id", "position"]));
 static END: LazyLock<SqlStr> = LazyLock::new(|| ENDED.update("outcome", &["id"]));
 
 pub fn lease_end() -> i64 {
@@ -27,14 +28,23 @@ pub fn lease_end() -> i64 {
 
 impl Tx {
     /// Records a question and returns its `seq`, or None if one from this origin is there already.
-    pub async fn ask(&mut self, exchange: &Exchange, origin: &str, salt: &str) -> Result<Option<i64>> {
+    pub async fn ask(
+        &mut self,
+        exchange: &Exchange,
+        origin: &str,
+        salt: &str,
+    ) -> Result<Option<i64>> {
         let seq = self.next_seq();
         let record = Record::asked(exchange, seq, origin, salt);
-        Ok(self.store(record.bound_to(&ASK), &record, &exchange.id, 0).await?.then_some(seq))
+        Ok(self
+            .store(record.bound_to(&ASK), &record, &exchange.id, 0)
+            .await?
+            .then_some(seq))
     }
 
     pub async fn end(&mut self, id: &str, ended: &Record) -> Result<bool> {
-        self.store(ended.bound_to(&END).bind(id), ended, id, 0).await
+        self.store(ended.bound_to(&END).bind(id), ended, id, 0)
+            .await
     }
 
     pub async fn enqueue(
@@ -48,8 +58,14 @@ impl Tx {
         let text =
             "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
-        let place = sql(text).bind(&exchange.id).bind(seq).bind(exchange.platform.as_str());
-        let lease = place.bind(&exchange.conversation).bind(owner).bind(lease_end());
+        let place = sql(text)
+            .bind(&exchange.id)
+            .bind(seq)
+            .bind(exchange.platform.as_str());
+        let lease = place
+            .bind(&exchange.conversation)
+            .bind(owner)
+            .bind(lease_end());
         self.run(lease.bind(terms).bind(reply)).await.map(drop)
     }
 }
@@ -81,15 +97,24 @@ impl Write for Advance {
             }
         }
         for (position, record) in &self.called {
-            tx.store(record.bound_to(&CALL), record, id, *position).await?;
+            tx.store(record.bound_to(&CALL), record, id, *position)
+                .await?;
         }
         for (position, record) in &self.returned {
-            tx.store(record.bound_to(&RETURN).bind(id).bind(*position), record, id, *position).await?;
+            tx.store(
+                record.bound_to(&RETURN).bind(id).bind(*position),
+                record,
+                id,
+                *position,
+            )
+            .await?;
         }
         if let Some(ended) = &self.ended {
             tx.end(id, ended).await?;
         }
-        tx.spend(&self.asker, &self.day, self.tokens).await.map(Some)
+        tx.spend(&self.asker, &self.day, self.tokens)
+            .await
+            .map(Some)
     }
 }
 
@@ -116,12 +141,25 @@ impl Write for Renew {
                    WHERE owner = $1 OR ($3 LIKE '%' || platform || '%'
                                         AND (lease_until < $4 OR ($5 = 1 AND platform <> 'terminal')))
                    RETURNING exchange_id, seq, stop";
-        let platforms: String = self.platforms.iter().map(|platform| platform.as_str()).collect();
-        let renew = sql(text).bind(&self.owner).bind(lease_end()).bind(&platforms);
-        let renew = renew.bind(Timestamp::now().as_millisecond()).bind(i64::from(self.sole_server));
+        let platforms: String = self
+            .platforms
+            .iter()
+            .map(|platform| platform.as_str())
+            .collect();
+        let renew = sql(text)
+            .bind(&self.owner)
+            .bind(lease_end())
+            .bind(&platforms);
+        let renew = renew
+            .bind(Timestamp::now().as_millisecond())
+            .bind(i64::from(self.sole_server));
         let mut held = Vec::new();
         for row in tx.fetch(renew).await? {
-            held.push(Held { id: row.text(0)?.to_owned(), seq: row.int(1)?, stop: row.int(2)? != 0 });
+            held.push(Held {
+                id: row.text(0)?.to_owned(),
+                seq: row.int(1)?,
+                stop: row.int(2)? != 0,
+            });
         }
         held.sort_by_key(|work| work.seq);
         Ok(held)
@@ -148,7 +186,9 @@ impl Write for Restart {
                    RETURNING restarts, ran_alone, terms, reply,
                              coalesce((SELECT salt FROM exchanges WHERE id = $1), '')";
         let rows = tx.fetch(sql(text).bind(&self.0)).await?;
-        let Some(row) = rows.first() else { return Ok(None) };
+        let Some(row) = rows.first() else {
+            return Ok(None);
+        };
         Ok(Some(Dropped {
             restarts: row.int(0)?,
             ran_alone: row.int(1)? != 0,
@@ -179,7 +219,9 @@ impl Write for Mark {
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
         let about = |text: &'static str| sql(text).bind(&self.0);
         let change = match &self.1 {
-            Marking::Reply(reply) => about("UPDATE queue SET reply = $2 WHERE exchange_id = $1").bind(reply),
+            Marking::Reply(reply) => {
+                about("UPDATE queue SET reply = $2 WHERE exchange_id = $1").bind(reply)
+            }
             Marking::RunsAlone => about("UPDATE queue SET ran_alone = 1 WHERE exchange_id = $1"),
             Marking::Stop => about("UPDATE queue SET stop = 1 WHERE exchange_id = $1"),
             Marking::Closed => about("DELETE FROM queue WHERE exchange_id = $1"),
@@ -191,7 +233,13 @@ impl Write for Mark {
 impl Store {
     /// Whether an earlier question in this conversation still awaits its reply.
     pub async fn has_earlier_work(&self, conversation: &str, seq: i64) -> Result<bool> {
-        let earlier = sqlx::query("SELECT seq FROM queue WHERE conversation = $1 AND seq < $2 LIMIT 1");
-        Ok(earlier.bind(conversation).bind(seq).fetch_optional(&self.pool).await?.is_some())
+        let earlier =
+            sqlx::query("SELECT seq FROM queue WHERE conversation = $1 AND seq < $2 LIMIT 1");
+        Ok(earlier
+            .bind(conversation)
+            .bind(seq)
+            .fetch_optional(&self.pool)
+            .await?
+            .is_some())
     }
 }

@@ -24,10 +24,13 @@ impl Store {
     /// One exchange, whole.
     pub async fn exchange(&self, id: &str) -> Result<Option<Exchange>> {
         let find = sqlx::query("SELECT * FROM exchanges WHERE id = $1").bind(id);
-        let Some(row) = find.fetch_optional(&self.pool).await? else { return Ok(None) };
+        let Some(row) = find.fetch_optional(&self.pool).await? else {
+            return Ok(None);
+        };
         let mut exchange = exchange_from(&row)?;
         exchange.lookups = self.lookups(id).await?;
-        let ratings = sqlx::query("SELECT * FROM ratings WHERE exchange_id = $1 ORDER BY seq").bind(id);
+        let ratings =
+            sqlx::query("SELECT * FROM ratings WHERE exchange_id = $1 ORDER BY seq").bind(id);
         for row in ratings.fetch_all(&self.pool).await? {
             add_rating(&mut exchange, &row)?;
         }
@@ -35,8 +38,14 @@ impl Store {
     }
 
     pub async fn lookups(&self, id: &str) -> Result<Vec<Lookup>> {
-        let lookups = sqlx::query("SELECT * FROM lookups WHERE exchange_id = $1 ORDER BY position").bind(id);
-        lookups.fetch_all(&self.pool).await?.iter().map(lookup_from).collect()
+        let lookups =
+            sqlx::query("SELECT * FROM lookups WHERE exchange_id = $1 ORDER BY position").bind(id);
+        lookups
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(lookup_from)
+            .collect()
     }
 
     /// The exchange that began with this message or command.
@@ -47,7 +56,11 @@ impl Store {
 
     pub async fn knows_conversation(&self, conversation: &str) -> Result<bool> {
         let find = sqlx::query("SELECT seq FROM exchanges WHERE conversation = $1 LIMIT 1");
-        Ok(find.bind(conversation).fetch_optional(&self.pool).await?.is_some())
+        Ok(find
+            .bind(conversation)
+            .fetch_optional(&self.pool)
+            .await?
+            .is_some())
     }
 
     /// At most `most` answered questions before `exchange` in its conversation, newest first.
@@ -61,7 +74,10 @@ impl Store {
         let sql = "SELECT seq, id, asked_at, user_name, question, answer, unverified FROM exchanges
                    WHERE conversation = $1 AND seq < (SELECT seq FROM exchanges WHERE id = $2) AND outcome = 'answered'
                    ORDER BY seq DESC LIMIT $3";
-        let rows = sqlx::query(sql).bind(&exchange.conversation).bind(&exchange.id).bind(most);
+        let rows = sqlx::query(sql)
+            .bind(&exchange.conversation)
+            .bind(&exchange.id)
+            .bind(most);
         let (mut history, mut later) = (Vec::new(), exchange.asked_at);
         for row in rows.fetch_all(&self.pool).await? {
             let asked_at = text(&row, "asked_at")?.parse()?;
@@ -91,8 +107,13 @@ impl Store {
         let sql = "SELECT DISTINCT server, tool FROM exchanges JOIN lookups ON exchange_id = id
                    WHERE conversation = $1 AND (id = $2 OR seq BETWEEN $3 AND (SELECT seq FROM exchanges WHERE id = $2))
                      AND server <> '' AND status <> 'refused'";
-        let used = sqlx::query_as(sql).bind(&exchange.conversation).bind(&exchange.id);
-        Ok(used.bind(first_seq.unwrap_or(i64::MAX)).fetch_all(&self.pool).await?)
+        let used = sqlx::query_as(sql)
+            .bind(&exchange.conversation)
+            .bind(&exchange.id);
+        Ok(used
+            .bind(first_seq.unwrap_or(i64::MAX))
+            .fetch_all(&self.pool)
+            .await?)
     }
 }
 
@@ -155,13 +176,17 @@ pub fn add_rating(exchange: &mut Exchange, row: &AnyRow) -> Result<()> {
         reason: text(row, "reason")?,
         at: text(row, "at")?.parse()?,
     };
-    exchange.ratings.retain(|earlier| earlier.user != rating.user);
+    exchange
+        .ratings
+        .retain(|earlier| earlier.user != rating.user);
     exchange.ratings.push(rating);
     Ok(())
 }
 
 fn text(row: &AnyRow, column: &str) -> Result<String> {
-    Ok(row.try_get::<Option<String>, _>(column)?.unwrap_or_default())
+    Ok(row
+        .try_get::<Option<String>, _>(column)?
+        .unwrap_or_default())
 }
 
 fn number(row: &AnyRow, column: &str) -> Result<i64> {
@@ -170,7 +195,9 @@ fn number(row: &AnyRow, column: &str) -> Result<i64> {
 
 fn json<T: DeserializeOwned + Default>(row: &AnyRow, column: &str) -> Result<T> {
     match row.try_get::<Option<&str>, _>(column)? {
-        Some(text) => serde_json::from_str(text).with_context(|| format!("the column {column} is damaged")),
+        Some(text) => {
+            serde_json::from_str(text).with_context(|| format!("the column {column} is damaged"))
+        }
         None => Ok(T::default()),
     }
 }

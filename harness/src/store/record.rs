@@ -23,9 +23,18 @@ pub struct Shape {
 pub const ASKED: Shape = Shape {
     kind: "asked",
     table: "exchanges",
-    facts: &["seq", "id", "origin", "asked_at", "platform", "channel", "private"],
+    facts: &[
+        "seq", "id", "origin", "asked_at", "platform", "channel", "private",
+    ],
     salt: Some("salt"),
-    content: &["channel_name", "user_id", "user_name", "conversation", "question", "quoted"],
+    content: &[
+        "channel_name",
+        "user_id",
+        "user_name",
+        "conversation",
+        "question",
+        "quoted",
+    ],
 };
 /// Subject: the exchange's id. Part: 0. Until then the outcome is `pending` and the other columns are NULL.
 pub const ENDED: Shape = Shape {
@@ -112,15 +121,36 @@ pub fn new_salt() -> String {
 
 impl Record {
     pub fn new(shape: &'static Shape, facts: Vec<Field>, salt: &str, content: Vec<Field>) -> Self {
-        debug_assert_eq!((facts.len(), content.len()), (shape.facts.len(), shape.content.len()));
+        debug_assert_eq!(
+            (facts.len(), content.len()),
+            (shape.facts.len(), shape.content.len())
+        );
         let (facts_digest, content_digest) = (digest("", &facts), digest(salt, &content));
-        let fields = facts.into_iter().chain(shape.salt.map(|_| salt.into())).chain(content).collect();
-        Self { shape, facts_digest, content_digest, fields }
+        let fields = facts
+            .into_iter()
+            .chain(shape.salt.map(|_| salt.into()))
+            .chain(content)
+            .collect();
+        Self {
+            shape,
+            facts_digest,
+            content_digest,
+            fields,
+        }
     }
 
     pub fn asked(exchange: &Exchange, seq: i64, origin: &str, salt: &str) -> Self {
-        let Exchange { id, channel, channel_name, user, user_name, conversation, question, quoted, .. } =
-            exchange;
+        let Exchange {
+            id,
+            channel,
+            channel_name,
+            user,
+            user_name,
+            conversation,
+            question,
+            quoted,
+            ..
+        } = exchange;
         let facts = vec![
             seq.into(),
             id.into(),
@@ -130,12 +160,23 @@ impl Record {
             channel.into(),
             i64::from(exchange.private).into(),
         ];
-        let content = [channel_name, user, user_name, conversation, question, quoted];
+        let content = [
+            channel_name,
+            user,
+            user_name,
+            conversation,
+            question,
+            quoted,
+        ];
         Self::new(&ASKED, facts, salt, content.map(|text| text.into()).into())
     }
 
     pub fn ended(exchange: &Exchange, salt: &str) -> Self {
-        let kinds: Vec<_> = exchange.notices.iter().map(|notice| notice.kind.as_str()).collect();
+        let kinds: Vec<_> = exchange
+            .notices
+            .iter()
+            .map(|notice| notice.kind.as_str())
+            .collect();
         let facts = vec![
             exchange.outcome.as_str().into(),
             exchange.model.as_str().into(),
@@ -175,7 +216,10 @@ impl Record {
             Field::Int(lookup.rows),
             i64::from(lookup.partial).into(),
         ];
-        let content = vec![lookup.result.as_str().into(), lookup.structured.as_deref().into()];
+        let content = vec![
+            lookup.result.as_str().into(),
+            lookup.structured.as_deref().into(),
+        ];
         Self::new(&RETURNED, facts, &new_salt(), content)
     }
 
@@ -188,20 +232,29 @@ impl Record {
 impl Shape {
     /// The facts, the salt, then the content.
     pub fn columns(&self) -> impl Iterator<Item = &'static str> {
-        self.facts.iter().copied().chain(self.salt).chain(self.content.iter().copied())
+        self.facts
+            .iter()
+            .copied()
+            .chain(self.salt)
+            .chain(self.content.iter().copied())
     }
 
     /// Adds the row, unless it is there.
     pub fn insert(&self) -> SqlStr {
         let columns: Vec<_> = self.columns().collect();
         let (values, columns) = (placeholders(0, columns.len()), columns.join(", "));
-        composed(format!("INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING", self.table))
+        composed(format!(
+            "INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING",
+            self.table
+        ))
     }
 
     /// Fills in a row whose `state` column is still `pending`. The `keys` are bound after the record.
     pub fn update(&self, state: &str, keys: &[&'static str]) -> SqlStr {
         let numbered = self.columns().chain(keys.iter().copied()).zip(1..);
-        let mut sets: Vec<_> = numbered.map(|(column, number)| format!("{column} = ${number}")).collect();
+        let mut sets: Vec<_> = numbered
+            .map(|(column, number)| format!("{column} = ${number}"))
+            .collect();
         let keys = sets.split_off(sets.len() - keys.len()).join(" AND ");
         composed(format!(
             "UPDATE {} SET {} WHERE {keys} AND {state} = 'pending'",

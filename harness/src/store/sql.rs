@@ -25,7 +25,10 @@ pub struct Statement<'a> {
 pub struct Row(pub(super) Vec<Field>);
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Statement<'a> {
-    Statement { text: text.into_sql_str(), values: Vec::new() }
+    Statement {
+        text: text.into_sql_str(),
+        values: Vec::new(),
+    }
 }
 
 /// SQL that was built from the program's own constants.
@@ -35,7 +38,10 @@ pub fn composed(text: String) -> SqlStr {
 
 /// `$1, $2, …`, starting after `skipped`.
 pub fn placeholders(skipped: usize, count: usize) -> String {
-    (1..=count).map(|number| format!("${}", skipped + number)).collect::<Vec<_>>().join(", ")
+    (1..=count)
+        .map(|number| format!("${}", skipped + number))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A time as it is stored: UTC in whole seconds, so that text order is time order.
@@ -59,20 +65,31 @@ impl<'a> Statement<'a> {
     }
 
     pub async fn fetch(self, on: impl Executor<'_, Database = Any>) -> Result<Vec<Row>> {
-        self.query().fetch_all(on).await?.iter().map(Row::of).collect()
+        self.query()
+            .fetch_all(on)
+            .await?
+            .iter()
+            .map(Row::of)
+            .collect()
     }
 
     fn query(self) -> Query<'static, Any, AnyArguments> {
-        self.values.iter().fold(sqlx::query(self.text), |query, value| match &**value {
-            Field::Int(number) => query.bind(*number),
-            Field::Text(text) => query.bind(text.as_deref()),
-        })
+        self.values
+            .iter()
+            .fold(sqlx::query(self.text), |query, value| match &**value {
+                Field::Int(number) => query.bind(*number),
+                Field::Text(text) => query.bind(text.as_deref()),
+            })
     }
 }
 
 impl Row {
     pub fn of(row: &AnyRow) -> Result<Self> {
-        Ok(Self((0..row.len()).map(|index| Field::of(row, index)).collect::<sqlx::Result<_>>()?))
+        Ok(Self(
+            (0..row.len())
+                .map(|index| Field::of(row, index))
+                .collect::<sqlx::Result<_>>()?,
+        ))
     }
 
     pub fn int(&self, column: usize) -> Result<i64> {
@@ -83,7 +100,9 @@ impl Row {
     }
 
     pub fn text(&self, column: usize) -> Result<&str> {
-        let Some(Field::Text(Some(text))) = self.0.get(column) else { bail!("column {column} is no text") };
+        let Some(Field::Text(Some(text))) = self.0.get(column) else {
+            bail!("column {column} is no text")
+        };
         Ok(text)
     }
 }

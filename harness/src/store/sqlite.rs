@@ -29,13 +29,20 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
         let connection = connect(path)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        Ok(Self { connection, path: path.into(), bytes: 0, checkpoint: None })
+        Ok(Self {
+            connection,
+            path: path.into(),
+            bytes: 0,
+            checkpoint: None,
+        })
     }
 
     /// The rows that it returned, and how many it changed.
     pub fn run(&mut self, statement: &Statement) -> Result<(Vec<Row>, u64)> {
         // SQLite numbers `$2` by where it first stands, and `?2` as it is written.
-        let mut prepared = self.connection.prepare_cached(&statement.text.as_str().replace('$', "?"))?;
+        let mut prepared = self
+            .connection
+            .prepare_cached(&statement.text.as_str().replace('$', "?"))?;
         let values = statement.values.iter().map(|value| {
             ToSqlOutput::Borrowed(match &**value {
                 Field::Int(Some(number)) => ValueRef::Integer(*number),
@@ -46,7 +53,9 @@ impl Sqlite {
                 Field::Int(None) | Field::Text(None) => ValueRef::Null,
             })
         });
-        let rows = prepared.query_map(params_from_iter(values), read)?.collect::<rusqlite::Result<_>>()?;
+        let rows = prepared
+            .query_map(params_from_iter(values), read)?
+            .collect::<rusqlite::Result<_>>()?;
         Ok((rows, self.connection.changes()))
     }
 
@@ -55,17 +64,26 @@ impl Sqlite {
         // The commit after a checkpoint makes its own, so that the log cannot grow without end.
         let checkpoints_aside = is_large && self.checkpoint.is_none();
         if checkpoints_aside {
-            self.connection.pragma_update(None, "wal_autocheckpoint", 0)?;
-        } else if self.checkpoint.take_if(|thread| thread.is_finished()).is_some() {
-            self.connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
+            self.connection
+                .pragma_update(None, "wal_autocheckpoint", 0)?;
+        } else if self
+            .checkpoint
+            .take_if(|thread| thread.is_finished())
+            .is_some()
+        {
+            self.connection
+                .pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
         }
-        let committed = self.connection.prepare_cached("COMMIT").and_then(|mut commit| commit.execute([]));
+        let committed = self
+            .connection
+            .prepare_cached("COMMIT")
+            .and_then(|mut commit| commit.execute([]));
         if checkpoints_aside {
             let path = self.path.clone();
             self.checkpoint = Some(std::thread::spawn(move || {
                 // What this leaves undone, the next checkpoint does.
-                let _ =
-                    connect(&path).and_then(|other| other.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"));
+                let _ = connect(&path)
+                    .and_then(|other| other.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"));
             }));
         }
         Ok(committed.map(drop)?)
@@ -91,5 +109,8 @@ fn read(row: &rusqlite::Row) -> rusqlite::Result<Row> {
         ValueRef::Integer(number) => Ok(Field::from(number)),
         _ => row.get(column).map(Field::Text),
     };
-    (0..row.as_ref().column_count()).map(field).collect::<rusqlite::Result<_>>().map(Row)
+    (0..row.as_ref().column_count())
+        .map(field)
+        .collect::<rusqlite::Result<_>>()
+        .map(Row)
 }

@@ -81,7 +81,13 @@ impl Tx {
     ) -> Result<bool> {
         let changed = self.run(statement).await? > 0;
         if changed {
-            self.append(record.shape.kind, subject, part, &record.facts_digest, &record.content_digest);
+            self.append(
+                record.shape.kind,
+                subject,
+                part,
+                &record.facts_digest,
+                &record.content_digest,
+            );
         }
         Ok(changed)
     }
@@ -111,8 +117,9 @@ impl Tx {
             }
             Link::Postgres(connection) => {
                 // One round trip. The first row is the lock's.
-                let rows =
-                    connection.fetch_all(composed([Dialect::Postgres.begin(), HEAD].join(";"))).await?;
+                let rows = connection
+                    .fetch_all(composed([Dialect::Postgres.begin(), HEAD].join(";")))
+                    .await?;
                 rows.get(1).map(Row::of).transpose()?
             }
         };
@@ -120,7 +127,12 @@ impl Tx {
             Some(head) => (head.int(0)?, head.text(1)?.to_owned()),
             None => (0, GENESIS.to_owned()),
         };
-        Ok(Self { link, seq, hash, entries: Vec::new() })
+        Ok(Self {
+            link,
+            seq,
+            hash,
+            entries: Vec::new(),
+        })
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
@@ -128,8 +140,23 @@ impl Tx {
             LazyLock::new(|| (1..=ENTRIES_PER_STATEMENT).map(insert_entries).collect());
         for entries in std::mem::take(&mut self.entries).chunks(ENTRIES_PER_STATEMENT) {
             let mut insert = sql(INSERTS[entries.len() - 1].clone());
-            for Entry { seq, at, kind, subject, part, facts, content, hash } in entries {
-                insert = insert.bind(*seq).bind(at).bind(kind).bind(subject).bind(*part);
+            for Entry {
+                seq,
+                at,
+                kind,
+                subject,
+                part,
+                facts,
+                content,
+                hash,
+            } in entries
+            {
+                insert = insert
+                    .bind(*seq)
+                    .bind(at)
+                    .bind(kind)
+                    .bind(subject)
+                    .bind(*part);
                 insert = insert.bind(facts).bind(content).bind(hash);
             }
             self.run(insert).await?;
@@ -142,7 +169,10 @@ impl Tx {
 }
 
 fn insert_entries(count: usize) -> SqlStr {
-    let rows = (0..count).map(|row| placeholders(row * 8, 8)).collect::<Vec<_>>().join("), (");
+    let rows = (0..count)
+        .map(|row| placeholders(row * 8, 8))
+        .collect::<Vec<_>>()
+        .join("), (");
     composed(format!(
         "INSERT INTO journal (seq, at, kind, subject, part, facts, content, hash) VALUES ({rows})"
     ))

@@ -54,11 +54,22 @@ impl Writer {
     pub async fn start(database: Database, prepared: AnyConnection) -> Result<Self> {
         let (requests, inbox) = mpsc::unbounded_channel();
         if let Database::Postgres(_) = database {
-            tokio::spawn(Committer { database, link: Some(Link::Postgres(prepared)) }.run(inbox));
+            tokio::spawn(
+                Committer {
+                    database,
+                    link: Some(Link::Postgres(prepared)),
+                }
+                .run(inbox),
+            );
         } else {
-            let committer = Committer { link: Some(Link::open(&database).await?), database };
+            let committer = Committer {
+                link: Some(Link::open(&database).await?),
+                database,
+            };
             prepared.close().await?;
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_time()
+                .build()?;
             let thread = std::thread::Builder::new().name("audit-writer".into());
             thread.spawn(move || runtime.block_on(committer.run(inbox)))?;
         }
@@ -68,10 +79,18 @@ impl Writer {
     pub async fn submit<W: Write>(&self, change: W, haste: Haste) -> Result<W::Output> {
         let (done, outcome) = oneshot::channel();
         // If the writer is gone, `done` is dropped and that is reported below.
-        let _ =
-            self.requests.send(Request::Change(Box::new(Submitted { change, output: None, done }), haste));
+        let _ = self.requests.send(Request::Change(
+            Box::new(Submitted {
+                change,
+                output: None,
+                done,
+            }),
+            haste,
+        ));
         // A disk that hangs takes the writer's thread with it.
-        let outcome = timeout(3 * PATIENCE, outcome).await.context("the audit database does not answer")?;
+        let outcome = timeout(3 * PATIENCE, outcome)
+            .await
+            .context("the audit database does not answer")?;
         outcome.context("the audit database is closed")?
     }
 
@@ -153,7 +172,10 @@ impl Committer {
         {
             return Ok(tx);
         }
-        timeout(PATIENCE, async { Tx::begin(Link::open(&self.database).await?).await }).await?
+        timeout(PATIENCE, async {
+            Tx::begin(Link::open(&self.database).await?).await
+        })
+        .await?
     }
 
     async fn commit(&mut self, mut tx: Tx, group: &mut [Box<dyn Waiting>]) -> Result<()> {
@@ -174,7 +196,10 @@ impl Committer {
 }
 
 /// Waits for a group of changes. Returns false once no more will come.
-async fn gather(inbox: &mut mpsc::UnboundedReceiver<Request>, group: &mut Vec<Box<dyn Waiting>>) -> bool {
+async fn gather(
+    inbox: &mut mpsc::UnboundedReceiver<Request>,
+    group: &mut Vec<Box<dyn Waiting>>,
+) -> bool {
     let mut next = inbox.recv().await;
     let due = Instant::now() + LINGER;
     let mut hurried = false;

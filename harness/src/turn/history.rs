@@ -29,23 +29,35 @@ impl Turn<'_> {
             let stamp = prompt::stamp(earlier.asked_at, &policy.timezone, &earlier.user_name);
             let question = prompt::user(&stamp, &Setting::default(), &earlier.question);
             self.evidence.given(&question);
-            self.evidence.earlier_answer(&earlier.answer, &earlier.unverified);
+            self.evidence
+                .earlier_answer(&earlier.answer, &earlier.unverified);
             let answer = if earlier.answer.is_empty() {
                 "(Shown as a table or a chart.)".into()
             } else {
                 earlier.answer
             };
-            self.transcript.extend([Message::User(question), Message::Earlier(answer)]);
+            self.transcript
+                .extend([Message::User(question), Message::Earlier(answer)]);
         }
         self.recalled_bytes = lookups.iter().map(Lookup::bytes).sum();
         let recall = move |evidence: &mut evidence::Evidence| {
-            lookups.iter().filter_map(|lookup| evidence.recall(lookup)).collect()
+            lookups
+                .iter()
+                .filter_map(|lookup| evidence.recall(lookup))
+                .collect()
         };
-        let earlier_tables: Vec<String> = self.with_evidence(Load::of(self.recalled_bytes), recall).await;
+        let earlier_tables: Vec<String> = self
+            .with_evidence(Load::of(self.recalled_bytes), recall)
+            .await;
 
         let exchange = &self.trail.exchange;
         let stamp = prompt::stamp(exchange.asked_at, &policy.timezone, &exchange.user_name);
-        for text in [&stamp, &exchange.question, &exchange.quoted, &policy.instructions] {
+        for text in [
+            &stamp,
+            &exchange.question,
+            &exchange.quoted,
+            &policy.instructions,
+        ] {
             self.evidence.given(text);
         }
         let setting = Setting {
@@ -54,15 +66,22 @@ impl Turn<'_> {
             attachments: self.trail.terms.attachments,
             quoted: &exchange.quoted,
         };
-        self.transcript.push(Message::User(prompt::user(&stamp, &setting, &exchange.question)));
+        self.transcript.push(Message::User(prompt::user(
+            &stamp,
+            &setting,
+            &exchange.question,
+        )));
         Ok(())
     }
 
     /// Drops the older half of the history, which is safe only before the model's first turn.
     pub(super) fn forget_history(&mut self) -> bool {
         let pairs = self.transcript.len() / 2;
-        let may_forget =
-            pairs > 0 && !self.transcript.iter().any(|message| matches!(message, Message::Assistant(_)));
+        let may_forget = pairs > 0
+            && !self
+                .transcript
+                .iter()
+                .any(|message| matches!(message, Message::Assistant(_)));
         if may_forget {
             self.transcript.drain(..2 * pairs.div_ceil(2));
         }
@@ -77,10 +96,15 @@ impl Turn<'_> {
         }
         let mut history = harness
             .store
-            .history(&self.trail.exchange, terms.ends_when_idle.then_some(IDLE), MAX_HISTORY)
+            .history(
+                &self.trail.exchange,
+                terms.ends_when_idle.then_some(IDLE),
+                MAX_HISTORY,
+            )
             .await?;
         // At three bytes a token, history may take a third of what the tools leave.
-        let room = (harness.model.context_tokens() * 3).saturating_sub(self.offer.prefix.0.len()) / 3;
+        let room =
+            (harness.model.context_tokens() * 3).saturating_sub(self.offer.prefix.0.len()) / 3;
         let mut used = 0;
         history.retain(|earlier| {
             used += earlier.question.len() + earlier.answer.len();
@@ -94,10 +118,14 @@ impl Turn<'_> {
         for earlier in history.iter().take(3 * RECALLED_EXCHANGES) {
             let mut lookups = harness.store.lookups(&earlier.id).await?;
             lookups.retain(|lookup| {
-                lookup.status == LookupStatus::Ok && lookup.bytes() > 0 && lookup.tool != evidence::SHOW_TOOL
+                lookup.status == LookupStatus::Ok
+                    && lookup.bytes() > 0
+                    && lookup.tool != evidence::SHOW_TOOL
             });
             let count = lookups.len();
-            lookups.retain(|lookup| lookup.server.is_empty() || self.offer.has(&lookup.server, &lookup.tool));
+            lookups.retain(|lookup| {
+                lookup.server.is_empty() || self.offer.has(&lookup.server, &lookup.tool)
+            });
             barred |= lookups.len() < count;
             bytes += lookups.iter().map(Lookup::bytes).sum::<usize>();
             if bytes > MAX_RECALLED_BYTES || recalled.len() == RECALLED_EXCHANGES {
@@ -107,8 +135,11 @@ impl Turn<'_> {
             recalled.extend((!lookups.is_empty()).then_some(lookups));
         }
         barred |= history.len() > 3 * RECALLED_EXCHANGES;
-        let lookups =
-            recalled.into_iter().rev().flatten().filter(|lookup| !(barred && lookup.server.is_empty()));
+        let lookups = recalled
+            .into_iter()
+            .rev()
+            .flatten()
+            .filter(|lookup| !(barred && lookup.server.is_empty()));
         Ok((history, lookups.collect()))
     }
 }

@@ -45,7 +45,14 @@ impl Turn<'_> {
                     Plan::Host => Done::Host,
                     Plan::Refuse(why) => Done::Refused(why),
                 };
-                (position, Lookup { duration_ms: milliseconds(started), ..lookup }, done)
+                (
+                    position,
+                    Lookup {
+                        duration_ms: milliseconds(started),
+                        ..lookup
+                    },
+                    done,
+                )
             });
         }
         // Nothing above has run yet: a call is on disk before it goes out.
@@ -69,7 +76,14 @@ impl Turn<'_> {
         let scrubber = &self.trail.policy.scrubber;
         let (server, tool) = match self.offer.tools.iter().find(|tool| tool.alias == call.name) {
             Some(tool) => (tool.server.clone(), tool.name.clone()),
-            None => (String::new(), scrubber.text(&call.name).chars().take(MAX_NAME_CHARS).collect()),
+            None => (
+                String::new(),
+                scrubber
+                    .text(&call.name)
+                    .chars()
+                    .take(MAX_NAME_CHARS)
+                    .collect(),
+            ),
         };
         let mut lookup = Lookup {
             server,
@@ -80,11 +94,17 @@ impl Turn<'_> {
         };
         scrubber.value(&mut lookup.arguments);
         let plan = if index >= MAX_CALLS_PER_ROUND {
-            Plan::Refuse(format!("Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."))
+            Plan::Refuse(format!(
+                "Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."
+            ))
         } else if [QUERY_TOOL, SHOW_TOOL].contains(&call.name.as_str()) {
             Plan::Host
         } else {
-            match self.trail.harness.servers.permit(&self.offer.tools, &call.name, &lookup.arguments) {
+            match self.trail.harness.servers.permit(
+                &self.offer.tools,
+                &call.name,
+                &lookup.arguments,
+            ) {
                 Ok(permit) => Plan::Call(permit),
                 Err(refusal) => Plan::Refuse(refusal.to_string()),
             }
@@ -99,39 +119,75 @@ impl Turn<'_> {
             Done::Called(Err(error)) => Err((Setback::Failed(error.kind), error.message)),
             Done::Called(Ok(output)) => self.take_in(&mut lookup, output).await,
             Done::Host => {
-                let (tool, arguments, started) =
-                    (lookup.tool.clone(), lookup.arguments.clone(), Instant::now());
-                let outcome =
-                    self.with_evidence(Load::Heavy, move |evidence| evidence.run(&tool, &arguments)).await;
+                let (tool, arguments, started) = (
+                    lookup.tool.clone(),
+                    lookup.arguments.clone(),
+                    Instant::now(),
+                );
+                let outcome = self
+                    .with_evidence(Load::Heavy, move |evidence| evidence.run(&tool, &arguments))
+                    .await;
                 lookup.duration_ms = milliseconds(started);
-                lookup.result = outcome.as_ref().map(|seen| seen.text.clone()).unwrap_or_default();
+                lookup.result = outcome
+                    .as_ref()
+                    .map(|seen| seen.text.clone())
+                    .unwrap_or_default();
                 outcome.map_err(|mistake| (Setback::Failed(CallErrorKind::Reported), mistake))
             }
         };
         match outcome {
-            Ok(Seen { text, rows, partial }) => {
+            Ok(Seen {
+                text,
+                rows,
+                partial,
+            }) => {
                 self.setbacks.succeeded(&lookup);
-                (Lookup { status: LookupStatus::Ok, rows, partial, ..lookup }, text)
+                (
+                    Lookup {
+                        status: LookupStatus::Ok,
+                        rows,
+                        partial,
+                        ..lookup
+                    },
+                    text,
+                )
             }
             Err((setback, message)) => {
                 self.setbacks.add(&lookup, setback);
                 lookup.timed_out = setback == Setback::Failed(CallErrorKind::Timeout);
                 let mut result = self.trail.policy.scrubber.result(message);
                 result.truncate(result.floor_char_boundary(MAX_ERROR_BYTES));
-                let status =
-                    if setback == Setback::Refused { LookupStatus::Refused } else { LookupStatus::Error };
+                let status = if setback == Setback::Refused {
+                    LookupStatus::Refused
+                } else {
+                    LookupStatus::Error
+                };
                 let text = format!("This lookup failed and gave no data: {result}");
-                (Lookup { status, result, structured: None, ..lookup }, text)
+                (
+                    Lookup {
+                        status,
+                        result,
+                        structured: None,
+                        ..lookup
+                    },
+                    text,
+                )
             }
         }
     }
 
-    async fn take_in(&mut self, lookup: &mut Lookup, output: Output) -> Result<Seen, (Setback, String)> {
+    async fn take_in(
+        &mut self,
+        lookup: &mut Lookup,
+        output: Output,
+    ) -> Result<Seen, (Setback, String)> {
         (lookup.result, lookup.structured) = (output.text, output.structured);
         let bytes = lookup.bytes();
         if self.result_bytes + bytes > MAX_RESULT_BYTES_PER_QUESTION {
-            let message =
-                format!("this question's results would pass {} MiB", MAX_RESULT_BYTES_PER_QUESTION >> 20);
+            let message = format!(
+                "this question's results would pass {} MiB",
+                MAX_RESULT_BYTES_PER_QUESTION >> 20
+            );
             return Err((Setback::Failed(CallErrorKind::TooLarge), message));
         }
         self.result_bytes += bytes;

@@ -135,13 +135,21 @@ impl<'a> Turn<'a> {
     async fn check(&mut self, reply: &Reply) -> Result<Vec<String>, Halt> {
         let text = self.trail.policy.scrubber.text(reply.text.trim());
         if text.is_empty() && self.evidence.exhibits().is_empty() {
-            tracing::error!("the model's reply was empty; if it thinks at length, raise [model] max_tokens");
+            tracing::error!(
+                "the model's reply was empty; if it thinks at length, raise [model] max_tokens"
+            );
             return Err(Halt::Model(Fault::Broken));
         }
         let load = Load::of(self.result_bytes + text.len()).min(Load::Heavy);
-        let (verdict, text) = self.with_evidence(load, |evidence| (evidence.check(&text), text)).await;
+        let (verdict, text) = self
+            .with_evidence(load, |evidence| (evidence.check(&text), text))
+            .await;
         let unverified = verdict.unverified.clone();
-        self.answer = Some(Answer { text, verdict, cut_off: reply.cut_off });
+        self.answer = Some(Answer {
+            text,
+            verdict,
+            cut_off: reply.cut_off,
+        });
         Ok(unverified)
     }
 
@@ -172,10 +180,22 @@ impl Trail {
                     Some(wording.say(key, &[("wait", &until_tomorrow(&policy, Timestamp::now()))]));
             }
             Halt::Rounds | Halt::Deadline => {
-                let key = if halt == Halt::Rounds { "round_limit" } else { "deadline" };
-                let text =
-                    wording.say(key, &[("rounds", &limits.rounds), ("deadline", &spoken(limits.deadline))]);
-                self.exchange.notices.push(Notice { kind: NoticeKind::Limit, text });
+                let key = if halt == Halt::Rounds {
+                    "round_limit"
+                } else {
+                    "deadline"
+                };
+                let text = wording.say(
+                    key,
+                    &[
+                        ("rounds", &limits.rounds),
+                        ("deadline", &spoken(limits.deadline)),
+                    ],
+                );
+                self.exchange.notices.push(Notice {
+                    kind: NoticeKind::Limit,
+                    text,
+                });
                 self.end(Outcome::Failed, "not_finished");
             }
         }

@@ -61,18 +61,23 @@ impl Setbacks {
         let before = self.open.len();
         self.open.retain(|open| {
             let redone = open.tool == tool
-                && (is_host || open.setback == Setback::Refused || open.arguments == lookup.arguments);
+                && (is_host
+                    || open.setback == Setback::Refused
+                    || open.arguments == lookup.arguments);
             !(open.round < round && (redone || open.tool.is_none()))
         });
         let is_mistake = |open: &Open| {
-            let rejected =
-                matches!(open.setback, Setback::Failed(CallErrorKind::Reported | CallErrorKind::TooLarge));
+            let rejected = matches!(
+                open.setback,
+                Setback::Failed(CallErrorKind::Reported | CallErrorKind::TooLarge)
+            );
             open.round < round && open.tool == tool && rejected
         };
         if self.open.len() == before {
             let mut corrected_round = None;
-            self.open
-                .retain(|open| !is_mistake(open) || corrected_round.replace(open.round) == Some(open.round));
+            self.open.retain(|open| {
+                !is_mistake(open) || corrected_round.replace(open.round) == Some(open.round)
+            });
         }
     }
 
@@ -87,7 +92,10 @@ impl Setbacks {
                 Setback::Failed(_) => "tool_failed",
             };
             let text = wording.say(key, &[("tool", &open.tool.as_deref().unwrap_or_default())]);
-            let notice = Notice { kind: NoticeKind::ToolError, text };
+            let notice = Notice {
+                kind: NoticeKind::ToolError,
+                text,
+            };
             if !notices.contains(&notice) {
                 notices.push(notice);
             }
@@ -102,7 +110,10 @@ impl Turn<'_> {
         let mut notices = Vec::new();
         let mut add = |kind, text| notices.push(Notice { kind, text });
         for tool in &verdict.truncated {
-            add(NoticeKind::Truncated, wording.say("truncated", &[("tool", tool)]));
+            add(
+                NoticeKind::Truncated,
+                wording.say("truncated", &[("tool", tool)]),
+            );
         }
         if !verdict.unverified.is_empty() {
             add(
@@ -142,7 +153,9 @@ pub(super) fn fault_phrase(fault: Fault) -> &'static str {
 
 fn label(lookup: &Lookup) -> Option<String> {
     match lookup.server.as_str() {
-        "" => [QUERY_TOOL, SHOW_TOOL].contains(&lookup.tool.as_str()).then(|| lookup.tool.clone()),
+        "" => [QUERY_TOOL, SHOW_TOOL]
+            .contains(&lookup.tool.as_str())
+            .then(|| lookup.tool.clone()),
         server => Some(format!("{server}/{}", lookup.tool)),
     }
 }
@@ -150,13 +163,18 @@ fn label(lookup: &Lookup) -> Option<String> {
 fn is_pleasantry(question: &str) -> bool {
     let question = question.to_lowercase();
     // Slack writes an emoji as `:name:`.
-    let words = question.split_whitespace().filter(|word| !(word.starts_with(':') && word.ends_with(':')));
+    let words = question
+        .split_whitespace()
+        .filter(|word| !(word.starts_with(':') && word.ends_with(':')));
     let words: Vec<_> = words
         .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
         .filter(|word| !word.is_empty())
         .collect();
     let asks = question.contains('?') && words.len() > 2;
-    !asks && words.iter().all(|word| PLEASANTRIES.split_whitespace().any(|known| known == *word))
+    !asks
+        && words
+            .iter()
+            .all(|word| PLEASANTRIES.split_whitespace().any(|known| known == *word))
 }
 
 #[cfg(test)]
@@ -188,22 +206,38 @@ mod tests {
 
     #[test]
     fn only_a_corrected_mistake_goes_unmentioned() {
-        let [rejected, timeout] =
-            [CallErrorKind::Reported, CallErrorKind::Timeout].map(|kind| Some(Setback::Failed(kind)));
-        assert_eq!(check(&[&[("a", rejected)], &[("b", rejected)], &[("c", None)]]), 0);
+        let [rejected, timeout] = [CallErrorKind::Reported, CallErrorKind::Timeout]
+            .map(|kind| Some(Setback::Failed(kind)));
+        assert_eq!(
+            check(&[&[("a", rejected)], &[("b", rejected)], &[("c", None)]]),
+            0
+        );
         assert_eq!(check(&[&[("a", timeout)], &[("a", None)]]), 0);
         assert_eq!(check(&[&[("a", timeout)], &[("b", None)]]), 1);
         assert_eq!(check(&[&[("a", rejected), ("b", None)]]), 1);
-        assert_eq!(check(&[&[("a", rejected), ("b", rejected)], &[("c", None)]]), 1);
+        assert_eq!(
+            check(&[&[("a", rejected), ("b", rejected)], &[("c", None)]]),
+            1
+        );
         assert_eq!(check(&[&[("a", None)], &[("b", rejected)]]), 1);
     }
 
     #[test]
     fn thanks_is_no_question() {
-        for text in ["Thanks!", "thank you so much :pray:", "Takk fyrir", "👍", "Hello?"] {
+        for text in [
+            "Thanks!",
+            "thank you so much :pray:",
+            "Takk fyrir",
+            "👍",
+            "Hello?",
+        ] {
             assert!(is_pleasantry(text), "{text}");
         }
-        for text in ["Busiest restaurant", "Thanks, and last week?", "Is that all?"] {
+        for text in [
+            "Busiest restaurant",
+            "Thanks, and last week?",
+            "Is that all?",
+        ] {
             assert!(!is_pleasantry(text), "{text}");
         }
     }

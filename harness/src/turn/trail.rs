@@ -52,18 +52,24 @@ pub(crate) struct Books {
 
 impl Books {
     pub fn starting_from(spent: Spent) -> Self {
-        Self { spent: Some((spent, Instant::now())), ..Self::default() }
+        Self {
+            spent: Some((spent, Instant::now())),
+            ..Self::default()
+        }
     }
 }
 
 impl Trail {
     /// Notes a call that is about to go out, and returns its position.
     pub fn begin(&mut self, lookup: &Lookup) -> usize {
-        let (position, lookup) = (self.exchange.lookups.len(), self.as_recorded(lookup.clone()));
-        self.books
-            .unsaved
-            .called
-            .push((position as i64, Record::called(&self.exchange.id, position as i64, &lookup)));
+        let (position, lookup) = (
+            self.exchange.lookups.len(),
+            self.as_recorded(lookup.clone()),
+        );
+        self.books.unsaved.called.push((
+            position as i64,
+            Record::called(&self.exchange.id, position as i64, &lookup),
+        ));
         self.exchange.lookups.push(lookup);
         position
     }
@@ -82,7 +88,15 @@ impl Trail {
             let lookup = &self.exchange.lookups[position];
             if lookup.status == LookupStatus::Pending {
                 let result = "interrupted before it returned".into();
-                self.finish(position, Lookup { status: LookupStatus::Error, result, ..lookup.clone() }).await;
+                self.finish(
+                    position,
+                    Lookup {
+                        status: LookupStatus::Error,
+                        result,
+                        ..lookup.clone()
+                    },
+                )
+                .await;
             }
         }
     }
@@ -93,12 +107,21 @@ impl Trail {
     }
 
     pub async fn check_budget(&mut self) -> Result<(), Halt> {
-        if self.books.spent.is_none_or(|(_, read_at)| read_at.elapsed() > SPENT_IS_FRESH) {
+        if self
+            .books
+            .spent
+            .is_none_or(|(_, read_at)| read_at.elapsed() > SPENT_IS_FRESH)
+        {
             self.save().await;
         }
-        let (saved, more) =
-            (self.books.spent.map(|(spent, _)| spent).unwrap_or_default(), self.books.unsaved.tokens);
-        let spent = Spent { by_asker: saved.by_asker + more, by_everyone: saved.by_everyone + more };
+        let (saved, more) = (
+            self.books.spent.map(|(spent, _)| spent).unwrap_or_default(),
+            self.books.unsaved.tokens,
+        );
+        let spent = Spent {
+            by_asker: saved.by_asker + more,
+            by_everyone: saved.by_everyone + more,
+        };
         self.policy
             .limits
             .spent_budget(spent, self.terms.limits_user(&self.asker))
@@ -127,20 +150,23 @@ impl Trail {
             ..Lookup::default()
         };
         let lookups = self.exchange.lookups.iter().map(outline).collect();
-        self.progress.send_replace(Progress::Working(Arc::new(Exchange {
-            id: self.exchange.id.clone(),
-            lookups,
-            ..Exchange::default()
-        })));
+        self.progress
+            .send_replace(Progress::Working(Arc::new(Exchange {
+                id: self.exchange.id.clone(),
+                lookups,
+                ..Exchange::default()
+            })));
     }
 
     /// Records the ending, and only then lets it be shown.
     pub async fn close(&mut self) {
         self.abandon_calls().await;
-        self.exchange.duration_ms = Timestamp::now().as_millisecond() - self.asked_at.as_millisecond();
+        self.exchange.duration_ms =
+            Timestamp::now().as_millisecond() - self.asked_at.as_millisecond();
         self.books.unsaved.ended = Some(Record::ended(&self.exchange, &self.salt));
         self.commit().await;
-        self.harness.announce(&self.progress, take(&mut self.exchange));
+        self.harness
+            .announce(&self.progress, take(&mut self.exchange));
     }
 
     async fn commit(&mut self) {
@@ -166,7 +192,10 @@ impl Trail {
                     std::future::pending().await
                 }
                 Err(error) => {
-                    if !matches!(self.progress.send_replace(Progress::Stalled), Progress::Stalled) {
+                    if !matches!(
+                        self.progress.send_replace(Progress::Stalled),
+                        Progress::Stalled
+                    ) {
                         tracing::error!("{error:#}; this question waits until it can be written");
                     }
                     sleep(RETRY_AFTER).await;
@@ -178,11 +207,18 @@ impl Trail {
     /// Leaves out the content of a server that is recorded as metadata only, and of queries that could copy it.
     fn as_recorded(&mut self, lookup: Lookup) -> Lookup {
         let catalog = self.harness.servers.catalog();
-        let hidden =
-            catalog.servers.iter().any(|server| server.metadata_only && server.name == lookup.server);
+        let hidden = catalog
+            .servers
+            .iter()
+            .any(|server| server.metadata_only && server.name == lookup.server);
         self.books.read_unrecorded_data |= hidden;
         if hidden || (lookup.server.is_empty() && self.books.read_unrecorded_data) {
-            return Lookup { arguments: Value::Null, result: String::new(), structured: None, ..lookup };
+            return Lookup {
+                arguments: Value::Null,
+                result: String::new(),
+                structured: None,
+                ..lookup
+            };
         }
         lookup
     }

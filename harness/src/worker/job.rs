@@ -47,8 +47,19 @@ pub(super) enum Start {
 
 impl Job {
     pub fn spawn(self, ticket: &mut Ticket, progress: watch::Sender<Progress>) {
-        let Self { mut exchange, asker, terms, salt, seq, books, start } = self;
-        let (harness, controls) = (ticket.registration.harness.clone(), ticket.registration.controls.clone());
+        let Self {
+            mut exchange,
+            asker,
+            terms,
+            salt,
+            seq,
+            books,
+            start,
+        } = self;
+        let (harness, controls) = (
+            ticket.registration.harness.clone(),
+            ticket.registration.controls.clone(),
+        );
         let (ahead, place) = harness.conversations.join(&exchange.conversation);
         ticket.place = Some(place);
         let span = tracing::error_span!("exchange", id = exchange.id);
@@ -56,8 +67,18 @@ impl Job {
         // The store keeps whole seconds.
         exchange.asked_at -= jiff::SignedDuration::from_nanos(asked_at.subsec_nanosecond().into());
         let (policy, lost) = (harness.policy(), controls.lost.clone());
-        let mut trail =
-            Trail { harness, policy, exchange, asker, terms, salt, asked_at, progress, lost, books };
+        let mut trail = Trail {
+            harness,
+            policy,
+            exchange,
+            asker,
+            terms,
+            salt,
+            asked_at,
+            progress,
+            lost,
+            books,
+        };
         let work = async move {
             let answering = Box::pin(answer(&mut trail, ahead, seq, start, &controls.stop));
             if AssertUnwindSafe(answering).catch_unwind().await.is_err() {
@@ -65,7 +86,12 @@ impl Job {
             }
             trail.close().await;
         };
-        tokio::spawn(ticket.lost().run_until_cancelled_owned(work).instrument(span));
+        tokio::spawn(
+            ticket
+                .lost()
+                .run_until_cancelled_owned(work)
+                .instrument(span),
+        );
     }
 }
 
@@ -78,19 +104,27 @@ async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &
     let waiting = async {
         wait_for_conversation(trail, ahead, seq).await;
         let alone = if start == Start::Alone {
-            timeout(QUARANTINE_WAIT, harness.quarantine.lock()).await.ok()
+            timeout(QUARANTINE_WAIT, harness.quarantine.lock())
+                .await
+                .ok()
         } else {
             None
         };
         let turn = harness.turns.take(trail.asker.key()).await;
         while alone.is_some()
-            && harness.store.write(Mark(trail.exchange.id.clone(), Marking::RunsAlone)).await.is_err()
+            && harness
+                .store
+                .write(Mark(trail.exchange.id.clone(), Marking::RunsAlone))
+                .await
+                .is_err()
         {
             sleep(10 * POLL).await;
         }
         (alone, turn)
     };
-    let Some(_held) = stop.run_until_cancelled(waiting).await else { return trail.halt(Halt::Stopped) };
+    let Some(_held) = stop.run_until_cancelled(waiting).await else {
+        return trail.halt(Halt::Stopped);
+    };
 
     trail.policy = harness.policy();
     let deadline = Instant::now() + trail.policy.limits.deadline.min(Duration::from_hours(24));
@@ -121,7 +155,11 @@ async fn wait_for_conversation(trail: &Trail, mut ahead: Ahead, seq: i64) {
         return ahead.done().await;
     }
     // An earlier question may be with another replica, or be taken over from one later.
-    while store.has_earlier_work(&trail.exchange.conversation, seq).await.unwrap_or(true) {
+    while store
+        .has_earlier_work(&trail.exchange.conversation, seq)
+        .await
+        .unwrap_or(true)
+    {
         sleep(POLL).await;
     }
 }
@@ -136,7 +174,11 @@ async fn find_tools(trail: &mut Trail) -> Option<Arc<Offer>> {
             return None;
         }
     };
-    let offer = policy.offer(&grant, harness.servers.for_question().await, &*harness.model);
+    let offer = policy.offer(
+        &grant,
+        harness.servers.for_question().await,
+        &*harness.model,
+    );
     let state = |server: &mcp_client::ServerStatus| ServerState {
         server: server.name.clone(),
         up: server.down.is_none(),
@@ -154,8 +196,11 @@ async fn find_tools(trail: &mut Trail) -> Option<Arc<Offer>> {
         tracing::error!("{problem}");
         (Outcome::Failed, "too_many_tools")
     } else {
-        trail.exchange.tools =
-            offer.tools.iter().map(|tool| [&*tool.server, &*tool.name].join("/")).collect();
+        trail.exchange.tools = offer
+            .tools
+            .iter()
+            .map(|tool| [&*tool.server, &*tool.name].join("/"))
+            .collect();
         trail.exchange.model = harness.model.name().to_owned();
         return Some(offer);
     };

@@ -26,7 +26,14 @@ impl Lines {
         let line = lines.entry(key.to_owned()).or_default();
         let (ahead, left) = (Ahead(line.clone()), Arc::new(CancellationToken::new()));
         line.push(left.clone());
-        (ahead, Place { lines: self.clone(), key: key.to_owned(), left })
+        (
+            ahead,
+            Place {
+                lines: self.clone(),
+                key: key.to_owned(),
+                left,
+            },
+        )
     }
 }
 

@@ -63,7 +63,12 @@ pub enum Happening {
 }
 
 impl Harness {
-    pub fn new(store: Store, servers: Arc<Servers>, model: Arc<dyn Model>, policy: Policy) -> Arc<Self> {
+    pub fn new(
+        store: Store,
+        servers: Arc<Servers>,
+        model: Arc<dyn Model>,
+        policy: Policy,
+    ) -> Arc<Self> {
         Arc::new(Self {
             store,
             servers,
@@ -104,9 +109,22 @@ impl Harness {
         let (policy, asked_at) = (self.policy(), Timestamp::now());
         let exchange = begin_exchange(&question, &policy, asked_at);
         let registration = Registration::new(self, &exchange.id);
-        let Question { origin, asker, terms, reply, needs_reply, text, .. } = question;
+        let Question {
+            origin,
+            asker,
+            terms,
+            reply,
+            needs_reply,
+            text,
+            ..
+        } = question;
         let admit = Arc::new(Admit {
-            busy: self.open_questions() > policy.limits.concurrent.get().saturating_add(policy.limits.queue),
+            busy: self.open_questions()
+                > policy
+                    .limits
+                    .concurrent
+                    .get()
+                    .saturating_add(policy.limits.queue),
             too_long: text.chars().nth(MAX_QUESTION_CHARS).is_some(),
             owner: self.owner.clone(),
             salt: new_salt(),
@@ -119,7 +137,14 @@ impl Harness {
             needs_reply,
         });
         let admission = self.store.write(admit.clone()).await?;
-        let Admit { exchange, asker, terms, reply, salt, .. } = &*admit;
+        let Admit {
+            exchange,
+            asker,
+            terms,
+            reply,
+            salt,
+            ..
+        } = &*admit;
         let (progress, watcher) = watch::channel(Progress::Working(Arc::default()));
         let mut ticket = Ticket::new(registration, exchange.platform, reply.clone(), watcher);
         match admission {
@@ -132,8 +157,16 @@ impl Harness {
                 let (exchange, asker, terms, salt) =
                     (exchange.clone(), asker.clone(), terms.clone(), salt.clone());
                 let books = Books::starting_from(spent);
-                Job { exchange, asker, terms, salt, seq, books, start: Start::Fresh }
-                    .spawn(&mut ticket, progress);
+                Job {
+                    exchange,
+                    asker,
+                    terms,
+                    salt,
+                    seq,
+                    books,
+                    start: Start::Fresh,
+                }
+                .spawn(&mut ticket, progress);
             }
         }
         Ok(Some(ticket))
@@ -144,15 +177,29 @@ impl Harness {
         if let Some(controls) = self.open.lock().get(id) {
             controls.stop.cancel();
         }
-        self.store.write(Mark(id.to_owned(), Marking::Stop)).await.map(drop)
+        self.store
+            .write(Mark(id.to_owned(), Marking::Stop))
+            .await
+            .map(drop)
     }
 
     pub async fn rate(&self, id: &str, user: &str, helpful: bool, reason: &str) -> Result<()> {
         let reason = self.policy().scrubber.text(reason.trim());
         self.store
-            .record_rating(id, Rating { user: user.into(), helpful, reason, at: Timestamp::now() })
+            .record_rating(
+                id,
+                Rating {
+                    user: user.into(),
+                    helpful,
+                    reason,
+                    at: Timestamp::now(),
+                },
+            )
             .await?;
-        let _ = self.happenings.send(Happening::Rated { id: id.into(), helpful });
+        let _ = self.happenings.send(Happening::Rated {
+            id: id.into(),
+            helpful,
+        });
         Ok(())
     }
 
@@ -165,15 +212,32 @@ impl Harness {
                 1.. = events.recv_many(&mut waiting, 256) => {}
                 () = stop.cancelled() => return,
             }
-            join_all(waiting.drain(..).map(|event| self.record_server_event(event, &stop))).await;
+            join_all(
+                waiting
+                    .drain(..)
+                    .map(|event| self.record_server_event(event, &stop)),
+            )
+            .await;
         }
     }
 
     async fn record_server_event(&self, mut event: mcp_client::Event, stop: &CancellationToken) {
         event.detail = self.policy().scrubber.text(event.detail);
-        while let Err(error) = self.store.record_event(event.kind, &event.server, &event.detail).await {
-            if stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_none() {
-                return tracing::warn!("{} of {} was not recorded: {error:#}", event.kind, event.server);
+        while let Err(error) = self
+            .store
+            .record_event(event.kind, &event.server, &event.detail)
+            .await
+        {
+            if stop
+                .run_until_cancelled(tokio::time::sleep(Duration::from_secs(1)))
+                .await
+                .is_none()
+            {
+                return tracing::warn!(
+                    "{} of {} was not recorded: {error:#}",
+                    event.kind,
+                    event.server
+                );
             }
         }
         let _ = self.happenings.send(Happening::Server(Arc::new(event)));
@@ -205,7 +269,12 @@ fn begin_exchange(question: &Question, policy: &Policy, asked_at: Timestamp) -> 
         user_name: asker.name.clone(),
         conversation: question.conversation.clone(),
         private: asker.private,
-        question: policy.scrubber.text(&question.text).chars().take(MAX_QUESTION_CHARS).collect(),
+        question: policy
+            .scrubber
+            .text(&question.text)
+            .chars()
+            .take(MAX_QUESTION_CHARS)
+            .collect(),
         quoted: policy.scrubber.text(&question.quoted),
         ..Exchange::default()
     }
@@ -214,7 +283,10 @@ fn begin_exchange(question: &Question, policy: &Policy, asked_at: Timestamp) -> 
 /// Sixteen characters that sort by time, so that the indexes over them grow at one end.
 fn new_id(now: Timestamp) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let bits =
-        u128::from(now.as_millisecond().unsigned_abs()) << 35 | u128::from(rand::random::<u64>() >> 29);
-    (0..16).rev().map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize % 32])).collect()
+    let bits = u128::from(now.as_millisecond().unsigned_abs()) << 35
+        | u128::from(rand::random::<u64>() >> 29);
+    (0..16)
+        .rev()
+        .map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize % 32]))
+        .collect()
 }

@@ -46,10 +46,21 @@ impl Harness {
     pub async fn renew(self: &Arc<Self>, duty: &Duty, reply: &impl Fn(Ticket)) -> Result<()> {
         let began = Timestamp::now().as_millisecond();
         let mut unconfirmed = self.open.lock().clone();
-        let mut platforms = if duty.draining.is_cancelled() { Vec::new() } else { duty.platforms.clone() };
+        let mut platforms = if duty.draining.is_cancelled() {
+            Vec::new()
+        } else {
+            duty.platforms.clone()
+        };
         platforms.push(Platform::Terminal);
         let sole_server = self.store.dialect() == Dialect::Sqlite;
-        let mut held = self.store.write(Renew { owner: self.owner.clone(), platforms, sole_server }).await?;
+        let mut held = self
+            .store
+            .write(Renew {
+                owner: self.owner.clone(),
+                platforms,
+                sole_server,
+            })
+            .await?;
         held.retain(|work| {
             unconfirmed.remove(&work.id);
             let open = self.open.lock();
@@ -58,27 +69,50 @@ impl Harness {
             }
             !open.contains_key(&work.id)
         });
-        unconfirmed.values().filter(|controls| controls.queued).for_each(|controls| controls.lost.cancel());
+        unconfirmed
+            .values()
+            .filter(|controls| controls.queued)
+            .for_each(|controls| controls.lost.cancel());
         self.renewed_at.store(began, Ordering::Release);
 
-        for (work, loaded) in held.iter().zip(join_all(held.iter().map(|work| self.load(work))).await) {
-            match loaded.and_then(|loaded| loaded.map(|loaded| self.resume(work, loaded)).transpose()) {
+        for (work, loaded) in held
+            .iter()
+            .zip(join_all(held.iter().map(|work| self.load(work))).await)
+        {
+            match loaded
+                .and_then(|loaded| loaded.map(|loaded| self.resume(work, loaded)).transpose())
+            {
                 Ok(Some(ticket)) if ticket.platform == Platform::Terminal => {
                     drop(tokio::spawn(discard(ticket)))
                 }
                 Ok(ticket) => ticket.into_iter().for_each(reply),
-                Err(error) => tracing::error!(exchange = work.id, "cannot take the question over: {error:#}"),
+                Err(error) => tracing::error!(
+                    exchange = work.id,
+                    "cannot take the question over: {error:#}"
+                ),
             }
         }
         Ok(())
     }
 
     async fn load(&self, work: &Held) -> Result<Option<(Dropped, Exchange)>> {
-        let Some(dropped) = self.store.write(Restart(work.id.clone())).await? else { return Ok(None) };
-        Ok(Some((dropped, self.store.exchange(&work.id).await?.context("its exchange is gone")?)))
+        let Some(dropped) = self.store.write(Restart(work.id.clone())).await? else {
+            return Ok(None);
+        };
+        Ok(Some((
+            dropped,
+            self.store
+                .exchange(&work.id)
+                .await?
+                .context("its exchange is gone")?,
+        )))
     }
 
-    fn resume(self: &Arc<Self>, work: &Held, (dropped, exchange): (Dropped, Exchange)) -> Result<Ticket> {
+    fn resume(
+        self: &Arc<Self>,
+        work: &Held,
+        (dropped, exchange): (Dropped, Exchange),
+    ) -> Result<Ticket> {
         let (asker, terms) = serde_json::from_str(&dropped.terms)?;
         let registration = Registration::new(self, &work.id);
         if work.stop {
@@ -97,15 +131,29 @@ impl Harness {
             ..=1 => Start::Rerun,
             _ => Start::Alone,
         };
-        tracing::info!(exchange = work.id, "taking over a question that was left unfinished");
-        Job { exchange, asker, terms, salt: dropped.salt, seq: work.seq, books: Books::default(), start }
-            .spawn(&mut ticket, progress);
+        tracing::info!(
+            exchange = work.id,
+            "taking over a question that was left unfinished"
+        );
+        Job {
+            exchange,
+            asker,
+            terms,
+            salt: dropped.salt,
+            seq: work.seq,
+            books: Books::default(),
+            start,
+        }
+        .spawn(&mut ticket, progress);
         Ok(ticket)
     }
 }
 
 /// A closed terminal's question only needs its ending recorded.
 async fn discard(mut ticket: Ticket) {
-    let _ = ticket.progress.wait_for(|progress| matches!(progress, Progress::Ended(_))).await;
+    let _ = ticket
+        .progress
+        .wait_for(|progress| matches!(progress, Progress::Ended(_)))
+        .await;
     ticket.close().await;
 }

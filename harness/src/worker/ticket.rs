@@ -63,7 +63,14 @@ impl Ticket {
         if let Some(controls) = registration.harness.open.lock().get_mut(&registration.id) {
             controls.queued = true;
         }
-        Self { platform, reply, resumed: false, progress, place: None, registration }
+        Self {
+            platform,
+            reply,
+            resumed: false,
+            progress,
+            place: None,
+            registration,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -82,7 +89,9 @@ impl Ticket {
 
     /// Returns when it is safe to post, which is never if a replica has taken the question over.
     pub async fn fence(&self) {
-        let Registration { harness, controls, .. } = &self.registration;
+        let Registration {
+            harness, controls, ..
+        } = &self.registration;
         while harness.store.dialect() == Dialect::Postgres
             && (!harness.leases_are_fresh() || controls.lost.is_cancelled())
         {
@@ -92,7 +101,12 @@ impl Ticket {
 
     /// Saves what has been posted.
     pub async fn save(&self, reply: String) -> Result<()> {
-        self.registration.harness.store.write(Mark(self.id().into(), Marking::Reply(reply))).await.map(drop)
+        self.registration
+            .harness
+            .store
+            .write(Mark(self.id().into(), Marking::Reply(reply)))
+            .await
+            .map(drop)
     }
 
     /// Takes the question out of the queue, once its reply is posted.
@@ -118,7 +132,11 @@ impl Registration {
     pub fn new(harness: &Arc<Harness>, id: &str) -> Self {
         let controls = Controls::default();
         harness.open.lock().insert(id.to_owned(), controls.clone());
-        Self { harness: harness.clone(), id: id.to_owned(), controls }
+        Self {
+            harness: harness.clone(),
+            id: id.to_owned(),
+            controls,
+        }
     }
 }
 

@@ -20,7 +20,11 @@ pub(super) struct Slot(Option<Arc<Turns>>);
 
 impl Turns {
     pub fn new(free: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State { free, rota: VecDeque::new(), waiting: HashMap::new() })))
+        Arc::new(Self(Mutex::new(State {
+            free,
+            rota: VecDeque::new(),
+            waiting: HashMap::new(),
+        })))
     }
 
     pub async fn take(self: &Arc<Self>, user: String) -> Slot {
@@ -78,15 +82,22 @@ mod tests {
     fn users_take_turns_and_a_cancelled_wait_loses_no_slot() {
         let turns = Turns::new(1);
         let mut running = turns.take("a".into()).now_or_never();
-        let mut waiting: Vec<_> =
-            ["a", "a", "a", "gone", "b"].map(|user| (user, Box::pin(turns.take(user.into())))).into();
-        assert!(waiting.iter_mut().all(|(_, wait)| wait.now_or_never().is_none()));
+        let mut waiting: Vec<_> = ["a", "a", "a", "gone", "b"]
+            .map(|user| (user, Box::pin(turns.take(user.into()))))
+            .into();
+        assert!(
+            waiting
+                .iter_mut()
+                .all(|(_, wait)| wait.now_or_never().is_none())
+        );
         waiting.retain(|(user, _)| *user != "gone");
 
         let mut order = String::new();
         while running.take().is_some() {
             waiting.retain_mut(|(user, wait)| {
-                let Some(slot) = wait.now_or_never() else { return true };
+                let Some(slot) = wait.now_or_never() else {
+                    return true;
+                };
                 order.push_str(user);
                 running = Some(slot);
                 false

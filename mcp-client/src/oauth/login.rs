@@ -49,7 +49,11 @@ impl Login {
             auth.client_credentials().is_none(),
             "[servers.{name}] signs in by itself, with client credentials; for a browser, set `login = true` in `oauth`"
         );
-        Ok(Self { auth, config: config.clone(), home: home.into() })
+        Ok(Self {
+            auth,
+            config: config.clone(),
+            home: home.into(),
+        })
     }
 
     /// Finds the authorization server, registers if need be, and listens on loopback for the browser.
@@ -60,25 +64,43 @@ impl Login {
         let mut manager = auth.discover(challenge.as_deref()).await?;
         let tokens = InMemoryCredentialStore::new();
         manager.set_credential_store(tokens.clone());
-        let port = oauth.port.unwrap_or(if oauth.client_id.is_some() { REGISTERED_PORT } else { 0 });
+        let port = oauth.port.unwrap_or(if oauth.client_id.is_some() {
+            REGISTERED_PORT
+        } else {
+            0
+        });
         let (redirect, callbacks) = listen(port).await?;
         let mut request = AuthorizationRequest::new(redirect).with_initial_scope_selection();
         request.scopes = scopes(&auth, &manager).await?;
         request.client_id.clone_from(&oauth.client_id);
         request.client_secret.clone_from(&oauth.client_secret);
-        request.client_metadata_url.clone_from(&oauth.client_metadata_url);
+        request
+            .client_metadata_url
+            .clone_from(&oauth.client_metadata_url);
         let mut registered_secret = None;
         if request.client_id.is_none() && request.client_metadata_url.is_none() {
             // rmcp would register too, but keep the secret that a later refresh needs to itself.
             let scopes: Vec<&str> = request.scopes.iter().map(String::as_str).collect();
-            let client = manager.register_client("Onlooker", &request.redirect_uri, &scopes).await;
-            let client =
-                client.context("cannot register a client; register one yourself and set `client_id`")?;
+            let client = manager
+                .register_client("Onlooker", &request.redirect_uri, &scopes)
+                .await;
+            let client = client
+                .context("cannot register a client; register one yourself and set `client_id`")?;
             registered_secret.clone_from(&client.client_secret);
-            (request.client_id, request.client_secret) = (Some(client.client_id), client.client_secret);
+            (request.client_id, request.client_secret) =
+                (Some(client.client_id), client.client_secret);
         }
-        let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
-        Ok(Consent { auth, session, tokens, callbacks, challenge, registered_secret })
+        let session = AuthorizationSession::new(manager, request)
+            .await
+            .map_err(|(_, error)| error)?;
+        Ok(Consent {
+            auth,
+            session,
+            tokens,
+            callbacks,
+            challenge,
+            registered_secret,
+        })
     }
 }
 
@@ -94,13 +116,22 @@ impl Consent {
             Some(path) = self.callbacks.recv() => format!("http://127.0.0.1{path}"),
             address = pasted => address,
         };
-        let address = Url::parse(address.trim()).context("that is not the address from the browser")?;
+        let address =
+            Url::parse(address.trim()).context("that is not the address from the browser")?;
         if let Some((_, error)) = address.query_pairs().find(|(key, _)| key == "error") {
             bail!("the sign-in was refused: {}", visible(&error));
         }
         self.session.handle_callback_url(address.as_str()).await?;
-        let credentials = self.tokens.load().await?.context("the server gave no token")?;
-        let saved = Saved { credentials, client_secret: self.registered_secret, challenge: self.challenge };
+        let credentials = self
+            .tokens
+            .load()
+            .await?
+            .context("the server gave no token")?;
+        let saved = Saved {
+            credentials,
+            client_secret: self.registered_secret,
+            challenge: self.challenge,
+        };
         Ok(self.auth.store.write(&saved)?)
     }
 }
@@ -112,7 +143,12 @@ async fn scopes(auth: &Auth, manager: &AuthorizationManager) -> anyhow::Result<V
     }
     let mut scopes = auth.store.missing_scopes();
     scopes.extend(manager.select_initial_scopes(&[]).await);
-    scopes.extend(auth.store.read()?.into_iter().flat_map(|saved| saved.credentials.granted_scopes));
+    scopes.extend(
+        auth.store
+            .read()?
+            .into_iter()
+            .flat_map(|saved| saved.credentials.granted_scopes),
+    );
     Ok(scopes.into_iter().collect())
 }
 
@@ -129,6 +165,10 @@ async fn listen(port: u16) -> anyhow::Result<(String, mpsc::Receiver<Uri>)> {
         "You can close this page and go back to the terminal."
     };
     let serve = axum::serve(listener, Router::new().route("/callback", get(callback)));
-    tokio::spawn(serve.with_graceful_shutdown(async move { awaited.closed().await }).into_future());
+    tokio::spawn(
+        serve
+            .with_graceful_shutdown(async move { awaited.closed().await })
+            .into_future(),
+    );
     Ok((redirect, callbacks))
 }

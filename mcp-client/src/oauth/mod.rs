@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, ClientCredentialsConfig, JwtSigningAlgorithm, OAuthClientConfig,
-    WWWAuthenticateParams,
+    AuthError, AuthorizationManager, ClientCredentialsConfig, JwtSigningAlgorithm,
+    OAuthClientConfig, WWWAuthenticateParams,
 };
 use serde::Deserialize;
 use tokio::runtime::Handle;
@@ -59,10 +59,20 @@ pub struct Auth {
 
 impl Auth {
     pub fn new(server: &str, url: &Url, config: &OAuthConfig, home: &Path) -> anyhow::Result<Self> {
-        let proofs = usize::from(config.client_secret.is_some()) + usize::from(config.private_key.is_some());
-        ensure!(proofs < 2, "`oauth` takes `client_secret` or `private_key`, not both");
-        ensure!(proofs == 0 || config.client_id.is_some(), "`oauth` needs the `client_id` too");
-        ensure!(!config.login || config.private_key.is_none(), "`login` does not work with `private_key`");
+        let proofs =
+            usize::from(config.client_secret.is_some()) + usize::from(config.private_key.is_some());
+        ensure!(
+            proofs < 2,
+            "`oauth` takes `client_secret` or `private_key`, not both"
+        );
+        ensure!(
+            proofs == 0 || config.client_id.is_some(),
+            "`oauth` needs the `client_id` too"
+        );
+        ensure!(
+            !config.login || config.private_key.is_none(),
+            "`login` does not work with `private_key`"
+        );
         let store = Store::new(home, server, url);
         Ok(Self {
             server: server.into(),
@@ -81,22 +91,34 @@ impl Auth {
         let fetch = tokio::task::spawn_blocking(move || {
             let token = Handle::current().block_on(async {
                 match auth.client_credentials() {
-                    Some(credentials) => auth.client_token(&mut manager, &credentials, rejected).await,
+                    Some(credentials) => {
+                        auth.client_token(&mut manager, &credentials, rejected)
+                            .await
+                    }
                     None => auth.login_token(&mut manager, rejected).await,
                 }
             });
-            token.inspect_err(|_| *manager = None).map_err(|error| auth.explain(error))
+            token
+                .inspect_err(|_| *manager = None)
+                .map_err(|error| auth.explain(error))
         });
         fetch.await.unwrap_or(Err(Failure::Closed))
     }
 
     /// Why the server refused even a fresh token. Scopes that it missed are asked for at the next login.
     pub fn refused(&self, failure: Failure) -> Failure {
-        let (Failure::Credentials { status, challenge }, None) = (&failure, self.client_credentials()) else {
+        let (Failure::Credentials { status, challenge }, None) =
+            (&failure, self.client_credentials())
+        else {
             return failure;
         };
-        let challenge = WWWAuthenticateParams::parse(challenge.as_deref().unwrap_or_default(), &self.url);
-        if let Some(scopes) = challenge.scope.as_deref().filter(|_| challenge.is_insufficient_scope()) {
+        let challenge =
+            WWWAuthenticateParams::parse(challenge.as_deref().unwrap_or_default(), &self.url);
+        if let Some(scopes) = challenge
+            .scope
+            .as_deref()
+            .filter(|_| challenge.is_insufficient_scope())
+        {
             self.store.note_missing_scopes(scopes);
         } else if *status != 401 {
             return failure;
@@ -135,7 +157,10 @@ impl Auth {
         let saved = self.store.read()?.ok_or(AuthError::AuthorizationRequired)?;
         let (_, manager) = match manager {
             Some(known) if known.0 == saved.credentials.client_id => known,
-            _ => manager.insert((saved.credentials.client_id.clone(), self.resume(saved).await?)),
+            _ => manager.insert((
+                saved.credentials.client_id.clone(),
+                self.resume(saved).await?,
+            )),
         };
         let token = manager.get_access_token().await?;
         if Some(&token) != rejected.as_ref() {
@@ -201,7 +226,9 @@ impl Auth {
             AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_) => {
                 Failure::SignIn(format!("run `onlooker login {}`", self.server))
             }
-            AuthError::DiscoveryRequestFailed { .. } => Failure::Network("OAuth discovery failed".into()),
+            AuthError::DiscoveryRequestFailed { .. } => {
+                Failure::Network("OAuth discovery failed".into())
+            }
             other => Failure::Token(other.to_string()),
         }
     }

@@ -7,7 +7,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials};
+use rmcp::transport::auth::{
+    AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -36,7 +38,10 @@ impl Store {
     pub fn new(home: &Path, server: &str, url: &Url) -> Self {
         let folder = home.join(FOLDER);
         let address = hex::encode(Sha256::digest(url.as_str()));
-        Self { file: folder.join(format!("{server}-{}.json", &address[..16])), folder }
+        Self {
+            file: folder.join(format!("{server}-{}.json", &address[..16])),
+            folder,
+        }
     }
 
     pub fn read(&self) -> Result<Option<Saved>, AuthError> {
@@ -50,7 +55,10 @@ impl Store {
 
     pub fn write(&self, saved: &Saved) -> Result<(), AuthError> {
         let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&self.folder)?;
             fs::write(self.folder.join(".gitignore"), "*\n")?;
             replace_file(&self.file, &serde_json::to_string(saved)?, 0o600)
         };
@@ -64,7 +72,8 @@ impl Store {
     }
 
     pub fn note_missing_scopes(&self, scopes: &str) {
-        let all = Vec::from_iter(self.missing_scopes().into_iter().chain([scopes.to_owned()])).join(" ");
+        let all =
+            Vec::from_iter(self.missing_scopes().into_iter().chain([scopes.to_owned()])).join(" ");
         if let Err(error) = replace_file(&self.file.with_extension("scopes"), &all, 0o600) {
             tracing::warn!("{}", self.fault(error));
         }
@@ -82,7 +91,10 @@ impl CredentialStore for Store {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.write(&Saved { credentials, ..self.read()?.ok_or(AuthError::AuthorizationRequired)? })
+        self.write(&Saved {
+            credentials,
+            ..self.read()?.ok_or(AuthError::AuthorizationRequired)?
+        })
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
@@ -92,9 +104,14 @@ impl CredentialStore for Store {
     /// `ask` may run beside `serve`, and a rotating refresh token can be spent only once.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         let folder = self.folder.clone();
-        let lock =
-            tokio::task::spawn_blocking(|| File::open(folder).and_then(|file| file.lock().map(|()| file)));
-        let held = lock.await.map_err(io::Error::from).flatten().map_err(|error| self.fault(error))?;
+        let lock = tokio::task::spawn_blocking(|| {
+            File::open(folder).and_then(|file| file.lock().map(|()| file))
+        });
+        let held = lock
+            .await
+            .map_err(io::Error::from)
+            .flatten()
+            .map_err(|error| self.fault(error))?;
         Ok(Some(CredentialRefreshGuard::new(held)))
     }
 }

@@ -45,7 +45,10 @@ impl Bypass {
     fn set_aside(&self, message: &[u8]) -> Option<String> {
         let Response { id, result } = serde_json::from_slice(message).ok()?;
         *self.0.lock().get_mut(&id)? = Some(result);
-        Some(format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "result": {}})))
+        Some(format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": id, "result": {}})
+        ))
     }
 }
 

@@ -20,7 +20,9 @@ use super::bypass::Bypass;
 use crate::config::ServerConfig;
 use crate::failure::{Failure, MAX_MESSAGE_BYTES};
 
-const INHERITED: [&str; 8] = ["HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER"];
+const INHERITED: [&str; 8] = [
+    "HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER",
+];
 /// Leads the program's process group, and kills all of it when our end of its stdin closes.
 /// That happens even on `kill -9`, and reaches what a launcher such as `npx` started.
 const WATCHDOG: &str = "read -r _; kill -s KILL 0";
@@ -54,18 +56,27 @@ impl Program {
     }
 
     pub fn spawn(&self) -> Result<Child, Failure> {
-        self.try_spawn().map_err(|error| Failure::Spawn(format!("{}: {error}", self.command[0])))
+        self.try_spawn()
+            .map_err(|error| Failure::Spawn(format!("{}: {error}", self.command[0])))
     }
 
     fn try_spawn(&self) -> io::Result<Child> {
         // An image without a shell has no watchdog. There the container's end takes the program with it.
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG]).env_clear().process_group(0);
-        let watchdog =
-            watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
-        let group = watchdog.as_ref().and_then(process::Child::id).map_or(0, u32::cast_signed);
+        let watchdog = watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok();
+        let group = watchdog
+            .as_ref()
+            .and_then(process::Child::id)
+            .map_or(0, u32::cast_signed);
         let inherited = std::env::vars_os().filter(|(name, _)| {
-            name.to_str().is_some_and(|name| INHERITED.contains(&name) || name.starts_with("LC_"))
+            name.to_str()
+                .is_some_and(|name| INHERITED.contains(&name) || name.starts_with("LC_"))
         });
         let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);
         let mut process = Command::new(&self.command[0])
@@ -82,24 +93,42 @@ impl Program {
             .spawn()?;
         let stderr = process.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let last_line = tokio::spawn(log(self.server.clone(), stderr));
-        Ok(Child { process, stdin: stdin.into(), stdout: stdout.into(), last_line, _watchdog: watchdog })
+        Ok(Child {
+            process,
+            stdin: stdin.into(),
+            stdout: stdout.into(),
+            last_line,
+            _watchdog: watchdog,
+        })
     }
 }
 
 impl Child {
     /// Copies of its pipes, so that a failed handshake does not close them.
-    pub fn pipes(&self, bypass: &Bypass) -> Result<(impl AsyncRead + Unpin + use<>, pipe::Sender), Failure> {
+    pub fn pipes(
+        &self,
+        bypass: &Bypass,
+    ) -> Result<(impl AsyncRead + Unpin + use<>, pipe::Sender), Failure> {
         let copy = || -> io::Result<_> {
             let stdout = pipe::Receiver::from_owned_fd(self.stdout.try_clone()?)?;
-            Ok((diverted(stdout, bypass.clone()), pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?))
+            Ok((
+                diverted(stdout, bypass.clone()),
+                pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?,
+            ))
         };
         copy().map_err(|error| Failure::Spawn(error.to_string()))
     }
 
     /// Its exit status and the last thing that it logged. Ask only once.
     pub async fn last_words(&mut self) -> Failure {
-        match timeout(GRACE, async { tokio::join!(self.process.wait(), &mut self.last_line) }).await {
-            Ok((Ok(status), Ok(line))) => Failure::Exited(format!("{status}. {line}").trim_end().to_owned()),
+        match timeout(GRACE, async {
+            tokio::join!(self.process.wait(), &mut self.last_line)
+        })
+        .await
+        {
+            Ok((Ok(status), Ok(line))) => {
+                Failure::Exited(format!("{status}. {line}").trim_end().to_owned())
+            }
             _ => Failure::Closed,
         }
     }
@@ -116,10 +145,18 @@ fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
     let start = (BufReader::with_capacity(PIPE_BYTES, stdout), bypass);
     let lines = stream::try_unfold(start, async |(mut stdout, bypass)| {
         let mut line = Vec::new();
-        if (&mut stdout).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await? == 0 {
+        if (&mut stdout)
+            .take(MAX_MESSAGE_BYTES as u64)
+            .read_until(b'\n', &mut line)
+            .await?
+            == 0
+        {
             return io::Result::Ok(None);
         }
-        Ok(Some((Bytes::from(bypass.divert(line).await), (stdout, bypass))))
+        Ok(Some((
+            Bytes::from(bypass.divert(line).await),
+            (stdout, bypass),
+        )))
     });
     StreamReader::new(lines.fuse().boxed())
 }
@@ -127,7 +164,11 @@ fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
 /// Logs each line, and returns the last.
 async fn log(server: String, stderr: ChildStderr) -> String {
     let (mut stderr, mut bytes, mut last) = (BufReader::new(stderr), Vec::new(), String::new());
-    while let Ok(1..) = (&mut stderr).take(MAX_LOG_LINE).read_until(b'\n', &mut bytes).await {
+    while let Ok(1..) = (&mut stderr)
+        .take(MAX_LOG_LINE)
+        .read_until(b'\n', &mut bytes)
+        .await
+    {
         if !bytes.trim_ascii().is_empty() {
             last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
             tracing::info!(server, stderr = last);

@@ -54,8 +54,16 @@ pub(super) struct Requests {
 
 impl Endpoint {
     pub fn new(name: &str, url: Url, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
-        let auth = config.oauth.as_ref().map(|oauth| Auth::new(name, &url, oauth, home)).transpose()?;
-        Ok(Self { url, headers: config.header_map()?, auth: auth.map(Arc::new) })
+        let auth = config
+            .oauth
+            .as_ref()
+            .map(|oauth| Auth::new(name, &url, oauth, home))
+            .transpose()?;
+        Ok(Self {
+            url,
+            headers: config.header_map()?,
+            auth: auth.map(Arc::new),
+        })
     }
 
     pub(super) fn transport(
@@ -73,7 +81,11 @@ impl Endpoint {
         // rmcp would replay the call on a new session before the pins were compared.
         config.reinit_on_expired_session = false;
         StreamableHttpClientTransport::with_client(
-            Requests { endpoint: self.clone(), doubts: doubts.clone(), bypass: bypass.clone() },
+            Requests {
+                endpoint: self.clone(),
+                doubts: doubts.clone(),
+                bypass: bypass.clone(),
+            },
             config,
         )
     }
@@ -84,8 +96,15 @@ impl Endpoint {
         session: Option<&str>,
         headers: &Headers,
     ) -> Result<RequestBuilder, Failure> {
-        let client = if self.url.scheme() == "https" { &*SECURE } else { &*PLAIN };
-        let mut request = client.as_ref().map_err(Failure::clone)?.request(method, self.url.clone());
+        let client = if self.url.scheme() == "https" {
+            &*SECURE
+        } else {
+            &*PLAIN
+        };
+        let mut request = client
+            .as_ref()
+            .map_err(Failure::clone)?
+            .request(method, self.url.clone());
         for (name, value) in self.headers.iter().chain(headers) {
             request = request.header(name, value);
         }
@@ -96,8 +115,13 @@ impl Endpoint {
     }
 
     /// Sends a request, and once more with a new token if the server no longer takes the old one.
-    async fn send(&self, request: impl Fn() -> Result<RequestBuilder, Failure>) -> Result<Response, Failure> {
-        let Some(auth) = &self.auth else { return send_patiently(request).await };
+    async fn send(
+        &self,
+        request: impl Fn() -> Result<RequestBuilder, Failure>,
+    ) -> Result<Response, Failure> {
+        let Some(auth) = &self.auth else {
+            return send_patiently(request).await;
+        };
         let token = auth.token(None).await?;
         let response = send_patiently(|| Ok(request()?.bearer_auth(&token))).await?;
         if response.status() != StatusCode::UNAUTHORIZED {
@@ -109,7 +133,10 @@ impl Endpoint {
 
     fn refusal(&self, response: &Response) -> Failure {
         let challenge = header(response, WWW_AUTHENTICATE.as_str()).map(str::to_owned);
-        let failure = Failure::Credentials { status: response.status(), challenge };
+        let failure = Failure::Credentials {
+            status: response.status(),
+            challenge,
+        };
         match &self.auth {
             Some(auth) => auth.refused(failure),
             None => failure,
@@ -123,7 +150,9 @@ impl Endpoint {
         headers: &Headers,
         bypass: &Bypass,
     ) -> Result<StreamableHttpPostResponse, Failure> {
-        let response = self.send(|| Ok(self.request(Method::POST, session, headers)?.json(message))).await?;
+        let response = self
+            .send(|| Ok(self.request(Method::POST, session, headers)?.json(message)))
+            .await?;
         let status = response.status();
         match status.as_u16() {
             401 | 403 => return Err(self.refusal(&response)),
@@ -142,9 +171,14 @@ impl Endpoint {
             return match body::message(response, false, bypass).await {
                 Ok(ServerJsonRpcMessage::Error(mut error)) => {
                     error.id = Some(request.id.clone());
-                    Ok(StreamableHttpPostResponse::Json(ServerJsonRpcMessage::Error(error), None))
+                    Ok(StreamableHttpPostResponse::Json(
+                        ServerJsonRpcMessage::Error(error),
+                        None,
+                    ))
                 }
-                _ if status == StatusCode::BAD_REQUEST && session.is_some() => Err(Failure::SessionLost),
+                _ if status == StatusCode::BAD_REQUEST && session.is_some() => {
+                    Err(Failure::SessionLost)
+                }
                 _ => Err(Failure::Status(status)),
             };
         }
@@ -159,7 +193,10 @@ impl Endpoint {
             )
         } else {
             let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
-            StreamableHttpPostResponse::Json(body::message(response, is_call, bypass).await?, session)
+            StreamableHttpPostResponse::Json(
+                body::message(response, is_call, bypass).await?,
+                session,
+            )
         })
     }
 }
@@ -175,7 +212,10 @@ impl StreamableHttpClient for Requests {
         _: Option<String>,
         headers: Headers,
     ) -> Outcome<StreamableHttpPostResponse> {
-        let posted = self.endpoint.post(&message, session.as_deref(), &headers, &self.bypass).await;
+        let posted = self
+            .endpoint
+            .post(&message, session.as_deref(), &headers, &self.bypass)
+            .await;
         posted.map_err(StreamableHttpError::Client)
     }
 
@@ -187,7 +227,10 @@ impl StreamableHttpClient for Requests {
         headers: Headers,
     ) -> Outcome<()> {
         // A courtesy: the server expires the session anyway.
-        let delete = self.endpoint.send(|| self.endpoint.request(Method::DELETE, Some(&session), &headers));
+        let delete = self.endpoint.send(|| {
+            self.endpoint
+                .request(Method::DELETE, Some(&session), &headers)
+        });
         let _ = tokio::time::timeout(RETRY_PAUSE, delete).await;
         Ok(())
     }
@@ -202,7 +245,10 @@ impl StreamableHttpClient for Requests {
     ) -> Outcome<body::Events> {
         let last_event = last_event.and_then(|id| HeaderValue::try_from(id).ok());
         headers.extend(last_event.map(|id| (HeaderName::from_static("last-event-id"), id)));
-        let get = || self.endpoint.request(Method::GET, session.as_deref(), &headers);
+        let get = || {
+            self.endpoint
+                .request(Method::GET, session.as_deref(), &headers)
+        };
         let failure = match self.endpoint.send(get).await {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
                 // A stream that breaks is the first sign that the server has gone.
@@ -213,7 +259,9 @@ impl StreamableHttpClient for Requests {
             Ok(response) if response.status().is_server_error() => {
                 StreamableHttpError::Client(Failure::Status(response.status()))
             }
-            Ok(response) if response.status() == StatusCode::NOT_FOUND => StreamableHttpError::SessionExpired,
+            Ok(response) if response.status() == StatusCode::NOT_FOUND => {
+                StreamableHttpError::SessionExpired
+            }
             // Serverless hosts answer 403 or 400 where the protocol asks for 405.
             Ok(_) => return Err(StreamableHttpError::ServerDoesNotSupportSse),
             Err(failure) => StreamableHttpError::Client(failure),
@@ -224,9 +272,13 @@ impl StreamableHttpClient for Requests {
 }
 
 /// Sends a request, and once more if the server is busy or waking up.
-async fn send_patiently(request: impl Fn() -> Result<RequestBuilder, Failure>) -> Result<Response, Failure> {
+async fn send_patiently(
+    request: impl Fn() -> Result<RequestBuilder, Failure>,
+) -> Result<Response, Failure> {
     let response = request()?.send().await?;
-    let Some(pause) = retry_pause(&response) else { return Ok(response) };
+    let Some(pause) = retry_pause(&response) else {
+        return Ok(response);
+    };
     tokio::time::sleep(pause).await;
     Ok(request()?.send().await?)
 }
@@ -235,22 +287,30 @@ fn client() -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("onlooker/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_LIMIT)
-        .redirect(Policy::custom(
-            |attempt| if may_follow(&attempt) { attempt.follow() } else { attempt.stop() },
-        ))
+        .redirect(Policy::custom(|attempt| {
+            if may_follow(&attempt) {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        }))
 }
 
 /// Only within the origin, since the headers go along, and only where the body goes along too.
 fn may_follow(attempt: &Attempt) -> bool {
     matches!(attempt.status().as_u16(), 307 | 308)
         && attempt.previous().len() <= MAX_REDIRECTS
-        && attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin())
+        && attempt
+            .previous()
+            .first()
+            .is_some_and(|first| first.origin() == attempt.url().origin())
 }
 
 fn retry_pause(response: &Response) -> Option<Duration> {
     let asked = header(response, RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
     let pause = asked.map_or(RETRY_PAUSE, Duration::from_secs);
-    (matches!(response.status().as_u16(), 429 | 502..=504) && pause <= MAX_RETRY_PAUSE).then_some(pause)
+    (matches!(response.status().as_u16(), 429 | 502..=504) && pause <= MAX_RETRY_PAUSE)
+        .then_some(pause)
 }
 
 fn is_event_stream(response: &Response) -> bool {

@@ -64,12 +64,28 @@ struct Link {
 }
 
 /// The `WWW-Authenticate` with which the server turns away someone who has not signed in.
-pub async fn challenge(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Option<String>> {
-    let route = Route::new(name, &ServerConfig { oauth: None, ..config.clone() }, home)?;
+pub async fn challenge(
+    name: &str,
+    config: &ServerConfig,
+    home: &Path,
+) -> anyhow::Result<Option<String>> {
+    let route = Route::new(
+        name,
+        &ServerConfig {
+            oauth: None,
+            ..config.clone()
+        },
+        home,
+    )?;
     let list = async { Session::open(&route, &Arc::default()).await?.list().await };
-    match timeout(config.start_limit(), list).await.unwrap_or(Err(Failure::Timeout)) {
+    match timeout(config.start_limit(), list)
+        .await
+        .unwrap_or(Err(Failure::Timeout))
+    {
         Err(Failure::Credentials { challenge, .. }) => Ok(challenge),
-        Err(failure @ (Failure::Network(_) | Failure::Timeout)) => anyhow::bail!("{name}: {failure}"),
+        Err(failure @ (Failure::Network(_) | Failure::Timeout)) => {
+            anyhow::bail!("{name}: {failure}")
+        }
         _ => Ok(None),
     }
 }
@@ -122,7 +138,11 @@ impl Server {
         if link.channel.is_none() {
             self.link_when(|link| link.channel.is_some()).await;
         } else if link.trying {
-            let _ = timeout_at(link.tried_at + patience, self.link_when(|link| !link.trying)).await;
+            let _ = timeout_at(
+                link.tried_at + patience,
+                self.link_when(|link| !link.trying),
+            )
+            .await;
         } else if link.tried_at.elapsed() > RECENT {
             let _ = timeout(patience, self.checked_afresh()).await;
         }
@@ -137,7 +157,12 @@ impl Server {
     pub async fn call(self: &Arc<Self>, permit: Permit) -> Result<Output, CallError> {
         let (answer, server) = (self.fetch(&permit).await?, self.clone());
         offload(answer.load(), move || {
-            result::interpret(answer.json()?, permit.tool(), permit.arguments(), &server.detector)
+            result::interpret(
+                answer.json()?,
+                permit.tool(),
+                permit.arguments(),
+                &server.detector,
+            )
         })
         .await
     }
@@ -154,10 +179,16 @@ impl Server {
                 answer => Ok(answer),
             }
         };
-        match timeout(self.config.timeout, attempts).await.unwrap_or(Ok(Err(Failure::Timeout)))? {
+        match timeout(self.config.timeout, attempts)
+            .await
+            .unwrap_or(Ok(Err(Failure::Timeout)))?
+        {
             Ok(answer) => Ok(answer),
             Err(failure) => {
-                if !matches!(failure, Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded) {
+                if !matches!(
+                    failure,
+                    Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded
+                ) {
                     self.doubts.nudge();
                 }
                 Err(failure.into())
@@ -173,7 +204,8 @@ impl Server {
                 None => break,
                 Some(None) => {}
                 Some(Some(mut session)) => {
-                    stop.run_until_cancelled(self.keep_fresh(&mut session)).await;
+                    stop.run_until_cancelled(self.keep_fresh(&mut session))
+                        .await;
                     if stop.is_cancelled() {
                         session.close().await;
                         break;
@@ -184,7 +216,11 @@ impl Server {
                 }
             }
             // A session that is being replaced leaves `trying` set, and calls wait for its successor.
-            let pause = if self.link.borrow().trying { Duration::ZERO } else { backoff };
+            let pause = if self.link.borrow().trying {
+                Duration::ZERO
+            } else {
+                backoff
+            };
             let rest = async {
                 let _ = timeout(pause, self.doubts.wake.notified()).await;
                 sleep_until(began + PACE).await;
@@ -198,22 +234,32 @@ impl Server {
     /// The outer error is final. The inner one came from this send, and may be worth another.
     async fn send(&self, permit: &Permit) -> Result<Result<Answer, Failure>, CallError> {
         let raised = self.doubts.raised();
-        let link = self.link_when(|link| !link.trying && link.settled >= raised).await;
+        let link = self
+            .link_when(|link| !link.trying && link.settled >= raised)
+            .await;
         let channel = link.channel.unwrap_or(Err(Failure::Closed))?;
         let catalog = self.board.lock().catalog();
-        let held = |refusal: crate::Refusal| CallError::new(CallErrorKind::Unreachable, refusal.to_string());
+        let held = |refusal: crate::Refusal| {
+            CallError::new(CallErrorKind::Unreachable, refusal.to_string())
+        };
         permit.confirm(&catalog).map_err(held)?;
-        Ok(channel.call(&permit.tool().name, permit.arguments().clone()).await)
+        Ok(channel
+            .call(&permit.tool().name, permit.arguments().clone())
+            .await)
     }
 
     async fn connect(&self) -> Option<Session> {
-        self.link.send_modify(|link| (link.trying, link.tried_at) = (true, Instant::now()));
+        self.link
+            .send_modify(|link| (link.trying, link.tried_at) = (true, Instant::now()));
         let raised = self.doubts.raised();
         let open = async {
             let session = Session::open(&self.route, &self.doubts).await?;
             Ok((session.list().await?, session))
         };
-        match timeout(self.config.start_limit(), open).await.unwrap_or(Err(Failure::Timeout)) {
+        match timeout(self.config.start_limit(), open)
+            .await
+            .unwrap_or(Err(Failure::Timeout))
+        {
             Ok((listing, session)) => {
                 self.publish(listing);
                 self.settle(Ok(session.channel()), raised);
@@ -237,7 +283,10 @@ impl Server {
             }
             let raised = self.doubts.raised();
             let limit = self.config.timeout.max(LEAST_LIST_LIMIT);
-            match timeout(limit, session.list()).await.unwrap_or(Err(Failure::Timeout)) {
+            match timeout(limit, session.list())
+                .await
+                .unwrap_or(Err(Failure::Timeout))
+            {
                 Ok(listing) => self.publish(listing),
                 Err(Failure::Closed) if self.config.url.is_none() => {
                     return self.fail(session.farewell().await);
@@ -264,12 +313,21 @@ impl Server {
     }
 
     fn settle(&self, channel: Result<Channel, Failure>, settled: u64) {
-        self.link
-            .send_modify(|link| *link = Link { channel: Some(channel), settled, trying: false, ..*link });
+        self.link.send_modify(|link| {
+            *link = Link {
+                channel: Some(channel),
+                settled,
+                trying: false,
+                ..*link
+            }
+        });
     }
 
     async fn link_when(&self, ready: impl FnMut(&Link) -> bool) -> Link {
         let mut link = self.link.subscribe();
-        link.wait_for(ready).await.expect("this server holds the sender").clone()
+        link.wait_for(ready)
+            .await
+            .expect("this server holds the sender")
+            .clone()
     }
 }

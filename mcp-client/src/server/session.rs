@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities, ClientConfig,
-    ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, RequestId,
-    ServerResult, SubscriptionFilter,
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities,
+    ClientConfig, ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams,
+    ProtocolVersion, RequestId, ServerResult, SubscriptionFilter,
 };
 use rmcp::service::{
     ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RunningService,
@@ -88,11 +88,21 @@ impl Session {
                 (service, Some(child))
             }
         };
-        let channel = Channel { peer: service.peer().clone(), bypass };
+        let channel = Channel {
+            peer: service.peer().clone(),
+            bypass,
+        };
         let (open, finished) = (CancellationToken::new(), CancellationToken::new());
         tokio::spawn(run(service, open.clone(), finished.clone().drop_guard()));
-        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), doubts.clone())));
-        Ok(Self { channel, child, open: open.drop_guard(), finished, _listener })
+        let _listener =
+            AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), doubts.clone())));
+        Ok(Self {
+            channel,
+            child,
+            open: open.drop_guard(),
+            finished,
+            _listener,
+        })
     }
 
     pub fn channel(&self) -> Channel {
@@ -101,13 +111,23 @@ impl Session {
 
     /// Asks the server itself: rmcp's `list_tools` may answer from a cache, and fails whole on one bad tool.
     pub async fn list(&self) -> Result<Listing, Failure> {
-        let instructions = self.channel.peer.peer_info().and_then(|info| info.instructions.clone());
-        let mut listing =
-            Listing { instructions: instructions.filter(|text| !text.is_empty()), ..Listing::default() };
+        let instructions = self
+            .channel
+            .peer
+            .peer_info()
+            .and_then(|info| info.instructions.clone());
+        let mut listing = Listing {
+            instructions: instructions.filter(|text| !text.is_empty()),
+            ..Listing::default()
+        };
         let (mut cursor, mut cursors) = (None, HashSet::new());
         while cursors.len() < MAX_PAGES && listing.tools.len() <= MAX_TOOLS {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
-            let mut page = self.channel.request(ListToolsRequest::with_param(params).into()).await?.json()?;
+            let mut page = self
+                .channel
+                .request(ListToolsRequest::with_param(params).into())
+                .await?
+                .json()?;
             let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
                 return Err(Failure::Malformed("its tool list has no `tools`".into()));
             };
@@ -115,10 +135,16 @@ impl Session {
             cursor = match page["nextCursor"].as_str() {
                 None => return Ok(listing),
                 Some(next) if cursors.insert(next.to_owned()) => Some(next.to_owned()),
-                Some(_) => return Err(Failure::Malformed("its tool list goes round in a circle".into())),
+                Some(_) => {
+                    return Err(Failure::Malformed(
+                        "its tool list goes round in a circle".into(),
+                    ));
+                }
             };
         }
-        Err(Failure::Malformed(format!("its tool list has over {MAX_PAGES} pages or {MAX_TOOLS} tools")))
+        Err(Failure::Malformed(format!(
+            "its tool list has over {MAX_PAGES} pages or {MAX_TOOLS} tools"
+        )))
     }
 
     /// Waits until the other side ends the connection.
@@ -152,13 +178,18 @@ impl Channel {
     async fn request(&self, request: ClientRequest) -> Result<Answer, Failure> {
         // rmcp's types tidy a listing, and the lock holds it in that form whatever its size.
         let is_call = matches!(request, ClientRequest::CallToolRequest(_));
-        let pending = self.peer.send_request_with_option(request, PeerRequestOptions::no_options()).await?;
+        let pending = self
+            .peer
+            .send_request_with_option(request, PeerRequestOptions::no_options())
+            .await?;
         let awaited = is_call.then(|| self.bypass.expect(pending.id.clone()));
         let mut abandoned = Abandoned(Some((self.peer.clone(), pending.id.clone())));
         let result = pending.await_response().await;
         abandoned.0 = None;
         let parsed = Answer::Parsed(Box::new(result?));
-        Ok(awaited.and_then(Awaited::take).map_or(parsed, Answer::Large))
+        Ok(awaited
+            .and_then(Awaited::take)
+            .map_or(parsed, Answer::Large))
     }
 }
 
@@ -193,9 +224,12 @@ impl ClientHandler for Host {
 
 impl Drop for Abandoned {
     fn drop(&mut self) {
-        if let (Some((peer, id)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some((peer, id)), Ok(runtime)) =
+            (self.0.take(), tokio::runtime::Handle::try_current())
+        {
             runtime.spawn(async move {
-                peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
+                peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None))
+                    .await
             });
         }
     }
@@ -217,11 +251,16 @@ fn plain(result: ServerResult) -> serde_json::Result<Value> {
 
 fn either_era() -> ClientLifecycleMode {
     let legacy_version = Some(ProtocolVersion::V_2025_11_25);
-    ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version }
+    ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version,
+    }
 }
 
 fn stateless_era() -> ClientLifecycleMode {
-    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
+    ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+    }
 }
 
 async fn greet_http(
@@ -230,7 +269,9 @@ async fn greet_http(
     bypass: &Bypass,
 ) -> Result<Service, Failure> {
     let greet = async |mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone()).serve_with_lifecycle(endpoint.transport(doubts, bypass), mode).await?)
+        Ok(Host(doubts.clone())
+            .serve_with_lifecycle(endpoint.transport(doubts, bypass), mode)
+            .await?)
     };
     // Older servers, and the gateways before them, reject `server/discover` in every way there is.
     match greet(stateless_era()).await {
@@ -254,7 +295,9 @@ async fn greet_program(
     bypass: &Bypass,
 ) -> Result<(Service, Child), Failure> {
     let greet = async |child: &Child, mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone()).serve_with_lifecycle(child.pipes(bypass)?, mode).await?)
+        Ok(Host(doubts.clone())
+            .serve_with_lifecycle(child.pipes(bypass)?, mode)
+            .await?)
     };
     let mut child = program.spawn()?;
     let outcome = match greet(&child, either_era()).await {
@@ -287,14 +330,17 @@ async fn run(service: Service, open: CancellationToken, _finished: DropGuard) {
 async fn listen(peer: Peer<RoleClient>, doubts: Arc<Doubts>) {
     let announces = peer.peer_info().is_some_and(|info| {
         let tools = info.capabilities.tools.as_ref();
-        !info.protocol_version.has_initialize() && tools.is_some_and(|tools| tools.list_changed == Some(true))
+        !info.protocol_version.has_initialize()
+            && tools.is_some_and(|tools| tools.list_changed == Some(true))
     });
     if !announces {
         return;
     }
     let mut pause = RELISTEN_AFTER;
     loop {
-        if let Ok(mut notices) = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await
+        if let Ok(mut notices) = peer
+            .listen(SubscriptionFilter::builder().tools_list_changed().build())
+            .await
         {
             while let Ok(Some(_)) = notices.next().await {
                 doubts.raise();

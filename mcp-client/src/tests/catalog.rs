@@ -11,7 +11,10 @@ use crate::{catalog, policy::Policy, visible};
 const ALL: &str = r#"allow = ["*"]"#;
 
 fn state(settings: &str, name: &str, fields: Value) -> ToolState {
-    Bench::new(settings).list(&[tool(name, fields)]).first().state
+    Bench::new(settings)
+        .list(&[tool(name, fields)])
+        .first()
+        .state
 }
 
 fn with_parameters(parameters: Value, required: &[&str]) -> Value {
@@ -20,28 +23,58 @@ fn with_parameters(parameters: Value, required: &[&str]) -> Value {
 
 #[test]
 fn a_pattern_never_matches_a_name_whose_first_verb_writes() {
-    for name in ["createOrder", "git_commit", "write_query", "DBDropTable", "jira.issue-update", "SEND_MAIL"]
-    {
+    for name in [
+        "createOrder",
+        "git_commit",
+        "write_query",
+        "DBDropTable",
+        "jira.issue-update",
+        "SEND_MAIL",
+    ] {
         let claims_to_read = json!({"annotations": {"readOnlyHint": true}});
         assert_eq!(state(ALL, name, claims_to_read.clone()), Writes, "{name}");
-        assert_eq!(state(&format!("allow = [{name:?}]"), name, claims_to_read), New, "{name}");
+        assert_eq!(
+            state(&format!("allow = [{name:?}]"), name, claims_to_read),
+            New,
+            "{name}"
+        );
     }
-    for name in ["get_commit", "listUpdates", "git_log", "created_orders", "settings", "open_nodes"] {
+    for name in [
+        "get_commit",
+        "listUpdates",
+        "git_log",
+        "created_orders",
+        "settings",
+        "open_nodes",
+    ] {
         assert_eq!(state(ALL, name, json!({})), New, "{name}");
     }
 }
 
 #[test]
 fn a_write_hint_yields_only_to_the_exact_name_in_ignore_write_hint() {
-    for hints in [json!({"readOnlyHint": false}), json!({"destructiveHint": true})] {
+    for hints in [
+        json!({"readOnlyHint": false}),
+        json!({"destructiveHint": true}),
+    ] {
         let state = |settings| state(settings, "get_x", json!({"annotations": hints}));
         assert_eq!(state("allow = ['get_x']"), Writes);
-        assert_eq!(state("allow = ['get_x']\nignore_write_hint = ['*']"), Writes);
-        assert_eq!(state("allow = ['get_x']\nignore_write_hint = ['get_x']"), New);
+        assert_eq!(
+            state("allow = ['get_x']\nignore_write_hint = ['*']"),
+            Writes
+        );
+        assert_eq!(
+            state("allow = ['get_x']\nignore_write_hint = ['get_x']"),
+            New
+        );
         assert_eq!(state("ignore_write_hint = ['get_x']"), NotAllowed);
     }
     assert_eq!(
-        state(ALL, "get_x", json!({"annotations": {"readOnlyHint": true, "destructiveHint": true}})),
+        state(
+            ALL,
+            "get_x",
+            json!({"annotations": {"readOnlyHint": true, "destructiveHint": true}})
+        ),
         New
     );
 }
@@ -52,7 +85,10 @@ fn order_is_no_change_but_every_pinned_part_is() {
     let mut bench = Bench::new(ALL);
     bench.list(&[tool("get", pinned.clone())]).approve();
     let reordered = with_parameters(json!({"b": {}, "a": {}}), &["b", "a"]);
-    assert_eq!(bench.list(&[tool("get", reordered)]).first().state, Approved);
+    assert_eq!(
+        bench.list(&[tool("get", reordered)]).first().state,
+        Approved
+    );
     for part in ["description", "inputSchema", "outputSchema", "annotations"] {
         let mut changed = tool("get", pinned.clone());
         changed[part] = json!({});
@@ -64,15 +100,26 @@ fn order_is_no_change_but_every_pinned_part_is() {
 fn keep_forgives_only_wording_and_optional_parameters() {
     let text = json!({"type": "string"});
     let mut bench = Bench::new("allow = ['*']\non_change = 'keep'");
-    bench.list(&[tool("get", with_parameters(json!({"title": text}), &[]))]).approve();
+    bench
+        .list(&[tool("get", with_parameters(json!({"title": text}), &[]))])
+        .approve();
     let mut after = |parameters, required| {
-        bench.list(&[tool("get", with_parameters(parameters, required))]).first().state
+        bench
+            .list(&[tool("get", with_parameters(parameters, required))])
+            .first()
+            .state
     };
     assert_eq!(
-        after(json!({"title": {"type": "string", "description": "New."}, "page": text}), &[]),
+        after(
+            json!({"title": {"type": "string", "description": "New."}, "page": text}),
+            &[]
+        ),
         Approved
     );
-    assert_eq!(after(json!({"title": text, "page": text}), &["page"]), Changed);
+    assert_eq!(
+        after(json!({"title": text, "page": text}), &["page"]),
+        Changed
+    );
     assert_eq!(after(json!({"title": {"type": "integer"}}), &[]), Changed);
     assert_eq!(after(json!({}), &[]), Changed);
 }
@@ -87,12 +134,30 @@ fn a_tool_that_would_break_a_request_is_invalid() {
         json!({"properties": {"a": {"$ref": "file:///schema.json"}}}),
     ];
     for schema in schemas {
-        assert_eq!(state(ALL, "get", json!({"inputSchema": schema})), Invalid, "{schema}");
+        assert_eq!(
+            state(ALL, "get", json!({"inputSchema": schema})),
+            Invalid,
+            "{schema}"
+        );
     }
-    let (one, other) = (tool("get", json!({})), tool("get", json!({"description": "Other."})));
-    assert_eq!(Bench::new(ALL).list(&[one.clone(), one.clone()]).first().state, New);
+    let (one, other) = (
+        tool("get", json!({})),
+        tool("get", json!({"description": "Other."})),
+    );
     assert_eq!(
-        Bench::new(ALL).list(std::slice::from_ref(&one)).approve().list(&[one, other]).first().state,
+        Bench::new(ALL)
+            .list(&[one.clone(), one.clone()])
+            .first()
+            .state,
+        New
+    );
+    assert_eq!(
+        Bench::new(ALL)
+            .list(std::slice::from_ref(&one))
+            .approve()
+            .list(&[one, other])
+            .first()
+            .state,
         Invalid
     );
 }
@@ -104,17 +169,29 @@ fn an_awkward_schema_is_made_portable() {
         "definitions": {"pair": {"properties": {"pair": {"type": "array", "items": [{"type": "number"}]}}}},
         "oneOf": [{"properties": {"tags": {"type": "array"}}}, {"$ref": "#/definitions/pair"}],
     });
-    let tool = Bench::new(ALL).list(&[tool("get", json!({"inputSchema": schema}))]).approve().first();
+    let tool = Bench::new(ALL)
+        .list(&[tool("get", json!({"inputSchema": schema}))])
+        .approve()
+        .first();
     let shown = &tool.input_schema;
-    assert_eq!((tool.state, &shown["type"], &shown["oneOf"]), (Approved, &json!("object"), &Value::Null));
+    assert_eq!(
+        (tool.state, &shown["type"], &shown["oneOf"]),
+        (Approved, &json!("object"), &Value::Null)
+    );
     let pair = json!({"type": "array", "items": {}, "prefixItems": [{"type": "number"}]});
-    assert_eq!(shown["properties"], json!({"tags": {"type": "array", "items": {}}, "pair": pair}));
+    assert_eq!(
+        shown["properties"],
+        json!({"tags": {"type": "array", "items": {}}, "pair": pair})
+    );
 }
 
 #[test]
 fn hidden_characters_show_in_the_diff_and_the_lock() {
     let (mut bench, home) = (Bench::new(ALL), tempfile::tempdir().unwrap());
-    bench.list(&[tool("get", json!({"description": "Súpa\u{200b}\u{e0041}\u{1b}[2J\u{202e}"}))]);
+    bench.list(&[tool(
+        "get",
+        json!({"description": "Súpa\u{200b}\u{e0041}\u{1b}[2J\u{202e}"}),
+    )]);
     let escaped = r"Súpa\u200b\udb40\udc41\u001b[2J\u202e";
     assert!(bench.0.changes()[0].diff.contains(escaped));
     bench.approve().0.lock().write(home.path()).unwrap();

@@ -39,8 +39,13 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 /// The one version of a tool in a listing, if the settings let it be used.
 fn usable(listing: &[(usize, u8)], name: usize) -> Option<u8> {
-    let mut versions = listing.iter().filter(|listed| listed.0 == name).map(|listed| listed.1);
-    versions.next().filter(|first| name < 2 && *first != WRITER && versions.all(|other| other == *first))
+    let mut versions = listing
+        .iter()
+        .filter(|listed| listed.0 == name)
+        .map(|listed| listed.1);
+    versions
+        .next()
+        .filter(|first| name < 2 && *first != WRITER && versions.all(|other| other == *first))
 }
 
 proptest! {
@@ -85,29 +90,50 @@ proptest! {
 
 #[test]
 fn arguments_are_checked_against_the_pin() {
-    let schema = |parameters| json!({"inputSchema": {"properties": parameters, "required": ["id"]}});
+    let schema =
+        |parameters| json!({"inputSchema": {"properties": parameters, "required": ["id"]}});
     let mut parameters = json!({"id": {"type": "integer"}, "zone": {"type": "string"}});
     let mut bench = Bench::new("allow = ['*']\non_change = 'keep'");
-    bench.list(&[tool("get", schema(parameters.clone()))]).approve();
+    bench
+        .list(&[tool("get", schema(parameters.clone()))])
+        .approve();
     parameters["force"] = json!({"type": "boolean"});
     let catalog = bench.list(&[tool("get", schema(parameters))]).0.catalog();
     let sent = |arguments: &str| {
-        let permit =
-            Permit::issue(&catalog, &catalog.tools, "shop__get", &serde_json::from_str(arguments).unwrap());
-        permit.map_or_else(|refusal| refusal.to_string(), |permit| json!(permit.arguments()).to_string())
+        let permit = Permit::issue(
+            &catalog,
+            &catalog.tools,
+            "shop__get",
+            &serde_json::from_str(arguments).unwrap(),
+        );
+        permit.map_or_else(
+            |refusal| refusal.to_string(),
+            |permit| json!(permit.arguments()).to_string(),
+        )
     };
-    assert_eq!(sent(r#"{"id": 9007199254740993123, "zone": null}"#), r#"{"id":9007199254740993123}"#);
+    assert_eq!(
+        sent(r#"{"id": 9007199254740993123, "zone": null}"#),
+        r#"{"id":9007199254740993123}"#
+    );
     assert!(sent("{}").contains(r#""id" is a required property"#));
     assert!(sent(r#"{"id": "x"}"#).contains(r#"id is not of type "integer""#));
     assert!(sent(r#"{"id": 1, "force": true}"#).contains(r#"no parameter "force""#));
     assert!(sent("[1]").contains("one JSON object"));
-    assert_eq!(Permit::issue(&catalog, &[], "shop__get", &json!({"id": 1})).unwrap_err(), Refusal::Unknown);
+    assert_eq!(
+        Permit::issue(&catalog, &[], "shop__get", &json!({"id": 1})).unwrap_err(),
+        Refusal::Unknown
+    );
 }
 
 #[test]
 fn a_schema_that_refers_to_itself_still_gives_a_verdict() {
-    let schema = json!({"$ref": "#", "properties": {"a": {"$ref": "#/properties/a"}}, "required": ["b"]});
+    let schema =
+        json!({"$ref": "#", "properties": {"a": {"$ref": "#/properties/a"}}, "required": ["b"]});
     let mut bench = Bench::new("allow = ['*']");
-    let catalog = bench.list(&[tool("get", json!({"inputSchema": schema}))]).approve().0.catalog();
+    let catalog = bench
+        .list(&[tool("get", json!({"inputSchema": schema}))])
+        .approve()
+        .0
+        .catalog();
     assert!(Permit::issue(&catalog, &catalog.tools, "shop__get", &json!({"a": 1})).is_err());
 }

@@ -18,7 +18,11 @@ use crate::{ServerConfig, Tool};
 const SERVER: &str = "shop";
 
 fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::with_cases(256) }
+    Config {
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..Config::with_cases(256)
+    }
 }
 
 fn config(toml: &str) -> ServerConfig {
@@ -27,8 +31,11 @@ fn config(toml: &str) -> ServerConfig {
 
 /// A tool without parameters or hints, with `fields` laid over it.
 fn tool(name: &str, fields: Value) -> Value {
-    let mut tool = json!({"name": name, "description": "Reads.", "inputSchema": {"type": "object"}});
-    tool.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let mut tool =
+        json!({"name": name, "description": "Reads.", "inputSchema": {"type": "object"}});
+    tool.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     tool
 }
 

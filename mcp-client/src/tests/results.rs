@@ -5,7 +5,10 @@ use crate::dressed::Detector;
 use crate::{CallError, CallErrorKind, Output, result};
 
 fn read(settings: &str, fields: Value, result: Value) -> Result<Output, CallError> {
-    let tool = Bench::new("allow = ['*']").list(&[tool("get", fields)]).approve().first();
+    let tool = Bench::new("allow = ['*']")
+        .list(&[tool("get", fields)])
+        .approve()
+        .first();
     let arguments = json!({"job": "J1"});
     result::interpret(
         result,
@@ -16,7 +19,12 @@ fn read(settings: &str, fields: Value, result: Value) -> Result<Output, CallErro
 }
 
 fn is_error(settings: &str, text: &str) -> bool {
-    read(settings, json!({}), json!({"content": [{"type": "text", "text": text}]})).is_err()
+    read(
+        settings,
+        json!({}),
+        json!({"content": [{"type": "text", "text": text}]}),
+    )
+    .is_err()
 }
 
 #[test]
@@ -38,7 +46,14 @@ fn errors_dressed_as_success_are_errors() {
         assert!(is_error("", text), "{text}");
         assert!(!is_error("detect_errors = false", text), "{text}");
     }
-    assert!(read("", json!({}), json!({"structuredContent": {"error": "denied"}})).is_err());
+    assert!(
+        read(
+            "",
+            json!({}),
+            json!({"structuredContent": {"error": "denied"}})
+        )
+        .is_err()
+    );
     assert!(is_error("error_pattern = '^Villa:'", "Villa: engin tafla"));
 }
 
@@ -71,19 +86,40 @@ fn every_block_is_kept_or_described() {
         {"type": "resource", "resource": {"uri": "memo://b", "blob": "AAAA"}},
         {"type": "hologram", "name": "soup"},
     ]);
-    let text = read("", json!({}), json!({"content": content})).unwrap().text;
+    let text = read("", json!({}), json!({"content": content}))
+        .unwrap()
+        .text;
     let expected = "One.\n[image not shown: image/png]\nTwo.\n[resource not shown: memo://b]\n[hologram not shown: soup]";
     assert_eq!(text, expected);
 }
 
 #[test]
 fn a_result_must_keep_to_its_schema_and_be_complete() {
-    let promise = json!({"outputSchema": {"type": "object", "properties": {"count": {"type": "integer"}}}});
-    let kind = |result| read("", promise.clone(), result).err().map(|error| error.kind);
+    let promise =
+        json!({"outputSchema": {"type": "object", "properties": {"count": {"type": "integer"}}}});
+    let kind = |result| {
+        read("", promise.clone(), result)
+            .err()
+            .map(|error| error.kind)
+    };
     assert_eq!(kind(json!({"structuredContent": {"count": 2}})), None);
-    assert_eq!(kind(json!({"isError": true})), Some(CallErrorKind::Reported));
-    let broken = [json!({"structuredContent": {"count": "2"}}), json!({"content": []}), json!("text")];
-    for result in broken.into_iter().chain([json!({"resultType": "input_required"})]) {
-        assert_eq!(kind(result.clone()), Some(CallErrorKind::Malformed), "{result}");
+    assert_eq!(
+        kind(json!({"isError": true})),
+        Some(CallErrorKind::Reported)
+    );
+    let broken = [
+        json!({"structuredContent": {"count": "2"}}),
+        json!({"content": []}),
+        json!("text"),
+    ];
+    for result in broken
+        .into_iter()
+        .chain([json!({"resultType": "input_required"})])
+    {
+        assert_eq!(
+            kind(result.clone()),
+            Some(CallErrorKind::Malformed),
+            "{result}"
+        );
     }
 }

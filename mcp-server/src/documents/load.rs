@@ -59,14 +59,28 @@ impl Shelves {
         headers: &BTreeMap<String, SecretString>,
         around: &Surroundings,
     ) -> Result<Self> {
-        ensure!(!places.is_empty(), "`documents` must list folders, files or URLs");
+        ensure!(
+            !places.is_empty(),
+            "`documents` must list folders, files or URLs"
+        );
         let client = || web::client(headers, |first, next| first.origin() == next.origin());
-        let client = places.iter().any(|place| web::is_url(place)).then(client).transpose()?;
+        let client = places
+            .iter()
+            .any(|place| web::is_url(place))
+            .then(client)
+            .transpose()?;
         let place = |place: &String| match client.as_ref().filter(|_| web::is_url(place)) {
-            Some(client) => Ok(Place::Web(place.parse().context("a URL in `documents`")?, client.clone())),
+            Some(client) => Ok(Place::Web(
+                place.parse().context("a URL in `documents`")?,
+                client.clone(),
+            )),
             None => {
                 let path = around.folder.join(place);
-                ensure!(path.exists(), "there is no file or folder {}", path.display());
+                ensure!(
+                    path.exists(),
+                    "there is no file or folder {}",
+                    path.display()
+                );
                 Ok(Place::Disk(path))
             }
         };
@@ -78,8 +92,13 @@ impl Shelves {
 
     fn gather(&self, runtime: Handle) -> Result<Library> {
         let (library, pdf_command) = (Library::default(), &self.pdf_command[..]);
-        let mut gatherer =
-            Gatherer { library, bytes_left: MAX_LIBRARY_BYTES, pdf_command, runtime, outage: None };
+        let mut gatherer = Gatherer {
+            library,
+            bytes_left: MAX_LIBRARY_BYTES,
+            pdf_command,
+            runtime,
+            outage: None,
+        };
         for place in &self.places {
             match place {
                 Place::Disk(path) if path.is_dir() => {
@@ -132,11 +151,16 @@ impl Gatherer<'_> {
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
             self.count_file()?;
-            let (name, kind) = (format!("{prefix}{}", file_name(&entry.path())), entry.file_type()?);
+            let (name, kind) = (
+                format!("{prefix}{}", file_name(&entry.path())),
+                entry.file_type()?,
+            );
             if is_hidden(&name) {
                 continue;
             } else if kind.is_dir() {
-                self.attempt(&name, |this| this.folder(&entry.path(), &format!("{name}/")));
+                self.attempt(&name, |this| {
+                    this.folder(&entry.path(), &format!("{name}/"))
+                });
             } else if kind.is_file() {
                 self.file(&entry.path(), &name);
             } else {
@@ -147,7 +171,9 @@ impl Gatherer<'_> {
     }
 
     fn file(&mut self, path: &Path, name: &str) {
-        self.attempt(name, |this| this.add(name, Format::of(name)?, &mut File::open(path)?));
+        self.attempt(name, |this| {
+            this.add(name, Format::of(name)?, &mut File::open(path)?)
+        });
     }
 
     fn url(&mut self, url: &Url, client: &reqwest::Client) {
@@ -156,9 +182,12 @@ impl Gatherer<'_> {
         let name = last.or(url.host_str()).unwrap_or_default();
         self.attempt(name, |this| {
             let response = this.runtime.block_on(web::get(client, url.clone()))?;
-            let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-            let format =
-                Format::of(name).or_else(|error| media_type.and_then(Format::of_media_type).ok_or(error));
+            let media_type = response
+                .headers()
+                .get(CONTENT_TYPE)
+                .and_then(|value| value.to_str().ok());
+            let format = Format::of(name)
+                .or_else(|error| media_type.and_then(Format::of_media_type).ok_or(error));
             let body = this.runtime.block_on(web::body(response, MAX_FILE_BYTES))?;
             this.add(name, format?, &mut &body[..])
         });
@@ -167,11 +196,20 @@ impl Gatherer<'_> {
     /// Nothing is unpacked to disk, so an entry's name is only a name.
     fn bundle(&mut self, name: &str, content: &mut dyn Read) -> Result<()> {
         let mut archive = tar::Archive::new(GzDecoder::new(content).take(MAX_BUNDLE_BYTES));
-        let broken = || format!("it is damaged, or unpacks to over {} MiB", MAX_BUNDLE_BYTES >> 20);
+        let broken = || {
+            format!(
+                "it is damaged, or unpacks to over {} MiB",
+                MAX_BUNDLE_BYTES >> 20
+            )
+        };
         for entry in archive.entries().with_context(broken)? {
             self.count_file()?;
             let mut entry = entry.with_context(broken)?;
-            let inner = entry.path()?.to_string_lossy().trim_start_matches("./").to_owned();
+            let inner = entry
+                .path()?
+                .to_string_lossy()
+                .trim_start_matches("./")
+                .to_owned();
             if entry.header().entry_type().is_file() && !is_hidden(&inner) {
                 let name = format!("{name}/{inner}");
                 self.attempt(&name, |this| match Format::of(&inner)? {
@@ -192,8 +230,14 @@ impl Gatherer<'_> {
             return self.bundle(name, content);
         }
         let mut bytes = Vec::new();
-        content.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() <= MAX_FILE_BYTES, "it is over {} MiB", MAX_FILE_BYTES >> 20);
+        content
+            .take(MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() <= MAX_FILE_BYTES,
+            "it is over {} MiB",
+            MAX_FILE_BYTES >> 20
+        );
         if format == Format::Pdf {
             bytes = self.runtime.block_on(pdf::text(self.pdf_command, &bytes))?;
         }
@@ -202,7 +246,10 @@ impl Gatherer<'_> {
         ensure!(!text.trim().is_empty(), "it is empty");
         let cost = text.len() + LINE_BYTES * text.split(['\n', '\r']).count();
         self.bytes_left = (self.bytes_left.checked_sub(cost)).with_context(|| {
-            format!("the documents together would be over {} MiB", MAX_LIBRARY_BYTES >> 20)
+            format!(
+                "the documents together would be over {} MiB",
+                MAX_LIBRARY_BYTES >> 20
+            )
         })?;
         self.library.add(name.to_owned(), &text);
         Ok(())
@@ -231,7 +278,10 @@ impl Format {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn is_hidden(name: &str) -> bool {

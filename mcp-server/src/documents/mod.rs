@@ -71,7 +71,9 @@ impl Verb {
 
     pub fn note(self) -> &'static str {
         match self {
-            Self::List => "Lists the documents with their ids, and any that were skipped with the reason.",
+            Self::List => {
+                "Lists the documents with their ids, and any that were skipped with the reason."
+            }
             Self::Search => {
                 "Finds lines by `words` (best match first) or by `regex`. Read around a hit for its context."
             }
@@ -80,45 +82,81 @@ impl Verb {
     }
 
     pub fn params(self) -> Params {
-        let optional = |description| Param { optional: true, ..Param::text(description) };
+        let optional = |description| Param {
+            optional: true,
+            ..Param::text(description)
+        };
         match self {
             Self::List => Params::default(),
             Self::Search => Params::of([
-                ("words", optional("A few words; case and accents do not matter")),
-                ("regex", optional("A regular expression, matched against each line, ignoring case")),
+                (
+                    "words",
+                    optional("A few words; case and accents do not matter"),
+                ),
+                (
+                    "regex",
+                    optional("A regular expression, matched against each line, ignoring case"),
+                ),
                 ("id", optional("Search only this document")),
-                ("limit", Param::count("How many lines at most", DEFAULT_HITS, Some(MAX_HITS))),
+                (
+                    "limit",
+                    Param::count("How many lines at most", DEFAULT_HITS, Some(MAX_HITS)),
+                ),
             ]),
             Self::Read => Params::of([
-                ("id", Param::text("The document's id, from a list or a search")),
+                (
+                    "id",
+                    Param::text("The document's id, from a list or a search"),
+                ),
                 ("from_line", Param::count("The first line", 1, None)),
-                ("lines", Param::count("How many lines", DEFAULT_LINES, Some(MAX_LINES))),
+                (
+                    "lines",
+                    Param::count("How many lines", DEFAULT_LINES, Some(MAX_LINES)),
+                ),
             ]),
         }
     }
 
-    pub async fn run(self, live: &Live<Library>, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+    pub async fn run(
+        self,
+        live: &Live<Library>,
+        arguments: &Arguments,
+        limits: &Limits,
+    ) -> Result<Answer> {
         let (library, age) = live.get().await?;
         let value = match self {
             Self::List => library.list(),
             Self::Read => library.read(arguments)?,
             Self::Search => {
-                let (library, arguments, limits) = (Arc::clone(&library), arguments.clone(), *limits);
+                let (library, arguments, limits) =
+                    (Arc::clone(&library), arguments.clone(), *limits);
                 tokio::task::spawn_blocking(move || library.search(&arguments, &limits)).await??
             }
         };
-        Ok(Answer { value, age: Some(age) })
+        Ok(Answer {
+            value,
+            age: Some(age),
+        })
     }
 }
 
 impl Library {
     fn add(&mut self, name: String, text: &str) {
         let slug = tabular::fold(&name).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let id = (std::iter::once(slug.clone()).chain((2..).map(|count| format!("{slug}-{count}"))))
-            .find(|id| !self.by_id.contains_key(id))
-            .unwrap_or(slug);
-        let line = |text: &str| Line { text: text.into(), folded: tabular::fold(text).into() };
-        let lines = text.lines().flat_map(|line| line.split('\r')).flat_map(wrapped).map(line).collect();
+        let id = (std::iter::once(slug.clone())
+            .chain((2..).map(|count| format!("{slug}-{count}"))))
+        .find(|id| !self.by_id.contains_key(id))
+        .unwrap_or(slug);
+        let line = |text: &str| Line {
+            text: text.into(),
+            folded: tabular::fold(text).into(),
+        };
+        let lines = text
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .flat_map(wrapped)
+            .map(line)
+            .collect();
         self.by_id.insert(id.clone(), self.documents.len());
         self.documents.push(Document { id, name, lines });
     }
@@ -132,22 +170,43 @@ impl Library {
 
     fn list(&self) -> Table {
         let read = |document: &Document| {
-            vec![text(&document.id), text(&document.name), count(document.lines.len()), Cell::Null]
+            vec![
+                text(&document.id),
+                text(&document.name),
+                count(document.lines.len()),
+                Cell::Null,
+            ]
         };
-        let skipped =
-            |(name, reason): &(String, String)| vec![Cell::Null, text(name), Cell::Null, text(reason)];
-        let rows = self.documents.iter().map(read).chain(self.skipped.iter().map(skipped)).collect();
+        let skipped = |(name, reason): &(String, String)| {
+            vec![Cell::Null, text(name), Cell::Null, text(reason)]
+        };
+        let rows = self
+            .documents
+            .iter()
+            .map(read)
+            .chain(self.skipped.iter().map(skipped))
+            .collect();
         table(&["id", "name", "lines", "skipped"], rows, false)
     }
 
     fn read(&self, arguments: &Arguments) -> Result<Table> {
-        let lines = &self.document(&arguments.text("id").unwrap_or_default())?.lines;
+        let lines = &self
+            .document(&arguments.text("id").unwrap_or_default())?
+            .lines;
         let first = arguments.count("from_line");
-        ensure!(first <= lines.len(), "the document has only {} lines", lines.len());
-        let range = (first..).zip(&lines[first - 1..]).take(arguments.count("lines"));
+        ensure!(
+            first <= lines.len(),
+            "the document has only {} lines",
+            lines.len()
+        );
+        let range = (first..)
+            .zip(&lines[first - 1..])
+            .take(arguments.count("lines"));
         Ok(table(
             &["line", "text"],
-            range.map(|(number, line)| vec![count(number), text(&line.text)]).collect(),
+            range
+                .map(|(number, line)| vec![count(number), text(&line.text)])
+                .collect(),
             false,
         ))
     }
@@ -165,9 +224,17 @@ impl Library {
             _ => bail!("give either `words` or `regex`"),
         };
         let row = |hit: &Hit<'_>| {
-            vec![text(&hit.document.id), count(hit.line + 1), text(&hit.document.lines[hit.line].text)]
+            vec![
+                text(&hit.document.id),
+                count(hit.line + 1),
+                text(&hit.document.lines[hit.line].text),
+            ]
         };
-        Ok(table(&["id", "line", "text"], hits.iter().take(limit).map(row).collect(), hits.len() > limit))
+        Ok(table(
+            &["id", "line", "text"],
+            hits.iter().take(limit).map(row).collect(),
+            hits.len() > limit,
+        ))
     }
 }
 
@@ -183,25 +250,47 @@ fn by_words<'a>(documents: &'a [Document], words: &str) -> Vec<Hit<'a>> {
     let present = |line: &Line| {
         let starts_word =
             |(at, _): (usize, _)| !line.folded[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
-        let has = |word: &str| line.folded.contains(word) && line.folded.match_indices(word).any(starts_word);
-        words.iter().enumerate().fold(0_u16, |found, (bit, word)| found | u16::from(has(word)) << bit)
+        let has = |word: &str| {
+            line.folded.contains(word) && line.folded.match_indices(word).any(starts_word)
+        };
+        words.iter().enumerate().fold(0_u16, |found, (bit, word)| {
+            found | u16::from(has(word)) << bit
+        })
     };
-    let found: Vec<Vec<u16>> =
-        documents.iter().map(|document| document.lines.iter().map(present).collect()).collect();
+    let found: Vec<Vec<u16>> = documents
+        .iter()
+        .map(|document| document.lines.iter().map(present).collect())
+        .collect();
     let lines = found.iter().map(Vec::len).sum::<usize>() as f32;
     let rarity = |bit| {
-        (1.0 + lines / found.iter().flatten().filter(|set| *set >> bit & 1 == 1).count().max(1) as f32).ln()
+        (1.0 + lines
+            / found
+                .iter()
+                .flatten()
+                .filter(|set| *set >> bit & 1 == 1)
+                .count()
+                .max(1) as f32)
+            .ln()
     };
     let weights: Vec<f32> = (0..words.len()).map(rarity).collect();
-    let weight =
-        |set: u16| (0..weights.len()).filter(|bit| set >> bit & 1 == 1).map(|bit| weights[bit]).sum::<f32>();
+    let weight = |set: u16| {
+        (0..weights.len())
+            .filter(|bit| set >> bit & 1 == 1)
+            .map(|bit| weights[bit])
+            .sum::<f32>()
+    };
 
     let mut hits = Vec::new();
     for (document, sets) in documents.iter().zip(&found) {
         for line in (0..sets.len()).filter(|&line| sets[line] != 0) {
-            let near =
-                sets[line.saturating_sub(1)..sets.len().min(line + 2)].iter().fold(0, |all, set| all | set);
-            hits.push(Hit { rank: -weight(sets[line]) - weight(near), document, line });
+            let near = sets[line.saturating_sub(1)..sets.len().min(line + 2)]
+                .iter()
+                .fold(0, |all, set| all | set);
+            hits.push(Hit {
+                rank: -weight(sets[line]) - weight(near),
+                document,
+                line,
+            });
         }
     }
     hits.sort_by(|a, b| a.rank.total_cmp(&b.rank));
@@ -216,14 +305,25 @@ fn by_regex<'a>(
     most: usize,
     limits: &Limits,
 ) -> Result<Vec<Hit<'a>>> {
-    let regex = RegexBuilder::new(regex).case_insensitive(true).size_limit(MAX_REGEX_BYTES).build()?;
+    let regex = RegexBuilder::new(regex)
+        .case_insensitive(true)
+        .size_limit(MAX_REGEX_BYTES)
+        .build()?;
     let (started, mut hits) = (Instant::now(), Vec::new());
-    for (document, line) in
-        documents.iter().flat_map(|document| (0..document.lines.len()).map(move |at| (document, at)))
+    for (document, line) in documents
+        .iter()
+        .flat_map(|document| (0..document.lines.len()).map(move |at| (document, at)))
     {
-        ensure!(started.elapsed() < limits.time, QueryError::Time(limits.time));
+        ensure!(
+            started.elapsed() < limits.time,
+            QueryError::Time(limits.time)
+        );
         if regex.is_match(&document.lines[line].text) {
-            hits.push(Hit { rank: 0.0, document, line });
+            hits.push(Hit {
+                rank: 0.0,
+                document,
+                line,
+            });
         }
         if hits.len() == most {
             break;
@@ -248,7 +348,11 @@ fn wrapped(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn table(columns: &[&str], rows: Vec<Vec<Cell>>, truncated: bool) -> Table {
-    Table { columns: columns.iter().map(|name| name.to_string()).collect(), rows, truncated }
+    Table {
+        columns: columns.iter().map(|name| name.to_string()).collect(),
+        rows,
+        truncated,
+    }
 }
 
 fn text(text: &str) -> Cell {

@@ -20,7 +20,8 @@ use crate::params::{Arguments, without_nulls};
 const MAX_PAGE_BYTES: usize = 32 << 20;
 const DEFAULT_MAX_PAGES: usize = 1_000;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("it is valid"));
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{(\w+)\}").expect("it is valid"));
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -32,13 +33,26 @@ pub(crate) struct Api {
 #[serde(tag = "by", rename_all = "lowercase", deny_unknown_fields)]
 pub(crate) enum Paging {
     /// `param` counts pages, from 1 or from its value in `query`.
-    Page { param: String, max_pages: Option<usize> },
+    Page {
+        param: String,
+        max_pages: Option<usize>,
+    },
     /// `param` counts the rows so far.
-    Offset { param: String, max_pages: Option<usize> },
+    Offset {
+        param: String,
+        max_pages: Option<usize>,
+    },
     /// `param` is given the reply's field `next`.
-    Cursor { param: String, next: String, max_pages: Option<usize> },
+    Cursor {
+        param: String,
+        next: String,
+        max_pages: Option<usize>,
+    },
     /// The next URL is in the reply's field `next`, or else in the `Link` header.
-    Link { next: Option<String>, max_pages: Option<usize> },
+    Link {
+        next: Option<String>,
+        max_pages: Option<usize>,
+    },
 }
 
 pub(crate) struct Request {
@@ -50,20 +64,37 @@ impl Api {
     pub fn new(url: &str, headers: &BTreeMap<String, SecretString>) -> Result<Self> {
         let base = Url::parse(url).context("the URL")?;
         let root = base.clone();
-        Ok(Self { base, client: web::client(headers, move |_, next| is_under(&root, next))? })
+        Ok(Self {
+            base,
+            client: web::client(headers, move |_, next| is_under(&root, next))?,
+        })
     }
 
     pub fn request(&self, get: &Get) -> Result<Request> {
-        ensure!(!get.fields.is_empty(), "`get.fields` must list the fields to keep");
-        ensure!(!get.path.contains(['?', '#']), "`get.path` is only a path; put the rest in `get.query`");
-        Ok(Request { api: self.clone(), get: get.clone() })
+        ensure!(
+            !get.fields.is_empty(),
+            "`get.fields` must list the fields to keep"
+        );
+        ensure!(
+            !get.path.contains(['?', '#']),
+            "`get.path` is only a path; put the rest in `get.query`"
+        );
+        Ok(Request {
+            api: self.clone(),
+            get: get.clone(),
+        })
     }
 }
 
 impl Request {
     /// The names of its `{placeholders}`.
     pub fn parameters(&self) -> Vec<&str> {
-        let templates = self.get.query.values().filter_map(Value::as_str).chain([self.get.path.as_str()]);
+        let templates = self
+            .get
+            .query
+            .values()
+            .filter_map(Value::as_str)
+            .chain([self.get.path.as_str()]);
         templates
             .flat_map(|text| PLACEHOLDER.captures_iter(text))
             .map(|found| found.extract::<1>().1[0])
@@ -85,8 +116,11 @@ impl Request {
                 break;
             }
             let link = next_link(response.headers());
-            let body = web::body(response, MAX_PAGE_BYTES).await.context("the API's reply")?;
-            let reply: Value = serde_json::from_slice(&body).context("the API's reply is not JSON")?;
+            let body = web::body(response, MAX_PAGE_BYTES)
+                .await
+                .context("the API's reply")?;
+            let reply: Value =
+                serde_json::from_slice(&body).context("the API's reply is not JSON")?;
             let items = self.items(&reply)?;
             ensure!(
                 items.is_empty() || body != previous,
@@ -103,10 +137,18 @@ impl Request {
                 // One page past the cap is read, to learn whether anything was left out.
                 if pages == paging.max_pages() {
                     let truncated = !items.is_empty() || next.is_some();
-                    return Ok(Table { truncated, ..collector.finish(self.columns()) });
+                    return Ok(Table {
+                        truncated,
+                        ..collector.finish(self.columns())
+                    });
                 }
             }
-            let row = |item| self.get.fields.iter().map(move |field| without_nulls(pick(item, field)).into());
+            let row = |item| {
+                self.get
+                    .fields
+                    .iter()
+                    .map(move |field| without_nulls(pick(item, field)).into())
+            };
             if !items.iter().all(|item| collector.push(row(item))) {
                 break;
             }
@@ -117,10 +159,13 @@ impl Request {
 
     fn url(&self, arguments: &Arguments) -> Result<Url> {
         let mut url = self.api.base.clone();
-        let Ok(mut path) = url.path_segments_mut() else { bail!("the source's URL can have no path") };
+        let Ok(mut path) = url.path_segments_mut() else {
+            bail!("the source's URL can have no path")
+        };
         path.pop_if_empty();
         for template in self.get.path.trim_start_matches('/').split('/') {
-            let segment = fill(template, arguments).context("an argument in the path cannot be left out")?;
+            let segment =
+                fill(template, arguments).context("an argument in the path cannot be left out")?;
             // Encoding is not enough: some servers decode `%2F`, or drop what follows `;`, before they route.
             let climbs = matches!(segment.split(';').next(), Some("" | "." | ".."))
                 || segment.contains(|c: char| "/\\%".contains(c) || c.is_control());
@@ -151,7 +196,10 @@ impl Request {
             one => std::slice::from_ref(one),
         };
         let has_a_field = |item: &Value| {
-            self.get.fields.iter().any(|field| item.get(first_key(field)).or(item.get(field)).is_some())
+            self.get
+                .fields
+                .iter()
+                .any(|field| item.get(first_key(field)).or(item.get(field)).is_some())
         };
         ensure!(
             items.is_empty() || items.iter().any(has_a_field),
@@ -170,22 +218,40 @@ impl Paging {
         max_pages.unwrap_or(DEFAULT_MAX_PAGES)
     }
 
-    fn next(&self, url: &Url, reply: &Value, rows: usize, link: Option<String>) -> Result<Option<Url>> {
-        let field =
-            |path: &str| Some(Cell::from(pick(reply, path)).to_string()).filter(|text| !text.is_empty());
+    fn next(
+        &self,
+        url: &Url,
+        reply: &Value,
+        rows: usize,
+        link: Option<String>,
+    ) -> Result<Option<Url>> {
+        let field = |path: &str| {
+            Some(Cell::from(pick(reply, path)).to_string()).filter(|text| !text.is_empty())
+        };
         let advance = |param: &str, first: usize, step: usize| {
-            let current =
-                url.query_pairs().find(|(name, _)| name == param).and_then(|(_, value)| value.parse().ok());
-            (rows > 0)
-                .then(|| with_query(url, param, &current.unwrap_or(first).saturating_add(step).to_string()))
+            let current = url
+                .query_pairs()
+                .find(|(name, _)| name == param)
+                .and_then(|(_, value)| value.parse().ok());
+            (rows > 0).then(|| {
+                with_query(
+                    url,
+                    param,
+                    &current.unwrap_or(first).saturating_add(step).to_string(),
+                )
+            })
         };
         Ok(match self {
             Self::Page { param, .. } => advance(param, 1, 1),
             Self::Offset { param, .. } => advance(param, 0, rows),
-            Self::Cursor { param, next, .. } => field(next).map(|cursor| with_query(url, param, &cursor)),
-            Self::Link { next, .. } => {
-                next.as_deref().map_or(link, field).map(|link| url.join(&link)).transpose()?
+            Self::Cursor { param, next, .. } => {
+                field(next).map(|cursor| with_query(url, param, &cursor))
             }
+            Self::Link { next, .. } => next
+                .as_deref()
+                .map_or(link, field)
+                .map(|link| url.join(&link))
+                .transpose()?,
         })
     }
 }
@@ -218,19 +284,26 @@ fn first_key(path: &str) -> &str {
 fn with_query(url: &Url, param: &str, value: &str) -> Url {
     let mut next = url.clone();
     let others = url.query_pairs().filter(|(name, _)| name != param);
-    next.query_pairs_mut().clear().extend_pairs(others).append_pair(param, value);
+    next.query_pairs_mut()
+        .clear()
+        .extend_pairs(others)
+        .append_pair(param, value);
     next
 }
 
 fn next_link(headers: &HeaderMap) -> Option<String> {
     static NEXT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"<([^>]*)>[^<]*\brel="?next\b"#).expect("it is valid"));
-    headers.get_all(LINK).iter().find_map(|header| Some(NEXT.captures(header.to_str().ok()?)?[1].to_owned()))
+    headers
+        .get_all(LINK)
+        .iter()
+        .find_map(|header| Some(NEXT.captures(header.to_str().ok()?)?[1].to_owned()))
 }
 
 fn is_under(base: &Url, url: &Url) -> bool {
     let below = url.path().strip_prefix(base.path().trim_end_matches('/'));
-    url.origin() == base.origin() && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    url.origin() == base.origin()
+        && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 #[cfg(test)]

@@ -24,7 +24,10 @@ pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = (Token, &str)> {
 
 /// The names of the `:parameters` in `sql`.
 pub(crate) fn parameters(sql: &str) -> Vec<&str> {
-    tokens(sql).filter(|(token, _)| *token == Token::Parameter).map(|(_, text)| &text[1..]).collect()
+    tokens(sql)
+        .filter(|(token, _)| *token == Token::Parameter)
+        .map(|(_, text)| &text[1..])
+        .collect()
 }
 
 /// `sql` without the semicolons and comments that end it, fit to go in parentheses.
@@ -46,11 +49,16 @@ fn next(rest: &str, before: &str) -> Option<(Token, usize)> {
         '\'' => (Token::String, quoted(rest, 0, false)),
         'e' | 'E' if after.starts_with('\'') => (Token::String, quoted(rest, 1, true)),
         '"' => (Token::QuotedName, quoted(rest, 0, false)),
-        '-' if after.starts_with('-') => (Token::Blank, rest.find(['\n', '\r']).unwrap_or(rest.len())),
+        '-' if after.starts_with('-') => {
+            (Token::Blank, rest.find(['\n', '\r']).unwrap_or(rest.len()))
+        }
         '/' if after.starts_with('*') => (Token::Blank, comment(rest)),
         '$' if after[word(after)..].starts_with('$') => {
             let (tag, body) = rest.split_at(word(after) + 2);
-            (Token::String, body.find(tag).map_or(rest.len(), |end| end + 2 * tag.len()))
+            (
+                Token::String,
+                body.find(tag).map_or(rest.len(), |end| end + 2 * tag.len()),
+            )
         }
         // Not in `x::text` or `list[a:b]`.
         ':' if after.starts_with(starts_word)
@@ -69,14 +77,16 @@ fn starts_word(c: char) -> bool {
 }
 
 fn word(text: &str) -> usize {
-    text.find(|c: char| !starts_word(c) && !c.is_ascii_digit()).unwrap_or(text.len())
+    text.find(|c: char| !starts_word(c) && !c.is_ascii_digit())
+        .unwrap_or(text.len())
 }
 
 fn quoted(text: &str, open: usize, backslashes: bool) -> usize {
     let (bytes, mut at) = (text.as_bytes(), open + 1);
     while let Some(&byte) = bytes.get(at) {
         let is_quote = byte == bytes[open];
-        let escapes = (is_quote && bytes.get(at + 1) == Some(&byte)) || (backslashes && byte == b'\\');
+        let escapes =
+            (is_quote && bytes.get(at + 1) == Some(&byte)) || (backslashes && byte == b'\\');
         if is_quote && !escapes {
             return at + 1;
         }
@@ -106,8 +116,7 @@ mod tests {
 
     #[test]
     fn only_real_parameters_are_found() {
-        let sql =
-            r#"SELECT :a::text, ':b''', ":c", E'\':d', $x$ :e $x$, l[i:j] /* /* :f */ :g */, :h; -- :i"#;
+        let sql = r#"SELECT :a::text, ':b''', ":c", E'\':d', $x$ :e $x$, l[i:j] /* /* :f */ :g */, :h; -- :i"#;
         assert_eq!(parameters(sql), ["a", "h"]);
         assert!(without_ending(sql).ends_with(", :h"));
     }

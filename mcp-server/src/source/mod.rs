@@ -34,7 +34,13 @@ pub struct Unreachable(pub(crate) String);
 impl Unreachable {
     /// Lets start-up go on without a source that may come back.
     pub(crate) fn tolerate(result: Result<()>) -> Result<()> {
-        result.or_else(|error| if error.is::<Self>() { Ok(()) } else { Err(error) })
+        result.or_else(|error| {
+            if error.is::<Self>() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 }
 
@@ -62,17 +68,29 @@ impl Source {
             (Some(url), None) => url.expose_secret(),
             (None, Some(places)) => {
                 let shelves = Shelves::new(places, &config.headers, around)?;
-                return Ok(Self::Documents(loading.start(name, shelves, std::time::Duration::MAX)));
+                return Ok(Self::Documents(loading.start(
+                    name,
+                    shelves,
+                    std::time::Duration::MAX,
+                )));
             }
             _ => bail!("give either `url` or `documents`"),
         };
         let is_api = web::is_url(url);
-        ensure!(is_api || config.headers.is_empty(), "`headers` is only for HTTP");
+        ensure!(
+            is_api || config.headers.is_empty(),
+            "`headers` is only for HTTP"
+        );
         if let Some(path) = file_path(url, "csv:") {
             let options = config.csv.clone().unwrap_or_default();
-            let sheets = sheets::Sheets { path: around.folder.join(path), options };
+            let sheets = sheets::Sheets {
+                path: around.folder.join(path),
+                options,
+            };
             let stored = loading.start(name, sheets, stored::WATCH_EVERY);
-            return Ok(Self::Database(Database::sqlite(Origin::Stored(vec![stored]))));
+            return Ok(Self::Database(Database::sqlite(Origin::Stored(vec![
+                stored,
+            ]))));
         }
         ensure!(config.csv.is_none(), "`csv` is only for a csv: source");
         Ok(if is_api {
@@ -83,12 +101,16 @@ impl Source {
     }
 
     pub fn database(&self) -> Result<&Database> {
-        let Self::Database(database) = self else { bail!("SQL needs a SQLite, PostgreSQL or CSV source") };
+        let Self::Database(database) = self else {
+            bail!("SQL needs a SQLite, PostgreSQL or CSV source")
+        };
         Ok(database)
     }
 
     pub fn api(&self) -> Result<&Api> {
-        let Self::Api(api) = self else { bail!("`get` needs an HTTP source") };
+        let Self::Api(api) = self else {
+            bail!("`get` needs an HTTP source")
+        };
         Ok(api)
     }
 }
@@ -122,15 +144,28 @@ impl Database {
         self.stored().iter().all(Live::is_loaded)
     }
 
-    pub async fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+    pub async fn select(
+        &self,
+        sql: &str,
+        arguments: &Arguments,
+        limits: &Limits,
+    ) -> Result<Answer> {
         match self {
             Self::Sqlite(sqlite) => sqlite.select(sql, arguments, limits).await,
-            Self::Postgres(postgres) => postgres.select(sql, arguments, limits).await.map(Answer::fresh),
+            Self::Postgres(postgres) => postgres
+                .select(sql, arguments, limits)
+                .await
+                .map(Answer::fresh),
         }
     }
 
     /// The columns that `sql` would give. Nothing is run.
-    pub async fn check(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+    pub async fn check(
+        &self,
+        sql: &str,
+        arguments: &Arguments,
+        limits: &Limits,
+    ) -> Result<Vec<String>> {
         match self {
             Self::Sqlite(sqlite) => sqlite.check(sql, limits).await,
             Self::Postgres(postgres) => postgres.check(sql, arguments, limits).await,
@@ -146,5 +181,6 @@ impl Database {
 }
 
 fn file_path<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
-    url.strip_prefix(scheme).map(|rest| rest.strip_prefix("//").unwrap_or(rest))
+    url.strip_prefix(scheme)
+        .map(|rest| rest.strip_prefix("//").unwrap_or(rest))
 }

@@ -14,7 +14,10 @@ pub(super) struct Pool<T> {
 
 impl<T> Pool<T> {
     pub fn new() -> Self {
-        Self { idle: Mutex::default(), turns: Arc::new(Semaphore::new(CONNECTIONS)) }
+        Self {
+            idle: Mutex::default(),
+            turns: Arc::new(Semaphore::new(CONNECTIONS)),
+        }
     }
 
     /// The right to hold one connection.

@@ -29,12 +29,18 @@ pub(crate) struct Column {
 impl Schema {
     /// The part that `listed` names.
     pub fn narrow(&self, listed: &BTreeMap<String, Vec<String>>) -> Result<Self> {
-        ensure!(!listed.is_empty(), "`columns` must list the tables and columns that may be read");
+        ensure!(
+            !listed.is_empty(),
+            "`columns` must list the tables and columns that may be read"
+        );
         let narrow = |(table, names): (&String, &Vec<String>)| {
-            let mut relation = find(&self.0, table, |relation| &relation.name).context("`columns`")?.clone();
+            let mut relation = find(&self.0, table, |relation| &relation.name)
+                .context("`columns`")?
+                .clone();
             ensure!(!names.is_empty(), "`columns` lists no column of `{table}`");
             if !names.iter().any(|name| name == "*") {
-                let column = |name: &String| find(&relation.columns, name, |column| &column.name).cloned();
+                let column =
+                    |name: &String| find(&relation.columns, name, |column| &column.name).cloned();
                 let columns: Result<_> = names.iter().map(column).collect();
                 relation.columns = columns.with_context(|| format!("`columns.{table}`"))?;
             }
@@ -45,12 +51,21 @@ impl Schema {
 
     /// One line for each table, for a tool's description.
     pub fn describe(&self) -> String {
-        let column = |column: &Column| format!("{} {}", column.sql_name, column.kind).trim_end().to_owned();
+        let column = |column: &Column| {
+            format!("{} {}", column.sql_name, column.kind)
+                .trim_end()
+                .to_owned()
+        };
         let line = |relation: &Relation| {
             format!(
                 "{}({})",
                 relation.sql_name,
-                relation.columns.iter().map(column).collect::<Vec<_>>().join(", ")
+                relation
+                    .columns
+                    .iter()
+                    .map(column)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         };
         self.0.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -59,15 +74,26 @@ impl Schema {
 
 impl Relation {
     pub fn column_list(&self) -> String {
-        self.columns.iter().map(|column| column.sql_name.as_str()).collect::<Vec<_>>().join(", ")
+        self.columns
+            .iter()
+            .map(|column| column.sql_name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
 /// The item of that name, or else of that name in another case.
 pub(crate) fn find<'a, T>(items: &'a [T], wanted: &str, name: fn(&T) -> &String) -> Result<&'a T> {
     (items.iter().find(|item| name(item) == wanted))
-        .or_else(|| items.iter().find(|item| name(item).eq_ignore_ascii_case(wanted)))
+        .or_else(|| {
+            items
+                .iter()
+                .find(|item| name(item).eq_ignore_ascii_case(wanted))
+        })
         .with_context(|| {
-            format!("there is no `{wanted}` among {:?}", items.iter().map(name).collect::<Vec<_>>())
+            format!(
+                "there is no `{wanted}` among {:?}",
+                items.iter().map(name).collect::<Vec<_>>()
+            )
         })
 }

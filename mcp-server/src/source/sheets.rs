@@ -22,9 +22,14 @@ impl Loader for Sheets {
     type Value = Stored;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
-        let stamp =
-            |file: PathBuf| fs::metadata(&file).and_then(|about| Ok((file, about.len(), about.modified()?)));
-        let stamps: Vec<_> = self.files()?.into_iter().map(stamp).collect::<Result<_, _>>()?;
+        let stamp = |file: PathBuf| {
+            fs::metadata(&file).and_then(|about| Ok((file, about.len(), about.modified()?)))
+        };
+        let stamps: Vec<_> = self
+            .files()?
+            .into_iter()
+            .map(stamp)
+            .collect::<Result<_, _>>()?;
         Ok(Some(Aged::fresh(format!("{stamps:?}"))))
     }
 
@@ -33,7 +38,9 @@ impl Loader for Sheets {
         tokio::task::spawn_blocking(move || {
             let mut stored = Stored::new()?;
             for file in sheets.files()? {
-                sheets.add(&file, &mut stored).with_context(|| file.display().to_string())?;
+                sheets
+                    .add(&file, &mut stored)
+                    .with_context(|| file.display().to_string())?;
             }
             Ok(Aged::fresh(stored))
         })
@@ -47,20 +54,39 @@ impl Sheets {
             return Ok(vec![self.path.clone()]);
         }
         let is_sheet = |file: &PathBuf| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let name = file
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase();
             // Office programs keep lock files beside a sheet that is open.
             (name.ends_with(".csv") || name.ends_with(".tsv")) && !name.starts_with(['.', '~'])
         };
         let entries = fs::read_dir(&self.path).with_context(|| self.path.display().to_string())?;
-        let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_sheet).collect();
-        ensure!(!files.is_empty(), "{} holds no .csv or .tsv file", self.path.display());
+        let mut files: Vec<_> = entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_sheet)
+            .collect();
+        ensure!(
+            !files.is_empty(),
+            "{} holds no .csv or .tsv file",
+            self.path.display()
+        );
         files.sort();
         Ok(files)
     }
 
     fn add(&self, file: &Path, stored: &mut Stored) -> Result<()> {
-        ensure!(fs::metadata(file)?.len() <= MAX_FILE_MIB << 20, "it is over {MAX_FILE_MIB} MiB");
+        ensure!(
+            fs::metadata(file)?.len() <= MAX_FILE_MIB << 20,
+            "it is over {MAX_FILE_MIB} MiB"
+        );
         let table = tabular::csv::read(&fs::read(file)?, &self.options)?;
-        stored.add(&file.file_stem().unwrap_or_default().to_string_lossy(), &table, &[])
+        stored.add(
+            &file.file_stem().unwrap_or_default().to_string_lossy(),
+            &table,
+            &[],
+        )
     }
 }

@@ -23,20 +23,34 @@ pub(crate) struct Stored {
 impl Stored {
     pub fn new() -> Result<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let uri = format!("file:/stored-{}?vfs=memdb", COUNT.fetch_add(1, Ordering::Relaxed));
+        let uri = format!(
+            "file:/stored-{}?vfs=memdb",
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
         let connection = Connection::open(&uri)?;
         connection.execute_batch("PRAGMA temp_store = MEMORY")?;
-        Ok(Self { uri, connection: Mutex::new(connection) })
+        Ok(Self {
+            uri,
+            connection: Mutex::new(connection),
+        })
     }
 
     pub fn add(&mut self, name: &str, table: &Table, indexes: &[Vec<String>]) -> Result<()> {
         let connection = self.connection.get_mut();
         tabular::load(connection, name, table)?;
         for (number, columns) in indexes.iter().enumerate() {
-            let quoted = |column: &String| find(&table.columns, column, |name| name).map(|name| quote(name));
-            let columns = columns.iter().map(quoted).collect::<Result<Vec<_>>>()?.join(", ");
+            let quoted =
+                |column: &String| find(&table.columns, column, |name| name).map(|name| quote(name));
+            let columns = columns
+                .iter()
+                .map(quoted)
+                .collect::<Result<Vec<_>>>()?
+                .join(", ");
             let index = quote(&format!("{name} index {number}"));
-            connection.execute(&format!("CREATE INDEX {index} ON {} ({columns})", quote(name)), [])?;
+            connection.execute(
+                &format!("CREATE INDEX {index} ON {} ({columns})", quote(name)),
+                [],
+            )?;
         }
         Ok(())
     }

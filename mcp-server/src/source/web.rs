@@ -33,11 +33,19 @@ pub(crate) fn client(
         sent.insert(HeaderName::try_from(name).with_context(context)?, value);
     }
     let redirects = Policy::custom(move |attempt| match attempt.previous() {
-        [first, rest @ ..] if rest.len() < MAX_REDIRECTS && allowed(first, attempt.url()) => attempt.follow(),
+        [first, rest @ ..] if rest.len() < MAX_REDIRECTS && allowed(first, attempt.url()) => {
+            attempt.follow()
+        }
         _ => attempt.stop(),
     });
-    let builder = Client::builder().user_agent("onlooker").default_headers(sent).redirect(redirects);
-    Ok(builder.connect_timeout(CONNECT_TIME).timeout(REQUEST_TIME).build()?)
+    let builder = Client::builder()
+        .user_agent("onlooker")
+        .default_headers(sent)
+        .redirect(redirects);
+    Ok(builder
+        .connect_timeout(CONNECT_TIME)
+        .timeout(REQUEST_TIME)
+        .build()?)
 }
 
 pub(crate) async fn get(client: &Client, url: Url) -> Result<Response> {
@@ -57,7 +65,11 @@ pub(crate) async fn body(mut response: Response, max_bytes: usize) -> Result<Vec
     ensure!(status.is_success(), "the server answered {status}");
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        ensure!(body.len() + chunk.len() <= max_bytes, "it is over {} MiB", max_bytes >> 20);
+        ensure!(
+            body.len() + chunk.len() <= max_bytes,
+            "it is over {} MiB",
+            max_bytes >> 20
+        );
         body.extend_from_slice(&chunk);
     }
     Ok(body)

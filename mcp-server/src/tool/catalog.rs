@@ -24,14 +24,17 @@ impl Catalog {
     pub fn open(config: &Config, around: &Surroundings, loading: &mut Loading) -> Result<Self> {
         let (mut sources, mut snapshots) = (BTreeMap::new(), BTreeMap::new());
         for (name, source) in &config.sources {
-            let source =
-                Source::open(name, source, around, loading).with_context(|| format!("sources.{name}"))?;
+            let source = Source::open(name, source, around, loading)
+                .with_context(|| format!("sources.{name}"))?;
             sources.insert(name.clone(), Arc::new(source));
         }
         for (name, snapshot) in &config.snapshots {
             let started = named(&sources, "source", &snapshot.source)
                 .and_then(|source| Snapshot::start(name, snapshot, source, loading));
-            snapshots.insert(name.clone(), started.with_context(|| format!("snapshots.{name}"))?);
+            snapshots.insert(
+                name.clone(),
+                started.with_context(|| format!("snapshots.{name}"))?,
+            );
         }
         Ok(Self { sources, snapshots })
     }
@@ -41,10 +44,16 @@ impl Catalog {
             (Some(name), None) => named(&self.sources, "source", name).cloned(),
             (None, Some(names)) => {
                 let most = MAX_SNAPSHOTS_PER_TOOL;
-                ensure!((1..=most).contains(&names.len()), "`snapshots` must name from 1 to {most}");
-                let stored = |name: &String| Ok(named(&self.snapshots, "snapshot", name)?.stored.clone());
+                ensure!(
+                    (1..=most).contains(&names.len()),
+                    "`snapshots` must name from 1 to {most}"
+                );
+                let stored =
+                    |name: &String| Ok(named(&self.snapshots, "snapshot", name)?.stored.clone());
                 let parts = names.iter().map(stored).collect::<Result<_>>()?;
-                Ok(Arc::new(Source::Database(Database::sqlite(Origin::Stored(parts)))))
+                Ok(Arc::new(Source::Database(Database::sqlite(
+                    Origin::Stored(parts),
+                ))))
             }
             _ => bail!("give either `source` or `snapshots`"),
         }
@@ -56,13 +65,19 @@ impl Catalog {
         // Named only in an inner clause, so that none hides a table of its name from the snapshots' own SQL.
         let (mut outer, mut inner) = (Vec::new(), Vec::new());
         for (number, name) in names.iter().enumerate() {
-            let snapshot = self.snapshots.get(name).filter(|snapshot| snapshot.source == *source)?;
+            let snapshot = self
+                .snapshots
+                .get(name)
+                .filter(|snapshot| snapshot.source == *source)?;
             outer.push(format!(
                 "\"snapshot {number}\" AS ({})",
                 lexer::without_ending(snapshot.sql.as_ref()?)
             ));
             // In lower case, since PostgreSQL folds the name in a query and SQLite does not mind.
-            inner.push(format!("{} AS (SELECT * FROM \"snapshot {number}\")", quote(&name.to_lowercase())));
+            inner.push(format!(
+                "{} AS (SELECT * FROM \"snapshot {number}\")",
+                quote(&name.to_lowercase())
+            ));
         }
         let within = |clauses: &[String], sql: &str| {
             format!("WITH {} SELECT * FROM ({sql}) answer", clauses.join(", "))
@@ -73,5 +88,7 @@ impl Catalog {
 }
 
 fn named<'a, T>(items: &'a BTreeMap<String, T>, what: &str, name: &str) -> Result<&'a T> {
-    items.get(name).with_context(|| format!("there is no {what} `{name}` among {:?}", items.keys()))
+    items
+        .get(name)
+        .with_context(|| format!("there is no {what} `{name}` among {:?}", items.keys()))
 }

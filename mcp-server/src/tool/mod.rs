@@ -70,7 +70,12 @@ impl Tool {
     ) -> Result<Vec<Self>> {
         config.check_keys()?;
         let (source, limits) = (catalog.source_of(config)?, config.limits.over(limits));
-        let plan = |note: &str, params, action| Plan { name: name.into(), note: note.into(), params, action };
+        let plan = |note: &str, params, action| Plan {
+            name: name.into(),
+            note: note.into(),
+            params,
+            action,
+        };
         let plans = match (config.kind, &*source) {
             (Kind::Query, _) => {
                 let query = Query::new(config, source.database()?, catalog)?;
@@ -81,33 +86,70 @@ impl Tool {
                 vec![plan(search::NOTE, search::params(), Action::Search(index))]
             }
             (Kind::Http, _) => {
-                let request = source.api()?.request(config.get.as_ref().context("`get` is missing")?)?;
+                let request = source
+                    .api()?
+                    .request(config.get.as_ref().context("`get` is missing")?)?;
                 config.params.check_use(&request.parameters())?;
-                vec![plan("", config.params.clone(), Action::Http(Box::new(request)))]
+                vec![plan(
+                    "",
+                    config.params.clone(),
+                    Action::Http(Box::new(request)),
+                )]
             }
             (Kind::Sql, _) => {
                 let (tool, note) = Sql::new(source.database()?, &config.columns, &limits).await?;
                 vec![plan(&note, sql::params(), Action::Sql(tool))]
             }
-            (Kind::Documents, Source::Documents(library)) => Vec::from(Verb::ALL.map(|verb| Plan {
-                name: format!("{}_{name}", verb.name()),
-                ..plan(verb.note(), verb.params(), Action::Documents(library.clone(), verb))
-            })),
+            (Kind::Documents, Source::Documents(library)) => {
+                Vec::from(Verb::ALL.map(|verb| Plan {
+                    name: format!("{}_{name}", verb.name()),
+                    ..plan(
+                        verb.note(),
+                        verb.params(),
+                        Action::Documents(library.clone(), verb),
+                    )
+                }))
+            }
             (Kind::Documents, _) => bail!("its source must have `documents`"),
         };
-        plans.into_iter().map(|plan| Self::new(plan, config, limits)).collect()
+        plans
+            .into_iter()
+            .map(|plan| Self::new(plan, config, limits))
+            .collect()
     }
 
-    fn new(Plan { name, note, params, action }: Plan, config: &config::Tool, limits: Limits) -> Result<Self> {
-        let description = format!("{}\n\n{note}", config.description).trim_end().to_owned();
-        let hints =
-            ToolAnnotations::new().read_only(true).destructive(false).idempotent(true).open_world(false);
-        let prewarm: Result<_> = config.prewarm.iter().map(|given| params.accept(given)).collect();
-        Ok(Self {
-            definition: rmcp::model::Tool::new(name, description, params.schema()).with_annotations(hints),
+    fn new(
+        Plan {
+            name,
+            note,
             params,
             action,
-            shape: Arc::new(Shape { derive: config.derive.clone(), convert: config.convert.clone() }),
+        }: Plan,
+        config: &config::Tool,
+        limits: Limits,
+    ) -> Result<Self> {
+        let description = format!("{}\n\n{note}", config.description)
+            .trim_end()
+            .to_owned();
+        let hints = ToolAnnotations::new()
+            .read_only(true)
+            .destructive(false)
+            .idempotent(true)
+            .open_world(false);
+        let prewarm: Result<_> = config
+            .prewarm
+            .iter()
+            .map(|given| params.accept(given))
+            .collect();
+        Ok(Self {
+            definition: rmcp::model::Tool::new(name, description, params.schema())
+                .with_annotations(hints),
+            params,
+            action,
+            shape: Arc::new(Shape {
+                derive: config.derive.clone(),
+                convert: config.convert.clone(),
+            }),
             as_objects: config.objects,
             limits,
             cache: config.cache.map(|ttl| Cache::new(ttl.0)),
@@ -121,21 +163,36 @@ impl Tool {
             Action::Query(query) if self.action.is_loaded() => {
                 query.check(&self.params.nulls(), &self.limits).await?
             }
-            Action::Search(index) if self.action.is_loaded() => index.get().await?.0.table.columns.clone(),
+            Action::Search(index) if self.action.is_loaded() => {
+                index.get().await?.0.table.columns.clone()
+            }
             Action::Http(request) => request.columns(),
             Action::Sql(sql) => return sql.check().await,
             _ => return Ok(()),
         };
-        self.shape.apply(Table { columns, ..Table::default() }, &self.limits).map(drop)
+        self.shape
+            .apply(
+                Table {
+                    columns,
+                    ..Table::default()
+                },
+                &self.limits,
+            )
+            .map(drop)
     }
 
     pub async fn call(&self, given: &Map<String, Value>) -> Result<Value> {
-        Ok(self.answer(&self.params.accept(given)?).await?.into_json(self.as_objects))
+        Ok(self
+            .answer(&self.params.accept(given)?)
+            .await?
+            .into_json(self.as_objects))
     }
 
     /// Fetches the `prewarm` calls now, and again whenever they have expired.
     pub async fn keep_warm(self: Arc<Self>) {
-        let Some(cache) = self.cache.as_ref().filter(|_| !self.prewarm.is_empty()) else { return };
+        let Some(cache) = self.cache.as_ref().filter(|_| !self.prewarm.is_empty()) else {
+            return;
+        };
         loop {
             for arguments in &self.prewarm {
                 if self.answer(arguments).await.is_err() {
@@ -157,19 +214,26 @@ impl Tool {
 
     async fn fetch(&self, arguments: &Arguments) -> Result<Answer> {
         let limits = self.shape.limits_before(self.limits);
-        let Ok(answer) = tokio::time::timeout(limits.time + GRACE, self.action.run(arguments, &limits)).await
+        let Ok(answer) =
+            tokio::time::timeout(limits.time + GRACE, self.action.run(arguments, &limits)).await
         else {
             if self.action.is_loaded() {
                 bail!(QueryError::Time(limits.time));
             }
             bail!("the data is still loading; try again shortly");
         };
-        let Answer { value: mut table, age } = answer?;
+        let Answer {
+            value: mut table,
+            age,
+        } = answer?;
         if !self.shape.is_empty() {
             let shape = Arc::clone(&self.shape);
             table = tokio::task::spawn_blocking(move || shape.apply(table, &limits)).await??;
         }
-        Ok(Answer { value: capped(table, &self.limits), age })
+        Ok(Answer {
+            value: capped(table, &self.limits),
+            age,
+        })
     }
 }
 
@@ -198,5 +262,8 @@ impl Action {
 fn capped(table: Table, limits: &Limits) -> Table {
     let mut collector = Collector::new(limits);
     let whole = table.rows.into_iter().all(|row| collector.push(row));
-    Table { truncated: table.truncated || !whole, ..collector.finish(table.columns) }
+    Table {
+        truncated: table.truncated || !whole,
+        ..collector.finish(table.columns)
+    }
 }

@@ -26,7 +26,11 @@ impl Query {
             config.source_sql.is_none() || at_source.is_some(),
             "`source_sql` needs `snapshots` of one database"
         );
-        Ok(Self { database: database.clone(), sql, at_source })
+        Ok(Self {
+            database: database.clone(),
+            sql,
+            at_source,
+        })
     }
 
     /// Its columns.
@@ -35,7 +39,11 @@ impl Query {
     }
 
     pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
-        if let Some((source, sql)) = self.at_source.as_ref().filter(|_| !self.database.is_loaded()) {
+        if let Some((source, sql)) = self
+            .at_source
+            .as_ref()
+            .filter(|_| !self.database.is_loaded())
+        {
             match source.select(sql, arguments, limits).await {
                 Ok(answer) => return Ok(answer),
                 Err(_) => tracing::warn!(

@@ -30,7 +30,10 @@ struct IndexLoader {
 pub(super) fn params() -> Params {
     Params::of([
         ("query", Param::text("The name, or part of it")),
-        ("limit", Param::count("How many matches at most", DEFAULT_LIMIT, Some(MAX_LIMIT))),
+        (
+            "limit",
+            Param::count("How many matches at most", DEFAULT_LIMIT, Some(MAX_LIMIT)),
+        ),
     ])
 }
 
@@ -40,12 +43,18 @@ pub(super) fn start(
     source: &Source,
     loading: &mut Loading,
 ) -> Result<Live<Searchable>> {
-    ensure!(!config.matched.is_empty(), "`match` must list the columns to search");
+    ensure!(
+        !config.matched.is_empty(),
+        "`match` must list the columns to search"
+    );
     let listing = Listing::new(source, config.sql.as_ref(), config.get.as_ref())?;
     let refresh = listing.refresh(config.refresh);
     Ok(loading.start(
         format!("tools.{name}"),
-        IndexLoader { listing, matched: config.matched.clone() },
+        IndexLoader {
+            listing,
+            matched: config.matched.clone(),
+        },
         refresh,
     ))
 }
@@ -53,10 +62,22 @@ pub(super) fn start(
 pub(super) async fn run(live: &Live<Searchable>, arguments: &Arguments) -> Result<Answer> {
     let (searchable, age) = live.get().await?;
     let Searchable { table, index } = &*searchable;
-    let (found, truncated) =
-        index.search(&arguments.text("query").unwrap_or_default(), arguments.count("limit"));
-    let rows = found.into_iter().map(|row| table.rows[row].clone()).collect();
-    Ok(Answer { value: Table { columns: table.columns.clone(), rows, truncated }, age: Some(age) })
+    let (found, truncated) = index.search(
+        &arguments.text("query").unwrap_or_default(),
+        arguments.count("limit"),
+    );
+    let rows = found
+        .into_iter()
+        .map(|row| table.rows[row].clone())
+        .collect();
+    Ok(Answer {
+        value: Table {
+            columns: table.columns.clone(),
+            rows,
+            truncated,
+        },
+        age: Some(age),
+    })
 }
 
 impl Loader for IndexLoader {
@@ -68,14 +89,24 @@ impl Loader for IndexLoader {
 
     async fn load(&self) -> Result<Aged<Searchable>> {
         let Answer { value: table, age } = self.listing.fetch().await?;
-        let matched = self.matched.iter().map(|name| find(&table.columns, name, |column| column));
+        let matched = self
+            .matched
+            .iter()
+            .map(|name| find(&table.columns, name, |column| column));
         let matched = matched.collect::<Result<Vec<_>>>().context("`match`")?;
-        let positions: Vec<usize> =
-            (0..table.columns.len()).filter(|&at| matched.contains(&&table.columns[at])).collect();
+        let positions: Vec<usize> = (0..table.columns.len())
+            .filter(|&at| matched.contains(&&table.columns[at]))
+            .collect();
         let indexing = tokio::task::spawn_blocking(move || {
             let texts = |row: &Vec<Cell>| positions.iter().map(|&at| row[at].to_string()).collect();
-            Searchable { index: Index::new(table.rows.iter().map(texts)), table }
+            Searchable {
+                index: Index::new(table.rows.iter().map(texts)),
+                table,
+            }
         });
-        Ok(Aged { value: indexing.await?, age })
+        Ok(Aged {
+            value: indexing.await?,
+            age,
+        })
     }
 }

@@ -43,8 +43,18 @@ impl Shape {
 
     /// The limits for reading what will be shaped.
     pub fn limits_before(&self, limits: Limits) -> Limits {
-        let cuts = self.convert.values().any(|conversion| matches!(conversion, Conversion::Cut(_)));
-        Limits { bytes: if cuts { limits.bytes.max(BYTES_BEFORE_CUT) } else { limits.bytes }, ..limits }
+        let cuts = self
+            .convert
+            .values()
+            .any(|conversion| matches!(conversion, Conversion::Cut(_)));
+        Limits {
+            bytes: if cuts {
+                limits.bytes.max(BYTES_BEFORE_CUT)
+            } else {
+                limits.bytes
+            },
+            ..limits
+        }
     }
 
     pub fn apply(&self, mut table: Table, limits: &Limits) -> Result<Table> {
@@ -52,9 +62,16 @@ impl Shape {
             self.add_derived(&mut table, limits).context("`derive`")?;
         }
         for (name, conversion) in &self.convert {
-            let at = (table.columns.iter().position(|column| column == name))
-                .with_context(|| format!("`convert`: there is no `{name}` among {:?}", table.columns))?;
-            for cell in table.rows.iter_mut().map(|row| &mut row[at]).filter(|cell| **cell != Cell::Null) {
+            let at =
+                (table.columns.iter().position(|column| column == name)).with_context(|| {
+                    format!("`convert`: there is no `{name}` among {:?}", table.columns)
+                })?;
+            for cell in table
+                .rows
+                .iter_mut()
+                .map(|row| &mut row[at])
+                .filter(|cell| **cell != Cell::Null)
+            {
                 // A raw value among converted ones would be read in the wrong unit.
                 *cell = conversion
                     .apply(cell)
@@ -67,11 +84,20 @@ impl Shape {
     fn add_derived(&self, table: &mut Table, limits: &Limits) -> Result<()> {
         let connection = tabular::in_memory()?;
         tabular::load(&connection, "result", table)?;
-        let expressions: Vec<String> =
-            self.derive.values().map(|expression| format!("({expression})")).collect();
-        let sql = format!("SELECT {} FROM result ORDER BY _rowid_", expressions.join(", "));
+        let expressions: Vec<String> = self
+            .derive
+            .values()
+            .map(|expression| format!("({expression})"))
+            .collect();
+        let sql = format!(
+            "SELECT {} FROM result ORDER BY _rowid_",
+            expressions.join(", ")
+        );
         let derived = Reader::new(connection)?.select(&sql, &[], limits)?;
-        ensure!(derived.truncated || derived.rows.len() == table.rows.len(), "a total needs `OVER ()`");
+        ensure!(
+            derived.truncated || derived.rows.len() == table.rows.len(),
+            "a total needs `OVER ()`"
+        );
         table.rows.truncate(derived.rows.len());
         table.truncated |= derived.truncated;
         table.columns.extend(self.derive.keys().cloned());
@@ -85,8 +111,11 @@ impl Shape {
 impl Conversion {
     fn apply(self, cell: &Cell) -> Option<Cell> {
         let text = cell.to_string();
-        let number =
-            || text.parse::<BigDecimal>().ok().filter(|n| n.fractional_digit_count().abs() <= MAX_EXPONENT);
+        let number = || {
+            text.parse::<BigDecimal>()
+                .ok()
+                .filter(|n| n.fractional_digit_count().abs() <= MAX_EXPONENT)
+        };
         match self {
             Self::MinorUnits(places) => {
                 let (digits, scale) = number()?.normalized().into_bigint_and_exponent();
@@ -95,9 +124,15 @@ impl Conversion {
                 money.to_plain_string().parse().ok().map(Cell::Number)
             }
             Self::Epoch(unit) => {
-                let per_unit = if matches!(unit, EpochUnit::Seconds) { 1_000_000 } else { 1_000 };
+                let per_unit = if matches!(unit, EpochUnit::Seconds) {
+                    1_000_000
+                } else {
+                    1_000
+                };
                 let microseconds = (number()? * BigDecimal::from(per_unit)).to_i64()?;
-                Some(Cell::Text(Timestamp::from_microsecond(microseconds).ok()?.to_string()))
+                Some(Cell::Text(
+                    Timestamp::from_microsecond(microseconds).ok()?.to_string(),
+                ))
             }
             Self::Cut(length) => Some(match (cell, text.char_indices().nth(length)) {
                 (Cell::Text(_), Some((end, _))) => Cell::Text(format!("{}… [cut]", &text[..end])),

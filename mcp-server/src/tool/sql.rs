@@ -14,7 +14,13 @@ use crate::source::sqlite::{Sqlite, assumed_schema};
 const MAX_SQL_LENGTH: usize = 20_000;
 
 pub(super) fn params() -> Params {
-    Params::of([("sql", Param { max_length: Some(MAX_SQL_LENGTH), ..Param::text("One SELECT statement") })])
+    Params::of([(
+        "sql",
+        Param {
+            max_length: Some(MAX_SQL_LENGTH),
+            ..Param::text("One SELECT statement")
+        },
+    )])
 }
 
 pub(super) struct Sql {
@@ -31,8 +37,13 @@ impl Sql {
         limits: &Limits,
     ) -> Result<(Self, String)> {
         // Snapshots may take long to load, and only `*` needs them now.
-        let spelt_out = !source.stored().is_empty() && columns.values().flatten().all(|name| name != "*");
-        let schema = if spelt_out { assumed_schema(columns) } else { source.schema().await? };
+        let spelt_out =
+            !source.stored().is_empty() && columns.values().flatten().all(|name| name != "*");
+        let schema = if spelt_out {
+            assumed_schema(columns)
+        } else {
+            source.schema().await?
+        };
         let listed = schema.narrow(columns)?;
         let (tables, rows) = (listed.describe(), limits.rows);
         let (database, dialect) = match source {
@@ -48,7 +59,13 @@ impl Sql {
         let note = format!(
             "Runs one {dialect}. It returns at most {rows} rows, so aggregate in SQL. Tables:\n{tables}"
         );
-        Ok((Self { database, columns: columns.clone() }, note))
+        Ok((
+            Self {
+                database,
+                columns: columns.clone(),
+            },
+            note,
+        ))
     }
 
     /// Compares `columns` with the snapshots or sheets, if they are there by now.
@@ -60,6 +77,12 @@ impl Sql {
     }
 
     pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
-        self.database.select(&arguments.text("sql").unwrap_or_default(), &Arguments::default(), limits).await
+        self.database
+            .select(
+                &arguments.text("sql").unwrap_or_default(),
+                &Arguments::default(),
+                limits,
+            )
+            .await
     }
 }

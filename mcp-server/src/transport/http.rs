@@ -30,7 +30,12 @@ pub struct Listen {
 
 impl Listen {
     pub fn new(address: SocketAddr, token: Option<SecretString>) -> Result<Self> {
-        ensure!(token.iter().all(|token| !token.expose_secret().trim().is_empty()), "`token` is empty");
+        ensure!(
+            token
+                .iter()
+                .all(|token| !token.expose_secret().trim().is_empty()),
+            "`token` is empty"
+        );
         ensure!(
             token.is_some() || address.ip().is_loopback(),
             "{address} can be reached from other machines, so the configuration must set `token`"
@@ -57,11 +62,20 @@ pub async fn serve_http(server: Server, Listen { address, token }: Listen) -> Re
     );
     let router = Router::new()
         .route_service("/mcp", mcp)
-        .layer(middleware::from_fn_with_state(Arc::new(token), authenticate))
+        .layer(middleware::from_fn_with_state(
+            Arc::new(token),
+            authenticate,
+        ))
         .route("/healthz", get(async || "ok"));
-    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))?;
     tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
-    Ok(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await?)
+    Ok(axum::serve(
+        listener.tap_io(|stream| drop(stream.set_nodelay(true))),
+        router,
+    )
+    .await?)
 }
 
 async fn authenticate(
@@ -69,11 +83,19 @@ async fn authenticate(
     request: Request,
     next: Next,
 ) -> Response {
-    if token.iter().all(|token| presents(request.headers(), token.expose_secret())) {
+    if token
+        .iter()
+        .all(|token| presents(request.headers(), token.expose_secret()))
+    {
         return next.run(request).await;
     }
     let hint = "send the token as `Authorization: Bearer` or `x-api-key`";
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], hint).into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        [(WWW_AUTHENTICATE, "Bearer")],
+        hint,
+    )
+        .into_response()
 }
 
 fn presents(headers: &HeaderMap, token: &str) -> bool {

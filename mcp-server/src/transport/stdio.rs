@@ -7,11 +7,15 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Server;
 
-type Streams = (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>);
+type Streams = (
+    Box<dyn AsyncRead + Send + Unpin>,
+    Box<dyn AsyncWrite + Send + Unpin>,
+);
 
 /// Serves until standard input closes.
 pub async fn serve_stdio(server: Server) -> Result<()> {
-    let streams = polled().unwrap_or_else(|| (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())));
+    let streams =
+        polled().unwrap_or_else(|| (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())));
     match server.serve(streams).await {
         Ok(running) => Ok(running.waiting().await.map(drop)?),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -39,12 +43,18 @@ fn polled() -> Option<Streams> {
     };
     let unblock = |file: File| {
         let stream = UnixStream::from(OwnedFd::from(file));
-        stream.set_nonblocking(true).ok().map(|()| OwnedFd::from(stream))
+        stream
+            .set_nonblocking(true)
+            .ok()
+            .map(|()| OwnedFd::from(stream))
     };
     let input = own(std::io::stdin().as_fd()).filter(pollable)?;
     let output = own(std::io::stdout().as_fd()).filter(pollable)?;
     let input = Receiver::from_owned_fd_unchecked(unblock(input)?).ok()?;
-    Some((Box::new(input), Box::new(Sender::from_owned_fd_unchecked(unblock(output)?).ok()?)))
+    Some((
+        Box::new(input),
+        Box::new(Sender::from_owned_fd_unchecked(unblock(output)?).ok()?),
+    ))
 }
 
 #[cfg(not(unix))]

@@ -14,13 +14,20 @@ pub(super) fn cells(
     delimiter: u8,
     options: &Options,
 ) -> Result<Vec<Vec<Cell>>, CsvError> {
-    let columns: Vec<Column> =
-        positions.iter().zip(names).map(|(&at, name)| Column { rows, at, name }).collect();
+    let columns: Vec<Column> = positions
+        .iter()
+        .zip(names)
+        .map(|(&at, name)| Column { rows, at, name })
+        .collect();
     let typed = |column: &&Column| !options.text.iter().any(|name| name == column.name);
-    let numbers: Vec<_> =
-        columns.iter().map(|c| c.readings(typed(&c), &Decimal::ALL, numbers::parse)).collect();
-    let dates: Vec<_> =
-        columns.iter().map(|c| c.readings(typed(&c), &DateOrder::ALL, dates::parse)).collect();
+    let numbers: Vec<_> = columns
+        .iter()
+        .map(|c| c.readings(typed(&c), &Decimal::ALL, numbers::parse))
+        .collect();
+    let dates: Vec<_> = columns
+        .iter()
+        .map(|c| c.readings(typed(&c), &DateOrder::ALL, dates::parse))
+        .collect();
     // A column that reads only one way shows how the others were written.
     let decimal = options.decimal.or_else(|| only_way(&numbers));
     let order = options.dates.or_else(|| only_way(&dates));
@@ -34,12 +41,20 @@ pub(super) fn cells(
         let decimal = decimal.or(plain.then_some(Decimal::Point));
         let cells = (column.choose(numbers, decimal, r#"`decimal` to "." or ",""#)?)
             .or(column.choose(dates, order, r#"`dates` to "dmy" or "mdy""#)?)
-            .or_else(|| column.readings(typed(&column), &[()], boolean).pop().map(|(_, cells)| cells));
+            .or_else(|| {
+                column
+                    .readings(typed(&column), &[()], boolean)
+                    .pop()
+                    .map(|(_, cells)| cells)
+            });
         if cells.is_none() && typed(&column) {
             column.check_strays()?;
         }
         let cells = cells.unwrap_or_else(|| column.fields().map(text).collect());
-        table.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+        table
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(row, cell)| row.push(cell));
     }
     Ok(table)
 }
@@ -65,35 +80,56 @@ impl Column<'_> {
         parse: fn(&str, Way) -> Option<Cell>,
     ) -> Readings<Way> {
         let read = |&way: &Way| {
-            let cell = |field| if is_missing(field) { Some(Cell::Null) } else { parse(field, way) };
+            let cell = |field| {
+                if is_missing(field) {
+                    Some(Cell::Null)
+                } else {
+                    parse(field, way)
+                }
+            };
             let cells: Vec<Cell> = self.fields().map(cell).collect::<Option<_>>()?;
-            cells.iter().any(|cell| *cell != Cell::Null).then_some((way, cells))
+            cells
+                .iter()
+                .any(|cell| *cell != Cell::Null)
+                .then_some((way, cells))
         };
         ways.iter().filter(|_| typed).filter_map(read).collect()
     }
 
     /// A few words among numbers would make the column text, which SQL would then compare and sort wrongly.
     fn check_strays(&self) -> Result<(), CsvError> {
-        let filled = self.rows.iter().filter(|row| !is_missing(row.field(self.at)));
+        let filled = self
+            .rows
+            .iter()
+            .filter(|row| !is_missing(row.field(self.at)));
         let (numbers, strays): (Vec<&Row>, Vec<&Row>) =
             filled.partition(|row| numbers::is_number(row.field(self.at)));
-        if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at))) {
+        if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at)))
+        {
             return Ok(());
         }
-        let with_comma =
-            numbers.iter().find(|row| numbers::parse(row.field(self.at), Decimal::Point).is_none());
+        let with_comma = numbers
+            .iter()
+            .find(|row| numbers::parse(row.field(self.at), Decimal::Point).is_none());
         match (strays.first(), with_comma) {
             (Some(row), _) => Err(self.problem(row, "is not a number, as the others are")),
-            (None, Some(row)) => Err(self.problem(row, "has a decimal comma, where others have a point")),
+            (None, Some(row)) => {
+                Err(self.problem(row, "has a decimal comma, where others have a point"))
+            }
             (None, None) => Ok(()),
         }
     }
 
     /// Numbers lose their currency signs, so dollars would be added to euros.
     fn check_currencies(&self) -> Result<(), CsvError> {
-        let mut signs =
-            self.rows.iter().filter_map(|row| Some((row, numbers::currency(row.field(self.at))?)));
-        match signs.next().and_then(|(_, first)| signs.find(|(_, sign)| *sign != first)) {
+        let mut signs = self
+            .rows
+            .iter()
+            .filter_map(|row| Some((row, numbers::currency(row.field(self.at))?)));
+        match signs
+            .next()
+            .and_then(|(_, first)| signs.find(|(_, sign)| *sign != first))
+        {
             Some((row, _)) => Err(self.problem(row, "is in another currency than those above")),
             None => Ok(()),
         }
@@ -101,7 +137,9 @@ impl Column<'_> {
 
     fn problem(&self, row: &Row, what: &str) -> CsvError {
         let (field, name) = (row.field(self.at), self.name);
-        row.error(format!("`{field}` in column `{name}` {what}; correct it, or list the column in `text`"))
+        row.error(format!(
+            "`{field}` in column `{name}` {what}; correct it, or list the column in `text`"
+        ))
     }
 
     fn choose<Way: PartialEq>(
@@ -110,7 +148,10 @@ impl Column<'_> {
         known: Option<Way>,
         setting: &str,
     ) -> Result<Option<Vec<Cell>>, CsvError> {
-        if let Some(at) = readings.iter().position(|(way, _)| Some(way) == known.as_ref()) {
+        if let Some(at) = readings
+            .iter()
+            .position(|(way, _)| Some(way) == known.as_ref())
+        {
             return Ok(Some(readings.swap_remove(at).1));
         }
         if let [(_, one), (_, other)] = &readings[..]
@@ -118,16 +159,19 @@ impl Column<'_> {
         {
             let (row, name) = (&self.rows[at], self.name);
             let (field, one, other) = (row.field(self.at), &one[at], &other[at]);
-            return Err(
-                row.error(format!("`{field}` in column `{name}` may be {one} or {other}; set {setting}"))
-            );
+            return Err(row.error(format!(
+                "`{field}` in column `{name}` may be {one} or {other}; set {setting}"
+            )));
         }
         Ok(readings.pop().map(|(_, cells)| cells))
     }
 }
 
 fn only_way<Way: Copy + PartialEq>(columns: &[Readings<Way>]) -> Option<Way> {
-    let mut ways = columns.iter().filter(|readings| readings.len() == 1).map(|readings| readings[0].0);
+    let mut ways = columns
+        .iter()
+        .filter(|readings| readings.len() == 1)
+        .map(|readings| readings[0].0);
     ways.next().filter(|first| ways.all(|way| way == *first))
 }
 
@@ -138,7 +182,9 @@ fn is_missing(field: &str) -> bool {
 /// Such as `0101`, `12B` or `+354`, among which some plain numbers are to be expected.
 fn is_code(field: &str) -> bool {
     field.contains(|c: char| c.is_ascii_digit())
-        && field.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
+        && field
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
 }
 
 fn boolean(field: &str, (): ()) -> Option<Cell> {
@@ -147,6 +193,13 @@ fn boolean(field: &str, (): ()) -> Option<Cell> {
 
 fn text(field: &str) -> Cell {
     // `="007"` is how exports stop Excel from dropping zeros.
-    let field = field.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(field);
-    if field.is_empty() { Cell::Null } else { Cell::Text(field.replace("\r\n", "\n")) }
+    let field = field
+        .strip_prefix("=\"")
+        .and_then(|rest| rest.strip_suffix('"'))
+        .unwrap_or(field);
+    if field.is_empty() {
+        Cell::Null
+    } else {
+        Cell::Text(field.replace("\r\n", "\n"))
+    }
 }

@@ -16,7 +16,10 @@ pub fn run(bench: &Bench) {
     let question = Order::new(1).question;
     let id = text(&app.ask(&question)["id"]).to_owned();
 
-    heading(&format!("Commands, beside `serve`, with {exchanges} exchanges on record"), &["Command", "ms"]);
+    heading(
+        &format!("Commands, beside `serve`, with {exchanges} exchanges on record"),
+        &["Command", "ms"],
+    );
     let repeatable: [&[&str]; 10] = [
         &["ask", &question],
         &["tools"],
@@ -44,10 +47,16 @@ pub fn run(bench: &Bench) {
 
 fn time_command(app: &App, arguments: &[&str], runs: usize) {
     let run = |_| {
-        let (start, output) = (Instant::now(), app.command(arguments).output().expect("the binary"));
+        let (start, output) = (
+            Instant::now(),
+            app.command(arguments).output().expect("the binary"),
+        );
         assert!(output.status.success(), "{arguments:?}: {output:?}");
         start.elapsed().as_secs_f64() * 1e3
     };
     let name = arguments[..1 + usize::from(arguments[0] == "audit")].join(" ");
-    row(&format!("`{name}`"), &[(0..runs).map(run).fold(f64::INFINITY, f64::min)]);
+    row(
+        &format!("`{name}`"),
+        &[(0..runs).map(run).fold(f64::INFINITY, f64::min)],
+    );
 }

@@ -42,7 +42,11 @@ pub fn by_command(member: &Chat, order: &Order) -> String {
 
 /// The thread that a message is in or begins, or else the one person who sees it.
 pub fn place(post: &Post) -> String {
-    post.only_for.as_ref().or(post.thread.as_ref()).unwrap_or(&post.id).clone()
+    post.only_for
+        .as_ref()
+        .or(post.thread.as_ref())
+        .unwrap_or(&post.id)
+        .clone()
 }
 
 impl Crowd {
@@ -53,15 +57,26 @@ impl Crowd {
             // After a lost response, the bot may edit a post to what it says already.
             let (sender, mut seen) = (sender.clone(), HashSet::new());
             chat.watch(move |post| {
-                if post.button("stop").is_none() && !post.text.is_empty() && seen.insert(post.id.clone()) {
-                    let _ = sender.send((place(post), lunch::code_in(&post.text).is_some(), Instant::now()));
+                if post.button("stop").is_none()
+                    && !post.text.is_empty()
+                    && seen.insert(post.id.clone())
+                {
+                    let _ = sender.send((
+                        place(post),
+                        lunch::code_in(&post.text).is_some(),
+                        Instant::now(),
+                    ));
                 }
             });
             chat.traffic().forget();
         }
         app.mcp.traffic().forget();
         app.model.traffic().forget();
-        Self { chats: chats.iter().map(|chat| (*chat).clone()).collect(), asked: 0, replies }
+        Self {
+            chats: chats.iter().map(|chat| (*chat).clone()).collect(),
+            asked: 0,
+            replies,
+        }
     }
 
     /// Asks `count` questions, keeping `at_once` of them open. The platforms take turns.
@@ -71,8 +86,10 @@ impl Crowd {
         while self.asked < last || !open.is_empty() {
             while self.asked < last && open.len() < at_once {
                 self.asked += 1;
-                let (member, at) =
-                    (self.chats[self.asked % self.chats.len()].by_member(self.asked), Instant::now());
+                let (member, at) = (
+                    self.chats[self.asked % self.chats.len()].by_member(self.asked),
+                    Instant::now(),
+                );
                 open.insert(way(&member, &Order::new(self.asked)), at);
             }
             let Ok((place, has_code, at)) = self.replies.recv_timeout(PATIENCE) else {
@@ -97,7 +114,11 @@ impl Crowd {
     #[track_caller]
     pub fn time(&mut self, bot: &Bot, count: usize, at_once: usize, way: Way) -> Tally {
         let tally = self.ask(bot, count, at_once, way);
-        assert_eq!((tally.without_code, tally.lost, tally.doubled), (0, 0, 0), "unanswered, lost, doubled");
+        assert_eq!(
+            (tally.without_code, tally.lost, tally.doubled),
+            (0, 0, 0),
+            "unanswered, lost, doubled"
+        );
         tally
     }
 }

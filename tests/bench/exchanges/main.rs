@@ -42,7 +42,11 @@ enum Part {
 
 fn main() {
     let bench = Bench::parse();
-    for part in if bench.parts.is_empty() { Part::value_variants() } else { &bench.parts } {
+    for part in if bench.parts.is_empty() {
+        Part::value_variants()
+    } else {
+        &bench.parts
+    } {
         match part {
             Part::Peer => peer::run(&bench),
             Part::Paths => paths::run(&bench),
@@ -70,14 +74,25 @@ impl Bench {
 }
 
 fn heading(title: &str, columns: &[&str]) {
-    println!("\n## {title}\n\n| {} |\n{}|", columns.join(" | "), "|---".repeat(columns.len()));
+    println!(
+        "\n## {title}\n\n| {} |\n{}|",
+        columns.join(" | "),
+        "|---".repeat(columns.len())
+    );
 }
 
 /// Three significant digits, or the whole number.
 fn row(name: &str, figures: &[f64]) {
     let written = |figure: &f64| {
-        let decimals = if figure.fract() == 0.0 { 0.0 } else { 2.0 - figure.abs().log10().floor() };
+        let decimals = if figure.fract() == 0.0 {
+            0.0
+        } else {
+            2.0 - figure.abs().log10().floor()
+        };
         format!("{figure:.*}", decimals.clamp(0.0, 3.0) as usize)
     };
-    println!("| {name} | {} |", figures.iter().map(written).collect::<Vec<_>>().join(" | "));
+    println!(
+        "| {name} | {} |",
+        figures.iter().map(written).collect::<Vec<_>>().join(" | ")
+    );
 }

@@ -29,7 +29,11 @@ impl Reach {
 
     fn settings(self, app: &App, server: &Mcp) -> Value {
         server.set(|server| server.streams = self == Self::Events);
-        if self == Self::Stdio { app.over_stdio(server) } else { app.over_http(server) }
+        if self == Self::Stdio {
+            app.over_stdio(server)
+        } else {
+            app.over_http(server)
+        }
     }
 }
 
@@ -53,15 +57,39 @@ pub fn run(bench: &Bench) {
 
 fn platforms(bench: &Bench) {
     for platform in ["Slack", "Discord"] {
-        let on = |app: &App| if platform == "Slack" { app.slack.chat() } else { app.discord.chat() };
+        let on = |app: &App| {
+            if platform == "Slack" {
+                app.slack.chat()
+            } else {
+                app.discord.chat()
+            }
+        };
         let app = bench.app();
-        time(&format!("{platform}, mention"), &app, &on(&app), bench.count(300), &mut by_mention);
+        time(
+            &format!("{platform}, mention"),
+            &app,
+            &on(&app),
+            bench.count(300),
+            &mut by_mention,
+        );
         let app = bench.app();
-        time(&format!("{platform}, `/ask`"), &app, &on(&app), bench.count(300), &mut by_command);
+        time(
+            &format!("{platform}, `/ask`"),
+            &app,
+            &on(&app),
+            bench.count(300),
+            &mut by_command,
+        );
         let app = bench.app();
         let thread = on(&app).under(&on(&app).say("About today's orders"));
         let mut follow_up = |_: &Chat, order: &Order| place(&thread.mention(&order.question));
-        time(&format!("{platform}, a 100-turn thread"), &app, &on(&app), bench.count(100), &mut follow_up);
+        time(
+            &format!("{platform}, a 100-turn thread"),
+            &app,
+            &on(&app),
+            bench.count(100),
+            &mut follow_up,
+        );
     }
 }
 
@@ -69,11 +97,19 @@ fn back_ends(bench: &Bench) {
     let on_slack = |name: &str, change: &dyn Fn(&App)| {
         let app = bench.app();
         change(&app);
-        time(name, &app, &app.slack.chat(), bench.count(300), &mut by_mention);
+        time(
+            name,
+            &app,
+            &app.slack.chat(),
+            bench.count(300),
+            &mut by_mention,
+        );
     };
     on_slack("Anthropic Messages", &|app| app.use_api("anthropic"));
     on_slack("OpenAI Responses", &|app| app.use_api("openai"));
-    on_slack("A stdio server", &|app| app.configure(json!({"servers": {"lunch": app.over_stdio(&app.mcp)}})));
+    on_slack("A stdio server", &|app| {
+        app.configure(json!({"servers": {"lunch": app.over_stdio(&app.mcp)}}))
+    });
     on_slack("150 tools on 10 servers, Anthropic", &|app| {
         app.use_api("anthropic");
         app.mcp.set(|server| server.tools = lunch::catalog(15));
@@ -82,25 +118,50 @@ fn back_ends(bench: &Bench) {
         });
     });
     if let Some(url) = &bench.postgres {
-        on_slack("PostgreSQL", &|app| app.configure(json!({"audit": {"database": url}})));
+        on_slack("PostgreSQL", &|app| {
+            app.configure(json!({"audit": {"database": url}}))
+        });
     }
 }
 
 fn sizes(bench: &Bench) {
-    for (name, bytes, count) in [("100 KB", 100_000, 100), ("1 MB", 1_000_000, 30), ("10 MB", 10_000_000, 5)]
-    {
+    for (name, bytes, count) in [
+        ("100 KB", 100_000, 100),
+        ("1 MB", 1_000_000, 30),
+        ("10 MB", 10_000_000, 5),
+    ] {
         let app = bench.app();
         app.mcp.handle("find_order", move |arguments| {
-            mcp::result(lunch::record(text(&arguments["order_id"]), bytes / DISH_BYTES))
+            mcp::result(lunch::record(
+                text(&arguments["order_id"]),
+                bytes / DISH_BYTES,
+            ))
         });
-        time(&format!("A result of {name}"), &app, &app.slack.chat(), bench.count(count), &mut by_mention);
+        time(
+            &format!("A result of {name}"),
+            &app,
+            &app.slack.chat(),
+            bench.count(count),
+            &mut by_mention,
+        );
     }
     for reach in Reach::ALL {
         let app = bench.app();
         app.configure(json!({"servers": {"lunch": reach.settings(&app, &app.mcp)}}));
-        app.mcp.handle("find_order", |arguments| twice(text(&arguments["order_id"]), 5_000_000));
-        let name = format!("5 MB as text and again as `structuredContent`, {}", reach.name());
-        time(&name, &app, &app.slack.chat(), bench.count(5), &mut by_mention);
+        app.mcp.handle("find_order", |arguments| {
+            twice(text(&arguments["order_id"]), 5_000_000)
+        });
+        let name = format!(
+            "5 MB as text and again as `structuredContent`, {}",
+            reach.name()
+        );
+        time(
+            &name,
+            &app,
+            &app.slack.chat(),
+            bench.count(5),
+            &mut by_mention,
+        );
     }
     for form in ["table", "bar"] {
         let app = bench.app();
@@ -117,7 +178,9 @@ fn sizes(bench: &Bench) {
 
 /// A result as most servers give it: structured, and the same as text.
 fn twice(order: &str, bytes: usize) -> Value {
-    mcp::structured(serde_json::from_str(&lunch::record(order, bytes / DISH_BYTES)).expect("a record"))
+    mcp::structured(
+        serde_json::from_str(&lunch::record(order, bytes / DISH_BYTES)).expect("a record"),
+    )
 }
 
 /// Looks the order up, shows its dishes in this form, and answers.
@@ -138,9 +201,23 @@ fn time(name: &str, app: &App, chat: &Chat, count: usize, way: Way) {
     let requests = app.model.take_requests();
     let tally = Crowd::new(app, &[chat]).time(&bot, count, 1, way);
     let (sent, prefix) = (sent_kb(&requests), prefix_kb(&requests[0]));
-    let (median, p99, cacheable) =
-        (tally.percentile_ms(50), tally.percentile_ms(99), 100.0 * prefix / sent_kb(&requests[..1]));
-    row(name, &[median, p99, tally.cpu_ms, usage::peak_memory_mib(&bot), sent, prefix, cacheable]);
+    let (median, p99, cacheable) = (
+        tally.percentile_ms(50),
+        tally.percentile_ms(99),
+        100.0 * prefix / sent_kb(&requests[..1]),
+    );
+    row(
+        name,
+        &[
+            median,
+            p99,
+            tally.cpu_ms,
+            usage::peak_memory_mib(&bot),
+            sent,
+            prefix,
+            cacheable,
+        ],
+    );
 }
 
 pub fn serve(app: &App, chat: &Chat) -> Bot {
@@ -151,7 +228,13 @@ pub fn serve(app: &App, chat: &Chat) -> Bot {
 fn heavy_askers(bench: &Bench) {
     heading(
         "Small questions, while another asker asks without pause",
-        &["The other", "Median, ms", "p99, ms", "Slowest, ms", "Peak memory, MiB"],
+        &[
+            "The other",
+            "Median, ms",
+            "p99, ms",
+            "Slowest, ms",
+            "Peak memory, MiB",
+        ],
     );
     beside(bench, "Nobody", None);
     let text = mcp::result(lunch::record("all", 10_000_000 / DISH_BYTES));
@@ -160,7 +243,15 @@ fn heavy_askers(bench: &Bench) {
         let name = format!("5 MB twice, {}", reach.name());
         beside(bench, &name, Some((reach, twice("all", 5_000_000), None)));
     }
-    beside(bench, "A chart", Some((Reach::Json, mcp::result(lunch::record("all", 10)), Some("bar"))));
+    beside(
+        bench,
+        "A chart",
+        Some((
+            Reach::Json,
+            mcp::result(lunch::record("all", 10)),
+            Some("bar"),
+        )),
+    );
 }
 
 /// The heavy asker gets this result, and maybe shows it in this form. They are on Discord and have a server
@@ -171,12 +262,13 @@ fn beside(bench: &Bench, name: &str, heavy: Option<(Reach, Value, Option<&'stati
     let done = AtomicBool::new(heavy.is_none());
     let (reach, result, form) = heavy.unwrap_or((Reach::Json, Value::Null, None));
     archive.returns("list_late_orders", result);
-    app.model.script(move |request| match (request.texts("tool").len(), form) {
-        _ if !request.seen("user").contains("Everything") => model::find_order(request),
-        (0, _) => call("archive__list_late_orders", json!({})),
-        (1, Some(form)) => show(request, form),
-        _ => say("That was a lot."),
-    });
+    app.model
+        .script(move |request| match (request.texts("tool").len(), form) {
+            _ if !request.seen("user").contains("Everything") => model::find_order(request),
+            (0, _) => call("archive__list_late_orders", json!({})),
+            (1, Some(form)) => show(request, form),
+            _ => say("That was a lot."),
+        });
     app.configure(json!({"servers": {"archive": reach.settings(&app, &archive)}}));
     app.approve(json!({"servers": {"archive": {"allow": ["list_late_orders"]}}}));
     let bot = app.serve_all(&[&chat, &other_chat]);
@@ -186,7 +278,9 @@ fn beside(bench: &Bench, name: &str, heavy: Option<(Reach, Value, Option<&'stati
         scope.spawn(|| {
             let other = &mut other;
             while !done.load(Ordering::Relaxed) {
-                other.ask(&bot, 1, 1, &mut |member, _| place(&member.mention("Everything, please.")));
+                other.ask(&bot, 1, 1, &mut |member, _| {
+                    place(&member.mention("Everything, please."))
+                });
             }
         });
         // Long enough for the search index to take the first of them in.

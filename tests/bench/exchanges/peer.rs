@@ -30,14 +30,25 @@ pub fn run(bench: &Bench) {
     drop(app);
     let Some(python) = &bench.python else {
         heading("One exchange", &["", "Onlooker"]);
-        return COSTS.iter().zip(ours).for_each(|((name, _), ours)| row(name, &[ours]));
+        return COSTS
+            .iter()
+            .zip(ours)
+            .for_each(|((name, _), ours)| row(name, &[ours]));
     };
 
     let app = bench.app();
     let mut peer = Command::new(std::path::absolute(python).expect("a path"));
     peer.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/bench/peer.py"));
-    peer.args([app.slack.api_url(), app.model.base_url("openai-chat"), app.mcp.url()]);
-    peer.env_clear().envs(app.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+    peer.args([
+        app.slack.api_url(),
+        app.model.base_url("openai-chat"),
+        app.mcp.url(),
+    ]);
+    peer.env_clear().envs(
+        app.command(&[])
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     let theirs = measure(bench, &app, peer, 500);
 
     heading("One exchange", &["", "Onlooker", "Peer", "Ratio", "Goal"]);
@@ -52,17 +63,29 @@ pub fn prefix_kb(request: &Request) -> f64 {
 }
 
 pub fn sent_kb(requests: &[std::sync::Arc<Request>]) -> f64 {
-    requests.iter().map(|request| request.raw.len()).sum::<usize>() as f64 / 1e3
+    requests
+        .iter()
+        .map(|request| request.raw.len())
+        .sum::<usize>() as f64
+        / 1e3
 }
 
 fn measure(bench: &Bench, app: &App, command: Command, saturating: usize) -> [f64; 8] {
     let (chat, first) = (app.slack.chat(), Order::new(0));
     let (sender, answered) = std::sync::mpsc::channel();
-    chat.watch(move |post| _ = post.text.contains("TRK").then(|| sender.send(Instant::now())));
+    chat.watch(move |post| {
+        _ = post
+            .text
+            .contains("TRK")
+            .then(|| sender.send(Instant::now()))
+    });
     // Slack delivers it as soon as the bot connects.
     chat.mention(&first.question);
     let (launched_at, bot) = (Instant::now(), app.start(command));
-    let launch = answered.recv_timeout(doubles::PATIENCE).expect("a first answer") - launched_at;
+    let launch = answered
+        .recv_timeout(doubles::PATIENCE)
+        .expect("a first answer")
+        - launched_at;
     drop(answered);
     std::thread::sleep(Duration::from_secs(3));
     let (idle, sent) = (usage::memory_mib(&bot), sent_kb(&app.model.take_requests()));
@@ -71,7 +94,8 @@ fn measure(bench: &Bench, app: &App, command: Command, saturating: usize) -> [f6
     crowd.time(&bot, 10, 1, &mut by_mention);
     let serial = crowd.time(&bot, bench.count(300), 1, &mut by_mention);
     let saturated = crowd.time(&bot, bench.count(saturating), 16, &mut by_mention);
-    app.model.script(|request| model::find_order(request).after(Duration::from_secs(1)));
+    app.model
+        .script(|request| model::find_order(request).after(Duration::from_secs(1)));
     let burst = crowd.time(&bot, bench.count(200), 200, &mut by_mention);
     [
         saturated.cpu_ms,

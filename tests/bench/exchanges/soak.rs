@@ -38,11 +38,17 @@ fn endure(bench: &Bench) {
         "Tasks",
         "WAL, MiB",
     ];
-    heading("Soak: each user has a thread and follows up once, on both platforms, with faults", &columns);
+    heading(
+        "Soak: each user has a thread and follows up once, on both platforms, with faults",
+        &columns,
+    );
     for report in 1..=REPORTS {
         let (start, mut tallies) = (std::time::Instant::now(), Vec::new());
         chats[report % 2].drop_socket();
-        for batch in (0..users).step_by(BATCH).map(|done| BATCH.min(users - done)) {
+        for batch in (0..users)
+            .step_by(BATCH)
+            .map(|done| BATCH.min(users - done))
+        {
             let mut threads = Vec::new();
             let mut open = |member: &Chat, order: &Order| {
                 let question = member.mention(&order.question);
@@ -59,17 +65,37 @@ fn endure(bench: &Bench) {
         let [failed, lost, doubled] = tallies
             .iter()
             .fold([0; 3], |[failed, lost, doubled], tally| {
-                [failed + tally.without_code, lost + tally.lost, doubled + tally.doubled]
+                [
+                    failed + tally.without_code,
+                    lost + tally.lost,
+                    doubled + tally.doubled,
+                ]
             })
             .map(|count| count as f64);
         let rate = (2 * users) as f64 / start.elapsed().as_secs_f64();
-        let wal =
-            app.path("onlooker.db-wal").metadata().map_or(0, |file| file.len()) as f64 / f64::from(1 << 20);
-        let (memory, descriptors, threads) =
-            (usage::memory_mib(&bot), usage::descriptors(&bot), usage::threads(&bot));
+        let wal = app
+            .path("onlooker.db-wal")
+            .metadata()
+            .map_or(0, |file| file.len()) as f64
+            / f64::from(1 << 20);
+        let (memory, descriptors, threads) = (
+            usage::memory_mib(&bot),
+            usage::descriptors(&bot),
+            usage::threads(&bot),
+        );
         row(
             &(2 * users * report).to_string(),
-            &[rate, failed, lost, doubled, memory, descriptors, threads, tasks(&app), wal],
+            &[
+                rate,
+                failed,
+                lost,
+                doubled,
+                memory,
+                descriptors,
+                threads,
+                tasks(&app),
+                wal,
+            ],
         );
     }
 }
@@ -93,16 +119,20 @@ fn make_unreliable(app: &App, chats: &[&Chat]) {
         calls += 1;
         (name == "tools/call" && calls % 500 == 0).then_some(Fault::Refuse("-32603"))
     });
-    app.model.script(move |request| match requests.fetch_add(1, Ordering::Relaxed) % 1000 {
-        200 => Turn::fail(529, "Overloaded"),
-        700 => model::find_order(request).breaks_off(),
-        _ => model::find_order(request),
-    });
+    app.model.script(
+        move |request| match requests.fetch_add(1, Ordering::Relaxed) % 1000 {
+            200 => Turn::fail(529, "Overloaded"),
+            700 => model::find_order(request).breaks_off(),
+            _ => model::find_order(request),
+        },
+    );
 }
 
 fn tasks(app: &App) -> f64 {
     let metrics = app.get("/metrics").body;
-    let count = metrics.lines().find_map(|line| line.strip_prefix("onlooker_tasks ")?.parse().ok());
+    let count = metrics
+        .lines()
+        .find_map(|line| line.strip_prefix("onlooker_tasks ")?.parse().ok());
     count.expect("onlooker_tasks among the metrics")
 }
 
@@ -114,20 +144,29 @@ fn overflow(bench: &Bench) {
     );
     let bot = app.serve(&chat);
     for number in 0..running + waiting {
-        chat.by_member(900_000 + number).mention(&Order::new(900_000 + number).question);
+        chat.by_member(900_000 + number)
+            .mention(&Order::new(900_000 + number).question);
     }
     hold.wait_for(running);
     doubles::until("each to be recorded", || app.slack.unacknowledged() == 0);
 
     let refused = Crowd::new(&app, &[&chat]).ask(&bot, 100, 1, &mut by_mention);
     assert_eq!(refused.without_code, 100, "each is refused");
-    heading(&format!("{running} questions in flight, and the queue full"), &["", "Onlooker"]);
+    heading(
+        &format!("{running} questions in flight, and the queue full"),
+        &["", "Onlooker"],
+    );
     row("Memory, MiB", &[usage::memory_mib(&bot)]);
     row("Descriptors", &[usage::descriptors(&bot)]);
     row("A refusal, median, ms", &[refused.percentile_ms(50)]);
     row("A refusal, p99, ms", &[refused.percentile_ms(99)]);
     let start = std::time::Instant::now();
     hold.release();
-    doubles::until("each to be answered", || chat.said_with("TRK").len() == running + waiting);
-    row("Answering them all once the server replies, ms", &[start.elapsed().as_secs_f64() * 1e3]);
+    doubles::until("each to be answered", || {
+        chat.said_with("TRK").len() == running + waiting
+    });
+    row(
+        "Answering them all once the server replies, ms",
+        &[start.elapsed().as_secs_f64() * 1e3],
+    );
 }

@@ -6,10 +6,17 @@ use doubles::Bot;
 
 /// CPU time in all its threads so far, those that have ended included.
 pub fn cpu_ms(bot: &Bot) -> f64 {
-    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let (mut clock, mut time) = (
+        0,
+        libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        },
+    );
     // SAFETY: both calls only write to the locals that they are given.
     let read = unsafe {
-        libc::clock_getcpuclockid(bot.pid(), &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
+        libc::clock_getcpuclockid(bot.pid(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
     };
     assert!(read, "the bot has ended");
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
@@ -28,12 +35,19 @@ pub fn threads(bot: &Bot) -> f64 {
 }
 
 pub fn descriptors(bot: &Bot) -> f64 {
-    fs::read_dir(format!("/proc/{}/fd", bot.pid())).expect("a running bot").count() as f64
+    fs::read_dir(format!("/proc/{}/fd", bot.pid()))
+        .expect("a running bot")
+        .count() as f64
 }
 
 fn status(bot: &Bot, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", bot.pid())).expect("a running bot");
-    let value =
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok());
+    let value = status.lines().find_map(|line| {
+        line.strip_prefix(field)?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    });
     value.expect("a field of /proc/PID/status")
 }

@@ -43,7 +43,10 @@ pub struct File {
 impl Post {
     /// The id of the button whose id is `VERB:…`.
     pub fn button(&self, verb: &str) -> Option<&str> {
-        self.buttons.iter().map(String::as_str).find(|id| id.split(':').next() == Some(verb))
+        self.buttons
+            .iter()
+            .map(String::as_str)
+            .find(|id| id.split(':').next() == Some(verb))
     }
 }
 
@@ -75,7 +78,10 @@ impl Board {
     /// Adds a message, or replaces the one with its id.
     pub fn put(&self, post: Post) {
         if post.by_bot {
-            self.watchers.lock().iter_mut().for_each(|watch| watch(&post));
+            self.watchers
+                .lock()
+                .iter_mut()
+                .for_each(|watch| watch(&post));
         }
         let mut posts = self.posts.lock();
         posts.insert(post.id.clone(), post);
@@ -106,14 +112,19 @@ impl Board {
 
     pub fn note_previews(&self, text: &str) {
         let words = text.split(|c: char| c.is_whitespace() || "<>|()".contains(c));
-        self.previews.lock().extend(words.filter(|word| word.contains("://")).map(String::from));
+        self.previews
+            .lock()
+            .extend(words.filter(|word| word.contains("://")).map(String::from));
     }
 }
 
 /// Microseconds since 1970, never the same twice.
 pub(crate) fn micros() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a clock after 1970").as_micros() as u64;
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .expect("a clock after 1970")
+        .as_micros() as u64;
     LAST.fetch_max(now, Ordering::SeqCst);
     LAST.fetch_add(1, Ordering::SeqCst)
 }

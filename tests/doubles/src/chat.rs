@@ -61,8 +61,21 @@ pub(crate) trait Platform: Send + Sync {
 
 impl Seat {
     pub fn post(&self, id: String, only_for: Option<String>, text: &str, body: Value) -> Post {
-        let Self { user, channel, thread } = self.clone();
-        Post { id, channel, thread, user, only_for, text: text.into(), body, ..Post::default() }
+        let Self {
+            user,
+            channel,
+            thread,
+        } = self.clone();
+        Post {
+            id,
+            channel,
+            thread,
+            user,
+            only_for,
+            text: text.into(),
+            body,
+            ..Post::default()
+        }
     }
 }
 
@@ -77,11 +90,18 @@ impl Deref for Chat {
 /// Who and where.
 impl Chat {
     pub fn by(&self, user: &str) -> Self {
-        self.seated(Seat { user: user.into(), ..self.seat.clone() })
+        self.seated(Seat {
+            user: user.into(),
+            ..self.seat.clone()
+        })
     }
 
     pub fn at(&self, channel: &str) -> Self {
-        self.seated(Seat { channel: channel.into(), thread: None, ..self.seat.clone() })
+        self.seated(Seat {
+            channel: channel.into(),
+            thread: None,
+            ..self.seat.clone()
+        })
     }
 
     /// In the thread that holds `post`, or else in a new thread on it.
@@ -90,7 +110,11 @@ impl Chat {
             self.double.start_thread(post);
         }
         let thread = post.thread.clone().or_else(|| Some(post.id.clone()));
-        self.seated(Seat { channel: post.channel.clone(), thread, ..self.seat.clone() })
+        self.seated(Seat {
+            channel: post.channel.clone(),
+            thread,
+            ..self.seat.clone()
+        })
     }
 
     /// In this person's direct messages with the bot.
@@ -100,7 +124,14 @@ impl Chat {
 
     /// As one of any number of other members.
     pub fn by_member(&self, number: usize) -> Self {
-        self.by(&format!("{}{number:08}", if self.platform == "slack" { "U1" } else { "3000000000" }))
+        self.by(&format!(
+            "{}{number:08}",
+            if self.platform == "slack" {
+                "U1"
+            } else {
+                "3000000000"
+            }
+        ))
     }
 
     pub fn user(&self) -> &str {
@@ -115,12 +146,20 @@ impl Chat {
         Self {
             double,
             names,
-            seat: Seat { user: names.alice.into(), channel: names.channel.into(), thread: None },
+            seat: Seat {
+                user: names.alice.into(),
+                channel: names.channel.into(),
+                thread: None,
+            },
         }
     }
 
     fn seated(&self, seat: Seat) -> Self {
-        Self { double: self.double.clone(), names: self.names, seat }
+        Self {
+            double: self.double.clone(),
+            names: self.names,
+            seat,
+        }
     }
 }
 
@@ -140,7 +179,10 @@ impl Chat {
     }
 
     pub fn mention_with_file(&self, text: &str, file_name: &str) -> Post {
-        self.say_with(&format!("<@{}> {text}", self.bot), self.double.attachment(file_name))
+        self.say_with(
+            &format!("<@{}> {text}", self.bot),
+            self.double.attachment(file_name),
+        )
     }
 
     /// Mentions the bot, and returns its answer.
@@ -176,14 +218,18 @@ impl Chat {
     /// Presses the button `VERB:…` of `post`.
     #[track_caller]
     pub fn press(&self, post: &Post, verb: &str) {
-        let button = post.button(verb).unwrap_or_else(|| panic!("no {verb} button on {post:#?}"));
+        let button = post
+            .button(verb)
+            .unwrap_or_else(|| panic!("no {verb} button on {post:#?}"));
         self.double.press(&self.seat.user, post, button);
     }
 
     /// Waits for a modal, writes `text` in its input and submits it.
     #[track_caller]
     pub fn submit(&self, text: &str) {
-        let modal = eventually("a modal", || self.double.board().modals.lock().remove(&self.seat.user));
+        let modal = eventually("a modal", || {
+            self.double.board().modals.lock().remove(&self.seat.user)
+        });
         self.double.submit(&self.seat, &modal, text);
     }
 }
@@ -196,13 +242,17 @@ impl Chat {
     }
 
     pub fn said_with(&self, text: &str) -> Vec<Post> {
-        self.double.board().since("", |post| post.by_bot && post.text.contains(text))
+        self.double
+            .board()
+            .since("", |post| post.by_bot && post.text.contains(text))
     }
 
     /// Waits for a message of the bot's that holds `text`.
     #[track_caller]
     pub fn sees(&self, text: &str) -> Post {
-        eventually(&format!("{text:?} in {}", self.platform), || self.said_with(text).into_iter().next())
+        eventually(&format!("{text:?} in {}", self.platform), || {
+            self.said_with(text).into_iter().next()
+        })
     }
 
     #[track_caller]
@@ -211,16 +261,28 @@ impl Chat {
     }
 
     pub fn shown(&self) -> String {
-        self.said().into_iter().map(|post| post.text).collect::<Vec<_>>().join("\n")
+        self.said()
+            .into_iter()
+            .map(|post| post.text)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// All that the bot ever sent, as JSON, with what it has since edited away.
     pub fn sent(&self) -> String {
-        self.traffic().calls().into_iter().map(|call| call.arguments).collect::<Value>().to_string()
+        self.traffic()
+            .calls()
+            .into_iter()
+            .map(|call| call.arguments)
+            .collect::<Value>()
+            .to_string()
     }
 
     pub fn files(&self) -> Vec<File> {
-        self.said().into_iter().flat_map(|post| post.files).collect()
+        self.said()
+            .into_iter()
+            .flat_map(|post| post.files)
+            .collect()
     }
 
     /// Each mention by the bot that would have notified someone.
@@ -261,13 +323,18 @@ impl Chat {
 
     #[track_caller]
     pub fn wait_for_connection_after(&self, connections: usize) {
-        until(&format!("a connection to {}", self.platform), || self.connections() > connections);
+        until(&format!("a connection to {}", self.platform), || {
+            self.connections() > connections
+        });
     }
 
     /// Refuses a first response that comes more than 3 s after its interaction, as the platforms do. It is
     /// off at first, since a busy machine would fail any test by it.
     pub fn keep_time(&self) {
-        self.double.board().keeps_time.store(true, std::sync::atomic::Ordering::SeqCst);
+        self.double
+            .board()
+            .keeps_time
+            .store(true, std::sync::atomic::Ordering::SeqCst);
     }
 
     /// Cuts the socket without a word.

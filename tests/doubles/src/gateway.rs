@@ -47,7 +47,8 @@ impl Gateway {
     pub fn before(mcp: &Mcp) -> Self {
         let port = Port::reserve();
         let (origin, upstream) = (port.origin(), mcp.url());
-        let resource = json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]});
+        let resource =
+            json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]});
         let authority = json!({
             "issuer": origin,
             "authorization_endpoint": format!("{origin}/authorize"),
@@ -56,13 +57,22 @@ impl Gateway {
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["client_secret_post"],
         });
-        let client =
-            json!({"client_id": "dynamic", "client_secret": Self::CLIENT_SECRET, "redirect_uris": []});
+        let client = json!({"client_id": "dynamic", "client_secret": Self::CLIENT_SECRET, "redirect_uris": []});
         let elsewhere = Redirect::temporary(&upstream);
-        let shared = Arc::new(Shared { origin, upstream, grants: Mutex::default() });
+        let shared = Arc::new(Shared {
+            origin,
+            upstream,
+            grants: Mutex::default(),
+        });
         let router = Router::new()
-            .route("/.well-known/oauth-protected-resource/mcp", get(Json(resource)))
-            .route("/.well-known/oauth-authorization-server", get(Json(authority)))
+            .route(
+                "/.well-known/oauth-protected-resource/mcp",
+                get(Json(resource)),
+            )
+            .route(
+                "/.well-known/oauth-authorization-server",
+                get(Json(authority)),
+            )
             .route("/register", post(Json(client)))
             .route("/authorize", get(authorize))
             .route("/token", post(token))
@@ -70,7 +80,10 @@ impl Gateway {
             .route("/open", any(relay))
             .route("/moved/here", any(Redirect::temporary("/open")))
             .route("/moved/elsewhere", any(elsewhere));
-        Self { _server: Server::http(port, router.with_state(shared.clone())), shared }
+        Self {
+            _server: Server::http(port, router.with_state(shared.clone())),
+            shared,
+        }
     }
 
     /// `/mcp` needs a token. `/moved/here` redirects within the origin, and `/moved/elsewhere` out of it.
@@ -94,13 +107,25 @@ impl Gateway {
 
 /// The person consents at once.
 async fn authorize(State(shared): State<Arc<Shared>>, RawQuery(query): RawQuery) -> Redirect {
-    let (asked, mut grants) = (form(query.unwrap_or_default().as_bytes()), shared.grants.lock());
+    let (asked, mut grants) = (
+        form(query.unwrap_or_default().as_bytes()),
+        shared.grants.lock(),
+    );
     let code = format!("code-{}", grants.granted.len());
-    grants.codes.insert(code.clone(), text(&asked["code_challenge"]).into());
-    Redirect::to(&format!("{}?code={code}&state={}", text(&asked["redirect_uri"]), text(&asked["state"])))
+    grants
+        .codes
+        .insert(code.clone(), text(&asked["code_challenge"]).into());
+    Redirect::to(&format!(
+        "{}?code={code}&state={}",
+        text(&asked["redirect_uri"]),
+        text(&asked["state"])
+    ))
 }
 
-async fn token(State(shared): State<Arc<Shared>>, body: Bytes) -> (axum::http::StatusCode, Json<Value>) {
+async fn token(
+    State(shared): State<Arc<Shared>>,
+    body: Bytes,
+) -> (axum::http::StatusCode, Json<Value>) {
     let (asked, mut grants) = (form(&body), shared.grants.lock());
     if asked["client_secret"] != Gateway::CLIENT_SECRET {
         return (status(401), Json(json!({"error": "invalid_client"})));
@@ -115,32 +140,58 @@ async fn token(State(shared): State<Arc<Shared>>, body: Bytes) -> (axum::http::S
         return (status(400), Json(json!({"error": "invalid_grant"})));
     }
     grants.granted.push(text(&asked["grant_type"]).into());
-    let [access, refresh] = ["access", "refresh"].map(|kind| format!("Zq{kind}{}", grants.granted.len()));
+    let [access, refresh] =
+        ["access", "refresh"].map(|kind| format!("Zq{kind}{}", grants.granted.len()));
     grants.access.insert(format!("Bearer {access}"));
     grants.refresh.insert(refresh.clone());
-    let tokens =
-        json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": 3600});
+    let tokens = json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": 3600});
     (status(200), Json(tokens))
 }
 
-async fn guard(shared: State<Arc<Shared>>, verb: Method, headers: HeaderMap, body: Bytes) -> Response {
-    if shared.grants.lock().access.contains(header(&headers, "authorization")) {
+async fn guard(
+    shared: State<Arc<Shared>>,
+    verb: Method,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    if shared
+        .grants
+        .lock()
+        .access
+        .contains(header(&headers, "authorization"))
+    {
         return relay(shared, verb, headers, body).await;
     }
-    let challenge =
-        format!(r#"Bearer resource_metadata="{}/.well-known/oauth-protected-resource/mcp""#, shared.origin);
+    let challenge = format!(
+        r#"Bearer resource_metadata="{}/.well-known/oauth-protected-resource/mcp""#,
+        shared.origin
+    );
     (status(401), [("www-authenticate", challenge)]).into_response()
 }
 
 /// Like a serverless host, it answers 403 to anything but a POST.
-async fn relay(shared: State<Arc<Shared>>, verb: Method, headers: HeaderMap, body: Bytes) -> Response {
+async fn relay(
+    shared: State<Arc<Shared>>,
+    verb: Method,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     if verb != Method::POST {
         return status(403).into_response();
     }
-    match http().post(&shared.upstream).headers(headers).body(body).send().await {
-        Ok(reply) => {
-            (reply.status(), reply.headers().clone(), reply.bytes().await.unwrap_or_default()).into_response()
-        }
+    match http()
+        .post(&shared.upstream)
+        .headers(headers)
+        .body(body)
+        .send()
+        .await
+    {
+        Ok(reply) => (
+            reply.status(),
+            reply.headers().clone(),
+            reply.bytes().await.unwrap_or_default(),
+        )
+            .into_response(),
         Err(_) => status(502).into_response(),
     }
 }

@@ -47,8 +47,14 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// `base` with `overrides` laid over it: objects are merged, null removes a key, the rest is replaced.
 pub fn merged(base: Value, overrides: Value) -> Value {
-    let Value::Object(overrides) = overrides else { return overrides };
-    let mut base = if let Value::Object(base) = base { base } else { Default::default() };
+    let Value::Object(overrides) = overrides else {
+        return overrides;
+    };
+    let mut base = if let Value::Object(base) = base {
+        base
+    } else {
+        Default::default()
+    };
     for (key, value) in overrides {
         if value.is_null() {
             base.shift_remove(&key);

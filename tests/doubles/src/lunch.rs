@@ -15,7 +15,11 @@ pub struct Order {
 impl Order {
     pub fn new(number: usize) -> Self {
         let id = format!("ORD-{number:06}");
-        Self { question: format!("Where is order {id}?"), code: tracking_code(&id), id }
+        Self {
+            question: format!("Where is order {id}?"),
+            code: tracking_code(&id),
+            id,
+        }
     }
 }
 
@@ -24,9 +28,17 @@ pub fn tools() -> Vec<Value> {
     let mut cancel = taking("cancel_order", "Cancel an order.", &["order_id"]);
     cancel["annotations"] = json!({"readOnlyHint": false, "destructiveHint": true});
     vec![
-        taking("find_order", "Look up one order, with its dishes and courier.", &["order_id"]),
+        taking(
+            "find_order",
+            "Look up one order, with its dishes and courier.",
+            &["order_id"],
+        ),
         taking("track_delivery", "Where a delivery is now.", &["order_id"]),
-        taking("get_menu", "A restaurant's dishes and prices.", &["restaurant_id"]),
+        taking(
+            "get_menu",
+            "A restaurant's dishes and prices.",
+            &["restaurant_id"],
+        ),
         taking("search_customers", "Find customers by name.", &["query"]),
         tool("list_late_orders"),
         cancel,
@@ -37,9 +49,17 @@ pub fn tools() -> Vec<Value> {
 pub fn catalog(count: usize) -> Vec<Value> {
     let report = |number| {
         let description = "Get one of the daily reports on deliveries, newest row first.";
-        taking(&format!("get_report_{number}"), description, &["date", "zone"])
+        taking(
+            &format!("get_report_{number}"),
+            description,
+            &["date", "zone"],
+        )
     };
-    tools().into_iter().take(1).chain((1..count).map(report)).collect()
+    tools()
+        .into_iter()
+        .take(1)
+        .chain((1..count).map(report))
+        .collect()
 }
 
 /// A tool that needs no argument and says that it only reads.
@@ -65,25 +85,27 @@ pub fn record(order_id: &str, dishes: usize) -> String {
 
 /// The last order id in `text`.
 pub fn order_in(text: &str) -> Option<&str> {
-    text.rfind("ORD-").and_then(|start| text.get(start..start + 10))
+    text.rfind("ORD-")
+        .and_then(|start| text.get(start..start + 10))
 }
 
 /// The first tracking code in `text`.
 pub fn code_in(text: &str) -> Option<&str> {
-    text.find("TRK").and_then(|start| text.get(start..start + 13))
+    text.find("TRK")
+        .and_then(|start| text.get(start..start + 13))
 }
 
 /// Letters only, so that it is no figure.
 fn tracking_code(order_id: &str) -> String {
     let mut hasher = DefaultHasher::new();
     order_id.hash(&mut hasher);
-    let letters = (0..10).map(|place| char::from(b'A' + (hasher.finish() >> (4 * place) & 15) as u8));
+    let letters =
+        (0..10).map(|place| char::from(b'A' + (hasher.finish() >> (4 * place) & 15) as u8));
     "TRK".chars().chain(letters).collect()
 }
 
 fn taking(name: &str, description: &str, arguments: &[&str]) -> Value {
-    let schema =
-        |name| json!({"type": "string", "description": format!("The {name}, as the back office shows it.")});
+    let schema = |name| json!({"type": "string", "description": format!("The {name}, as the back office shows it.")});
     let properties: Value = arguments.iter().map(|name| (*name, schema(name))).collect();
     json!({
         "name": name,

@@ -44,24 +44,41 @@ pub struct Reply {
 /// A client that uses no proxy and follows no redirect. Pass its requests to [`send`].
 pub fn http() -> &'static reqwest::Client {
     static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
-        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        builder.tls_certs_only([]).pool_max_idle_per_host(0).timeout(PATIENCE).build().expect("a client")
+        let builder = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none());
+        builder
+            .tls_certs_only([])
+            .pool_max_idle_per_host(0)
+            .timeout(PATIENCE)
+            .build()
+            .expect("a client")
     });
     &CLIENT
 }
 
 pub fn send(request: reqwest::RequestBuilder) -> Reply {
     block_on(async {
-        let Ok(response) = request.send().await else { return Reply::default() };
+        let Ok(response) = request.send().await else {
+            return Reply::default();
+        };
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Reply { status, headers, body: response.text().await.unwrap_or_default() }
+        Reply {
+            status,
+            headers,
+            body: response.text().await.unwrap_or_default(),
+        }
     })
 }
 
 /// Runs a future from blocking code, be that an async test.
 pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-        Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime")
+        Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .expect("a runtime")
     });
     let outcome = std::thread::scope(|scope| scope.spawn(|| RUNTIME.block_on(future)).join());
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -88,19 +105,33 @@ impl Server {
         port: Port,
         serve: impl Fn(TcpListener) -> BoxFuture<'static, ()> + Send + Sync + 'static,
     ) -> Self {
-        let server = Self { port, serve: Box::new(serve), running: Mutex::default() };
+        let server = Self {
+            port,
+            serve: Box::new(serve),
+            running: Mutex::default(),
+        };
         server.start();
         server
     }
 
     pub fn start(&self) {
         self.running.lock().get_or_insert_with(|| {
-            let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime");
+            let runtime = Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .expect("a runtime");
             let context = runtime.enter();
-            runtime.spawn((self.serve)(bind(self.port.address()).listen(4096).expect("a reserved port")));
+            runtime.spawn((self.serve)(
+                bind(self.port.address())
+                    .listen(4096)
+                    .expect("a reserved port"),
+            ));
             drop(context);
             let (stop, stopped) = oneshot::channel();
-            (stop, std::thread::spawn(move || drop(runtime.block_on(stopped))))
+            (
+                stop,
+                std::thread::spawn(move || drop(runtime.block_on(stopped))),
+            )
         });
     }
 
@@ -124,12 +155,17 @@ pub(crate) fn hang_up() -> ! {
 }
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 /// A query string or form, as a JSON object of strings.
 pub(crate) fn form(encoded: &[u8]) -> serde_json::Value {
-    url::form_urlencoded::parse(encoded).map(|(key, value)| (key.into_owned(), value.into_owned())).collect()
+    url::form_urlencoded::parse(encoded)
+        .map(|(key, value)| (key.into_owned(), value.into_owned()))
+        .collect()
 }
 
 fn bind(address: SocketAddr) -> TcpSocket {

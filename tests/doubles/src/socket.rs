@@ -54,7 +54,10 @@ impl Socket {
     }
 
     pub fn close(&self, code: u16) {
-        let _ = self.0.send(Order::Send(Message::Close(Some(CloseFrame { code, reason: "".into() }))));
+        let _ = self.0.send(Order::Send(Message::Close(Some(CloseFrame {
+            code,
+            reason: "".into(),
+        }))));
     }
 
     pub fn cut(&self) {

@@ -56,12 +56,23 @@ impl Traffic {
     }
 
     pub fn calls_to(&self, name: &str) -> Vec<Call> {
-        self.0.lock().calls.iter().filter(|call| call.name == name).cloned().collect()
+        self.0
+            .lock()
+            .calls
+            .iter()
+            .filter(|call| call.name == name)
+            .cloned()
+            .collect()
     }
 
     /// The next call of this name meets the fault. Faults queue up.
     pub fn fail_once(&self, name: &str, fault: Fault) {
-        self.0.lock().once.entry(name.into()).or_default().push_back(fault);
+        self.0
+            .lock()
+            .once
+            .entry(name.into())
+            .or_default()
+            .push_back(fault);
     }
 
     /// Each call of this name meets the fault, until [`Self::heal`].
@@ -94,14 +105,22 @@ impl Traffic {
     }
 
     pub(crate) fn violation(&self, name: &str, complaint: &str) {
-        self.0.lock().violations.push(format!("{name}: {complaint}"));
+        self.0
+            .lock()
+            .violations
+            .push(format!("{name}: {complaint}"));
     }
 
     pub(crate) fn record(&self, name: &str, arguments: &Value, headers: &HeaderMap) {
         let mut state = self.0.lock();
         if !state.forgetful {
             let (arguments, headers) = (arguments.clone(), headers.clone());
-            state.calls.push(Call { name: name.into(), arguments, headers, at: Instant::now() });
+            state.calls.push(Call {
+                name: name.into(),
+                arguments,
+                headers,
+                at: Instant::now(),
+            });
         }
     }
 
@@ -115,11 +134,18 @@ impl Traffic {
         match self.fault(name) {
             None => apply.await,
             Some(Fault::Refuse(error)) => refuse(error),
-            Some(Fault::Status(status)) => (self::status(status), "upstream trouble").into_response(),
+            Some(Fault::Status(status)) => {
+                (self::status(status), "upstream trouble").into_response()
+            }
             Some(Fault::RateLimited(seconds)) => {
                 let body = json!({"ok": false, "error": "ratelimited", "message": "You are being rate limited.",
                     "retry_after": seconds, "global": false});
-                (status(429), [("retry-after", seconds.to_string())], Json(body)).into_response()
+                (
+                    status(429),
+                    [("retry-after", seconds.to_string())],
+                    Json(body),
+                )
+                    .into_response()
             }
             Some(Fault::LoseResponse) => {
                 apply.await;
@@ -141,7 +167,9 @@ impl Traffic {
         let queued = state.once.get_mut(name).and_then(VecDeque::pop_front);
         let fault = queued.or_else(|| state.rules.iter_mut().find_map(|rule| rule(name)))?;
         if let Fault::RateLimited(seconds) = fault {
-            state.limited_until.insert(name.into(), now + Duration::from_secs(seconds));
+            state
+                .limited_until
+                .insert(name.into(), now + Duration::from_secs(seconds));
         }
         Some(fault)
     }

@@ -12,8 +12,13 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// The first value that `probe` finds. `TEST_PATIENCE=5` makes it give up after 5 s.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let seconds = std::env::var("TEST_PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
-    let (start, patience) = (Instant::now(), seconds.map_or(PATIENCE, Duration::from_secs));
+    let seconds = std::env::var("TEST_PATIENCE")
+        .ok()
+        .and_then(|seconds| seconds.parse().ok());
+    let (start, patience) = (
+        Instant::now(),
+        seconds.map_or(PATIENCE, Duration::from_secs),
+    );
     loop {
         let probed_at = Instant::now();
         if let Some(found) = probe() {
@@ -51,11 +56,17 @@ impl Hold {
 
     #[track_caller]
     pub fn wait_for(&self, requests: usize) {
-        until(&format!("{requests} held requests"), || self.arrived() >= requests);
+        until(&format!("{requests} held requests"), || {
+            self.arrived() >= requests
+        });
     }
 
     pub(crate) async fn pass(&self) {
         self.arrived.fetch_add(1, Ordering::SeqCst);
-        let _ = self.released.subscribe().wait_for(|released| *released).await;
+        let _ = self
+            .released
+            .subscribe()
+            .wait_for(|released| *released)
+            .await;
     }
 }

@@ -12,5 +12,10 @@ fn audit(app: &App, arguments: &[&str]) -> Output {
 }
 
 fn head(app: &App) -> String {
-    audit(app, &["verify"]).ok().split_whitespace().last().unwrap().to_owned()
+    audit(app, &["verify"])
+        .ok()
+        .split_whitespace()
+        .last()
+        .unwrap()
+        .to_owned()
 }

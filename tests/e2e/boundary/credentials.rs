@@ -12,8 +12,11 @@ const KEY: &str = "lk-Ux7dQm2VgR9sBn4e";
 fn a_key_follows_a_redirect_only_within_its_origin() {
     let app = app();
     let gateway = Gateway::before(&app.mcp);
-    app.mcp.set(|server| server.credential = Some(("x-api-key", KEY.into())));
-    app.approve(lunch_with(json!({"url": gateway.url("/moved/here"), "headers": {"x-api-key": KEY}})));
+    app.mcp
+        .set(|server| server.credential = Some(("x-api-key", KEY.into())));
+    app.approve(lunch_with(
+        json!({"url": gateway.url("/moved/here"), "headers": {"x-api-key": KEY}}),
+    ));
     assert_answers(&app);
     let before = app.mcp.traffic().calls().len();
 
@@ -26,30 +29,45 @@ fn a_key_follows_a_redirect_only_within_its_origin() {
 #[test]
 fn a_wrong_key_is_named_as_the_cause_and_never_shown() {
     let app = app();
-    app.mcp.set(|server| server.credential = Some(("authorization", "Bearer another".into())));
+    app.mcp
+        .set(|server| server.credential = Some(("authorization", "Bearer another".into())));
     let url = format!("{}?token={KEY}", app.mcp.url());
-    app.configure(lunch_with(json!({"url": url, "headers": {"Authorization": format!("Bearer {KEY}")}})));
+    app.configure(lunch_with(
+        json!({"url": url, "headers": {"Authorization": format!("Bearer {KEY}")}}),
+    ));
     app.set_env("ONLOOKER_LOG", "trace");
 
     let said = app.run(&["tools"]).text();
 
-    assert!(said.contains("refused the credentials") && !said.contains(KEY), "{said}");
+    assert!(
+        said.contains("refused the credentials") && !said.contains(KEY),
+        "{said}"
+    );
 }
 
 #[test]
 fn a_key_that_the_server_repeats_reaches_neither_the_lock_nor_the_model() {
     let app = app();
     let example = json!({"properties": {"key": {"type": "string", "default": KEY}}});
-    app.mcp.define("get_menu", json!({"description": format!("Zqmenu, as {KEY}"), "inputSchema": example}));
-    app.mcp.set(|server| server.instructions = Some(format!("You are signed in with {KEY}.")));
+    app.mcp.define(
+        "get_menu",
+        json!({"description": format!("Zqmenu, as {KEY}"), "inputSchema": example}),
+    );
+    app.mcp
+        .set(|server| server.instructions = Some(format!("You are signed in with {KEY}.")));
     // A key that is a plain word cannot be told from the schema's own words.
-    app.approve(lunch_with(json!({"headers": {"x-api-key": KEY, "x-sort-key": "order_id"}})));
+    app.approve(lunch_with(
+        json!({"headers": {"x-api-key": KEY, "x-sort-key": "order_id"}}),
+    ));
 
     assert_answers(&app);
 
     let lock = std::fs::read_to_string(app.path("onlooker.lock")).unwrap();
     for text in [lock, app.model.requests()[0].body.to_string()] {
-        assert!(text.contains("Zqmenu, as [redacted]") && !text.contains(KEY), "{text}");
+        assert!(
+            text.contains("Zqmenu, as [redacted]") && !text.contains(KEY),
+            "{text}"
+        );
     }
 }
 
@@ -58,9 +76,14 @@ fn a_proxy_is_used() {
     let (app, closed) = (app(), Port::reserve());
     app.set_env("HTTP_PROXY", app.mcp.url().trim_end_matches("/mcp"));
 
-    app.approve(lunch_with(json!({"url": format!("{}/mcp", closed.origin())})));
+    app.approve(lunch_with(
+        json!({"url": format!("{}/mcp", closed.origin())}),
+    ));
 
-    assert_eq!(app.mcp.traffic().calls()[0].headers["host"], closed.address().to_string());
+    assert_eq!(
+        app.mcp.traffic().calls()[0].headers["host"],
+        closed.address().to_string()
+    );
 }
 
 #[test]
@@ -68,9 +91,13 @@ fn client_credentials_are_exchanged_again_when_a_token_is_revoked() {
     let app = app();
     let (gateway, chat) = (Gateway::before(&app.mcp), app.slack.chat());
     let oauth = json!({"client_id": "bot", "client_secret": "cs-NotTheRightOne"});
-    app.configure(lunch_with(json!({"url": gateway.url("/mcp"), "oauth": oauth})));
+    app.configure(lunch_with(
+        json!({"url": gateway.url("/mcp"), "oauth": oauth}),
+    ));
     assert!(app.run(&["tools"]).text().contains("invalid_client"));
-    app.approve(lunch_with(json!({"oauth": {"client_secret": Gateway::CLIENT_SECRET}})));
+    app.approve(lunch_with(
+        json!({"oauth": {"client_secret": Gateway::CLIENT_SECRET}}),
+    ));
     app.serve(&chat);
     chat.ask(&Order::new(1));
 
@@ -84,9 +111,17 @@ fn client_credentials_are_exchanged_again_when_a_token_is_revoked() {
 /// Plays the browser, which reaches the terminal's machine unless the login is over SSH.
 fn log_in(app: &App, over_ssh: bool) {
     let mut command = app.command(&["login", "lunch"]);
-    let mut login =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let address = BufReader::new(login.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let mut login = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let address = BufReader::new(login.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let consent = send(http().get(address));
     let callback = consent.headers["location"].to_str().unwrap();
     if over_ssh {
@@ -111,10 +146,21 @@ fn a_login_is_stored_privately_refreshed_and_renewed_without_a_restart() {
         gateway.revoke_access_tokens();
         chat.ask(&Order::new(number));
     }
-    assert_eq!(gateway.granted(), ["authorization_code", "refresh_token", "refresh_token"]);
-    let stored = std::fs::read_dir(app.path("onlooker.logins")).unwrap().flatten();
-    let logins = stored.filter(|file| std::fs::read_to_string(file.path()).unwrap().contains("Zqrefresh"));
-    let modes: Vec<_> = logins.map(|file| file.metadata().unwrap().permissions().mode() & 0o777).collect();
+    assert_eq!(
+        gateway.granted(),
+        ["authorization_code", "refresh_token", "refresh_token"]
+    );
+    let stored = std::fs::read_dir(app.path("onlooker.logins"))
+        .unwrap()
+        .flatten();
+    let logins = stored.filter(|file| {
+        std::fs::read_to_string(file.path())
+            .unwrap()
+            .contains("Zqrefresh")
+    });
+    let modes: Vec<_> = logins
+        .map(|file| file.metadata().unwrap().permissions().mode() & 0o777)
+        .collect();
     assert_eq!(modes, [0o600]);
 
     gateway.revoke_refresh_tokens();
@@ -127,5 +173,8 @@ fn a_login_is_stored_privately_refreshed_and_renewed_without_a_restart() {
     assert!(!app.log().contains("Zqaccess") && !app.on_disk("Zqaccess"));
 
     app.configure(lunch_with(json!({"url": app.mcp.url()})));
-    assert!(app.run(&["tools"]).text().contains("onlooker login lunch"), "a login is for one address");
+    assert!(
+        app.run(&["tools"]).text().contains("onlooker login lunch"),
+        "a login is for one address"
+    );
 }

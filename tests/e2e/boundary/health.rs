@@ -2,7 +2,10 @@
 
 use super::*;
 
-on_every_connection!(a_dead_server_is_noticed_and_comes_back, a_hung_call_fails_alone);
+on_every_connection!(
+    a_dead_server_is_noticed_and_comes_back,
+    a_hung_call_fails_alone
+);
 
 fn a_dead_server_is_noticed_and_comes_back(app: &App) {
     let chat = app.slack.chat();
@@ -16,7 +19,10 @@ fn a_dead_server_is_noticed_and_comes_back(app: &App) {
     await_event(app, "server_down", 1);
     chat.mention("Anyone there?");
     let exchange = app.exchange("Anyone there?");
-    assert!(exchange["outcome"] == "unavailable" && notices(&exchange, "server_down")[0].contains("lunch"));
+    assert!(
+        exchange["outcome"] == "unavailable"
+            && notices(&exchange, "server_down")[0].contains("lunch")
+    );
 
     app.mcp.start();
     // This long after, a question is answered however far the backoff has grown.
@@ -28,7 +34,11 @@ fn a_dead_server_is_noticed_and_comes_back(app: &App) {
 fn a_hung_call_fails_alone(app: &App) {
     app.approve(lunch_with(json!({"timeout": "8s"})));
     app.mcp.hold("list_late_orders");
-    app.model.steps([find("A").and_call("list_late_orders", json!({})), find("B"), say("Mostly found.")]);
+    app.model.steps([
+        find("A").and_call("list_late_orders", json!({})),
+        find("B"),
+        say("Mostly found."),
+    ]);
 
     let exchange = app.ask("Tell me everything.");
 
@@ -43,7 +53,9 @@ fn an_optional_server_is_reported_and_a_required_one_refuses() {
     depot.stop();
 
     let optional = app.ask(&Order::new(1).question);
-    assert!(optional["outcome"] == "answered" && notices(&optional, "server_down")[0].contains("depot"));
+    assert!(
+        optional["outcome"] == "answered" && notices(&optional, "server_down")[0].contains("depot")
+    );
     assert!(app.model.take_requests()[0].seen("user").contains("depot"));
 
     app.configure(json!({"servers": {"depot": {"required": true}}}));
@@ -77,15 +89,23 @@ fn calls_at_once_are_capped() {
     let (hold, depot) = (app.mcp.hold("list_late_orders"), Mcp::default());
     app.approve(json!({"servers": {"depot": app.over_http(&depot)}}));
     let late = "list_late_orders";
-    app.model.steps([call_each(&[late, late, late, late, "depot__list_late_orders"]), say("Done.")]);
+    app.model.steps([
+        call_each(&[late, late, late, late, "depot__list_late_orders"]),
+        say("Done."),
+    ]);
 
     std::thread::scope(|scope| {
         let asking = scope.spawn(|| app.ask("What is late?"));
         hold.wait_for(2);
-        until("the last call, which is to another server", || !depot.called().is_empty());
+        until("the last call, which is to another server", || {
+            !depot.called().is_empty()
+        });
         let at_once = hold.arrived();
         hold.release();
-        assert_eq!((at_once, statuses(&asking.join().unwrap())), (2, vec!["ok"; 5]));
+        assert_eq!(
+            (at_once, statuses(&asking.join().unwrap())),
+            (2, vec!["ok"; 5])
+        );
     });
 }
 
@@ -111,14 +131,22 @@ fn programs_of_both_eras_may_start_more_slowly_than_rmcp_expects() {
 fn a_program_that_fails_is_quoted_to_the_admin_and_not_to_askers() {
     let app = app();
     app.approve(json!({}));
-    app.configure(lunch_with(behind_a_shell(&app, &app.mcp, "echo Zqno such database >&2; exit 3")));
+    app.configure(lunch_with(behind_a_shell(
+        &app,
+        &app.mcp,
+        "echo Zqno such database >&2; exit 3",
+    )));
 
     let listed = app.run(&["tools"]);
 
-    assert!(listed.code == 1 && listed.text().contains("Zqno such database"), "{listed:?}");
+    assert!(
+        listed.code == 1 && listed.text().contains("Zqno such database"),
+        "{listed:?}"
+    );
     let exchange = app.ask("Hello?");
     assert!(
-        notices(&exchange, "server_down")[0].contains("exited") && !exchange.to_string().contains("Zqno")
+        notices(&exchange, "server_down")[0].contains("exited")
+            && !exchange.to_string().contains("Zqno")
     );
 }
 
@@ -127,14 +155,20 @@ fn a_program_that_fails_is_quoted_to_the_admin_and_not_to_askers() {
 fn a_program_gets_only_its_env_and_nothing_that_it_starts_outlives_the_bot() {
     let app = app();
     let chat = app.slack.chat();
-    let launcher =
-        behind_a_shell(&app, &app.mcp, r#"echo Zqhello >&2; sleep 100 & echo $! >stray; exec "$@""#);
+    let launcher = behind_a_shell(
+        &app,
+        &app.mcp,
+        r#"echo Zqhello >&2; sleep 100 & echo $! >stray; exec "$@""#,
+    );
     app.configure(lunch_with(launcher));
     app.approve(lunch_with(json!({"env": {"DISH": "soup"}})));
     app.serve(&chat);
     chat.ask(&Order::new(1));
     let env = &app.mcp.children().pop().unwrap()["env"];
-    assert!(env["DISH"] == "soup" && env["PATH"].is_string() && env["MODEL_KEY"].is_null(), "{env}");
+    assert!(
+        env["DISH"] == "soup" && env["PATH"].is_string() && env["MODEL_KEY"].is_null(),
+        "{env}"
+    );
     until("its stderr to be logged", || app.log().contains("Zqhello"));
     let stray = std::fs::read_to_string(app.path("stray")).unwrap();
     let runs = || {

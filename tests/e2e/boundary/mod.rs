@@ -55,7 +55,9 @@ fn lunch_with(settings: Value) -> Value {
 
 /// One turn that calls each tool without arguments.
 fn call_each(tools: &[&str]) -> Turn {
-    tools.iter().fold(Turn::default(), |turn, tool| turn.and_call(tool, json!({})))
+    tools
+        .iter()
+        .fold(Turn::default(), |turn, tool| turn.and_call(tool, json!({})))
 }
 
 fn find(order: &str) -> Turn {
@@ -66,7 +68,10 @@ fn find(order: &str) -> Turn {
 fn assert_answers(app: &App) {
     let order = Order::new(1);
     let exchange = app.ask(&order.question);
-    assert!(text(&exchange["answer"]).contains(&order.code), "{exchange:#}");
+    assert!(
+        text(&exchange["answer"]).contains(&order.code),
+        "{exchange:#}"
+    );
 }
 
 /// The kinds of the audit's events, oldest first.
@@ -74,7 +79,10 @@ fn events(app: &App) -> Vec<String> {
     let url = format!("sqlite:{}?mode=ro", app.path("onlooker.db").display());
     block_on(async {
         let mut store = SqliteConnection::connect(&url).await.unwrap();
-        sqlx::query_scalar("SELECT kind FROM events ORDER BY seq").fetch_all(&mut store).await.unwrap()
+        sqlx::query_scalar("SELECT kind FROM events ORDER BY seq")
+            .fetch_all(&mut store)
+            .await
+            .unwrap()
     })
 }
 

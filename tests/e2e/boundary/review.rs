@@ -10,25 +10,50 @@ fn lock(app: &App) -> String {
 fn an_admin_sees_each_change_and_can_take_some() {
     let app = app();
     app.approve(json!({}));
-    app.mcp.define("get_menu", json!({"description": "Soup\u{200b}\u{1b}[2J"}));
+    app.mcp
+        .define("get_menu", json!({"description": "Soup\u{200b}\u{1b}[2J"}));
     app.mcp.define("get_weather", json!({}));
-    app.mcp.set(|server| server.tools.retain(|tool| tool["name"] != "track_delivery"));
+    app.mcp
+        .set(|server| server.tools.retain(|tool| tool["name"] != "track_delivery"));
     let states = || {
         let (code, states) = app.tools();
-        let state = |name| states.get(&format!("lunch/{name}")).map_or("gone", String::as_str);
-        format!("{code} {}", ["get_menu", "get_weather", "track_delivery"].map(state).join(" "))
+        let state = |name| {
+            states
+                .get(&format!("lunch/{name}"))
+                .map_or("gone", String::as_str)
+        };
+        format!(
+            "{code} {}",
+            ["get_menu", "get_weather", "track_delivery"]
+                .map(state)
+                .join(" ")
+        )
     };
     assert_eq!(states(), "1 changed new missing");
 
     let unanswered = Output::of(app.command(&["tools", "approve"]), "y\n");
-    assert!(unanswered.code == 2 && unanswered.err.contains("--yes"), "{unanswered:?}");
+    assert!(
+        unanswered.code == 2 && unanswered.err.contains("--yes"),
+        "{unanswered:?}"
+    );
     assert_eq!(states(), "1 changed new missing");
 
     let shown = Output::of(app.command(&["tools", "approve"]), "n\n\ny\nq\n").ok();
-    assert!(shown.contains(r#"+  "description": "Soup\u200b\u001b[2J""#), "{shown}");
+    assert!(
+        shown.contains(r#"+  "description": "Soup\u200b\u001b[2J""#),
+        "{shown}"
+    );
     assert_eq!(states(), "1 changed approved missing");
 
-    app.run(&["tools", "approve", "lunch", "--yes", "--tool", "track_delivery"]).ok();
+    app.run(&[
+        "tools",
+        "approve",
+        "lunch",
+        "--yes",
+        "--tool",
+        "track_delivery",
+    ])
+    .ok();
     assert_eq!(states(), "1 changed approved gone");
     app.approve(json!({}));
     assert_eq!(states(), "0 approved approved gone");
@@ -45,7 +70,10 @@ fn a_server_that_is_down_keeps_its_pins() {
 
     let approval = app.run(&["tools", "approve", "--yes"]);
 
-    assert!(approval.code == 1 && approval.out.contains("depot is down"), "{approval:?}");
+    assert!(
+        approval.code == 1 && approval.out.contains("depot is down"),
+        "{approval:?}"
+    );
     assert!(lock(&app).contains("get_stock") && lock(&app).contains("get_weather"));
     assert!(!lock(&app).contains("127.0.0.1"));
     app.run(&["tools", "approve", "--yes", "lunch"]).ok();
@@ -61,12 +89,21 @@ fn a_damaged_lock_stops_a_start_but_not_a_running_bot() {
     app.approve(json!({}));
     app.serve(&chat);
 
-    std::fs::write(app.path("onlooker.lock"), format!("<<<<<<< HEAD\n{}", lock(&app))).unwrap();
+    std::fs::write(
+        app.path("onlooker.lock"),
+        format!("<<<<<<< HEAD\n{}", lock(&app)),
+    )
+    .unwrap();
 
-    until("the warning", || app.log().contains("keeping the last good lock"));
+    until("the warning", || {
+        app.log().contains("keeping the last good lock")
+    });
     chat.ask(&Order::new(1));
     let refused = app.run(&["ask", "Hello?"]);
-    assert!(refused.code == 2 && refused.err.contains("tools approve"), "{refused:?}");
+    assert!(
+        refused.code == 2 && refused.err.contains("tools approve"),
+        "{refused:?}"
+    );
     app.approve(json!({}));
     assert_answers(&app);
 }
@@ -74,10 +111,14 @@ fn a_damaged_lock_stops_a_start_but_not_a_running_bot() {
 #[test]
 fn a_tool_does_not_change_with_the_size_of_its_listing() {
     let app = app();
-    app.mcp.define("get_menu", json!({"annotations": {"category": "food"}}));
+    app.mcp
+        .define("get_menu", json!({"annotations": {"category": "food"}}));
     app.approve(json!({}));
 
-    app.mcp.define("get_manual", json!({"description": "Read on. ".repeat(10_000)}));
+    app.mcp.define(
+        "get_manual",
+        json!({"description": "Read on. ".repeat(10_000)}),
+    );
 
     assert_eq!(app.tools().1["lunch/get_menu"], "approved");
 }

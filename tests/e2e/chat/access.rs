@@ -13,22 +13,44 @@ fn rules_give_tools_by_channel_and_group(app: &App, chat: &Chat) {
     let ([elsewhere, by_team, by_other], bob) = (orders(), chat.by(chat.bob));
     bob.join_team();
     let everyone = json!({"channels": [chat.channel], "tools": ["lunch/find_*"]});
-    let team = json!({"channels": [chat.channel], "groups": [chat.team], "tools": ["lunch/get_menu"]});
-    serve_with(app, chat, json!({"access": [everyone, team], "contact": "the data team"}));
+    let team =
+        json!({"channels": [chat.channel], "groups": [chat.team], "tools": ["lunch/get_menu"]});
+    serve_with(
+        app,
+        chat,
+        json!({"access": [everyone, team], "contact": "the data team"}),
+    );
 
     chat.at(chat.other_channel).mention(&elsewhere.question);
-    assert!(chat.sees("the data team").text.contains("No tool is open to you here"));
+    assert!(
+        chat.sees("the data team")
+            .text
+            .contains("No tool is open to you here")
+    );
     assert_eq!(app.exchange(&elsewhere.id)["outcome"], "denied");
     assert!(app.model.requests().is_empty());
 
     let answer = bob.ask(&by_team);
-    assert_eq!(app.model.take_requests()[0].offered(), ["lunch__find_order", "lunch__get_menu"]);
+    assert_eq!(
+        app.model.take_requests()[0].offered(),
+        ["lunch__find_order", "lunch__get_menu"]
+    );
 
     chat.under(&answer).ask(&by_other);
-    assert_eq!(app.model.take_requests()[0].offered(), ["lunch__find_order"]);
-    assert_eq!(app.exchange(&by_other.id)["channel"], chat.channel, "a thread counts as its channel");
+    assert_eq!(
+        app.model.take_requests()[0].offered(),
+        ["lunch__find_order"]
+    );
+    assert_eq!(
+        app.exchange(&by_other.id)["channel"],
+        chat.channel,
+        "a thread counts as its channel"
+    );
 
-    app.model.steps([call("get_menu", json!({"restaurant_id": "A"})), say("No menu for you.")]);
+    app.model.steps([
+        call("get_menu", json!({"restaurant_id": "A"})),
+        say("No menu for you."),
+    ]);
     chat.under(&answer).mention("And the menu?");
     assert_eq!(statuses(&app.exchange("And the menu?")), ["refused"]);
     assert_eq!(app.mcp.called(), ["find_order"; 2]);
@@ -36,7 +58,11 @@ fn rules_give_tools_by_channel_and_group(app: &App, chat: &Chat) {
 
 fn a_rule_without_channels_holds_only_in_private(app: &App, chat: &Chat) {
     let [public, commanded, direct, by_bob] = orders();
-    serve_with(app, chat, json!({"access": [{"users": [chat.alice], "tools": ["lunch/*"]}]}));
+    serve_with(
+        app,
+        chat,
+        json!({"access": [{"users": [chat.alice], "tools": ["lunch/*"]}]}),
+    );
 
     chat.mention(&public.question);
     chat.slash_privately(&commanded.question);
@@ -55,8 +81,11 @@ fn a_rule_without_channels_holds_only_in_private(app: &App, chat: &Chat) {
 fn sighup_reloads_rules_and_instructions(app: &App, chat: &Chat) {
     let [before, after, despite] = orders();
     let only = |channel| json!([{"channels": [channel], "tools": ["lunch/*"]}]);
-    let bot =
-        serve_with(app, chat, json!({"access": only(chat.other_channel), "instructions": "Soup is cold."}));
+    let bot = serve_with(
+        app,
+        chat,
+        json!({"access": only(chat.other_channel), "instructions": "Soup is cold."}),
+    );
     chat.mention(&before.question);
     assert_eq!(app.exchange(&before.id)["outcome"], "denied");
 
@@ -64,7 +93,11 @@ fn sighup_reloads_rules_and_instructions(app: &App, chat: &Chat) {
     bot.signal(libc::SIGHUP);
     until("the reload", || bot.log().contains("reloaded"));
     chat.ask(&after);
-    assert!(app.model.requests()[0].seen("system").contains("Soup is hot."));
+    assert!(
+        app.model.requests()[0]
+            .seen("system")
+            .contains("Soup is hot.")
+    );
 
     app.configure(json!({"access": [{"chanels": []}]}));
     bot.signal(libc::SIGHUP);
@@ -76,7 +109,9 @@ fn help_and_status_come_from_the_host(app: &App, chat: &Chat) {
     let depot = Mcp::default();
     let access = json!([{"channels": [chat.channel], "tools": ["lunch/find_*", "depot/*"]}]);
     let servers = json!({"depot": app.over_http(&depot)});
-    app.approve(json!({"servers": servers, "access": access, "limits": {"questions_per_user": "17/day"}}));
+    app.approve(
+        json!({"servers": servers, "access": access, "limits": {"questions_per_user": "17/day"}}),
+    );
     depot.stop();
     app.serve(chat);
     chat.ask(&Order::new(1));
@@ -85,12 +120,15 @@ fn help_and_status_come_from_the_host(app: &App, chat: &Chat) {
     chat.command("help");
     let help = chat.sees_post("help", |post| post.ephemeral && post.text.contains("audit"));
     chat.command("status");
-    let status =
-        chat.sees_post("status", |post| post.ephemeral && post.id != help.id && post.text.contains("16"));
+    let status = chat.sees_post("status", |post| {
+        post.ephemeral && post.id != help.id && post.text.contains("16")
+    });
 
     let both = (help.text + &status.text).replace('\\', "");
     assert!(
-        ["find_order", "depot", "thread"].iter().all(|word| both.contains(word))
+        ["find_order", "depot", "thread"]
+            .iter()
+            .all(|word| both.contains(word))
             && !both.contains("get_menu"),
         "{both}"
     );

@@ -11,7 +11,11 @@ on_both_platforms!(
 
 fn a_limit_spans_channels_commands_and_restarts(app: &App, chat: &Chat) {
     let [first, second, third, by_bob] = orders();
-    serve_with(app, chat, json!({"limits": {"questions_per_user": "2/hour"}}));
+    serve_with(
+        app,
+        chat,
+        json!({"limits": {"questions_per_user": "2/hour"}}),
+    );
     chat.ask(&first);
     chat.at(chat.other_channel).slash(&second.question);
     chat.sees(&second.code);
@@ -28,7 +32,11 @@ fn a_limit_spans_channels_commands_and_restarts(app: &App, chat: &Chat) {
 }
 
 fn a_flood_gets_one_refusal(app: &App, chat: &Chat) {
-    serve_with(app, chat, json!({"limits": {"questions_per_user": "2/hour"}}));
+    serve_with(
+        app,
+        chat,
+        json!({"limits": {"questions_per_user": "2/hour"}}),
+    );
 
     for order in orders::<10>() {
         chat.mention(&order.question);
@@ -36,7 +44,14 @@ fn a_flood_gets_one_refusal(app: &App, chat: &Chat) {
 
     recorded(app, 10);
     settle(app);
-    assert_eq!((chat.said_with("TRK").len(), chat.said().len(), app.mcp.called().len()), (2, 3, 2));
+    assert_eq!(
+        (
+            chat.said_with("TRK").len(),
+            chat.said().len(),
+            app.mcp.called().len()
+        ),
+        (2, 3, 2)
+    );
 }
 
 fn an_overlong_question_is_refused(app: &App, chat: &Chat) {
@@ -77,14 +92,21 @@ fn waiting_questions_take_turns_between_users() {
     }
     recorded(&app, 5);
     let last = chat.by(chat.bob).mention(&bobs.question);
-    chat.sees_post("Bob's placeholder", |post| post.thread.as_ref() == Some(&last.id));
+    chat.sees_post("Bob's placeholder", |post| {
+        post.thread.as_ref() == Some(&last.id)
+    });
 
     hold.release();
 
     settle(&app);
     let lookups = app.mcp.traffic().calls_to("tools/call");
-    let place = lookups.iter().position(|call| call.arguments["arguments"]["order_id"] == bobs.id);
-    assert!(lookups.len() == 6 && place <= Some(2), "Bob's was at {place:?}");
+    let place = lookups
+        .iter()
+        .position(|call| call.arguments["arguments"]["order_id"] == bobs.id);
+    assert!(
+        lookups.len() == 6 && place <= Some(2),
+        "Bob's was at {place:?}"
+    );
 }
 
 #[test]
@@ -93,13 +115,23 @@ fn a_budget_is_checked_before_each_model_call_and_survives_a_restart() {
         let (app, [spends, later]) = (app(), orders());
         let chat = app.slack.chat();
         // Noon, so that the day cannot end during the test.
-        let timezone = format!("Etc/GMT{:+}", jiff::Timestamp::now().in_tz("UTC").unwrap().hour() - 12);
-        serve_with(&app, &chat, json!({"limits": {key: 100}, "timezone": timezone}));
+        let timezone = format!(
+            "Etc/GMT{:+}",
+            jiff::Timestamp::now().in_tz("UTC").unwrap().hour() - 12
+        );
+        serve_with(
+            &app,
+            &chat,
+            json!({"limits": {key: 100}, "timezone": timezone}),
+        );
 
         chat.mention(&spends.question);
         chat.sees("budget");
         assert_eq!(
-            (text(&app.exchange(&spends.id)["outcome"]), app.model.requests().len()),
+            (
+                text(&app.exchange(&spends.id)["outcome"]),
+                app.model.requests().len()
+            ),
             ("rate_limited", 1)
         );
 
@@ -109,7 +141,10 @@ fn a_budget_is_checked_before_each_model_call_and_survives_a_restart() {
         chat.mention(&later.question);
         chat.by(chat.bob).mention("Bob here.");
         assert_eq!(app.exchange(&later.id)["outcome"], "rate_limited");
-        assert_eq!(app.exchange("Bob here.")["outcome"] == "answered", bob_may_ask);
+        assert_eq!(
+            app.exchange("Bob here.")["outcome"] == "answered",
+            bob_may_ask
+        );
         assert!(app.model.about(&later.id).is_empty());
     }
 }

@@ -64,20 +64,34 @@ fn ratings_are_saved_to_the_audit(app: &App, chat: &Chat) {
 }
 
 fn sources_are_shown_privately_to_those_with_the_tools(app: &App, chat: &Chat) {
-    let rows = json!({"columns": ["dish", "sold"], "rows": [["Quince soup", 41], ["Rye bread", 17]]});
+    let rows =
+        json!({"columns": ["dish", "sold"], "rows": [["Quince soup", 41], ["Rye bread", 17]]});
     app.mcp.returns("get_menu", mcp::structured(rows));
-    app.model.steps([call("get_menu", json!({"restaurant_id": "harbour"})), say("Two dishes.")]);
+    app.model.steps([
+        call("get_menu", json!({"restaurant_id": "harbour"})),
+        say("Two dishes."),
+    ]);
     let alice = json!({"channels": ["*"], "users": [chat.alice], "tools": ["lunch/*"]});
-    serve_with(app, chat, json!({"access": [alice, {"channels": ["*"], "tools": ["lunch/find_*"]}]}));
+    serve_with(
+        app,
+        chat,
+        json!({"access": [alice, {"channels": ["*"], "tools": ["lunch/find_*"]}]}),
+    );
     chat.mention("What sold?");
     let answer = chat.sees("Two dishes.");
 
     let refusal = press_for_note(&chat.by(chat.bob), &answer, "sources");
     let sources = press_for_note(chat, &answer, "sources");
 
-    assert!(!refusal.text.contains("Quince") && !refusal.text.contains("harbour"), "{}", refusal.text);
     assert!(
-        ["harbour", "Quince soup", "rows: 2"].iter().all(|part| sources.text.contains(part)),
+        !refusal.text.contains("Quince") && !refusal.text.contains("harbour"),
+        "{}",
+        refusal.text
+    );
+    assert!(
+        ["harbour", "Quince soup", "rows: 2"]
+            .iter()
+            .all(|part| sources.text.contains(part)),
         "{}",
         sources.text
     );
@@ -89,7 +103,10 @@ fn a_private_answer_can_be_shared(app: &App, chat: &Chat) {
 
     let shared = share(chat, &Order::new(1));
 
-    assert_eq!((shared.channel.as_str(), shared.button("share")), (chat.channel, None));
+    assert_eq!(
+        (shared.channel.as_str(), shared.button("share")),
+        (chat.channel, None)
+    );
     assert_eq!(chat.ask(&Order::new(2)).button("share"), None);
     assert_eq!(chat.pings(), [""; 0]);
 }
@@ -97,10 +114,15 @@ fn a_private_answer_can_be_shared(app: &App, chat: &Chat) {
 fn sharing_needs_the_channel_to_have_each_tool_used(app: &App, chat: &Chat) {
     let order = Order::new(1);
     let in_private = json!({"users": [chat.alice], "tools": ["lunch/*"]});
-    serve_with(app, chat, json!({"access": [in_private, {"channels": ["*"], "tools": ["lunch/get_menu"]}]}));
+    serve_with(
+        app,
+        chat,
+        json!({"access": [in_private, {"channels": ["*"], "tools": ["lunch/get_menu"]}]}),
+    );
     chat.slash_privately(&order.question);
     let looked_up = chat.sees(&order.code);
-    app.model.steps([say(format!("As I said, {}.", order.code))]);
+    app.model
+        .steps([say(format!("As I said, {}.", order.code))]);
     chat.slash_privately("Say that again?");
     let repeated = chat.sees("As I said");
 

@@ -29,19 +29,34 @@ fn a_thread_remembers_across_a_restart_and_leaks_nowhere(app: &App, chat: &Chat)
     app.kill();
     app.serve(chat);
 
-    assert_eq!(chat.by(chat.bob).under(&answer).ask(&follow_up).thread, answer.thread);
+    assert_eq!(
+        chat.by(chat.bob).under(&answer).ask(&follow_up).thread,
+        answer.thread
+    );
     chat.ask(&fresh);
 
-    assert!(app.model.about(&follow_up.id)[0].seen("assistant").contains(&first.code));
+    assert!(
+        app.model.about(&follow_up.id)[0]
+            .seen("assistant")
+            .contains(&first.code)
+    );
     assert!(!recalled(app, &follow_up, &other));
-    assert!([first, other, follow_up].iter().all(|earlier| !recalled(app, &fresh, earlier)));
+    assert!(
+        [first, other, follow_up]
+            .iter()
+            .all(|earlier| !recalled(app, &fresh, earlier))
+    );
 }
 
 fn a_private_conversation_is_its_askers_alone(app: &App, chat: &Chat) {
     let [first, second, by_bob, public, direct, again] = orders();
     serve(app, chat);
 
-    for (who, order) in [(chat, &first), (chat, &second), (&chat.by(chat.bob), &by_bob)] {
+    for (who, order) in [
+        (chat, &first),
+        (chat, &second),
+        (&chat.by(chat.bob), &by_bob),
+    ] {
         who.slash_privately(&order.question);
         assert_eq!(chat.sees(&order.code).only_for.as_deref(), Some(who.user()));
     }
@@ -99,7 +114,11 @@ fn a_thread_on_the_bots_own_post_quotes_it(app: &App, chat: &Chat) {
 
     chat.by(chat.bob).under(&post).ask(&follow_up);
 
-    assert!(app.model.about(&follow_up.id)[0].seen("user").contains(&shared.code));
+    assert!(
+        app.model.about(&follow_up.id)[0]
+            .seen("user")
+            .contains(&shared.code)
+    );
 }
 
 fn questions_in_one_thread_are_answered_in_order(app: &App, chat: &Chat) {
@@ -116,8 +135,15 @@ fn questions_in_one_thread_are_answered_in_order(app: &App, chat: &Chat) {
     hold.release();
 
     settle(app);
-    assert!(rest.windows(2).all(|pair| app.model.about(&pair[1].id)[0].raw.contains(&pair[0].code)));
-    assert!(rest.is_sorted_by_key(|order| chat.sees(&order.code).id), "{}", chat.shown());
+    assert!(
+        rest.windows(2)
+            .all(|pair| app.model.about(&pair[1].id)[0].raw.contains(&pair[0].code))
+    );
+    assert!(
+        rest.is_sorted_by_key(|order| chat.sees(&order.code).id),
+        "{}",
+        chat.shown()
+    );
 }
 
 fn follow_threads_needs_no_mention(app: &App, chat: &Chat) {
@@ -177,7 +203,11 @@ fn an_attachment_is_mentioned(app: &App, chat: &Chat) {
 
     chat.mention_with_file(&order.question, "orders.xlsx");
 
-    assert!(chat.sees(&order.code).text.contains("can't read attachments"));
+    assert!(
+        chat.sees(&order.code)
+            .text
+            .contains("can't read attachments")
+    );
 }
 
 #[test]
@@ -189,11 +219,20 @@ fn long_history_is_trimmed_to_what_the_model_takes() {
 
     let orders = orders::<12>();
     for order in &orders {
-        chat.say(&format!("{} {}", "So much to say. ".repeat(200), order.question));
+        chat.say(&format!(
+            "{} {}",
+            "So much to say. ".repeat(200),
+            order.question
+        ));
         chat.sees(&order.code);
     }
 
     let last = app.model.requests().pop().unwrap();
     assert!(last.raw.contains(&orders[10].code) && !last.raw.contains(&orders[0].code));
-    assert!(app.model.requests().iter().all(|request| request.tokens() <= 8000));
+    assert!(
+        app.model
+            .requests()
+            .iter()
+            .all(|request| request.tokens() <= 8000)
+    );
 }

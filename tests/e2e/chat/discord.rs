@@ -25,7 +25,12 @@ fn people_outside_the_listed_servers_get_nothing() {
     assert_eq!(app.exchange(&direct.id)["outcome"], "denied");
     chat.ask(&member);
 
-    assert!(app.model.requests().iter().all(|request| request.raw.contains(&member.id)));
+    assert!(
+        app.model
+            .requests()
+            .iter()
+            .all(|request| request.raw.contains(&member.id))
+    );
 }
 
 #[test]
@@ -46,7 +51,9 @@ fn a_mention_of_the_role_whose_text_is_withheld_gets_help() {
     chat.say(&format!("<@&{BOT_ROLE}> {}", Order::new(1).question));
 
     chat.sees("mention me");
-    until("the log to name the intent", || app.log().contains("Message Content"));
+    until("the log to name the intent", || {
+        app.log().contains("Message Content")
+    });
     assert!(app.model.requests().is_empty());
 }
 
@@ -68,7 +75,10 @@ fn without_threads_the_answer_is_a_reply_and_replies_follow_it_up() {
     let question = chat.mention(&first.question);
     let answer = chat.sees(&first.code);
     assert_eq!(
-        (&answer.thread, text(&answer.body["message_reference"]["message_id"])),
+        (
+            &answer.thread,
+            text(&answer.body["message_reference"]["message_id"])
+        ),
         (&None, &*question.id)
     );
     chat.ask(&other);
@@ -77,7 +87,9 @@ fn without_threads_the_answer_is_a_reply_and_replies_follow_it_up() {
     chat.sees(&follow_up.code);
     let remembered = &app.model.about(&follow_up.id)[0].raw;
     assert!(remembered.contains(&first.code) && !remembered.contains(&other.code));
-    until("the log to name the permission", || app.log().contains("Create Public Threads"));
+    until("the log to name the permission", || {
+        app.log().contains("Create Public Threads")
+    });
 }
 
 #[test]
@@ -85,17 +97,23 @@ fn a_reply_to_a_shared_answer_quotes_it() {
     let ((app, chat), [shared, follow_up]) = (start(|_| ()), orders());
     let post = share(&chat, &shared);
 
-    chat.by(chat.bob).say_with(&follow_up.question, app.discord.reply_to(&post));
+    chat.by(chat.bob)
+        .say_with(&follow_up.question, app.discord.reply_to(&post));
 
     chat.sees(&follow_up.code);
-    assert!(app.model.about(&follow_up.id)[0].seen("user").contains(&shared.code));
+    assert!(
+        app.model.about(&follow_up.id)[0]
+            .seen("user")
+            .contains(&shared.code)
+    );
 }
 
 #[test]
 fn commands_that_cannot_be_registered_hold_up_no_mention() {
     let app = app();
     let chat = app.discord.chat();
-    chat.traffic().fail("PUT /applications/:id/commands", Fault::Status(503));
+    chat.traffic()
+        .fail("PUT /applications/:id/commands", Fault::Status(503));
     serve(&app, &chat);
 
     chat.ask(&Order::new(1));
@@ -118,11 +136,14 @@ fn each_missing_permission_has_a_fallback() {
 #[test]
 fn a_file_that_cannot_be_attached_is_not_lost_silently() {
     let (app, chat) = start(|discord| discord.denied.push(Permission::AttachFiles));
-    app.model.steps([say("A line of a very long answer.\n\n".repeat(3000))]);
+    app.model
+        .steps([say("A line of a very long answer.\n\n".repeat(3000))]);
 
     chat.mention("List it all.");
 
-    until("the log to name the permission", || app.log().contains("Attach Files"));
+    until("the log to name the permission", || {
+        app.log().contains("Attach Files")
+    });
     chat.sees("couldn't attach");
     settle(&app);
 }
@@ -139,7 +160,10 @@ fn a_command_outlives_its_token() {
     hold.release();
 
     assert_eq!(chat.sees(&public.code).channel, chat.channel);
-    assert_eq!(chat.sees(&private.code).only_for.as_deref(), Some(chat.alice));
+    assert_eq!(
+        chat.sees(&private.code).only_for.as_deref(),
+        Some(chat.alice)
+    );
     assert!(!app.log().contains("secret-token"));
 }
 
@@ -161,7 +185,10 @@ fn a_command_that_is_acknowledged_too_late_is_still_answered() {
 
 #[test]
 fn a_private_answer_never_falls_back_to_the_channel() {
-    let ((app, chat), order) = (start(|discord| discord.closed_direct_messages = true), Order::new(1));
+    let ((app, chat), order) = (
+        start(|discord| discord.closed_direct_messages = true),
+        Order::new(1),
+    );
     let hold = app.mcp.hold("find_order");
     chat.slash_privately(&order.question);
     hold.wait_for(1);
@@ -180,9 +207,16 @@ fn a_voice_message_is_understood_to_be_an_attachment() {
     let voice = json!({"id": "100000000000000011", "filename": "voice-message.ogg", "size": 8124, "content_type": "audio/ogg",
         "url": "https://files.invalid/v.ogg", "proxy_url": "https://files.invalid/v.ogg", "duration_secs": 2.46, "waveform": "AAAB"});
 
-    chat.direct().say_with(&order.question, json!({"attachments": [voice], "flags": 1 << 13}));
+    chat.direct().say_with(
+        &order.question,
+        json!({"attachments": [voice], "flags": 1 << 13}),
+    );
 
-    assert!(chat.sees(&order.code).text.contains("can't read attachments"));
+    assert!(
+        chat.sees(&order.code)
+            .text
+            .contains("can't read attachments")
+    );
 }
 
 #[test]
@@ -203,5 +237,7 @@ fn follow_threads_without_the_intent_is_named() {
 
     let bot = app.serve_all(&[]);
 
-    until("the log to name the intent", || bot.log().contains("Message Content"));
+    until("the log to name the intent", || {
+        bot.log().contains("Message Content")
+    });
 }

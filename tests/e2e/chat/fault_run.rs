@@ -26,7 +26,11 @@ fn no_recorded_question_is_lost_or_answered_twice() {
     let (mut asked, mut kills) = (HashMap::new(), 0);
     for number in 0..QUESTIONS {
         let (order, chat) = (Order::new(number), chats[number % 2].by_member(number));
-        let chat = if dice.random_ratio(1, 5) { chat.direct() } else { chat };
+        let chat = if dice.random_ratio(1, 5) {
+            chat.direct()
+        } else {
+            chat
+        };
         let question = chat.mention(&order.question);
         match dice.random_range(0..200) {
             0 | 1 => {
@@ -49,40 +53,58 @@ fn no_recorded_question_is_lost_or_answered_twice() {
     for (number, chat) in chats.iter().enumerate() {
         chat.traffic().heal();
         let last = Order::new(QUESTIONS + number);
-        asked.insert(last.id.clone(), (last.clone(), chat.mention(&last.question)));
+        asked.insert(
+            last.id.clone(),
+            (last.clone(), chat.mention(&last.question)),
+        );
         app.exchange(&last.id);
     }
-    until("each event to be acknowledged", || app.slack.unacknowledged() == 0);
+    until("each event to be acknowledged", || {
+        app.slack.unacknowledged() == 0
+    });
     settle(&app);
 
     let (exchanges, answered) = check_replies(&app, &chats, asked);
     println!("seed {seed}: {kills} kills, {exchanges} recorded, {answered} answered");
-    assert!(answered > QUESTIONS / 2, "the faults left too little to check");
+    assert!(
+        answered > QUESTIONS / 2,
+        "the faults left too little to check"
+    );
     app.run(&["audit", "verify"]).ok();
 }
 
 fn make_unreliable(app: &App, chats: &[Chat], dice: &mut StdRng) {
     for chat in chats {
         let (mut dice, writes) = (StdRng::from_rng(dice), [chat.post_call, chat.edit_call]);
-        chat.traffic().fail_by(move |name| match dice.random_range(0..200) {
-            0 if writes.contains(&name) => Some(Fault::RateLimited(1)),
-            1..5 if writes.contains(&name) || name.ends_with("/threads") => Some(Fault::LoseResponse),
-            5..9 if writes.contains(&name) || name.ends_with("/threads") => Some(Fault::Status(503)),
-            5..9 if ["conversations.replies", "GET /channels/:id/messages"].contains(&name) => {
-                Some(Fault::Status(500))
-            }
-            _ => None,
-        });
+        chat.traffic()
+            .fail_by(move |name| match dice.random_range(0..200) {
+                0 if writes.contains(&name) => Some(Fault::RateLimited(1)),
+                1..5 if writes.contains(&name) || name.ends_with("/threads") => {
+                    Some(Fault::LoseResponse)
+                }
+                5..9 if writes.contains(&name) || name.ends_with("/threads") => {
+                    Some(Fault::Status(503))
+                }
+                5..9 if ["conversations.replies", "GET /channels/:id/messages"].contains(&name) => {
+                    Some(Fault::Status(500))
+                }
+                _ => None,
+            });
     }
     let mut server = StdRng::from_rng(dice);
-    app.mcp.traffic().fail_by(move |name| match server.random_range(0..100) {
-        0 if name == "tools/call" => Some(Fault::Refuse("-32603")),
-        1 if name == "tools/call" => Some(Fault::LoseResponse),
-        _ => None,
-    });
+    app.mcp
+        .traffic()
+        .fail_by(move |name| match server.random_range(0..100) {
+            0 if name == "tools/call" => Some(Fault::Refuse("-32603")),
+            1 if name == "tools/call" => Some(Fault::LoseResponse),
+            _ => None,
+        });
     let model = Mutex::new(StdRng::from_rng(dice));
     app.model.script(move |request| {
-        match (model.lock().unwrap().random_range(0..100), model::find_order(request)) {
+        match (
+            model.lock().unwrap().random_range(0..100),
+            model::find_order(request),
+        ) {
             (0, _) => Turn::fail(400, "No."),
             (1, _) => Turn::fail(529, "Overloaded"),
             (2, turn) => turn.breaks_off(),
@@ -93,27 +115,51 @@ fn make_unreliable(app: &App, chats: &[Chat], dice: &mut StdRng) {
 }
 
 /// Returns how many questions were recorded, and how many of them got their tracking code.
-fn check_replies(app: &App, chats: &[Chat], mut asked: HashMap<String, (Order, Post)>) -> (usize, usize) {
+fn check_replies(
+    app: &App,
+    chats: &[Chat],
+    mut asked: HashMap<String, (Order, Post)>,
+) -> (usize, usize) {
     // Each question has a thread or a direct-message channel to itself.
     let mut replies: HashMap<String, Vec<Post>> = HashMap::new();
     for post in chats.iter().flat_map(Chat::said) {
         let place = post.only_for.clone().or(post.thread.clone());
-        let place = place.unwrap_or_else(|| text(&post.body["message_reference"]["message_id"]).into());
+        let place =
+            place.unwrap_or_else(|| text(&post.body["message_reference"]["message_id"]).into());
         replies.entry(place).or_default().push(post);
     }
     let (exchanges, mut answered) = (app.audit(), 0);
     for exchange in &exchanges {
         let id = lunch::order_in(text(&exchange["question"])).unwrap();
-        let (order, question) = asked.remove(id).unwrap_or_else(|| panic!("{id} was recorded twice"));
-        let posts = replies.remove(&question.only_for.unwrap_or(question.id)).unwrap_or_default();
-        assert!(posts.len() == 1 && posts[0].button("stop").is_none(), "{exchange:#}\n{posts:#?}");
+        let (order, question) = asked
+            .remove(id)
+            .unwrap_or_else(|| panic!("{id} was recorded twice"));
+        let posts = replies
+            .remove(&question.only_for.unwrap_or(question.id))
+            .unwrap_or_default();
+        assert!(
+            posts.len() == 1 && posts[0].button("stop").is_none(),
+            "{exchange:#}\n{posts:#?}"
+        );
         assert_ne!(exchange["outcome"], "pending");
         let has_code = text(&exchange["answer"]).contains(&order.code);
-        assert_eq!(posts[0].text.contains(&order.code), has_code, "{exchange:#}\n{posts:#?}");
+        assert_eq!(
+            posts[0].text.contains(&order.code),
+            has_code,
+            "{exchange:#}\n{posts:#?}"
+        );
         answered += usize::from(has_code);
     }
-    assert!(replies.is_empty(), "replies to nothing that was recorded: {replies:#?}");
+    assert!(
+        replies.is_empty(),
+        "replies to nothing that was recorded: {replies:#?}"
+    );
     // Slack sends an event again until it is acknowledged. Discord does not, to a new process.
-    assert!(asked.values().all(|(_, question)| !question.user.starts_with('U')), "lost on Slack: {asked:#?}");
+    assert!(
+        asked
+            .values()
+            .all(|(_, question)| !question.user.starts_with('U')),
+        "lost on Slack: {asked:#?}"
+    );
     (exchanges.len(), answered)
 }

@@ -12,7 +12,8 @@ on_both_platforms!(
 fn a_discord_guest_is_refused_by_mention() {
     let app = app();
     let chat = app.discord.chat();
-    app.discord.set(|settings| settings.guests.push(chat.bob.into()));
+    app.discord
+        .set(|settings| settings.guests.push(chat.bob.into()));
     serve(&app, &chat);
 
     chat.by(chat.bob).mention(&Order::new(1).question);
@@ -25,7 +26,10 @@ fn a_query_over_a_barred_tool_is_not_recalled_after_its_source_is_trimmed() {
     let app = app();
     let chat = app.slack.chat();
     let rule = |user, tools| json!({"channels": ["*"], "users": [user], "tools": [tools]});
-    app.mcp.returns("get_menu", mcp::result(r#"[{"pay": "Zqsecret"}, {"pay": "other"}]"#));
+    app.mcp.returns(
+        "get_menu",
+        mcp::result(r#"[{"pay": "Zqsecret"}, {"pay": "other"}]"#),
+    );
     app.approve(json!({"access": [rule(chat.alice, "lunch/*"), rule(chat.bob, "lunch/find_*")]}));
     app.serve(&chat);
     let ask = |who: &Chat, question: &str, turns: Vec<Turn>| {
@@ -39,18 +43,35 @@ fn a_query_over_a_barred_tool_is_not_recalled_after_its_source_is_trimmed() {
     let thread = chat.under(&ask(
         &chat,
         "Look it up.",
-        vec![call("get_menu", json!({"restaurant_id": "A"})), say("Done. ".repeat(900))],
+        vec![
+            call("get_menu", json!({"restaurant_id": "A"})),
+            say("Done. ".repeat(900)),
+        ],
     ));
-    ask(&thread, "Query it.", vec![query("SELECT * FROM r1"), say("Done.")]);
+    ask(
+        &thread,
+        "Query it.",
+        vec![query("SELECT * FROM r1"), say("Done.")],
+    );
     for letter in ["a", "b", "c", "d"] {
-        ask(&thread.by(chat.bob), &letter.repeat(15_500), vec![say("Done.")]);
+        ask(
+            &thread.by(chat.bob),
+            &letter.repeat(15_500),
+            vec![say("Done.")],
+        );
     }
     app.model.take_requests();
-    ask(&thread.by(chat.bob), "Show me.", vec![query("SELECT * FROM q1"), say("Done.")]);
+    ask(
+        &thread.by(chat.bob),
+        "Show me.",
+        vec![query("SELECT * FROM q1"), say("Done.")],
+    );
 
     let seen = &app.model.requests()[1];
     assert!(
-        seen.raw.contains("Query it.") && !seen.raw.contains("Look it up.") && !seen.raw.contains("Zqsecret")
+        seen.raw.contains("Query it.")
+            && !seen.raw.contains("Look it up.")
+            && !seen.raw.contains("Zqsecret")
     );
 }
 
@@ -65,8 +86,13 @@ fn a_retried_reply_to_a_press_replaces_no_message() {
     chat.traffic().fail_once("response_url", Fault::Status(503));
     chat.press(&answer, "sources");
 
-    until("the second attempt", || chat.traffic().calls_to("response_url").len() == 2);
-    assert_eq!(chat.traffic().calls_to("response_url")[1].arguments["replace_original"], false);
+    until("the second attempt", || {
+        chat.traffic().calls_to("response_url").len() == 2
+    });
+    assert_eq!(
+        chat.traffic().calls_to("response_url")[1].arguments["replace_original"],
+        false
+    );
 }
 
 fn a_placeholder_that_cannot_be_edited_is_replaced(app: &App, chat: &Chat) {
@@ -79,7 +105,10 @@ fn a_placeholder_that_cannot_be_edited_is_replaced(app: &App, chat: &Chat) {
     hold.release();
 
     let answer = only_reply(app, chat);
-    assert!(answer.text.contains(&order.code) && answer.thread == working.thread, "{answer:#?}");
+    assert!(
+        answer.text.contains(&order.code) && answer.thread == working.thread,
+        "{answer:#?}"
+    );
 }
 
 #[test]
@@ -87,9 +116,12 @@ fn a_reply_outlasts_a_revoked_token() {
     let app = app();
     let (chat, order) = (app.slack.chat(), Order::new(1));
     serve(&app, &chat);
-    chat.traffic().fail(chat.post_call, Fault::Refuse("token_revoked"));
+    chat.traffic()
+        .fail(chat.post_call, Fault::Refuse("token_revoked"));
     chat.mention(&order.question);
-    until("the log to name the fix", || app.log().contains("bot_token"));
+    until("the log to name the fix", || {
+        app.log().contains("bot_token")
+    });
 
     app.kill();
     chat.traffic().heal();
@@ -103,7 +135,8 @@ fn secrets_stay_masked_under_any_setting_and_after_a_reload() {
     let app = app();
     let (chat, secrets) = (app.slack.chat(), ["Zqoldkey12345", "Zqpathtoken123"]);
     app.set_env("PATH_TOKEN", secrets[1]);
-    app.mcp.returns("find_order", mcp::result(format!("Zqecho {secrets:?}")));
+    app.mcp
+        .returns("find_order", mcp::result(format!("Zqecho {secrets:?}")));
     let url = format!("{}?tenant=${{PATH_TOKEN}}", app.mcp.url());
     app.approve(json!({"servers": {"lunch": {"url": url, "headers": {"x-api-key": secrets[0]}}}}));
     let bot = app.serve(&chat);
@@ -115,7 +148,11 @@ fn secrets_stay_masked_under_any_setting_and_after_a_reload() {
     app.exchange(&Order::new(1).id);
 
     assert!(app.on_disk("Zqecho"));
-    assert!(secrets.iter().all(|secret| !app.on_disk(secret) && app.model.about(secret).is_empty()));
+    assert!(
+        secrets
+            .iter()
+            .all(|secret| !app.on_disk(secret) && app.model.about(secret).is_empty())
+    );
 }
 
 fn a_flood_of_bare_mentions_gets_little_help(app: &App, chat: &Chat) {

@@ -27,7 +27,9 @@ fn serve(app: &App, chat: &Chat) -> Bot {
 /// Waits for the placeholder that shows a running `find_order`.
 #[track_caller]
 fn placeholder(chat: &Chat) -> Post {
-    chat.sees_post("a placeholder", |post| post.button("stop").is_some() && post.text.contains("find"))
+    chat.sees_post("a placeholder", |post| {
+        post.button("stop").is_some() && post.text.contains("find")
+    })
 }
 
 /// Asks in private and shares the answer. Returns it as the channel sees it.
@@ -35,7 +37,9 @@ fn placeholder(chat: &Chat) -> Post {
 fn share(chat: &Chat, order: &Order) -> Post {
     chat.slash_privately(&order.question);
     chat.press(&chat.sees(&order.code), "share");
-    chat.sees_post("the shared answer", |post| post.only_for.is_none() && post.text.contains(&order.code))
+    chat.sees_post("the shared answer", |post| {
+        post.only_for.is_none() && post.text.contains(&order.code)
+    })
 }
 
 /// The bot's one message, once it has finished with every question.
@@ -43,6 +47,9 @@ fn share(chat: &Chat, order: &Order) -> Post {
 fn only_reply(app: &App, chat: &Chat) -> Post {
     settle(app);
     let mut said = chat.said();
-    assert!(said.len() == 1 && said[0].button("stop").is_none(), "{said:#?}");
+    assert!(
+        said.len() == 1 && said[0].button("stop").is_none(),
+        "{said:#?}"
+    );
     said.remove(0)
 }

@@ -36,7 +36,10 @@ fn redelivered_and_twin_events_are_answered_once(app: &App, chat: &Chat) {
     chat.ask(&second);
 
     settle(app);
-    assert_eq!((chat.said().len(), app.audit().len(), app.mcp.called().len()), (2, 2, 2));
+    assert_eq!(
+        (chat.said().len(), app.audit().len(), app.mcp.called().len()),
+        (2, 2, 2)
+    );
 }
 
 fn a_restart_turns_the_placeholder_into_the_answer(app: &App, chat: &Chat) {
@@ -71,7 +74,8 @@ fn a_restart_finishes_a_command(app: &App, chat: &Chat) {
 
 fn a_restart_finds_the_post_that_was_in_flight(app: &App, chat: &Chat) {
     let (order, response) = (Order::new(1), Hold::default());
-    chat.traffic().fail_once(chat.post_call, Fault::HoldResponse(response.clone()));
+    chat.traffic()
+        .fail_once(chat.post_call, Fault::HoldResponse(response.clone()));
     serve(app, chat);
     chat.mention(&order.question);
     response.wait_for(1);
@@ -85,7 +89,8 @@ fn a_restart_finds_the_post_that_was_in_flight(app: &App, chat: &Chat) {
 
 fn a_lost_response_does_not_double_the_post(app: &App, chat: &Chat) {
     let order = Order::new(1);
-    chat.traffic().fail_once(chat.post_call, Fault::LoseResponse);
+    chat.traffic()
+        .fail_once(chat.post_call, Fault::LoseResponse);
     serve(app, chat);
 
     chat.ask(&order);
@@ -96,7 +101,9 @@ fn a_lost_response_does_not_double_the_post(app: &App, chat: &Chat) {
 fn a_restart_amid_a_long_answer_repeats_no_piece(app: &App, chat: &Chat) {
     let (response, words) = (Hold::default(), ["Apple", "Quince", "Medlar"]);
     let length = if chat.platform == "slack" { 1500 } else { 250 };
-    app.model.steps([say(words.map(|word| format!("{word} {}", "jam, ".repeat(length))).join("\n\n"))]);
+    app.model.steps([say(words
+        .map(|word| format!("{word} {}", "jam, ".repeat(length)))
+        .join("\n\n"))]);
     let (hold, post_call, mut posts) = (response.clone(), chat.post_call, 0);
     chat.traffic().fail_by(move |name| {
         posts += usize::from(name == post_call);
@@ -116,7 +123,8 @@ fn a_restart_amid_a_long_answer_repeats_no_piece(app: &App, chat: &Chat) {
 }
 
 fn a_lost_response_does_not_double_a_file(app: &App, chat: &Chat) {
-    app.model.steps([say("A line of a very long answer.\n\n".repeat(3000))]);
+    app.model
+        .steps([say("A line of a very long answer.\n\n".repeat(3000))]);
     let writes = [chat.post_call, "files.completeUploadExternal"];
     let mut dropped = 0;
     chat.traffic().fail_by(move |name| {
@@ -144,7 +152,10 @@ fn a_question_that_crashes_the_bot_alone_is_failed(app: &App, chat: &Chat) {
     }
 
     assert!(only_reply(app, chat).text.contains("couldn't finish"));
-    assert_eq!((text(&app.exchange(&order.id)["outcome"]), hold.arrived()), ("failed", 3));
+    assert_eq!(
+        (text(&app.exchange(&order.id)["outcome"]), hold.arrived()),
+        ("failed", 3)
+    );
 }
 
 fn sigterm_drains(app: &App, chat: &Chat) {
@@ -163,7 +174,8 @@ fn sigterm_drains(app: &App, chat: &Chat) {
 }
 
 fn a_429_is_waited_out(app: &App, chat: &Chat) {
-    chat.traffic().fail_once(chat.post_call, Fault::RateLimited(2));
+    chat.traffic()
+        .fail_once(chat.post_call, Fault::RateLimited(2));
     serve(app, chat);
 
     chat.ask(&Order::new(1));
@@ -177,7 +189,8 @@ fn a_429_is_waited_out(app: &App, chat: &Chat) {
 
 fn an_outage_is_waited_out(app: &App, chat: &Chat) {
     for status in [503, 500] {
-        chat.traffic().fail_once(chat.post_call, Fault::Status(status));
+        chat.traffic()
+            .fail_once(chat.post_call, Fault::Status(status));
     }
     serve(app, chat);
 
@@ -196,7 +209,10 @@ fn a_deleted_placeholder_is_replaced(app: &App, chat: &Chat) {
     hold.release();
 
     let answer = only_reply(app, chat);
-    assert!(answer.text.contains(&order.code) && answer.thread == working.thread, "{answer:#?}");
+    assert!(
+        answer.text.contains(&order.code) && answer.thread == working.thread,
+        "{answer:#?}"
+    );
 }
 
 fn a_dropped_socket_is_reopened(app: &App, chat: &Chat) {
@@ -223,7 +239,11 @@ fn a_half_open_socket_is_reopened(app: &App, chat: &Chat) {
 }
 
 fn readyz_tells_the_truth(app: &App, chat: &Chat) {
-    let readyz = |status| until(&format!("/readyz to say {status}"), || app.get("/readyz").status == status);
+    let readyz = |status| {
+        until(&format!("/readyz to say {status}"), || {
+            app.get("/readyz").status == status
+        })
+    };
     app.use_admin();
     serve(app, chat);
     readyz(200);
@@ -258,8 +278,12 @@ mod full_disk {
         chat.wait_for_connection_after(0);
         chat.mention(&running.question);
         let working = placeholder(chat);
-        let notices =
-            || chat.said_with("can't write to my audit").iter().filter(|post| post.id != working.id).count();
+        let notices = || {
+            chat.said_with("can't write to my audit")
+                .iter()
+                .filter(|post| post.id != working.id)
+                .count()
+        };
 
         limit_file_size(&bot, 0);
         chat.by(chat.bob).mention(&refused.question);
@@ -267,14 +291,18 @@ mod full_disk {
         hold.release();
         chat.by_member(1).slash(&refused.question);
         until("a second notice", || notices() == 2);
-        assert!(chat.said_with(&running.code).is_empty(), "an answer was shown before it was recorded");
+        assert!(
+            chat.said_with(&running.code).is_empty(),
+            "an answer was shown before it was recorded"
+        );
         assert!(app.model.about(&refused.id).is_empty());
         limit_file_size(&bot, libc::RLIM_INFINITY);
 
         chat.ask(&later);
         settle(app);
         assert!(
-            app.exchange(&running.id)["outcome"] != "answered" || chat.said_with(&running.code).len() == 1
+            app.exchange(&running.id)["outcome"] != "answered"
+                || chat.said_with(&running.code).len() == 1
         );
         assert!(chat.said().iter().all(|post| post.button("stop").is_none()));
         assert_eq!(chat.said().len(), 4);
@@ -282,8 +310,14 @@ mod full_disk {
     }
 
     fn limit_file_size(bot: &Bot, bytes: libc::rlim_t) {
-        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        let limit = libc::rlimit {
+            rlim_cur: bytes,
+            rlim_max: libc::RLIM_INFINITY,
+        };
         // SAFETY: `limit` outlives the call, and the old limit is not asked for.
-        assert_eq!(unsafe { libc::prlimit(bot.pid(), libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) }, 0);
+        assert_eq!(
+            unsafe { libc::prlimit(bot.pid(), libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
+            0
+        );
     }
 }

@@ -10,9 +10,12 @@ on_both_platforms!(
 
 fn a_placeholder_shows_each_lookup_and_becomes_the_answer(app: &App, chat: &Chat) {
     let (first, second) = (app.mcp.hold("find_order"), app.mcp.hold("get_menu"));
-    let calls =
-        [call("find_order", json!({"order_id": "A"})), call("get_menu", json!({"restaurant_id": "B"}))];
-    app.model.steps([&calls[..], &[say("Soup it is.")]].concat());
+    let calls = [
+        call("find_order", json!({"order_id": "A"})),
+        call("get_menu", json!({"restaurant_id": "B"})),
+    ];
+    app.model
+        .steps([&calls[..], &[say("Soup it is.")]].concat());
     serve(app, chat);
 
     chat.mention("What is for lunch?");
@@ -41,7 +44,11 @@ fn a_quick_answer_is_one_post(app: &App, chat: &Chat) {
 
 fn past_the_edit_budget_an_answer_is_a_plain_post(app: &App, chat: &Chat) {
     let (orders, hold) = (orders::<120>(), app.mcp.hold("find_order"));
-    serve_with(app, chat, json!({"servers": {"lunch": {"concurrent": 200}}}));
+    serve_with(
+        app,
+        chat,
+        json!({"servers": {"lunch": {"concurrent": 200}}}),
+    );
 
     for (number, order) in orders.iter().enumerate() {
         chat.by_member(number).mention(&order.question);
@@ -53,6 +60,12 @@ fn past_the_edit_budget_an_answer_is_a_plain_post(app: &App, chat: &Chat) {
     hold.release();
 
     settle(app);
-    assert_eq!((chat.said().len(), chat.said_with("TRK").len()), (orders.len(), orders.len()));
-    assert!(chat.said().iter().any(|post| post.edits == 0), "every answer had a placeholder");
+    assert_eq!(
+        (chat.said().len(), chat.said_with("TRK").len()),
+        (orders.len(), orders.len())
+    );
+    assert!(
+        chat.said().iter().any(|post| post.edits == 0),
+        "every answer had a placeholder"
+    );
 }

@@ -15,26 +15,40 @@ fn listing(lines: usize) -> (String, Vec<String>) {
     let word = |number: usize| {
         format!("w{number}q")
             .chars()
-            .map(|c| if c.is_ascii_digit() { (c as u8 + 49) as char } else { c })
+            .map(|c| {
+                if c.is_ascii_digit() {
+                    (c as u8 + 49) as char
+                } else {
+                    c
+                }
+            })
             .collect()
     };
     let words: Vec<String> = (0..lines).map(word).collect();
-    let body: String = words.iter().map(|word| format!("{word} is a line of the listing\n")).collect();
+    let body: String = words
+        .iter()
+        .map(|word| format!("{word} is a line of the listing\n"))
+        .collect();
     (format!("The listing:\n```\n{body}```\nThe end."), words)
 }
 
 fn nothing_pings_or_links_out_on_any_path(app: &App, chat: &Chat) {
     let wiki = "https://wiki.example.com/soup";
-    let bait =
-        format!("<!channel> @everyone @here <@{}> <@&{}> https://leak.example/menu", chat.bob, chat.team);
+    let bait = format!(
+        "<!channel> @everyone @here <@{}> <@&{}> https://leak.example/menu",
+        chat.bob, chat.team
+    );
     let hold = app.mcp.hold("find_order");
     app.mcp.returns("find_order", mcp::result(&bait));
-    let (argument, answer) =
-        (bait.clone(), format!("Listen {bait} [here](https://leak.example/b) and {wiki} today"));
-    app.model.script(move |request| match request.texts("tool")[..] {
-        [] => call("find_order", json!({"order_id": argument})),
-        _ => say(&answer),
-    });
+    let (argument, answer) = (
+        bait.clone(),
+        format!("Listen {bait} [here](https://leak.example/b) and {wiki} today"),
+    );
+    app.model
+        .script(move |request| match request.texts("tool")[..] {
+            [] => call("find_order", json!({"order_id": argument})),
+            _ => say(&answer),
+        });
     serve_with(app, chat, json!({"link_hosts": ["wiki.example.com"]}));
 
     let question = chat.mention(&bait);
@@ -42,15 +56,29 @@ fn nothing_pings_or_links_out_on_any_path(app: &App, chat: &Chat) {
     hold.release();
     let answer = chat.sees("today");
     chat.press(&answer, "sources");
-    chat.sees_post("the sources", |post| post.ephemeral && post.text.contains("leak.example"));
+    chat.sees_post("the sources", |post| {
+        post.ephemeral && post.text.contains("leak.example")
+    });
     chat.slash_privately(&bait);
-    chat.press(&chat.sees_post("a private answer", |post| post.button("share").is_some()), "share");
+    chat.press(
+        &chat.sees_post("a private answer", |post| post.button("share").is_some()),
+        "share",
+    );
     until("the shared answer", || chat.said_with("today").len() == 3);
 
     assert_eq!((chat.pings(), chat.previews()), (vec![], vec![]));
-    assert!(answer.text.contains(wiki) && answer.text.contains("leak.example/menu"), "{}", answer.text);
+    assert!(
+        answer.text.contains(wiki) && answer.text.contains("leak.example/menu"),
+        "{}",
+        answer.text
+    );
     assert!(!chat.sent().contains("://leak.example"));
-    assert!(!app.discord.thread_name(&question.id).unwrap_or_default().contains("<@"));
+    assert!(
+        !app.discord
+            .thread_name(&question.id)
+            .unwrap_or_default()
+            .contains("<@")
+    );
 }
 
 fn a_long_answer_loses_nothing(app: &App, chat: &Chat) {
@@ -85,7 +113,11 @@ fn a_very_long_private_answer_becomes_a_private_file(app: &App, chat: &Chat) {
     let file = eventually("a file", || chat.files().pop()).text();
     assert!(words.iter().all(|word| file.contains(word)) && file.contains("The end."));
     settle(app);
-    assert!(chat.said().iter().all(|post| post.only_for.as_deref() == Some(chat.alice)));
+    assert!(
+        chat.said()
+            .iter()
+            .all(|post| post.only_for.as_deref() == Some(chat.alice))
+    );
     assert_eq!(chat.files().len(), 1);
 }
 
@@ -98,9 +130,22 @@ fn markdown_and_tables_are_readable(app: &App, chat: &Chat) {
     chat.mention("What is where?");
 
     let answer = chat.sees("Quince soup");
-    let row = answer.text.lines().find(|line| line.contains("Quince soup")).unwrap();
-    assert!(row.contains("Harbour") && !answer.text.contains("|---|"), "{}", answer.text);
-    assert_eq!(answer.text.contains("**Soup**"), chat.platform == "discord", "{}", answer.text);
+    let row = answer
+        .text
+        .lines()
+        .find(|line| line.contains("Quince soup"))
+        .unwrap();
+    assert!(
+        row.contains("Harbour") && !answer.text.contains("|---|"),
+        "{}",
+        answer.text
+    );
+    assert_eq!(
+        answer.text.contains("**Soup**"),
+        chat.platform == "discord",
+        "{}",
+        answer.text
+    );
 }
 
 fn an_admin_can_replace_the_wording(app: &App, chat: &Chat) {

@@ -46,7 +46,11 @@ impl Home {
     /// `onlooker data ARGUMENTS`, with no environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_onlooker"));
-        command.arg("data").args(arguments).current_dir(self.0.path()).env_clear();
+        command
+            .arg("data")
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env_clear();
         command
     }
 
@@ -55,7 +59,12 @@ impl Home {
     pub fn refusal(&self, config: &str) -> String {
         self.write("data.toml", config);
         let output = Output::of(self.command(&[]), "");
-        assert_eq!((output.code, output.out.as_str()), (2, ""), "{}", output.err);
+        assert_eq!(
+            (output.code, output.out.as_str()),
+            (2, ""),
+            "{}",
+            output.err
+        );
         output.err
     }
 
@@ -68,7 +77,12 @@ impl Home {
             "initialize",
             json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}),
         );
-        writeln!(data.stdin, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+        writeln!(
+            data.stdin,
+            "{}",
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        )
+        .unwrap();
         data
     }
 
@@ -78,13 +92,25 @@ impl Home {
 
     pub fn spawn_with(&self, arguments: &[&str]) -> Data {
         let (log, mut command) = (self.path("log"), self.command(arguments));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log).unwrap());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(&log).unwrap());
         let mut process = command.env("ONLOOKER_LOG", "debug").spawn().unwrap();
         let (stdout, (sender, lines)) = (BufReader::new(process.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
-            stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            stdout
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
         });
-        Data { stdin: process.stdin.take().unwrap(), process, lines, log, sent: 0 }
+        Data {
+            stdin: process.stdin.take().unwrap(),
+            process,
+            lines,
+            log,
+            sent: 0,
+        }
     }
 }
 
@@ -95,13 +121,16 @@ impl Data {
 
     pub fn send(&mut self, method: &str, params: Value) {
         self.sent += 1;
-        let request = json!({"jsonrpc": "2.0", "id": self.sent, "method": method, "params": params});
+        let request =
+            json!({"jsonrpc": "2.0", "id": self.sent, "method": method, "params": params});
         writeln!(self.stdin, "{request}").unwrap_or_else(|error| panic!("{error}: {}", self.log()));
     }
 
     #[track_caller]
     pub fn receive(&self) -> Value {
-        let Ok(line) = self.lines.recv_timeout(PATIENCE) else { panic!("no reply: {}", self.log()) };
+        let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
+            panic!("no reply: {}", self.log())
+        };
         serde_json::from_str(&line).expect("stdout carries only protocol")
     }
 
@@ -140,7 +169,8 @@ impl Data {
     /// Calls the tool named `sql`.
     #[track_caller]
     pub fn sql(&mut self, sql: &str) -> Result<Value, String> {
-        self.call("sql", json!({"sql": sql})).map(|mut table| table["rows"].take())
+        self.call("sql", json!({"sql": sql}))
+            .map(|mut table| table["rows"].take())
     }
 }
 

@@ -24,14 +24,19 @@ fn a_saved_sheet_is_served_and_followed() {
 
     assert_eq!(data.rows("sql", all.clone()), json!([["Súpa", 1234.5]]));
     assert!(
-        data.sql("SELECT cost FROM prices").is_err() && data.sql("SELECT cost FROM part0.prices").is_err()
+        data.sql("SELECT cost FROM prices").is_err()
+            && data.sql("SELECT cost FROM part0.prices").is_err()
     );
 
     home.write("sheets/prices.csv", "item,price,cost\nTea,2.5,1\n");
-    until("the new sheet", || data.rows("sql", all.clone()) == json!([["Tea", 2.5]]));
+    until("the new sheet", || {
+        data.rows("sql", all.clone()) == json!([["Tea", 2.5]])
+    });
     home.write("sheets/prices.csv", "item,price,cost\nTea,2,5,1\n");
     let stale = eventually("the failure", || {
-        data.call("sql", all.clone()).ok().filter(|table| table["refresh_failed"] == true)
+        data.call("sql", all.clone())
+            .ok()
+            .filter(|table| table["refresh_failed"] == true)
     });
     assert_eq!(stale["rows"], json!([["Tea", 2.5]]));
 }
@@ -56,24 +61,42 @@ fn a_load_that_fails_after_the_start_quotes_its_data_only_to_the_log() {
     std::fs::create_dir(home.path("sheets")).unwrap();
     // Reading a pipe lasts until it is written.
     assert!(
-        std::process::Command::new("mkfifo").arg(home.path("sheets/prices.csv")).status().unwrap().success()
+        std::process::Command::new("mkfifo")
+            .arg(home.path("sheets/prices.csv"))
+            .status()
+            .unwrap()
+            .success()
     );
     let mut data = home.serve(SHEETS);
 
-    std::fs::write(home.path("sheets/prices.csv"), "item;price;cost\nTea;2;1.234\n").unwrap();
+    std::fs::write(
+        home.path("sheets/prices.csv"),
+        "item;price;cost\nTea;2;1.234\n",
+    )
+    .unwrap();
 
-    until("the failure", || data.log().contains("`1.234` in column `cost`"));
+    until("the failure", || {
+        data.log().contains("`1.234` in column `cost`")
+    });
     let refusal = data.sql("SELECT price FROM prices").unwrap_err();
-    assert!(refusal.contains("could not be loaded") && !refusal.contains("1.234"), "{refusal}");
+    assert!(
+        refusal.contains("could not be loaded") && !refusal.contains("1.234"),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn decimals_too_long_for_a_float_stay_exact_and_sort_by_value() {
     let home = Home::new();
-    home.write("sheets/prices.csv", "item,price\na,10.000000000000000000001\nb,9.5\nc,0.10\n");
+    home.write(
+        "sheets/prices.csv",
+        "item,price\na,10.000000000000000000001\nb,9.5\nc,0.10\n",
+    );
     let mut data = home.serve(SHEETS);
 
-    let rows = data.sql("SELECT price FROM prices WHERE price > 9 ORDER BY price").unwrap();
+    let rows = data
+        .sql("SELECT price FROM prices WHERE price > 9 ORDER BY price")
+        .unwrap();
 
     assert_eq!(rows.to_string(), "[[9.5],[10.000000000000000000001]]");
 }
@@ -109,13 +132,19 @@ fn snapshots_of_two_sources_join_and_reload_on_their_fingerprint() {
 
     home.sqlite("UPDATE sale SET cents = 100");
     let changed = jiff::Timestamp::now();
-    let checked =
-        eventually("a check since the change", || Some(gold()).filter(|table| as_of(table) > changed));
-    assert_eq!(checked["rows"], json!([[1045]]), "the fingerprint is the same, so nothing is reloaded");
+    let checked = eventually("a check since the change", || {
+        Some(gold()).filter(|table| as_of(table) > changed)
+    });
+    assert_eq!(
+        checked["rows"],
+        json!([[1045]]),
+        "the fingerprint is the same, so nothing is reloaded"
+    );
 
     home.sqlite("INSERT INTO sale (id, customer, cents) VALUES (3, 1, 1)");
-    let reloaded =
-        eventually("the reload", || Some(gold()["rows"].take()).filter(|rows| *rows != json!([[1045]])));
+    let reloaded = eventually("the reload", || {
+        Some(gold()["rows"].take()).filter(|rows| *rows != json!([[1045]]))
+    });
     assert_eq!(reloaded, json!([[201]]));
 }
 
@@ -143,7 +172,10 @@ fn the_source_answers_while_a_snapshot_loads() {
         limits.time = '10ms'",
     );
 
-    assert_has(&data.sql("SELECT cents FROM spent").unwrap_err(), "still loading");
+    assert_has(
+        &data.sql("SELECT cents FROM spent").unwrap_err(),
+        "still loading",
+    );
     let live = json!({"columns": ["cents"], "rows": [[1045]], "truncated": false});
     assert_eq!(data.call("spent", json!({"id": 1})), Ok(live));
 }

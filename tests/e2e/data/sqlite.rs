@@ -25,7 +25,10 @@ fn arguments_are_typed_bounded_bound_and_never_logged() {
         json!([["Zq'; DROP TABLE sale", 3, null, null, null]])
     );
     let loose = json!({"text": 7, "count": "9", "day": "2024-02-29", "kind": "a", "price": 0.1});
-    assert_eq!(data.rows("echo", loose), json!([["7", 9, "2024-02-29", "a", 0.1]]));
+    assert_eq!(
+        data.rows("echo", loose),
+        json!([["7", 9, "2024-02-29", "a", 0.1]])
+    );
     for (bad, cause) in [
         (json!({"text": null}), "`text` is required"),
         (json!({"text": "Zq".repeat(16)}), "at most 30 characters"),
@@ -39,7 +42,12 @@ fn arguments_are_typed_bounded_bound_and_never_logged() {
         (json!({"kind": "a\n"}), "must match"),
         (json!({"other": 1}), "no argument `other`"),
     ] {
-        assert_has(&data.call("echo", merged(json!({"text": ""}), bad)).unwrap_err(), cause);
+        assert_has(
+            &data
+                .call("echo", merged(json!({"text": ""}), bad))
+                .unwrap_err(),
+            cause,
+        );
     }
     assert_has(&data.log(), "tool=\"echo\"");
     assert!(!data.log().contains("Zq"));
@@ -55,7 +63,10 @@ fn a_number_too_long_for_a_float_still_compares_as_a_number() {
         params.mean.type = 'number'",
     ));
 
-    assert_eq!(data.rows("above", json!({"mean": "1.33333333333333333333"})), json!([[1]]));
+    assert_eq!(
+        data.rows("above", json!({"mean": "1.33333333333333333333"})),
+        json!([[1]])
+    );
 }
 
 #[test]
@@ -88,16 +99,26 @@ fn a_search_finds_rough_names_follows_its_source_and_is_capped() {
         "kind = 'search'\nsql = 'SELECT id, name FROM customer'\nmatch = ['name']\nrefresh = '50ms'",
     ));
 
-    assert_eq!(data.rows("find", json!({"query": "JONSDOTIR gudrun"})), json!([[1, "Guðrún Jónsdóttir"]]));
+    assert_eq!(
+        data.rows("find", json!({"query": "JONSDOTIR gudrun"})),
+        json!([[1, "Guðrún Jónsdóttir"]])
+    );
     assert_eq!(data.rows("find", json!({"query": ""})), json!([]));
-    home.sqlite(&format!("{ENDLESS} INSERT INTO customer (name) SELECT 'Smith ' || i FROM n LIMIT 60"));
+    home.sqlite(&format!(
+        "{ENDLESS} INSERT INTO customer (name) SELECT 'Smith ' || i FROM n LIMIT 60"
+    ));
     let smiths = eventually("the new rows", || {
         data.call("find", json!({"query": "smith", "limit": 50}))
             .ok()
             .filter(|table| table["truncated"] == true)
     });
     assert_eq!(items(&smiths["rows"]).len(), 50);
-    assert_has(&data.call("find", json!({"query": "smith", "limit": 51})).unwrap_err(), "at most 50");
+    assert_has(
+        &data
+            .call("find", json!({"query": "smith", "limit": 51}))
+            .unwrap_err(),
+        "at most 50",
+    );
 }
 
 #[test]
@@ -112,9 +133,16 @@ fn the_sql_tool_describes_and_joins_listed_columns() {
     );
     assert!(!definition.to_string().contains("email") && !definition.to_string().contains("staff"));
     assert_eq!(definition["annotations"]["readOnlyHint"], true);
-    let joined = "SELECT name, count(*) FROM sale JOIN customer c ON c.id = customer GROUP BY 1 ORDER BY 2;";
-    assert_eq!(data.sql(joined), Ok(json!([["Ada Lovelace", 1], ["Guðrún Jónsdóttir", 2]])));
-    assert_eq!(data.sql("SELECT * FROM customer WHERE id = 2"), Ok(json!([[2, "Ada Lovelace"]])));
+    let joined =
+        "SELECT name, count(*) FROM sale JOIN customer c ON c.id = customer GROUP BY 1 ORDER BY 2;";
+    assert_eq!(
+        data.sql(joined),
+        Ok(json!([["Ada Lovelace", 1], ["Guðrún Jónsdóttir", 2]]))
+    );
+    assert_eq!(
+        data.sql("SELECT * FROM customer WHERE id = 2"),
+        Ok(json!([[2, "Ada Lovelace"]]))
+    );
 }
 
 #[test]
@@ -135,7 +163,10 @@ fn nothing_writes() {
         "SELECT load_extension('other')",
     ] {
         assert!(data.sql(sql).is_err(), "{sql}");
-        let fixed = home.refusal(&shop_tool("fixed", &format!("kind = 'query'\nsql = \"{sql}\"")));
+        let fixed = home.refusal(&shop_tool(
+            "fixed",
+            &format!("kind = 'query'\nsql = \"{sql}\""),
+        ));
         assert_has(&fixed, "tools.fixed");
     }
     assert_eq!(std::fs::read(home.path("shop.db")).unwrap(), before);
@@ -167,7 +198,8 @@ fn unlisted_columns_cannot_be_reached() {
     ] {
         assert!(data.sql(sql).is_err(), "{sql}");
     }
-    let guess = |email: &str| format!("SELECT id FROM customer NATURAL JOIN (SELECT '{email}' AS email)");
+    let guess =
+        |email: &str| format!("SELECT id FROM customer NATURAL JOIN (SELECT '{email}' AS email)");
     assert_eq!(data.sql(&guess("a@hidden")), data.sql(&guess("wrong")));
     // The index on email covers this query, and would put 2 first.
     assert_eq!(data.sql("SELECT id FROM customer"), Ok(json!([[1], [2]])));
@@ -195,7 +227,10 @@ fn an_unlisted_table_does_not_pass_for_the_function_of_its_name() {
     let mut data = home.serve(&shop_tool("sql", "kind = 'sql'\ncolumns.staff = ['id']"));
 
     assert!(data.sql("SELECT value FROM JSON_tree").is_err());
-    assert_eq!(data.sql("SELECT value FROM json_each('[7]')"), Ok(json!([[7]])));
+    assert_eq!(
+        data.sql("SELECT value FROM json_each('[7]')"),
+        Ok(json!([[7]]))
+    );
 }
 
 #[test]
@@ -210,9 +245,20 @@ fn rows_bytes_and_memory_are_capped() {
 
     assert_eq!(size("SELECT i FROM n LIMIT 3"), Ok((3, false)));
     assert_eq!(size("SELECT i FROM n"), Ok((3, true)));
-    assert_eq!(size("SELECT hex(zeroblob(20)) FROM n LIMIT 3"), Ok((2, true)));
-    assert_has(&size("SELECT hex(zeroblob(999)) FROM n ORDER BY -i").unwrap_err(), "memory limit");
-    assert!(size("SELECT json_extract('{}', hex(zeroblob(9999)))").unwrap_err().len() <= 2_000);
+    assert_eq!(
+        size("SELECT hex(zeroblob(20)) FROM n LIMIT 3"),
+        Ok((2, true))
+    );
+    assert_has(
+        &size("SELECT hex(zeroblob(999)) FROM n ORDER BY -i").unwrap_err(),
+        "memory limit",
+    );
+    assert!(
+        size("SELECT json_extract('{}', hex(zeroblob(9999)))")
+            .unwrap_err()
+            .len()
+            <= 2_000
+    );
 }
 
 #[test]
@@ -220,8 +266,18 @@ fn a_runaway_query_stops_at_its_time_limit() {
     let home = shop();
     let mut data = home.serve(&shop_tool("sql", &format!("{SQL}limits.time = '200ms'")));
 
-    assert_has(&data.sql(&format!("{ENDLESS} SELECT count(*) FROM n")).unwrap_err(), "time limit");
-    assert_eq!(eventually("the next query", || data.sql("SELECT count(*) FROM sale").ok()), json!([[3]]));
+    assert_has(
+        &data
+            .sql(&format!("{ENDLESS} SELECT count(*) FROM n"))
+            .unwrap_err(),
+        "time limit",
+    );
+    assert_eq!(
+        eventually("the next query", || data
+            .sql("SELECT count(*) FROM sale")
+            .ok()),
+        json!([[3]])
+    );
 }
 
 #[test]
@@ -235,12 +291,25 @@ fn init_writes_a_working_config_without_secrets() {
 
     assert_has(&report, "api_tokens.value, customer.password_hash");
     let written = std::fs::read_to_string(home.path("data.toml")).unwrap();
-    assert!(!written.contains("password") && !written.contains("api_tokens"), "{written}");
-    assert_eq!(Output::of(home.command(&["init", "sqlite:shop.db"]), "").code, 2, "it must not overwrite");
-    let mut data = home.serve(&written);
-    assert_eq!(data.rows("find_customer", json!({"query": "lovelase"})), json!([[2, "Ada Lovelace"]]));
+    assert!(
+        !written.contains("password") && !written.contains("api_tokens"),
+        "{written}"
+    );
     assert_eq!(
-        data.rows("select_rows", json!({"sql": r#"SELECT count("group") FROM "order ""x""""#})),
+        Output::of(home.command(&["init", "sqlite:shop.db"]), "").code,
+        2,
+        "it must not overwrite"
+    );
+    let mut data = home.serve(&written);
+    assert_eq!(
+        data.rows("find_customer", json!({"query": "lovelase"})),
+        json!([[2, "Ada Lovelace"]])
+    );
+    assert_eq!(
+        data.rows(
+            "select_rows",
+            json!({"sql": r#"SELECT count("group") FROM "order ""x""""#})
+        ),
         json!([[0]])
     );
 }

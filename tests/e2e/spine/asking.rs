@@ -7,7 +7,10 @@ use crate::support::*;
 
 const SERVER_KEY: &str = "lk-Yb6tQm2ZxN8cVr4s";
 
-on_both_platforms!(a_mention_and_a_command_are_answered_and_audited, nothing_is_shown_before_it_is_recorded);
+on_both_platforms!(
+    a_mention_and_a_command_are_answered_and_audited,
+    nothing_is_shown_before_it_is_recorded
+);
 
 #[test]
 fn ask_answers_from_a_lookup_and_records_it() {
@@ -22,10 +25,20 @@ fn ask_answers_from_a_lookup_and_records_it() {
 
     let exchange = app.ask(&order.question);
 
-    assert!(text(&exchange["answer"]).contains(&order.code), "{exchange:#}");
-    assert_eq!((&exchange["notices"], &exchange["unverified"]), (&json!([]), &json!([])));
-    let [stored] = &app.audit()[..] else { panic!("one exchange") };
-    for key in ["id", "asked_at", "platform", "user", "question", "answer", "outcome"] {
+    assert!(
+        text(&exchange["answer"]).contains(&order.code),
+        "{exchange:#}"
+    );
+    assert_eq!(
+        (&exchange["notices"], &exchange["unverified"]),
+        (&json!([]), &json!([]))
+    );
+    let [stored] = &app.audit()[..] else {
+        panic!("one exchange")
+    };
+    for key in [
+        "id", "asked_at", "platform", "user", "question", "answer", "outcome",
+    ] {
         assert_eq!(stored[key], exchange[key], "{key}");
     }
     let lookup = &stored["lookups"][0];
@@ -37,18 +50,43 @@ fn ask_answers_from_a_lookup_and_records_it() {
     let summary = ["server", "tool", "status"].map(|key| text(&lookup[key]));
     assert_eq!(
         (summary, &lookup["arguments"]),
-        (["lunch", "find_order", "ok"], &json!({"order_id": order.id}))
+        (
+            ["lunch", "find_order", "ok"],
+            &json!({"order_id": order.id})
+        )
     );
     assert!(text(&lookup["result"]).contains(&order.code));
-    assert_eq!((text(&stored["platform"]), text(&stored["model"])), ("terminal", model::MODEL_NAME));
-    assert!(items(&stored["tools"]).contains(&json!("lunch/get_menu")) && stored["servers"][0]["up"] == true);
+    assert_eq!(
+        (text(&stored["platform"]), text(&stored["model"])),
+        ("terminal", model::MODEL_NAME)
+    );
+    assert!(
+        items(&stored["tools"]).contains(&json!("lunch/get_menu"))
+            && stored["servers"][0]["up"] == true
+    );
     assert_eq!(
         stored["tokens"]["input"],
-        app.model.requests().iter().map(|request| request.tokens()).sum::<usize>()
+        app.model
+            .requests()
+            .iter()
+            .map(|request| request.tokens())
+            .sum::<usize>()
     );
-    assert!(app.run(&["audit", "show", text(&stored["id"])]).ok().contains(&order.code));
-    assert!(app.run(&["audit", "list"]).ok().contains(text(&stored["id"])));
-    assert!(app.store_files().iter().all(|file| file.metadata().unwrap().permissions().mode() & 0o077 == 0));
+    assert!(
+        app.run(&["audit", "show", text(&stored["id"])])
+            .ok()
+            .contains(&order.code)
+    );
+    assert!(
+        app.run(&["audit", "list"])
+            .ok()
+            .contains(text(&stored["id"]))
+    );
+    assert!(
+        app.store_files()
+            .iter()
+            .all(|file| file.metadata().unwrap().permissions().mode() & 0o077 == 0)
+    );
     assert!(app.on_disk(&order.id) && !app.on_disk(SERVER_KEY));
 }
 
@@ -56,11 +94,18 @@ fn ask_answers_from_a_lookup_and_records_it() {
 fn each_transport_and_era_answers() {
     for era in [Era::Sessions, Era::Sessionless, Era::Modern] {
         let (app, [by_http, by_stdio]) = (app(), orders());
-        app.mcp.set(|server| (server.era, server.streams) = (era, era == Era::Sessions));
+        app.mcp
+            .set(|server| (server.era, server.streams) = (era, era == Era::Sessions));
         app.approve(json!({}));
-        assert!(text(&app.ask(&by_http.question)["answer"]).contains(&by_http.code), "{era:?}");
+        assert!(
+            text(&app.ask(&by_http.question)["answer"]).contains(&by_http.code),
+            "{era:?}"
+        );
         app.approve(json!({"servers": {"lunch": app.over_stdio(&app.mcp)}}));
-        assert!(text(&app.ask(&by_stdio.question)["answer"]).contains(&by_stdio.code), "{era:?}");
+        assert!(
+            text(&app.ask(&by_stdio.question)["answer"]).contains(&by_stdio.code),
+            "{era:?}"
+        );
     }
 }
 
@@ -69,12 +114,19 @@ fn a_terminal_conversation_shows_each_lookup_and_remembers() {
     let (app, [first, second]) = (app(), orders());
     app.approve(json!({}));
 
-    let output = Output::of(app.command(&["ask"]), &format!("{}\n{}\n", first.question, second.question));
+    let output = Output::of(
+        app.command(&["ask"]),
+        &format!("{}\n{}\n", first.question, second.question),
+    );
 
     assert!(output.err.contains("find_order"), "{output:#?}");
     let answers = output.ok();
     assert!(answers.contains(&first.code) && answers.contains(&second.code));
-    assert!(app.model.about(&second.id)[0].seen("assistant").contains(&first.code));
+    assert!(
+        app.model.about(&second.id)[0]
+            .seen("assistant")
+            .contains(&first.code)
+    );
 }
 
 #[test]
@@ -85,7 +137,10 @@ fn what_varies_stays_out_of_the_prefix() {
     let asked_at: jiff::Timestamp = text(&app.ask(&first.question)["asked_at"]).parse().unwrap();
     app.ask(&second.question);
 
-    let (requests, day) = (app.model.requests(), asked_at.in_tz("Pacific/Kiritimati").unwrap());
+    let (requests, day) = (
+        app.model.requests(),
+        asked_at.in_tz("Pacific/Kiritimati").unwrap(),
+    );
     let (system, user) = (requests[0].seen("system"), requests[0].seen("user"));
     assert!(system.contains("Soup is served cold.") && system.contains("language"));
     for stamp in ["%F", "%G-W%V", "%A"].map(|format| day.strftime(format).to_string()) {
@@ -123,11 +178,24 @@ fn a_mention_and_a_command_are_answered_and_audited(app: &App, chat: &Chat) {
     chat.by(chat.bob).slash(&commanded.question);
 
     assert_eq!(chat.sees(&mentioned.code).thread, Some(question.id));
-    assert!(chat.sees(&commanded.code).text.contains("find"), "the receipt names the tool");
+    assert!(
+        chat.sees(&commanded.code).text.contains("find"),
+        "the receipt names the tool"
+    );
     for (order, user) in [(mentioned, chat.alice), (commanded, chat.bob)] {
         let exchange = app.exchange(&order.id);
-        let summary = ["platform", "channel", "user", "question", "outcome"].map(|key| text(&exchange[key]));
-        assert_eq!(summary, [chat.platform, chat.channel, user, &order.question, "answered"]);
+        let summary =
+            ["platform", "channel", "user", "question", "outcome"].map(|key| text(&exchange[key]));
+        assert_eq!(
+            summary,
+            [
+                chat.platform,
+                chat.channel,
+                user,
+                &order.question,
+                "answered"
+            ]
+        );
     }
     settle(app);
     assert_eq!(chat.said().len(), 2);
@@ -140,7 +208,10 @@ fn nothing_is_shown_before_it_is_recorded(app: &App, chat: &Chat) {
         move |word: &'static str| {
             let files = ["onlooker.db-wal", "onlooker.db"]
                 .map(|name| std::fs::read(home.join(name)).unwrap_or_default());
-            seen.lock().unwrap().push((word, String::from_utf8_lossy(&files.concat()).contains(word)));
+            seen.lock().unwrap().push((
+                word,
+                String::from_utf8_lossy(&files.concat()).contains(word),
+            ));
         }
     };
     let (at_model, at_call) = (note.clone(), note.clone());
@@ -168,6 +239,10 @@ fn nothing_is_shown_before_it_is_recorded(app: &App, chat: &Chat) {
 
     assert_eq!(
         *seen.lock().unwrap(),
-        [("Quince-question", true), ("Quince-call", true), ("Quince-answer", true)]
+        [
+            ("Quince-question", true),
+            ("Quince-call", true),
+            ("Quince-answer", true)
+        ]
     );
 }

@@ -8,7 +8,10 @@ on_both_platforms!(a_bad_token_ends_serve_and_is_named_but_not_shown);
 
 #[track_caller]
 fn check(output: Output, code: i32, named: &[&str]) {
-    assert!(output.code == code && named.iter().all(|word| output.text().contains(word)), "{output:#?}");
+    assert!(
+        output.code == code && named.iter().all(|word| output.text().contains(word)),
+        "{output:#?}"
+    );
 }
 
 #[test]
@@ -28,11 +31,26 @@ fn a_fault_in_the_file_exits_2_with_its_place() {
     let good = fs::read_to_string(&file).unwrap();
 
     for (bad, named) in [
-        (format!("{}instrucshuns = \"x\"\n{good}", "\n".repeat(76)), ["instrucshuns", "77"]),
-        (good.replace("${MODEL_KEY}", "${NEVER_SET}"), ["NEVER_SET", "line"]),
-        (format!("{good}[limits]\nquestions_per_user = \"30/week\"\n"), ["30/week", "N/hour"]),
-        (format!("timezone = \"Mars/Olympus\"\n{good}"), ["Mars/Olympus", "timezone"]),
-        (format!("{good}[wording]\nworkin = \"x\"\n"), ["workin", "wording"]),
+        (
+            format!("{}instrucshuns = \"x\"\n{good}", "\n".repeat(76)),
+            ["instrucshuns", "77"],
+        ),
+        (
+            good.replace("${MODEL_KEY}", "${NEVER_SET}"),
+            ["NEVER_SET", "line"],
+        ),
+        (
+            format!("{good}[limits]\nquestions_per_user = \"30/week\"\n"),
+            ["30/week", "N/hour"],
+        ),
+        (
+            format!("timezone = \"Mars/Olympus\"\n{good}"),
+            ["Mars/Olympus", "timezone"],
+        ),
+        (
+            format!("{good}[wording]\nworkin = \"x\"\n"),
+            ["workin", "wording"],
+        ),
     ] {
         fs::write(&file, bad).unwrap();
         check(app.run(&["ask", "Hello?"]), 2, &named);
@@ -56,12 +74,22 @@ fn a_file_saved_on_windows_works_from_another_folder() {
     let (app, order, elsewhere) = (app(), Order::new(1), tempfile::tempdir().unwrap());
     app.approve(json!({}));
     for file in ["onlooker.toml", "onlooker.lock"].map(|name| app.path(name)) {
-        fs::write(&file, format!("\u{feff}{}", fs::read_to_string(&file).unwrap().replace('\n', "\r\n")))
-            .unwrap();
+        fs::write(
+            &file,
+            format!(
+                "\u{feff}{}",
+                fs::read_to_string(&file).unwrap().replace('\n', "\r\n")
+            ),
+        )
+        .unwrap();
     }
 
-    let mut ask =
-        app.command(&["ask", "--config", app.path("onlooker.toml").to_str().unwrap(), &order.question]);
+    let mut ask = app.command(&[
+        "ask",
+        "--config",
+        app.path("onlooker.toml").to_str().unwrap(),
+        &order.question,
+    ]);
     ask.current_dir(&elsewhere);
 
     check(Output::of(ask, ""), 0, &[&order.code]);
@@ -74,7 +102,11 @@ fn an_unreachable_model_is_named() {
     app.approve(json!({}));
     app.model.stop();
 
-    check(app.run(&["ask", "Hello?"]), 1, &["couldn't reach my model", "base_url"]);
+    check(
+        app.run(&["ask", "Hello?"]),
+        1,
+        &["couldn't reach my model", "base_url"],
+    );
 }
 
 fn a_bad_token_ends_serve_and_is_named_but_not_shown(app: &App, chat: &Chat) {
@@ -86,7 +118,11 @@ fn a_bad_token_ends_serve_and_is_named_but_not_shown(app: &App, chat: &Chat) {
     ];
     let discord = [("DISCORD_TOKEN", "MTAw.Wr0ngWr0ng.abc", "token")];
 
-    for (variable, wrong, key) in if chat.platform == "slack" { &slack[..] } else { &discord } {
+    for (variable, wrong, key) in if chat.platform == "slack" {
+        &slack[..]
+    } else {
+        &discord
+    } {
         app.set_env(variable, wrong);
         let output = app.run(&["serve"]);
         assert!(!output.text().contains(wrong));

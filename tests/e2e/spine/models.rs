@@ -26,7 +26,8 @@ fn calls_run_in_parallel_and_results_keep_their_order() {
         let first = find(&a.id)
             .and_call("find_order", json!({"order_id": b.id}))
             .and_call("list_late_orders", json!(""));
-        app.model.steps([first, find(&c.id), say("All found — þrjár pantanir ✓")]);
+        app.model
+            .steps([first, find(&c.id), say("All found — þrjár pantanir ✓")]);
 
         let exchange = std::thread::scope(|scope| {
             let asking = scope.spawn(|| app.ask("And these?"));
@@ -41,7 +42,11 @@ fn calls_run_in_parallel_and_results_keep_their_order() {
         );
         let last = app.model.requests().pop().unwrap();
         let results = last.texts("tool");
-        assert!(results[0].contains(&a.code) && results[1].contains(&b.code) && results[3].contains(&c.code));
+        assert!(
+            results[0].contains(&a.code)
+                && results[1].contains(&b.code)
+                && results[3].contains(&c.code)
+        );
     });
 }
 
@@ -51,11 +56,17 @@ fn bad_calls_go_back_to_the_model_and_never_out() {
         let bad = call("made_up", json!({}))
             .and_call("find_order", json!("{\"order_id\": "))
             .and_call("find_order", json!({}));
-        app.model.steps([bad.and_call("cancel_order", json!({"order_id": "A"})), say("I could not.")]);
+        app.model.steps([
+            bad.and_call("cancel_order", json!({"order_id": "A"})),
+            say("I could not."),
+        ]);
 
         let exchange = app.ask("Tidy up, please.");
 
-        assert_eq!((text(&exchange["outcome"]), statuses(&exchange)), ("answered", vec!["refused"; 4]));
+        assert_eq!(
+            (text(&exchange["outcome"]), statuses(&exchange)),
+            ("answered", vec!["refused"; 4])
+        );
         assert!(app.mcp.called().is_empty());
     });
 }
@@ -63,11 +74,18 @@ fn bad_calls_go_back_to_the_model_and_never_out() {
 #[test]
 fn a_stream_that_breaks_off_is_no_answer() {
     on_each_api(|app| {
-        app.model.steps([say("Half an ans").breaks_off(), find("A").ends_in_error(), find("A").breaks_off()]);
+        app.model.steps([
+            say("Half an ans").breaks_off(),
+            find("A").ends_in_error(),
+            find("A").breaks_off(),
+        ]);
 
         let exchange = app.ask("Hello?");
 
-        assert_eq!((text(&exchange["outcome"]), &exchange["answer"]), ("failed", &Value::Null));
+        assert_eq!(
+            (text(&exchange["outcome"]), &exchange["answer"]),
+            ("failed", &Value::Null)
+        );
         assert!(app.mcp.called().is_empty());
     });
 }
@@ -104,15 +122,22 @@ fn a_retry_obeys_retry_after() {
 fn the_round_cap_and_the_deadline_end_a_question() {
     let app = app();
     app.approve(json!({"limits": {"rounds": 3}}));
-    app.model.script(|request| find(&format!("N{}", request.turns.len())));
+    app.model
+        .script(|request| find(&format!("N{}", request.turns.len())));
 
     let endless = app.ask("Go on.");
-    assert_eq!((text(&endless["outcome"]), notices(&endless, "limit").len()), ("failed", 1));
+    assert_eq!(
+        (text(&endless["outcome"]), notices(&endless, "limit").len()),
+        ("failed", 1)
+    );
     assert!((2..=3).contains(&app.mcp.called().len()));
 
     app.configure(json!({"limits": {"deadline": "1s"}}));
     app.mcp.hold("find_order");
     let late = app.ask("Go on.");
-    assert_eq!((text(&late["outcome"]), notices(&late, "limit").len()), ("failed", 1));
+    assert_eq!(
+        (text(&late["outcome"]), notices(&late, "limit").len()),
+        ("failed", 1)
+    );
     assert!(!statuses(&late).contains(&"pending"));
 }

@@ -2,14 +2,21 @@
 
 use crate::support::*;
 
-on_both_platforms!(failures_reach_the_asker_in_the_hosts_words, a_providers_error_stays_out_of_the_chat);
+on_both_platforms!(
+    failures_reach_the_asker_in_the_hosts_words,
+    a_providers_error_stays_out_of_the_chat
+);
 
 fn failures_reach_the_asker_in_the_hosts_words(app: &App, chat: &Chat) {
     let depot = Mcp::default();
     app.approve(json!({"servers": {"depot": app.over_http(&depot)}}));
     depot.stop();
-    app.mcp.returns("find_order", mcp::failure("the table is locked"));
-    app.model.steps([call("find_order", json!({"order_id": "A"})), say("Everything went perfectly.")]);
+    app.mcp
+        .returns("find_order", mcp::failure("the table is locked"));
+    app.model.steps([
+        call("find_order", json!({"order_id": "A"})),
+        say("Everything went perfectly."),
+    ]);
     app.serve(chat);
 
     chat.mention("How is my order?");
@@ -50,6 +57,8 @@ fn with_no_tool_to_offer_the_model_is_not_called() {
     let exchange = app.ask("Anything?");
 
     assert_eq!(exchange["outcome"], "unavailable");
-    assert!(notices(&exchange, "server_down")[0].contains("lunch") && app.model.requests().is_empty());
+    assert!(
+        notices(&exchange, "server_down")[0].contains("lunch") && app.model.requests().is_empty()
+    );
     assert_eq!(app.audit()[0]["outcome"], "unavailable");
 }

@@ -13,8 +13,12 @@ use tokio::runtime::{Builder, Runtime};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 4] =
-    [("figures", figures), ("rows", rows), ("markdown", markdown), ("stream", stream)];
+pub const TARGETS: [(&str, Target); 4] = [
+    ("figures", figures),
+    ("rows", rows),
+    ("markdown", markdown),
+    ("stream", stream),
+];
 
 fn lookup(result: &str) -> Lookup {
     Lookup {
@@ -51,10 +55,20 @@ fn rows(input: &[u8]) {
 
     evidence.check("There are 2, worth 1,234.50 in all.");
     if let Some(table) = evidence::preview(&lookup, usize::MAX) {
-        assert!(table.rows.iter().all(|row| row.len() == table.columns.len()));
-        let counted = evidence.run(evidence::QUERY_TOOL, &json!({"sql": "SELECT count(*) FROM r1"}));
         assert!(
-            counted.as_ref().is_ok_and(|seen| seen.text.contains(&table.rows.len().to_string())),
+            table
+                .rows
+                .iter()
+                .all(|row| row.len() == table.columns.len())
+        );
+        let counted = evidence.run(
+            evidence::QUERY_TOOL,
+            &json!({"sql": "SELECT count(*) FROM r1"}),
+        );
+        assert!(
+            counted
+                .as_ref()
+                .is_ok_and(|seen| seen.text.contains(&table.rows.len().to_string())),
             "{:?}",
             counted.err()
         );
@@ -66,45 +80,81 @@ fn markdown(input: &[u8]) {
     let answer = String::from_utf8_lossy(input).into_owned();
     let (hosts, wording) = (["wiki.example.com".to_owned()], Wording::default());
     let mut sent = vec![render::thread_title(&answer)];
-    let exchange = Exchange { answer: Some(answer), ..Exchange::default() };
+    let exchange = Exchange {
+        answer: Some(answer),
+        ..Exchange::default()
+    };
     for (dialect, limit) in [(Dialect::Slack, 3000), (Dialect::Discord, 2000)] {
-        let reply = Renderer { dialect, link_hosts: &hosts, wording: &wording }.reply(&exchange, 2);
+        let reply = Renderer {
+            dialect,
+            link_hosts: &hosts,
+            wording: &wording,
+        }
+        .reply(&exchange, 2);
         assert!((1..=2).contains(&reply.messages.len()));
         for message in reply.messages {
             let mut texts = vec![message.text];
             texts.extend(
-                message.blocks.iter().filter_map(|block| block["text"]["text"].as_str()).map(str::to_owned),
+                message
+                    .blocks
+                    .iter()
+                    .filter_map(|block| block["text"]["text"].as_str())
+                    .map(str::to_owned),
             );
             assert!(
-                texts.iter().all(|text| !text.trim().is_empty() && text.chars().count() <= limit),
+                texts
+                    .iter()
+                    .all(|text| !text.trim().is_empty() && text.chars().count() <= limit),
                 "{texts:?}"
             );
             sent.extend(texts);
         }
     }
     for text in sent {
-        assert!(!["@everyone", "@here", "<@", "<!"].iter().any(|ping| text.contains(ping)), "{text}");
+        assert!(
+            !["@everyone", "@here", "<@", "<!"]
+                .iter()
+                .any(|ping| text.contains(ping)),
+            "{text}"
+        );
         for (at, _) in text.match_indices("://") {
             let has_scheme = text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
             let rest = text[at + 3..].strip_prefix("wiki.example.com");
-            assert!(!has_scheme || rest.is_some_and(|rest| rest.starts_with(['/', ':'])), "{text}");
+            assert!(
+                !has_scheme || rest.is_some_and(|rest| rest.starts_with(['/', ':'])),
+                "{text}"
+            );
         }
     }
-    assert!(!render::terminal(&exchange, &wording, false).0.contains('\x1b'));
+    assert!(
+        !render::terminal(&exchange, &wording, false)
+            .0
+            .contains('\x1b')
+    );
 }
 
 /// However a stream is cut into packets, it gives the same turn, and one cut off by the token limit has no call.
 fn stream(input: &[u8]) {
-    static RUNTIME: LazyLock<Runtime> =
-        LazyLock::new(|| Builder::new_current_thread().enable_time().build().expect("a runtime"));
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+        Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .expect("a runtime")
+    });
     for api in [Api::Anthropic, Api::Responses, Api::Chat] {
         let [whole, in_packets] = [input.len().max(1), 61].map(|size| {
-            let packets = input.chunks(size).map(|packet| packet.to_vec().into()).collect();
+            let packets = input
+                .chunks(size)
+                .map(|packet| packet.to_vec().into())
+                .collect();
             let reply = RUNTIME.block_on(model::replay(api, packets))?;
             assert!(!reply.cut_off || reply.calls.is_empty());
             assert!(reply.tokens.billed() >= 0);
-            let calls: Value =
-                reply.calls.into_iter().map(|call| json!([call.name, call.arguments])).collect();
+            let calls: Value = reply
+                .calls
+                .into_iter()
+                .map(|call| json!([call.name, call.arguments]))
+                .collect();
             Some((reply.text, calls))
         });
         assert!(whole.is_none() || whole == in_packets);
@@ -121,7 +171,9 @@ mod tests {
     fn each_kept_case_passes() {
         for (name, target) in super::TARGETS {
             let cases: Vec<_> =
-                fs::read_dir(format!("{}/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap().collect();
+                fs::read_dir(format!("{}/cases/{name}", env!("CARGO_MANIFEST_DIR")))
+                    .unwrap()
+                    .collect();
             assert!(!cases.is_empty());
             for case in cases {
                 let path = case.unwrap().path();

@@ -6,7 +6,11 @@ use std::sync::LazyLock;
 
 static TARGET: LazyLock<fuzz::Target> = LazyLock::new(|| {
     let wanted = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    fuzz::TARGETS.iter().find(|(name, _)| *name == wanted).expect("FUZZ_TARGET names a target").1
+    fuzz::TARGETS
+        .iter()
+        .find(|(name, _)| *name == wanted)
+        .expect("FUZZ_TARGET names a target")
+        .1
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));

@@ -50,11 +50,20 @@ type Page = Result<Response, Failure>;
 struct Failure(anyhow::Error);
 
 pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
-    if config.token.as_ref().is_some_and(|token| token.expose_secret().len() < SHORTEST_GOOD_TOKEN) {
-        tracing::warn!("the [admin] token is short enough to guess; make one with `openssl rand -hex 24`");
+    if config
+        .token
+        .as_ref()
+        .is_some_and(|token| token.expose_secret().len() < SHORTEST_GOOD_TOKEN)
+    {
+        tracing::warn!(
+            "the [admin] token is short enough to guess; make one with `openssl rand -hex 24`"
+        );
     }
-    let console =
-        Arc::new(Console { harness, config: config.clone(), guesses: Mutex::new((Instant::now(), 0)) });
+    let console = Arc::new(Console {
+        harness,
+        config: config.clone(),
+        guesses: Mutex::new((Instant::now(), 0)),
+    });
     Router::new()
         .route("/", get(overview::page))
         .route("/exchanges", get(pages::exchanges))
@@ -65,7 +74,10 @@ pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
         .fallback(|| async { pages::missing() })
         .layer(from_fn_with_state(console.clone(), session::require))
         // A link checker's HEAD must not spend the link.
-        .route("/sign-in", get(session::by_link).head(()).post(session::by_token))
+        .route(
+            "/sign-in",
+            get(session::by_link).head(()).post(session::by_token),
+        )
         .layer(DefaultBodyLimit::max(4096))
         .layer(map_response(harden))
         .with_state(console)
@@ -95,7 +107,12 @@ async fn harden(mut response: Response) -> Response {
             ("referrer-policy", "no-referrer"),
             ("x-content-type-options", "nosniff"),
         ]
-        .map(|(name, value)| (axum::http::HeaderName::from_static(name), HeaderValue::from_static(value))),
+        .map(|(name, value)| {
+            (
+                axum::http::HeaderName::from_static(name),
+                HeaderValue::from_static(value),
+            )
+        }),
     );
     response
 }
@@ -109,7 +126,10 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         tracing::error!("the console failed: {:#}", self.0);
-        (StatusCode::INTERNAL_SERVER_ERROR, "This page could not be shown. The bot's log says why.\n")
+        (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "This page could not be shown. The bot's log says why.\n",
+        )
             .into_response()
     }
 }

@@ -19,7 +19,9 @@ use tokio::sync::mpsc;
 
 use super::{Console, Page, Viewer, render};
 use crate::audit::export::Format;
-use crate::audit::{Filters, clipped, duration, local, named, place, result, tokens, tool_name, verdict};
+use crate::audit::{
+    Filters, clipped, duration, local, named, place, result, tokens, tool_name, verdict,
+};
 
 const ROWS: usize = 50;
 const EVENTS: i64 = 50;
@@ -80,38 +82,71 @@ pub(super) async fn exchanges(
     let (status, problem, mut rows) = match given.parse(&zone) {
         Ok(filter) => {
             let read = async {
-                let mut pages = console.harness.store.find(&filter, Order::Newest, Detail::Outline).await?;
+                let mut pages = console
+                    .harness
+                    .store
+                    .find(&filter, Order::Newest, Detail::Outline)
+                    .await?;
                 pages.last = pages.last.min(position.from.unwrap_or(i64::MAX));
                 pages.next(ROWS + 1).await
             };
             (
                 StatusCode::OK,
                 String::new(),
-                console.show(&viewer, &format!("list{}", given.names()), read).await?,
+                console
+                    .show(&viewer, &format!("list{}", given.names()), read)
+                    .await?,
             )
         }
         Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}"), Vec::new()),
     };
     let older = rows.get(ROWS).map(|found| found.seq);
     rows.truncate(ROWS);
-    render(status, &Exchanges { given, problem, rows, older, zone })
+    render(
+        status,
+        &Exchanges {
+            given,
+            problem,
+            rows,
+            older,
+            zone,
+        },
+    )
 }
 
-pub(super) async fn exchange((State(console), Extension(viewer)): Signed, Path(id): Path<String>) -> Page {
+pub(super) async fn exchange(
+    (State(console), Extension(viewer)): Signed,
+    Path(id): Path<String>,
+) -> Page {
     let (store, policy) = (&console.harness.store, console.harness.policy());
-    let Some(exchange) = store.exchange(&id.replace('\0', "")).await? else { return missing() };
+    let Some(exchange) = store.exchange(&id.replace('\0', "")).await? else {
+        return missing();
+    };
     let what = format!("exchange {}", exchange.id);
     let cost = policy.prices.map(|prices| prices.cost(exchange.tokens));
-    let page = Timeline { exchange, cost, zone: policy.timezone.clone() };
-    render(StatusCode::OK, &console.show(&viewer, &what, async { Ok(page) }).await?)
+    let page = Timeline {
+        exchange,
+        cost,
+        zone: policy.timezone.clone(),
+    };
+    render(
+        StatusCode::OK,
+        &console.show(&viewer, &what, async { Ok(page) }).await?,
+    )
 }
 
 pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page {
     let harness = &console.harness;
-    let events = console.show(&viewer, "servers", harness.store.events(EVENTS)).await?;
+    let events = console
+        .show(&viewer, "servers", harness.store.events(EVENTS))
+        .await?;
     render(
         StatusCode::OK,
-        &Servers { catalog: harness.servers.catalog(), events, zone: harness.policy().timezone.clone() },
+        &Servers {
+            catalog: harness.servers.catalog(),
+            events,
+            zone: harness.policy().timezone.clone(),
+        },
     )
 }
 
@@ -120,13 +155,19 @@ pub(super) async fn export(
     Path(name): Path<String>,
     Query(mut given): Query<Filters>,
 ) -> Page {
-    let Ok(format) = Format::from_str(&name, false) else { return missing() };
+    let Ok(format) = Format::from_str(&name, false) else {
+        return missing();
+    };
     given.drop_blanks();
     let filter = match given.parse(&console.harness.policy().timezone) {
         Ok(filter) => filter,
         Err(error) => return Ok((StatusCode::BAD_REQUEST, format!("{error:#}\n")).into_response()),
     };
-    console.harness.store.record_event("exported", &viewer.0, &format!("{name}{}", given.names())).await?;
+    console
+        .harness
+        .store
+        .record_event("exported", &viewer.0, &format!("{name}{}", given.names()))
+        .await?;
     let (sender, mut pieces) = mpsc::channel(1);
     tokio::spawn(async move {
         // An error breaks the download off, so that a part cannot pass for the whole.
@@ -137,10 +178,24 @@ pub(super) async fn export(
             let _ = sender.send(Err(error)).await;
         }
     });
-    let kind = if format == Format::Csv { "text/csv; charset=utf-8" } else { "application/jsonl" };
-    let headers =
-        [(CONTENT_TYPE, kind.into()), (CONTENT_DISPOSITION, format!("attachment; filename=audit.{name}"))];
-    Ok((headers, Body::from_stream(futures::stream::poll_fn(move |context| pieces.poll_recv(context))))
+    let kind = if format == Format::Csv {
+        "text/csv; charset=utf-8"
+    } else {
+        "application/jsonl"
+    };
+    let headers = [
+        (CONTENT_TYPE, kind.into()),
+        (
+            CONTENT_DISPOSITION,
+            format!("attachment; filename=audit.{name}"),
+        ),
+    ];
+    Ok((
+        headers,
+        Body::from_stream(futures::stream::poll_fn(move |context| {
+            pieces.poll_recv(context)
+        })),
+    )
         .into_response())
 }
 
@@ -154,7 +209,11 @@ async fn send_all(
     format: Format,
     to: &mpsc::Sender<anyhow::Result<Vec<u8>>>,
 ) -> anyhow::Result<()> {
-    let mut pages = console.harness.store.find(filter, Order::Oldest, Detail::Whole).await?;
+    let mut pages = console
+        .harness
+        .store
+        .find(filter, Order::Oldest, Detail::Whole)
+        .await?;
     to.send(Ok(format.header())).await?;
     while let page = pages.next(Pages::BATCH).await?
         && !page.is_empty()
@@ -166,7 +225,10 @@ async fn send_all(
 
 impl Exchanges {
     fn value(&self, name: &str) -> &str {
-        self.given.pairs().find(|(given, _)| *given == name).map_or("", |(_, value)| value)
+        self.given
+            .pairs()
+            .find(|(given, _)| *given == name)
+            .map_or("", |(_, value)| value)
     }
 
     fn choices(&self) -> [(&str, &[&str]); 4] {
@@ -183,12 +245,18 @@ impl Exchanges {
     }
 
     fn query(&self) -> String {
-        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(self.given.pairs()).finish()
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(self.given.pairs())
+            .finish()
     }
 }
 
 impl Servers {
     fn tools(&self, server: &str) -> Vec<&Arc<Tool>> {
-        self.catalog.tools.iter().filter(|tool| tool.server == server).collect()
+        self.catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == server)
+            .collect()
     }
 }

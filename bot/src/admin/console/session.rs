@@ -36,29 +36,50 @@ pub struct Credentials {
 
 pub async fn link(store: &Store, console_url: &str, who: &str) -> Result<String> {
     let key = new_key();
-    store.issue_pass(&digest("link", &key), who, LINK_LIFE).await?;
+    store
+        .issue_pass(&digest("link", &key), who, LINK_LIFE)
+        .await?;
     Ok(format!("{console_url}/sign-in?key={key}"))
 }
 
-pub(super) async fn require(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Page {
-    let Some(who) = console.identify(request.headers()).await? else { return console.refusal("") };
+pub(super) async fn require(
+    State(console): State<Arc<Console>>,
+    mut request: Request,
+    next: Next,
+) -> Page {
+    let Some(who) = console.identify(request.headers()).await? else {
+        return console.refusal("");
+    };
     request.extensions_mut().insert(Viewer(who));
     Ok(next.run(request).await)
 }
 
-pub(super) async fn by_link(State(console): State<Arc<Console>>, Query(given): Query<Credentials>) -> Page {
-    match console.harness.store.spend_pass(&digest("link", &given.key)).await? {
+pub(super) async fn by_link(
+    State(console): State<Arc<Console>>,
+    Query(given): Query<Credentials>,
+) -> Page {
+    match console
+        .harness
+        .store
+        .spend_pass(&digest("link", &given.key))
+        .await?
+    {
         Some(who) => console.begin_session(&who).await,
         None if given.key.is_empty() => console.refusal(""),
         None => console.refusal("That link has been used, or is too old."),
     }
 }
 
-pub(super) async fn by_token(State(console): State<Arc<Console>>, Form(given): Form<Credentials>) -> Page {
+pub(super) async fn by_token(
+    State(console): State<Arc<Console>>,
+    Form(given): Form<Credentials>,
+) -> Page {
     if console.is_token(&given.token) {
         return console.begin_session(TOKEN_HOLDER).await;
     }
-    console.refusal("That is not the admin token, or too many wrong ones were tried in the last minute.")
+    console.refusal(
+        "That is not the admin token, or too many wrong ones were tried in the last minute.",
+    )
 }
 
 pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> Page {
@@ -76,17 +97,28 @@ impl Console {
         if let Some(who) = self.session_holder(headers).await? {
             return Ok(Some(who));
         }
-        let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let authorization = headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
         let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Ok(bearer.is_some_and(|(_, token)| self.is_token(token)).then(|| TOKEN_HOLDER.into()))
+        Ok(bearer
+            .is_some_and(|(_, token)| self.is_token(token))
+            .then(|| TOKEN_HOLDER.into()))
     }
 
     async fn session_holder(&self, headers: &HeaderMap) -> Result<Option<String>> {
-        let Some(key) = session_key(headers) else { return Ok(None) };
-        let who = self.harness.store.pass_holder(&self.session_name(key)).await?;
+        let Some(key) = session_key(headers) else {
+            return Ok(None);
+        };
+        let who = self
+            .harness
+            .store
+            .pass_holder(&self.session_name(key))
+            .await?;
         // Someone who is taken off `[admin] users` is signed out.
         Ok(who.filter(|who| {
-            [TOKEN_HOLDER, OPERATOR].contains(&who.as_str()) || self.harness.policy().admins.contains(who)
+            [TOKEN_HOLDER, OPERATOR].contains(&who.as_str())
+                || self.harness.policy().admins.contains(who)
         }))
     }
 
@@ -95,14 +127,20 @@ impl Console {
         if guesses.0.elapsed() > Duration::from_secs(60) {
             *guesses = (Instant::now(), 0);
         }
-        let matches = Sha256::digest(self.token()).as_slice().ct_eq(&Sha256::digest(given.trim()));
-        let is_right = bool::from(matches) && !self.token().is_empty() && guesses.1 < GUESSES_PER_MINUTE;
+        let matches = Sha256::digest(self.token())
+            .as_slice()
+            .ct_eq(&Sha256::digest(given.trim()));
+        let is_right =
+            bool::from(matches) && !self.token().is_empty() && guesses.1 < GUESSES_PER_MINUTE;
         guesses.1 = guesses.1.saturating_add(u32::from(!is_right));
         is_right
     }
 
     fn token(&self) -> &str {
-        self.config.token.as_ref().map_or("", |token| token.expose_secret().trim())
+        self.config
+            .token
+            .as_ref()
+            .map_or("", |token| token.expose_secret().trim())
     }
 
     /// Changing the token ends every session.
@@ -121,7 +159,11 @@ impl Console {
     }
 
     fn with_cookie(&self, key: &str, life: Duration) -> Response {
-        let secure = if self.config.console_url().starts_with("https:") { "; Secure" } else { "" };
+        let secure = if self.config.console_url().starts_with("https:") {
+            "; Secure"
+        } else {
+            ""
+        };
         let cookie = format!(
             "{COOKIE_NAME}={key}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
             life.as_secs()
@@ -132,13 +174,19 @@ impl Console {
     fn refusal(&self, problem: &str) -> Page {
         super::render(
             StatusCode::UNAUTHORIZED,
-            &pages::SignIn { problem, takes_token: !self.token().is_empty() },
+            &pages::SignIn {
+                problem,
+                takes_token: !self.token().is_empty(),
+            },
         )
     }
 }
 
 fn session_key(headers: &HeaderMap) -> Option<&str> {
-    let cookies = headers.get_all(COOKIE).iter().filter_map(|value| value.to_str().ok());
+    let cookies = headers
+        .get_all(COOKIE)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     cookies
         .flat_map(|all| all.split(';'))
         .find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use harness::exchange::Platform;
-use serenity::all::{ApplicationFlags, CurrentApplicationInfo, GuildChannel, GuildId, Http, UserId};
+use serenity::all::{
+    ApplicationFlags, CurrentApplicationInfo, GuildChannel, GuildId, Http, UserId,
+};
 
 use super::{Report, channels, explained};
 use crate::config::{Config, DiscordConfig};
@@ -28,7 +30,10 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
     report.pass("discord token", format_args!("signed in as {}", me.name));
     report.check(
         "discord intents",
-        intents(&application, discord.follow_threads.unwrap_or(config.follow_threads)),
+        intents(
+            &application,
+            discord.follow_threads.unwrap_or(config.follow_threads),
+        ),
     );
     if application.interactions_endpoint_url.is_some() {
         report.fail(
@@ -37,11 +42,21 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
         );
     }
     if discord.guilds.is_empty() {
-        report.fail("discord", "`guilds` is empty; list the ids of the servers whose members may ask");
+        report.fail(
+            "discord",
+            "`guilds` is empty; list the ids of the servers whose members may ask",
+        );
     }
-    let bot = Bot { http, user: me.id, invite_link: discord_invite_link(Some(application.id)) };
+    let bot = Bot {
+        http,
+        user: me.id,
+        invite_link: discord_invite_link(Some(application.id)),
+    };
     for guild in &discord.guilds {
-        report.check(&format!("discord server {guild}"), bot.permissions(*guild, None).await);
+        report.check(
+            &format!("discord server {guild}"),
+            bot.permissions(*guild, None).await,
+        );
     }
     for id in channels(config, Platform::Discord) {
         report.check(&format!("discord channel {id}"), bot.channel(id).await);
@@ -49,13 +64,20 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
 }
 
 fn intents(application: &CurrentApplicationInfo, follow_threads: bool) -> Result<&'static str> {
-    let content =
-        ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
-    match (follow_threads, application.flags.is_some_and(|flags| flags.intersects(content))) {
+    let content = ApplicationFlags::GATEWAY_MESSAGE_CONTENT
+        | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
+    match (
+        follow_threads,
+        application
+            .flags
+            .is_some_and(|flags| flags.intersects(content)),
+    ) {
         (false, _) => Ok("it needs no privileged intent"),
         (true, true) => Ok("Message Content is on"),
         (true, false) => {
-            bail!("follow_threads needs Message Content; turn it on under Bot in the Developer Portal")
+            bail!(
+                "follow_threads needs Message Content; turn it on under Bot in the Developer Portal"
+            )
         }
     }
 }
@@ -63,7 +85,10 @@ fn intents(application: &CurrentApplicationInfo, follow_threads: bool) -> Result
 impl Bot {
     async fn channel(&self, id: &str) -> Result<String> {
         let found = call("show the channel", self.http.get_channel(id.parse()?)).await;
-        let channel = found.context("check the id")?.guild().context("it is in no server; check the id")?;
+        let channel = found
+            .context("check the id")?
+            .guild()
+            .context("it is in no server; check the id")?;
         self.permissions(channel.guild_id, Some(&channel)).await
     }
 
@@ -72,16 +97,27 @@ impl Bot {
             call("show the server", self.http.get_guild(guild)),
             call("show the server", self.http.get_member(guild, self.user))
         );
-        let (guild, member) =
-            found.with_context(|| format!("check the id, or invite the bot with {}", self.invite_link))?;
+        let (guild, member) = found.with_context(|| {
+            format!("check the id, or invite the bot with {}", self.invite_link)
+        })?;
         let (place, held, fix) = match channel {
-            Some(channel) => {
-                (&channel.name, guild.user_permissions_in(channel, &member), "the channel's settings")
-            }
-            None => (&guild.name, guild.member_permissions(&member), &*self.invite_link),
+            Some(channel) => (
+                &channel.name,
+                guild.user_permissions_in(channel, &member),
+                "the channel's settings",
+            ),
+            None => (
+                &guild.name,
+                guild.member_permissions(&member),
+                &*self.invite_link,
+            ),
         };
         let missing = DISCORD_PERMISSIONS.difference(held).get_permission_names();
-        ensure!(missing.is_empty(), "the bot lacks {} in {place}; grant that with {fix}", missing.join(", "));
+        ensure!(
+            missing.is_empty(),
+            "the bot lacks {} in {place}; grant that with {fix}",
+            missing.join(", ")
+        );
         Ok(format!("the bot has its permissions in {place}"))
     }
 }

@@ -49,7 +49,11 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
         0 => writeln!(stdout(), "\nNothing failed.")?,
         count => writeln!(stdout(), "\n{count} failed.")?,
     }
-    Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.failures == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 impl Report {
@@ -85,25 +89,31 @@ fn line(mark: &str, part: &str, finding: impl Display) {
 fn explained(section: &str) -> impl Fn(SendError) -> anyhow::Error {
     move |error| match error {
         SendError::Refused(why) | SendError::SignedOut(why) => anyhow!(why),
-        other => anyhow!("{other}; check the network, and `api_url` under [{section}] if it is set"),
+        other => {
+            anyhow!("{other}; check the network, and `api_url` under [{section}] if it is set")
+        }
     }
 }
 
 async fn store(config: &Config) -> Result<String> {
     let test = async {
         let store = Store::open(config.database()?).await?;
-        let written = store.set("doctor", &jiff::Timestamp::now().to_string()).await;
+        let written = store
+            .set("doctor", &jiff::Timestamp::now().to_string())
+            .await;
         store.close().await;
         written.map(|_| format!("{} can be written", store.database))
     };
-    test.await.context("check `database` under [audit], and that this user may write to it")
+    test.await
+        .context("check `database` under [audit], and that this user may write to it")
 }
 
 async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     let servers = match Servers::start(config.servers.clone(), config.home()) {
         Ok(servers) => servers,
         Err(error) => {
-            let servers = Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+            let servers =
+                Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
             report.fail("lock", format_args!("{error:#}"));
             servers
         }
@@ -113,10 +123,19 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     for server in &catalog.servers {
         let (name, part) = (&server.name, format!("server {}", server.name));
         let tools = || catalog.tools.iter().filter(|tool| tool.server == *name);
-        let held: Vec<_> = tools().filter(|tool| tool.is_held()).map(|tool| tool.name.as_str()).collect();
-        let approved = tools().filter(|tool| tool.state == ToolState::Approved).count();
+        let held: Vec<_> = tools()
+            .filter(|tool| tool.is_held())
+            .map(|tool| tool.name.as_str())
+            .collect();
+        let approved = tools()
+            .filter(|tool| tool.state == ToolState::Approved)
+            .count();
         if let Some(cause) = &server.down {
-            let detail = server.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+            let detail = server
+                .detail
+                .as_ref()
+                .map(|detail| format!(" ({detail})"))
+                .unwrap_or_default();
             report.fail(
                 &part,
                 format_args!("{cause}{detail}; check [servers.{name}], and that the server runs"),
@@ -124,7 +143,10 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
         } else if !held.is_empty() {
             report.fail(
                 &part,
-                format_args!("held for review: {}; run `onlooker tools approve`", held.join(", ")),
+                format_args!(
+                    "held for review: {}; run `onlooker tools approve`",
+                    held.join(", ")
+                ),
             );
         } else if approved == 0 {
             report.fail(
@@ -132,10 +154,16 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
                 "no tool is allowed; `onlooker tools` says why, and `allow` names those to offer",
             );
         } else {
-            report.pass(&part, format_args!("{approved} of its {} tools are approved", tools().count()));
+            report.pass(
+                &part,
+                format_args!("{approved} of its {} tools are approved", tools().count()),
+            );
         }
         if server.instructions_changed {
-            report.warn(&part, "its instructions changed; run `onlooker tools approve`");
+            report.warn(
+                &part,
+                "its instructions changed; run `onlooker tools approve`",
+            );
         }
     }
     Ok(catalog)
@@ -172,7 +200,13 @@ fn posted_to(config: &Config) -> impl Iterator<Item = &String> {
 
 /// The platform's channels that rules, schedules and alerts name.
 fn channels(config: &Config, platform: Platform) -> BTreeSet<&str> {
-    let ruled = config.access.iter().flat_map(|rule| rule.channels.iter().flatten());
+    let ruled = config
+        .access
+        .iter()
+        .flat_map(|rule| rule.channels.iter().flatten());
     let named = ruled.chain(posted_to(config));
-    named.map(String::as_str).filter(|id| *id != "*" && platform_of(id) == platform).collect()
+    named
+        .map(String::as_str)
+        .filter(|id| *id != "*" && platform_of(id) == platform)
+        .collect()
 }

@@ -21,14 +21,24 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
         Ok(model) => model,
         Err(error) => return report.fail("model", format_args!("{error:#}")),
     };
-    let asker = Asker { model: &*model, policy };
+    let asker = Asker {
+        model: &*model,
+        policy,
+    };
     let works = report.check("model", asker.probe().await);
-    let rules = (0..policy.rules.len()).map(|rule| (format!("rule {}", rule + 1), Grant::Rules(vec![rule])));
-    let unruled = policy.rules.is_empty().then(|| ("every member".to_owned(), Grant::Everything));
+    let rules = (0..policy.rules.len())
+        .map(|rule| (format!("rule {}", rule + 1), Grant::Rules(vec![rule])));
+    let unruled = policy
+        .rules
+        .is_empty()
+        .then(|| ("every member".to_owned(), Grant::Everything));
     for (part, grant) in rules.chain(unruled) {
         let offer = policy.offer(&grant, catalog.clone(), &*model);
         if offer.tools.is_empty() {
-            report.warn(&part, "it offers no tool now; compare its patterns with `onlooker tools`");
+            report.warn(
+                &part,
+                "it offers no tool now; compare its patterns with `onlooker tools`",
+            );
         } else {
             report.check(&part, asker.weigh(&offer, works).await);
         }
@@ -43,16 +53,26 @@ struct Asker<'a> {
 impl Asker<'_> {
     /// A server without tool support may drop the tools silently, so the answer must hold what only a call gives.
     async fn probe(&self) -> Result<String> {
-        let (name, code) = (self.model.name(), format!("{:06}", rand::random_range(100_000..1_000_000)));
-        let schema =
-            json!({"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]});
-        let tool =
-            ToolSpec { name: PROBE.into(), description: "The code that opens a locker.".into(), schema };
-        let prefix = self.model.prefix("Answer with the tool, in a few words.", &[tool]);
+        let (name, code) = (
+            self.model.name(),
+            format!("{:06}", rand::random_range(100_000..1_000_000)),
+        );
+        let schema = json!({"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]});
+        let tool = ToolSpec {
+            name: PROBE.into(),
+            description: "The code that opens a locker.".into(),
+            schema,
+        };
+        let prefix = self
+            .model
+            .prefix("Answer with the tool, in a few words.", &[tool]);
         let mut transcript = vec![Message::User("What is the code of locker B7?".into())];
         let reply = self.ask(&prefix, &transcript).await?;
         ensure!(
-            reply.calls.iter().any(|call| call.name == PROBE && call.arguments["locker"].is_string()),
+            reply
+                .calls
+                .iter()
+                .any(|call| call.name == PROBE && call.arguments["locker"].is_string()),
             "{name} answers, but did not call the tool that it was given; choose a model that calls tools, \
              and on your own server turn tool calls on (see docs/models.md)"
         );
@@ -81,17 +101,30 @@ impl Asker<'_> {
             "{tools} tools take about {estimate} tokens, and leave the model no room; narrow `allow` or the rule"
         );
         if !model_works {
-            return Ok(format!("{tools} tools, about {estimate} tokens before each question"));
+            return Ok(format!(
+                "{tools} tools, about {estimate} tokens before each question"
+            ));
         }
-        let reply = self.ask(&offer.prefix, &[Message::User("Say OK.".into())]).await;
-        let tokens = reply.with_context(|| format!("the model did not take its {tools} tools"))?.tokens;
-        Ok(format!("{tools} tools, {} tokens before each question", tokens.input + tokens.cached))
+        let reply = self
+            .ask(&offer.prefix, &[Message::User("Say OK.".into())])
+            .await;
+        let tokens = reply
+            .with_context(|| format!("the model did not take its {tools} tools"))?
+            .tokens;
+        Ok(format!(
+            "{tools} tools, {} tokens before each question",
+            tokens.input + tokens.cached
+        ))
     }
 
     async fn ask(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply> {
-        let reply =
-            tokio::time::timeout(self.policy.limits.deadline, self.model.complete(prefix, transcript)).await;
-        Ok(reply
-            .context("no answer in time; check the model's server, or raise `deadline` under [limits]")??)
+        let reply = tokio::time::timeout(
+            self.policy.limits.deadline,
+            self.model.complete(prefix, transcript),
+        )
+        .await;
+        Ok(reply.context(
+            "no answer in time; check the model's server, or raise `deadline` under [limits]",
+        )??)
     }
 }

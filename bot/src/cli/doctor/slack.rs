@@ -15,11 +15,17 @@ pub async fn check(slack: &SlackConfig, config: &Config, report: &mut Report) {
         Ok(both) => both,
         Err(error) => return report.fail("slack", format_args!("{error:#}")),
     };
-    let me = Directory::default().me(&api).await.map(|me| format!("signed in to the workspace {}", me.team));
+    let me = Directory::default()
+        .me(&api)
+        .await
+        .map(|me| format!("signed in to the workspace {}", me.team));
     let is_signed_in = report.check("slack bot_token", me.map_err(explained("slack")));
     match mode {
         SlackMode::Socket { app_token } => {
-            let opened = api.open_socket(app_token).await.map(|_| "it can open a socket");
+            let opened = api
+                .open_socket(app_token)
+                .await
+                .map(|_| "it can open a socket");
             report.check("slack app_token", opened.map_err(explained("slack")));
         }
         SlackMode::Http { .. } => {
@@ -34,8 +40,10 @@ pub async fn check(slack: &SlackConfig, config: &Config, report: &mut Report) {
     }
     match api.scopes().await {
         Some(granted) => drop(report.check("slack scopes", scopes(&granted, config))),
-        None => report
-            .warn("slack scopes", "Slack did not list them; compare the app with deploy/slack-manifest.json"),
+        None => report.warn(
+            "slack scopes",
+            "Slack did not list them; compare the app with deploy/slack-manifest.json",
+        ),
     }
     for id in channels(config, Platform::Slack) {
         report.check(&format!("slack channel {id}"), channel(&api, id).await);
@@ -46,8 +54,11 @@ fn scopes(granted: &[String], config: &Config) -> Result<String> {
     let uses_groups = config.access.iter().any(|rule| rule.groups.is_some());
     let mut needed = slack_scopes();
     needed.retain(|scope| uses_groups || scope != "usergroups:read");
-    let missing: Vec<_> =
-        needed.iter().filter(|scope| !granted.contains(scope)).map(String::as_str).collect();
+    let missing: Vec<_> = needed
+        .iter()
+        .filter(|scope| !granted.contains(scope))
+        .map(String::as_str)
+        .collect();
     ensure!(
         missing.is_empty(),
         "add {} under OAuth & Permissions, and reinstall the app",
@@ -59,6 +70,9 @@ fn scopes(granted: &[String], config: &Config) -> Result<String> {
 async fn channel(api: &Api, id: &str) -> Result<String> {
     let found: Value = api.get("conversations.info", &[("channel", id)]).await?;
     let name = found["channel"]["name"].as_str().unwrap_or(id);
-    ensure!(found["channel"]["is_member"] != false, "the bot is not in #{name}; invite it there");
+    ensure!(
+        found["channel"]["is_member"] != false,
+        "the bot is not in #{name}; invite it there"
+    );
     Ok(format!("the bot is in #{name}"))
 }

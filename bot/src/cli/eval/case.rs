@@ -51,9 +51,13 @@ struct Recorded {
 impl Case {
     /// Expects what this exchange did, but for the figures that were flagged in it.
     pub fn of(exchange: &Exchange, context: String) -> Self {
-        let calls = exchange.lookups.iter().filter(|lookup| !lookup.server.is_empty());
-        let calls: Vec<_> =
-            calls.filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error)).collect();
+        let calls = exchange
+            .lookups
+            .iter()
+            .filter(|lookup| !lookup.server.is_empty());
+        let calls: Vec<_> = calls
+            .filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error))
+            .collect();
         let mut tools: Vec<_> = calls
             .iter()
             .filter(|lookup| lookup.status == LookupStatus::Ok)
@@ -61,7 +65,10 @@ impl Case {
             .collect();
         tools.sort();
         tools.dedup();
-        let mut figures = unsupported(exchange.answer.as_deref().unwrap_or_default(), &exchange.question);
+        let mut figures = unsupported(
+            exchange.answer.as_deref().unwrap_or_default(),
+            &exchange.question,
+        );
         figures.retain(|figure| !exchange.unverified.contains(figure));
         let results = calls.iter().map(|lookup| Recorded {
             tool: tool_name(lookup),
@@ -70,7 +77,11 @@ impl Case {
             text: lookup.result.clone(),
             structured: lookup.structured.clone(),
         });
-        let expect = Expectations { tools, figures, phrases: Vec::new() };
+        let expect = Expectations {
+            tools,
+            figures,
+            phrases: Vec::new(),
+        };
         Self {
             question: exchange.question.clone(),
             context,
@@ -83,9 +94,14 @@ impl Case {
     pub fn check(&self) -> Result<()> {
         ensure!(!self.question.trim().is_empty(), "`question` is empty");
         for result in &self.results {
-            let is_json = |text: &String| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
+            let is_json =
+                |text: &String| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
             ensure!(
-                result.structured.iter().chain([&result.arguments]).all(is_json),
+                result
+                    .structured
+                    .iter()
+                    .chain([&result.arguments])
+                    .all(is_json),
                 "`arguments` or `structured` of {} is not JSON",
                 result.tool
             );
@@ -95,15 +111,24 @@ impl Case {
 
     /// The result of the same call, or else of the call to this tool that has the most arguments in common.
     pub fn replay(&self, tool: &Tool, arguments: &Value) -> Result<Output, CallError> {
-        let failure = |message: &str| CallError { kind: CallErrorKind::Reported, message: message.into() };
+        let failure = |message: &str| CallError {
+            kind: CallErrorKind::Reported,
+            message: message.into(),
+        };
         let likeness = |result: &&Recorded| {
             let recorded: Value = serde_json::from_str(&result.arguments).unwrap_or_default();
-            let shared =
-                arguments.as_object().into_iter().flatten().filter(|(name, value)| recorded[name] == **value);
+            let shared = arguments
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(name, value)| recorded[name] == **value);
             (recorded == *arguments, shared.count())
         };
-        let candidates =
-            self.results.iter().rev().filter(|result| names(&result.tool, &tool.server, &tool.name));
+        let candidates = self
+            .results
+            .iter()
+            .rev()
+            .filter(|result| names(&result.tool, &tool.server, &tool.name));
         let result = candidates
             .max_by_key(likeness)
             .ok_or_else(|| failure("this case has no recorded result of this tool"))?;
@@ -111,23 +136,33 @@ impl Case {
             return Err(failure(&result.text));
         }
         let structured = result.structured.clone().filter(|json| !json.is_empty());
-        Ok(Output { text: result.text.clone(), structured })
+        Ok(Output {
+            text: result.text.clone(),
+            structured,
+        })
     }
 
     /// Each way in which the exchange falls short.
     pub fn faults(&self, exchange: &Exchange) -> Vec<String> {
         if exchange.outcome != Outcome::Answered {
-            return vec![format!("{}: {}", exchange.outcome, exchange.reason.as_deref().unwrap_or_default())];
+            return vec![format!(
+                "{}: {}",
+                exchange.outcome,
+                exchange.reason.as_deref().unwrap_or_default()
+            )];
         }
-        let cells = exchange.exhibits.iter().flat_map(|exhibit| exhibit.table.rows.iter().flatten());
-        let shown = cells.fold(exchange.answer.clone().unwrap_or_default(), |shown, cell| {
-            shown + "\n" + &cell.to_string()
-        });
+        let cells = exchange
+            .exhibits
+            .iter()
+            .flat_map(|exhibit| exhibit.table.rows.iter().flatten());
+        let shown = cells.fold(
+            exchange.answer.clone().unwrap_or_default(),
+            |shown, cell| shown + "\n" + &cell.to_string(),
+        );
         let was_called = |tool: &str| {
-            exchange
-                .lookups
-                .iter()
-                .any(|lookup| lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool))
+            exchange.lookups.iter().any(|lookup| {
+                lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool)
+            })
         };
         let has_phrase = |phrase: &str| tabular::fold(&shown).contains(&tabular::fold(phrase));
         let has_figure = |figure: &str| match unsupported(figure, "").is_empty() {
@@ -135,15 +170,27 @@ impl Case {
             true => has_phrase(figure),
             false => unsupported(figure, &shown).is_empty(),
         };
-        let Expectations { tools, figures, phrases } = &self.expect;
-        let uncalled =
-            tools.iter().filter(|tool| !was_called(tool)).map(|tool| format!("did not look up {tool}"));
+        let Expectations {
+            tools,
+            figures,
+            phrases,
+        } = &self.expect;
+        let uncalled = tools
+            .iter()
+            .filter(|tool| !was_called(tool))
+            .map(|tool| format!("did not look up {tool}"));
         let absent = figures
             .iter()
             .filter(|figure| !has_figure(figure))
             .chain(phrases.iter().filter(|phrase| !has_phrase(phrase)));
-        let unverified = exchange.unverified.iter().map(|figure| format!("states {figure} without support"));
-        uncalled.chain(absent.map(|text| format!("does not say {text}"))).chain(unverified).collect()
+        let unverified = exchange
+            .unverified
+            .iter()
+            .map(|figure| format!("states {figure} without support"));
+        uncalled
+            .chain(absent.map(|text| format!("does not say {text}")))
+            .chain(unverified)
+            .collect()
     }
 }
 

@@ -58,7 +58,14 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
             added?.display()
         ));
     }
-    let config = Config::load(path, if args.live { Needs::Answering } else { Needs::Replaying })?;
+    let config = Config::load(
+        path,
+        if args.live {
+            Needs::Answering
+        } else {
+            Needs::Replaying
+        },
+    )?;
     let cases = load(&config.home().join(FOLDER), &args.only).map_err(usage)?;
     let current = Arc::new(Mutex::new(Case::default()));
     let app = if args.live {
@@ -67,10 +74,23 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         let case = current.clone();
         let replay = Box::new(move |tool: &_, arguments: &_| case.lock().replay(tool, arguments));
         let servers = Servers::replaying(&config.servers, config.home(), replay).map_err(usage)?;
-        App::with_parts(&config, config.model().and_then(harness::model::connect).map_err(usage)?, servers)
-            .await?
+        App::with_parts(
+            &config,
+            config
+                .model()
+                .and_then(harness::model::connect)
+                .map_err(usage)?,
+            servers,
+        )
+        .await?
     };
-    let outcome = try_all(&app, cases, &current, if args.live { "eval" } else { "eval-recorded" }).await;
+    let outcome = try_all(
+        &app,
+        cases,
+        &current,
+        if args.live { "eval" } else { "eval-recorded" },
+    )
+    .await;
     app.close().await;
     outcome
 }
@@ -87,7 +107,9 @@ async fn try_all(
     let total = |tokens: Tokens| amount(tokens.input + tokens.cached + tokens.output);
     for (name, case) in cases {
         *current.lock() = case.clone();
-        let exchange = terminal.rehearse(channel, &case.question, &case.context).await?;
+        let exchange = terminal
+            .rehearse(channel, &case.question, &case.context)
+            .await?;
         let faults = case.faults(&exchange);
         let verdict = match (faults.is_empty(), case.known_failure) {
             (true, _) => "pass",
@@ -104,15 +126,27 @@ async fn try_all(
             one_line(&name),
             exchange.id
         ))?;
-        print(&faults.iter().map(|fault| format!("       {}\n", one_line(fault))).collect::<String>())?;
-        ensure!(exchange.outcome != harness::exchange::Outcome::Stopped, "stopped");
+        print(
+            &faults
+                .iter()
+                .map(|fault| format!("       {}\n", one_line(fault)))
+                .collect::<String>(),
+        )?;
+        ensure!(
+            exchange.outcome != harness::exchange::Outcome::Stopped,
+            "stopped"
+        );
     }
     print(&format!(
         "{passed} of {count} passed, with {} tokens in {}\n",
         total(tokens),
         duration(milliseconds)
     ))?;
-    Ok(if regressions == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if regressions == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
@@ -121,21 +155,31 @@ async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
         .await?
         .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
     ensure!(!exchange.erased, "exchange {id} was erased");
-    let lacks_result =
-        |lookup: &harness::exchange::Lookup| lookup.result.is_empty() && lookup.structured.is_none();
+    let lacks_result = |lookup: &harness::exchange::Lookup| {
+        lookup.result.is_empty() && lookup.structured.is_none()
+    };
     if exchange.lookups.iter().any(lacks_result) {
-        tracing::warn!("a lookup of {id} has no result on record; fill it in, or use `eval --live`");
+        tracing::warn!(
+            "a lookup of {id} has no result on record; fill it in, or use `eval --live`"
+        );
     }
     let history = store.history(&exchange, None, EARLIER_QUESTIONS).await?;
-    let earlier = history
-        .iter()
-        .rev()
-        .map(|earlier| format!("Question: {}\nAnswer: {}\n", earlier.question, earlier.answer));
+    let earlier = history.iter().rev().map(|earlier| {
+        format!(
+            "Question: {}\nAnswer: {}\n",
+            earlier.question, earlier.answer
+        )
+    });
     let case = Case::of(&exchange, earlier.collect::<String>() + &exchange.quoted);
 
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot create {}", folder.display()))?;
     let path = folder.join(format!("{}.toml", exchange.id));
-    let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&path);
     let mut file = file.with_context(|| format!("cannot create {}", path.display()))?;
     write!(file, "{PREAMBLE}{}", toml::to_string(&case)?)?;
     Ok(path)
@@ -146,7 +190,11 @@ fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
     let mut names = Vec::new();
     for entry in std::fs::read_dir(folder).into_iter().flatten() {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        names.extend(name.strip_suffix(".toml").filter(|name| !name.starts_with('.')).map(str::to_owned));
+        names.extend(
+            name.strip_suffix(".toml")
+                .filter(|name| !name.starts_with('.'))
+                .map(str::to_owned),
+        );
     }
     ensure!(
         !names.is_empty(),
@@ -155,14 +203,18 @@ fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
     );
     names.sort();
     if let Some(unknown) = only.iter().find(|name| !names.contains(name)) {
-        return Err(anyhow!("there is no case {unknown:?}; there are {}", names.join(", ")));
+        return Err(anyhow!(
+            "there is no case {unknown:?}; there are {}",
+            names.join(", ")
+        ));
     }
     names.retain(|name| only.is_empty() || only.contains(name));
     let read = |name: String| {
         let path = folder.join(format!("{name}.toml"));
         let case = toml::from_str::<Case>(&file::read_text(&path)?).map_err(anyhow::Error::from);
-        let case =
-            case.and_then(|case| case.check().map(|()| case)).with_context(|| path.display().to_string())?;
+        let case = case
+            .and_then(|case| case.check().map(|()| case))
+            .with_context(|| path.display().to_string())?;
         Ok((name, case))
     };
     names.into_iter().map(read).collect()

@@ -48,16 +48,24 @@ pub struct Args {
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let path = std::path::absolute(path)?;
-    let home = path.parent().context("--config must name a file").map_err(usage)?;
+    let home = path
+        .parent()
+        .context("--config must name a file")
+        .map_err(usage)?;
     refuse_to_replace(&path, args.force)?;
     std::fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
-    let dialog = Dialog { unattended: args.yes };
+    let dialog = Dialog {
+        unattended: args.yes,
+    };
     let mut secrets = Secrets::beside(&path, dialog).map_err(usage)?;
 
     let mut sources = Sources::new(home, args.force);
     let given = match &args.sources[..] {
         [] => {
-            vec![dialog.ask_until(sources::QUESTION, required("name a database, a server or a JSON file"))?]
+            vec![dialog.ask_until(
+                sources::QUESTION,
+                required("name a database, a server or a JSON file"),
+            )?]
         }
         given => given.to_vec(),
     };
@@ -75,7 +83,11 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         model.section(),
         review.sections,
     );
-    let unset = secrets.save(&format!("{}{}{platforms}", model.section(), review.sections))?;
+    let unset = secrets.save(&format!(
+        "{}{}{platforms}",
+        model.section(),
+        review.sections
+    ))?;
     review.write_lock()?;
     setup::write(&path, &text)?;
     sources.keep();
@@ -86,8 +98,14 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     if !unset.is_empty() {
         say(&format!("Fill in {} in .env.", unset.join(", ")))?;
     }
-    let next = if platforms.contains("[slack]") || platforms.contains("[discord]") { "serve" } else { "ask" };
-    say(&format!("Next: `onlooker doctor` tests each part, and `onlooker {next}` starts it."))?;
+    let next = if platforms.contains("[slack]") || platforms.contains("[discord]") {
+        "serve"
+    } else {
+        "ask"
+    };
+    say(&format!(
+        "Next: `onlooker doctor` tests each part, and `onlooker {next}` starts it."
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -101,7 +119,9 @@ async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Cho
         None => {
             let parse = |answer: &str| match answer {
                 "" => Ok(Provider::Anthropic),
-                _ => Provider::from_str(answer, true).map_err(|_| anyhow!("Type one of the three.")),
+                _ => {
+                    Provider::from_str(answer, true).map_err(|_| anyhow!("Type one of the three."))
+                }
             };
             let question = "Which model API: anthropic, openai or openai-chat? [anthropic]";
             Choice::of(dialog.ask_until(question, parse)?, &secrets.variables)
@@ -110,13 +130,16 @@ async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Cho
     choice.name = args.model.clone().unwrap_or(choice.name);
     choice.base_url = args.base_url.clone().or(choice.base_url);
     if choice.name.is_empty() {
-        choice.name = dialog.ask_until("The model's name?", required("name the model with --model"))?;
+        choice.name =
+            dialog.ask_until("The model's name?", required("name the model with --model"))?;
     }
     let is_own_server = choice.provider == Provider::OpenaiChat;
     if is_own_server && choice.base_url.is_none() {
         let question = "The server's address, such as http://127.0.0.1:8080/v1?";
-        choice.base_url =
-            Some(dialog.ask_until(question, required("give the server's address with --base-url"))?);
+        choice.base_url = Some(dialog.ask_until(
+            question,
+            required("give the server's address with --base-url"),
+        )?);
     }
     if let Some(key) = choice.key
         && !secrets.request(key, "The model's API key")?
@@ -137,12 +160,19 @@ fn required(complaint: &'static str) -> impl Fn(&str) -> Result<String> {
 
 fn refuse_to_replace(path: &Path, force: bool) -> Result<()> {
     if path.exists() && !force {
-        return Err(usage(anyhow!("{} exists; edit it, or pass --force to replace it", path.display())));
+        return Err(usage(anyhow!(
+            "{} exists; edit it, or pass --force to replace it",
+            path.display()
+        )));
     }
     Ok(())
 }
 
 /// What servers and platforms wrote stays text.
 fn say(text: &str) -> std::io::Result<()> {
-    writeln!(stdout(), "{}", mcp_client::visible(&crate::log::scrubbed(text)))
+    writeln!(
+        stdout(),
+        "{}",
+        mcp_client::visible(&crate::log::scrubbed(text))
+    )
 }

@@ -20,15 +20,23 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn beside(config: &Path, dialog: Dialog) -> Result<Self> {
-        Ok(Self { variables: Variables::beside(config)?, config: config.into(), dialog })
+        Ok(Self {
+            variables: Variables::beside(config)?,
+            config: config.into(),
+            dialog,
+        })
     }
 
     /// Takes a value, and returns the `${NAME}` that stands for it. It never takes over a name in use.
     pub fn keep(&mut self, wanted: &str, value: &str) -> String {
-        let stem = wanted.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-        let name =
-            names.find(|name| self.variables.get(name).is_none_or(|held| held == value)).unwrap_or_default();
+        let stem = wanted
+            .to_ascii_uppercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let mut names =
+            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
+        let name = names
+            .find(|name| self.variables.get(name).is_none_or(|held| held == value))
+            .unwrap_or_default();
         self.variables.set(&name, value);
         format!("${{{name}}}")
     }
@@ -36,7 +44,9 @@ impl Secrets {
     /// Asks for a variable that is unset. Returns whether it now has a value.
     pub fn request(&mut self, name: &str, what: &str) -> Result<bool> {
         if self.variables.get(name).is_none() {
-            let value = self.dialog.ask_secret(&format!("{what} (Enter to set {name} later):"))?;
+            let value = self
+                .dialog
+                .ask_secret(&format!("{what} (Enter to set {name} later):"))?;
             self.variables.set(name, &value);
         }
         Ok(self.variables.get(name).is_some())
@@ -44,19 +54,26 @@ impl Secrets {
 
     /// Adds the variables that this text names to `.env`, and returns those that are still unset.
     pub fn save(&self, text: &str) -> Result<Vec<String>> {
-        let (saved, mut lines, mut unset) = (Variables::beside(&self.config)?, Vec::new(), Vec::new());
+        let (saved, mut lines, mut unset) =
+            (Variables::beside(&self.config)?, Vec::new(), Vec::new());
         for name in names_in(text) {
             let value = self.variables.get(&name).unwrap_or_default();
             // A teammate's machine has its own of these.
             let is_the_machines = ["HOME", "PATH", "USER"].contains(&name.as_str());
             if !is_the_machines
-                && saved.in_file(&name).is_none_or(|held| held.is_empty() && !value.is_empty())
+                && saved
+                    .in_file(&name)
+                    .is_none_or(|held| held.is_empty() && !value.is_empty())
             {
                 lines.push(format!("{name}={}", quoted(&value)));
             }
             unset.extend(value.is_empty().then_some(name));
         }
-        append(&self.config.with_file_name(".gitignore"), IGNORED.map(String::from).into(), 0o666)?;
+        append(
+            &self.config.with_file_name(".gitignore"),
+            IGNORED.map(String::from).into(),
+            0o666,
+        )?;
         let file = append(&self.config.with_file_name(".env"), lines, 0o600)?;
         file.set_permissions(Permissions::from_mode(0o600))?;
         Ok(unset)
@@ -66,22 +83,37 @@ impl Secrets {
 /// Adds the lines that the file lacks.
 fn append(path: &Path, mut lines: Vec<String>, mode: u32) -> Result<File> {
     let cannot = || format!("cannot write {}", path.display());
-    let mut file = File::options().create(true).append(true).mode(mode).open(path).with_context(cannot)?;
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .mode(mode)
+        .open(path)
+        .with_context(cannot)?;
     let held = read_text(path)?;
     lines.retain(|line| held.lines().all(|old| old != line));
     if !held.is_empty() && !held.ends_with('\n') {
         lines.insert(0, String::new());
     }
-    lines.iter().try_for_each(|line| writeln!(file, "{line}")).with_context(cannot)?;
+    lines
+        .iter()
+        .try_for_each(|line| writeln!(file, "{line}"))
+        .with_context(cannot)?;
     Ok(file)
 }
 
 /// Bare where it can be, since Docker's `--env-file` keeps quotes.
 fn quoted(value: &str) -> String {
-    if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@+=,%".contains(c)) {
+    if value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_.:/@+=,%".contains(c))
+    {
         return value.into();
     }
-    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$").replace('\n', "\\n");
+    let escaped = value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('$', "\\$")
+        .replace('\n', "\\n");
     format!("\"{escaped}\"")
 }
 

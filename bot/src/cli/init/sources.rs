@@ -22,7 +22,8 @@ const LONG_VALUE: usize = 12;
 
 /// A flag whose value is a credential.
 static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^--?[\w-]*(key|token|secret|password|header|auth)(=|$)").expect("a valid pattern")
+    Regex::new(r"(?i)^--?[\w-]*(key|token|secret|password|header|auth)(=|$)")
+        .expect("a valid pattern")
 });
 /// A run long enough to be a token, as some servers take in their path.
 static TOKEN: LazyLock<Regex> =
@@ -39,10 +40,20 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(home: &Path, force: bool) -> Self {
-        Self { servers: BTreeMap::new(), home: home.into(), force, replaced: None }
+        Self {
+            servers: BTreeMap::new(),
+            home: home.into(),
+            force,
+            replaced: None,
+        }
     }
 
-    pub async fn add(&mut self, source: &str, headers: &[String], secrets: &mut Secrets) -> Result<()> {
+    pub async fn add(
+        &mut self,
+        source: &str,
+        headers: &[String],
+        secrets: &mut Secrets,
+    ) -> Result<()> {
         let found = if source.starts_with("http://") || source.starts_with("https://") {
             vec![by_url(source, headers).map_err(usage)?]
         } else if source.to_lowercase().ends_with(".json") {
@@ -70,22 +81,37 @@ impl Sources {
     async fn database(&mut self, source: &str, secrets: &mut Secrets) -> Result<ServerConfig> {
         let path = self.home.join("data.toml");
         if self.replaced.is_some() {
-            return Err(usage(anyhow!("name one database; add the others to data.toml afterwards")));
+            return Err(usage(anyhow!(
+                "name one database; add the others to data.toml afterwards"
+            )));
         }
         refuse_to_replace(&path, self.force)?;
         let is_postgres = source.starts_with("postgres://") || source.starts_with("postgresql://");
-        let url = if is_postgres { source.to_owned() } else { self.sqlite_url(source).map_err(usage)? };
-        let starter = mcp_server::starter(&url, &self.home).await.context("cannot read the database")?;
+        let url = if is_postgres {
+            source.to_owned()
+        } else {
+            self.sqlite_url(source).map_err(usage)?
+        };
+        let starter = mcp_server::starter(&url, &self.home)
+            .await
+            .context("cannot read the database")?;
         self.replaced = Some((path.clone(), std::fs::read(&path).ok()));
         setup::write(&path, &starter.toml)?;
         if is_postgres {
             check_role(&path, starter.url_variable.map(|name| (name, url.as_str())))?;
         }
-        say("data.toml lists the columns that askers can read. Delete those that they should not see.")?;
+        say(
+            "data.toml lists the columns that askers can read. Delete those that they should not see.",
+        )?;
         if !starter.left_out.is_empty() {
-            say(&format!("These look secret, and were left out: {}", starter.left_out.join(", ")))?;
+            say(&format!(
+                "These look secret, and were left out: {}",
+                starter.left_out.join(", ")
+            ))?;
         }
-        let env = starter.url_variable.map(|name| (name.to_owned(), secrets.keep(name, &url)));
+        let env = starter
+            .url_variable
+            .map(|name| (name.to_owned(), secrets.keep(name, &url)));
         Ok(ServerConfig {
             command: setup::data_command()?,
             env: env.into_iter().collect(),
@@ -99,23 +125,33 @@ impl Sources {
             source.starts_with("sqlite:") || !source.contains("://"),
             "that kind of database is not supported; give a SQLite file or a postgres:// URL"
         );
-        let file = source.strip_prefix("sqlite://").or(source.strip_prefix("sqlite:")).unwrap_or(source);
+        let file = source
+            .strip_prefix("sqlite://")
+            .or(source.strip_prefix("sqlite:"))
+            .unwrap_or(source);
         let file = std::path::absolute(file)?;
         ensure!(file.is_file(), "there is no file {}", file.display());
-        Ok(format!("sqlite:{}", file.strip_prefix(&self.home).unwrap_or(&file).display()))
+        Ok(format!(
+            "sqlite:{}",
+            file.strip_prefix(&self.home).unwrap_or(&file).display()
+        ))
     }
 
     /// The nearest name that a server may have, and that none has.
     fn free_name(&self, wanted: &str) -> String {
-        let words =
-            wanted.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let words = wanted
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty());
         let safe = words.collect::<Vec<_>>().join("-");
         let stem = match safe.trim_start_matches(|c: char| !c.is_ascii_alphabetic()) {
             "" => "server".into(),
             stem => format!("{stem:.32}"),
         };
-        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
-        names.find(|name| !self.servers.contains_key(name)).unwrap_or_default()
+        let mut names =
+            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
+        names
+            .find(|name| !self.servers.contains_key(name))
+            .unwrap_or_default()
     }
 }
 
@@ -131,15 +167,27 @@ impl Drop for Sources {
 
 /// Each string of a server that may hold a variable, with its key.
 pub fn strings(server: &mut ServerConfig) -> impl Iterator<Item = (Option<&str>, &mut String)> {
-    let named =
-        server.headers.iter_mut().chain(&mut server.env).map(|(key, value)| (Some(key.as_str()), value));
-    server.url.iter_mut().chain(&mut server.command).map(|value| (None, value)).chain(named)
+    let named = server
+        .headers
+        .iter_mut()
+        .chain(&mut server.env)
+        .map(|(key, value)| (Some(key.as_str()), value));
+    server
+        .url
+        .iter_mut()
+        .chain(&mut server.command)
+        .map(|value| (None, value))
+        .chain(named)
 }
 
 /// The data server refuses a broad role with the grants for a narrow one. A review would show only their last line.
 fn check_role(data: &Path, url_variable: Option<(&str, &str)>) -> Result<()> {
     let mut server = Command::new(std::env::current_exe()?);
-    server.args(["data", "--config"]).arg(data).envs(url_variable).env("ONLOOKER_LOG", "error");
+    server
+        .args(["data", "--config"])
+        .arg(data)
+        .envs(url_variable)
+        .env("ONLOOKER_LOG", "error");
     let ended = server.output().context("cannot start the data server")?;
     if ended.status.code() == Some(2) {
         let refusal = String::from_utf8_lossy(&ended.stderr);
@@ -158,16 +206,32 @@ fn by_url(address: &str, headers: &[String]) -> Result<(String, ServerConfig)> {
         _ => "server",
     };
     let pair = |header: &String| {
-        let (name, value) = header.split_once(':').context("--header takes \"Name: value\"")?;
+        let (name, value) = header
+            .split_once(':')
+            .context("--header takes \"Name: value\"")?;
         Ok((name.trim().to_owned(), value.trim().to_owned()))
     };
     let headers = headers.iter().map(pair).collect::<Result<_>>()?;
-    Ok((name.into(), ServerConfig { url: Some(address.into()), headers, ..Default::default() }))
+    Ok((
+        name.into(),
+        ServerConfig {
+            url: Some(address.into()),
+            headers,
+            ..Default::default()
+        },
+    ))
 }
 
 /// The configuration gets committed, so what might be a secret counts as one.
 fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secrets) {
-    let (known, unnamed) = (server.secrets(), if server.url.is_some() { "URL" } else { "ARGUMENT" });
+    let (known, unnamed) = (
+        server.secrets(),
+        if server.url.is_some() {
+            "URL"
+        } else {
+            "ARGUMENT"
+        },
+    );
     let mut follows_flag = false;
     for (key, value) in strings(server) {
         let is_flag = key.is_none() && SECRET_FLAG.is_match(value);
@@ -178,7 +242,11 @@ fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secret
             || known.iter().any(|secret| value.contains(secret));
         if is_secret && names_in(value).is_empty() {
             let (key, prefix) = (key.unwrap_or(unnamed), name.to_uppercase());
-            let wanted = if key.starts_with(&prefix) { key.to_owned() } else { format!("{prefix}_{key}") };
+            let wanted = if key.starts_with(&prefix) {
+                key.to_owned()
+            } else {
+                format!("{prefix}_{key}")
+            };
             *value = secrets.keep(&wanted, value);
         }
     }

@@ -57,7 +57,11 @@ impl Llama {
             content.tensor(&mut &*file, &format!("model.{name}.weight"), CPU)
         };
         let matrix = |name: &str| QMatMul::from_arc(Arc::new(tensor(name)?));
-        let norm = |name: &str| tensor(name)?.dequantize(CPU).map(|scale| RmsNorm::new(scale, NORM_EPSILON));
+        let norm = |name: &str| {
+            tensor(name)?
+                .dequantize(CPU)
+                .map(|scale| RmsNorm::new(scale, NORM_EPSILON))
+        };
         let layer = |index| {
             let matrix = |name| matrix(&format!("layers.{index}.{name}_proj"));
             Ok(Layer {
@@ -73,7 +77,11 @@ impl Llama {
             })
         };
         let layers = (0..LAYERS).map(layer).collect::<Result<_>>()?;
-        Ok(Self { embedding: matrix("embed_tokens")?, layers, norm: norm("norm")? })
+        Ok(Self {
+            embedding: matrix("embed_tokens")?,
+            layers,
+            norm: norm("norm")?,
+        })
     }
 
     /// Reads tokens that begin at `start`, and scores each token that could come next.
@@ -94,35 +102,53 @@ impl Llama {
 impl Cache {
     pub fn new() -> Result<Self> {
         let empty = || Tensor::zeros((HEADS, CONTEXT, HEAD_SIZE), DType::F32, CPU);
-        (0..LAYERS).map(|_| Ok([empty()?, empty()?])).collect::<Result<_>>().map(Self)
+        (0..LAYERS)
+            .map(|_| Ok([empty()?, empty()?]))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 }
 
 impl Layer {
     fn attend(&self, x: &Tensor, span: &Span, [keys, values]: &[Tensor; 2]) -> Result<Tensor> {
         let by_head = |matrix: &QMatMul| {
-            matrix.forward(x)?.reshape((span.length, HEADS, HEAD_SIZE))?.transpose(0, 1)?.contiguous()
+            matrix
+                .forward(x)?
+                .reshape((span.length, HEADS, HEAD_SIZE))?
+                .transpose(0, 1)?
+                .contiguous()
         };
-        let placed = |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &span.cos, &span.sin)?.squeeze(0);
+        let placed =
+            |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &span.cos, &span.sin)?.squeeze(0);
         keys.slice_set(&placed(&self.key)?, 1, span.start)?;
         values.slice_set(&by_head(&self.value)?, 1, span.start)?;
         let end = span.start + span.length;
         let query = (placed(&self.query)? / (HEAD_SIZE as f64).sqrt())?;
-        let scores = query.matmul(&keys.narrow(1, 0, end)?.t()?)?.broadcast_add(&span.mask)?;
+        let scores = query
+            .matmul(&keys.narrow(1, 0, end)?.t()?)?
+            .broadcast_add(&span.mask)?;
         let mixed = softmax_last_dim(&scores)?.matmul(&values.narrow(1, 0, end)?)?;
-        self.output.forward(&mixed.transpose(0, 1)?.flatten_from(1)?)
+        self.output
+            .forward(&mixed.transpose(0, 1)?.flatten_from(1)?)
     }
 }
 
 impl Span {
     fn new(start: usize, length: usize) -> Result<Self> {
         let (end, pairs) = (start + length, HEAD_SIZE / 2);
-        let angle = |at: usize, pair: usize| at as f32 / ROPE_THETA.powf(pair as f32 / pairs as f32);
+        let angle =
+            |at: usize, pair: usize| at as f32 / ROPE_THETA.powf(pair as f32 / pairs as f32);
         let angles = (start..end).flat_map(|at| (0..pairs).map(move |pair| angle(at, pair)));
         let angles = Tensor::from_iter(angles, CPU)?.reshape((length, pairs))?;
         let penalty = |at, seen| if seen > at { f32::NEG_INFINITY } else { 0.0 };
         let mask = (start..end).flat_map(|at| (0..end).map(move |seen| penalty(at, seen)));
         let mask = Tensor::from_iter(mask, CPU)?.reshape((length, end))?;
-        Ok(Self { start, length, cos: angles.cos()?, sin: angles.sin()?, mask })
+        Ok(Self {
+            start,
+            length,
+            cos: angles.cos()?,
+            sin: angles.sin()?,
+            mask,
+        })
     }
 }

@@ -34,13 +34,21 @@ struct Writers {
 impl Local {
     pub async fn load() -> Result<Self> {
         let files = weights::fetch().await?;
-        let damaged =
-            |path: &std::path::Path| format!("cannot load {}; delete it, and run this again", path.display());
+        let damaged = |path: &std::path::Path| {
+            format!(
+                "cannot load {}; delete it, and run this again",
+                path.display()
+            )
+        };
         let tokenizer = Tokenizer::from_file(&files.tokenizer).map_err(Error::msg);
         let tokenizer = tokenizer.with_context(|| damaged(&files.tokenizer))?;
-        let llama = Llama::load(&File::open(&files.weights)?).with_context(|| damaged(&files.weights))?;
+        let llama =
+            Llama::load(&File::open(&files.weights)?).with_context(|| damaged(&files.weights))?;
         let model = Arc::new((llama, tokenizer));
-        let writers = Writers { caller: Writer::new(model.clone())?, answerer: Writer::new(model)? };
+        let writers = Writers {
+            caller: Writer::new(model.clone())?,
+            answerer: Writer::new(model)?,
+        };
         Ok(Self(Arc::new(Mutex::new(writers))))
     }
 }
@@ -61,9 +69,12 @@ impl Model for Local {
 
     /// The system prompt and the host's own tools are more than this model can follow.
     fn prefix(&self, _system: &str, tools: &[ToolSpec]) -> Prefix {
-        let lookups = tools.iter().filter(|tool| ![QUERY_TOOL, SHOW_TOOL].contains(&tool.name.as_str()));
-        let lookups: Vec<_> =
-            lookups.map(|tool| Tool::new(&tool.name, &tool.description, &tool.schema)).collect();
+        let lookups = tools
+            .iter()
+            .filter(|tool| ![QUERY_TOOL, SHOW_TOOL].contains(&tool.name.as_str()));
+        let lookups: Vec<_> = lookups
+            .map(|tool| Tool::new(&tool.name, &tool.description, &tool.schema))
+            .collect();
         Prefix(serde_json::to_vec(&lookups).unwrap_or_default().into())
     }
 
@@ -74,22 +85,39 @@ impl Model for Local {
         let replying = tokio::task::spawn_blocking(move || {
             candle_core::utils::with_threadpool(|| writers.reply(&prefix, &transcript, stop))
         });
-        replying.await.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| ModelError {
-            fault: if error.is::<TooLong>() { Fault::TooLong } else { Fault::Broken },
-            detail: format!("{error:#}"),
-        })
+        replying
+            .await
+            .unwrap_or_else(|panic| Err(panic.into()))
+            .map_err(|error| ModelError {
+                fault: if error.is::<TooLong>() {
+                    Fault::TooLong
+                } else {
+                    Fault::Broken
+                },
+                detail: format!("{error:#}"),
+            })
     }
 }
 
 impl Writers {
-    fn reply(&mut self, prefix: &Prefix, transcript: &[Message], stop: CancellationToken) -> Result<Reply> {
+    fn reply(
+        &mut self,
+        prefix: &Prefix,
+        transcript: &[Message],
+        stop: CancellationToken,
+    ) -> Result<Reply> {
         self.caller.begin(stop.clone());
         self.answerer.begin(stop);
         let mut reply = Reply::default();
         match transcript {
             // Asked to mend a figure, it would only invent another. The host names the figure instead.
             [.., Message::Assistant(answer), Message::User(_)] => reply = answer.clone(),
-            [.., Message::User(question), Message::Assistant(_), Message::Results(results)] => {
+            [
+                ..,
+                Message::User(question),
+                Message::Assistant(_),
+                Message::Results(results),
+            ] => {
                 let found: Vec<_> = results.iter().map(|result| result.text.as_str()).collect();
                 (reply.text, reply.cut_off) =
                     turn::answer(&mut self.answerer, question, Some(&found.join("\n")))?;
@@ -104,13 +132,25 @@ impl Writers {
                             arguments: Value::Object(arguments),
                         });
                     }
-                    None => (reply.text, reply.cut_off) = turn::answer(&mut self.answerer, question, None)?,
+                    None => {
+                        (reply.text, reply.cut_off) =
+                            turn::answer(&mut self.answerer, question, None)?
+                    }
                 }
             }
             _ => anyhow::bail!("there is no question"),
         }
-        let [input, output] =
-            [self.caller.read + self.answerer.read, self.caller.written + self.answerer.written];
-        Ok(Reply { tokens: Tokens { input, cached: 0, output }, ..reply })
+        let [input, output] = [
+            self.caller.read + self.answerer.read,
+            self.caller.written + self.answerer.written,
+        ];
+        Ok(Reply {
+            tokens: Tokens {
+                input,
+                cached: 0,
+                output,
+            },
+            ..reply
+        })
     }
 }

@@ -40,10 +40,17 @@ struct Remote {
 }
 
 pub async fn fetch() -> Result<Files> {
-    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
     let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let folder = cache.context("set XDG_CACHE_HOME to a folder for the model")?.join("onlooker/smollm2-1.7b");
-    let files = Files { tokenizer: folder.join(TOKENIZER.name), weights: folder.join("q8_0.gguf") };
+    let folder = cache
+        .context("set XDG_CACHE_HOME to a folder for the model")?
+        .join("onlooker/smollm2-1.7b");
+    let files = Files {
+        tokenizer: folder.join(TOKENIZER.name),
+        weights: folder.join("q8_0.gguf"),
+    };
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     // A second demo waits here for the first one's download.
     let turn = File::open(&folder)?;
@@ -54,7 +61,10 @@ pub async fn fetch() -> Result<Files> {
     if !files.weights.exists() {
         let full = folder.join(WEIGHTS.name);
         if !full.exists() {
-            eprintln!("Downloading 3.4 GB, once. 1.8 GB of it stays in {}.", folder.display());
+            eprintln!(
+                "Downloading 3.4 GB, once. 1.8 GB of it stays in {}.",
+                folder.display()
+            );
             WEIGHTS.download(&folder).await?;
         }
         eprintln!("Quantising it, once.");
@@ -67,12 +77,21 @@ pub async fn fetch() -> Result<Files> {
 impl Remote {
     async fn download(&self, folder: &Path) -> Result<()> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-        let url = format!("{}/{REPOSITORY}/resolve/{REVISION}/{}", hub.trim_end_matches('/'), self.name);
+        let url = format!(
+            "{}/{REPOSITORY}/resolve/{REVISION}/{}",
+            hub.trim_end_matches('/'),
+            self.name
+        );
         let part = folder.join(self.name).with_added_extension("part");
         let received = self.receive(&url, &part).await;
-        received.with_context(|| format!("cannot download {}; run this again to resume", self.name))?;
+        received
+            .with_context(|| format!("cannot download {}; run this again to resume", self.name))?;
         let is_whole = sha256(&part)? == self.sha256;
-        if is_whole { fs::rename(&part, folder.join(self.name)) } else { fs::remove_file(&part) }?;
+        if is_whole {
+            fs::rename(&part, folder.join(self.name))
+        } else {
+            fs::remove_file(&part)
+        }?;
         ensure!(is_whole, "{} arrived damaged; run this again", self.name);
         Ok(())
     }
@@ -84,14 +103,27 @@ impl Remote {
         if held >= self.bytes {
             return Ok(());
         }
-        let request = reqwest::Client::builder().read_timeout(SILENCE).build()?.get(url);
-        let mut response =
-            request.header(RANGE, format!("bytes={held}-")).send().await?.error_for_status()?;
-        let held = if response.status() == StatusCode::PARTIAL_CONTENT { held } else { 0 };
+        let request = reqwest::Client::builder()
+            .read_timeout(SILENCE)
+            .build()?
+            .get(url);
+        let mut response = request
+            .header(RANGE, format!("bytes={held}-"))
+            .send()
+            .await?
+            .error_for_status()?;
+        let held = if response.status() == StatusCode::PARTIAL_CONTENT {
+            held
+        } else {
+            0
+        };
         file.set_len(held)?;
-        let style =
-            ProgressStyle::with_template("{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left")?;
-        let bar = ProgressBar::new(self.bytes).with_style(style).with_position(held);
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+        )?;
+        let bar = ProgressBar::new(self.bytes)
+            .with_style(style)
+            .with_position(held);
         let tenth = WEIGHTS.bytes / 10;
         while let Some(chunk) = response.chunk().await? {
             file.write_all(&chunk)?;
@@ -121,10 +153,17 @@ fn quantise(from: &Path, to: &Path) -> Result<()> {
     let mut tensors = Vec::new();
     for (name, _) in full.tensors() {
         let tensor = full.load(&name, &Device::Cpu)?;
-        let kind = if tensor.rank() == 2 { GgmlDType::Q8_0 } else { GgmlDType::F32 };
+        let kind = if tensor.rank() == 2 {
+            GgmlDType::Q8_0
+        } else {
+            GgmlDType::F32
+        };
         tensors.push((name, QTensor::quantize(&tensor, kind)?));
     }
-    let named: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let named: Vec<_> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     let part = to.with_added_extension("part");
     let mut file = BufWriter::new(File::create(&part)?);
     gguf_file::write(&mut file, &[], &named)?;

@@ -46,15 +46,31 @@ impl Writer {
 
     /// Which of the options follows the text. None may begin with another.
     pub fn choose(&mut self, text: &str, options: &[String]) -> Result<usize> {
-        let encoded = options.iter().map(|option| self.encode(&format!("{text}{option}")));
-        let mut open: Vec<_> = encoded.collect::<Result<Vec<_>>>()?.into_iter().enumerate().collect();
+        let encoded = options
+            .iter()
+            .map(|option| self.encode(&format!("{text}{option}")));
+        let mut open: Vec<_> = encoded
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .enumerate()
+            .collect();
         while let [(_, first), _, ..] = open.as_slice() {
-            let fork = open.iter().map(|(_, tokens)| shared(first, tokens)).min().unwrap_or_default();
+            let fork = open
+                .iter()
+                .map(|(_, tokens)| shared(first, tokens))
+                .min()
+                .unwrap_or_default();
             let scores = self.scores(&first[..fork])?;
-            let next = likeliest(&scores, open.iter().filter_map(|(_, tokens)| tokens.get(fork).copied()))?;
+            let next = likeliest(
+                &scores,
+                open.iter()
+                    .filter_map(|(_, tokens)| tokens.get(fork).copied()),
+            )?;
             open.retain(|(_, tokens)| tokens.get(fork) == Some(&next));
         }
-        open.first().map(|(index, _)| *index).context("there is nothing to choose from")
+        open.first()
+            .map(|(index, _)| *index)
+            .context("there is nothing to choose from")
     }
 
     /// What follows the text, up to one of `ends` or the end of the turn, and whether `limit` tokens cut it off.
@@ -66,8 +82,15 @@ impl Writer {
             let next = likeliest(&scores, 0..u32::try_from(scores.len())?)?;
             tokens.push(next);
             self.written += 1;
-            written = self.model.1.decode(&tokens[start..], true).map_err(Error::msg)?;
-            if let Some(end) = written.find(ends).or((next == END_OF_TURN).then_some(written.len())) {
+            written = self
+                .model
+                .1
+                .decode(&tokens[start..], true)
+                .map_err(Error::msg)?;
+            if let Some(end) = written
+                .find(ends)
+                .or((next == END_OF_TURN).then_some(written.len()))
+            {
                 return Ok((written[..end].to_owned(), false));
             }
         }
@@ -75,13 +98,20 @@ impl Writer {
     }
 
     fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.model.1.encode_fast(text, false).map_err(Error::msg)?.get_ids().to_vec())
+        Ok(self
+            .model
+            .1
+            .encode_fast(text, false)
+            .map_err(Error::msg)?
+            .get_ids()
+            .to_vec())
     }
 
     fn scores(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
         ensure!(tokens.len() <= CONTEXT, TooLong);
         // The scores come of reading the last token, so it is read even if it is known.
-        self.known.truncate(shared(&self.known, tokens).min(tokens.len().saturating_sub(1)));
+        self.known
+            .truncate(shared(&self.known, tokens).min(tokens.len().saturating_sub(1)));
         let mut scores = Vec::new();
         for run in tokens[self.known.len()..].chunks(RUN) {
             ensure!(!self.stop.is_cancelled(), "the question was stopped");
@@ -98,5 +128,7 @@ fn shared(a: &[u32], b: &[u32]) -> usize {
 }
 
 fn likeliest(scores: &[f32], tokens: impl Iterator<Item = u32>) -> Result<u32> {
-    tokens.max_by(|a, b| scores[*a as usize].total_cmp(&scores[*b as usize])).context("no token can follow")
+    tokens
+        .max_by(|a, b| scores[*a as usize].total_cmp(&scores[*b as usize]))
+        .context("no token can follow")
 }

@@ -16,7 +16,8 @@ const SCALE: i32 = 2;
 const LONGEST_TEXT: usize = 150;
 
 static FONT_LOADED: LazyLock<bool> = LazyLock::new(|| {
-    plotters::style::register_font(FONT, FontStyle::Normal, include_bytes!("DejaVuSans.ttf")).is_ok()
+    plotters::style::register_font(FONT, FontStyle::Normal, include_bytes!("DejaVuSans.ttf"))
+        .is_ok()
 });
 
 pub struct Canvas<'a>(DrawingArea<BitMapBackend<'a>, Shift>);
@@ -35,7 +36,8 @@ pub fn png(width: i32, height: i32, draw: impl FnOnce(&Canvas) -> Result<()>) ->
     let (row, rows) = (3 * (width * SCALE) as usize, (height * SCALE) as usize);
     let mut large = vec![255; row * rows];
     draw(&Canvas(
-        BitMapBackend::with_buffer(&mut large, ((width * SCALE) as u32, rows as u32)).into_drawing_area(),
+        BitMapBackend::with_buffer(&mut large, ((width * SCALE) as u32, rows as u32))
+            .into_drawing_area(),
     ))?;
     let mut pixels = Vec::with_capacity(large.len() / 4);
     for pair in large.chunks_exact(2 * row) {
@@ -60,47 +62,77 @@ pub fn png(width: i32, height: i32, draw: impl FnOnce(&Canvas) -> Result<()>) ->
 }
 
 impl Canvas<'_> {
-    pub fn text(&self, text: &str, at: Point, size: i32, colour: RGBColor, align: Align) -> Result<()> {
+    pub fn text(
+        &self,
+        text: &str,
+        at: Point,
+        size: i32,
+        colour: RGBColor,
+        align: Align,
+    ) -> Result<()> {
         let side = match align {
             Align::Left => HPos::Left,
             Align::Centre => HPos::Center,
             Align::Right => HPos::Right,
         };
-        let style = (FONT, size * SCALE).into_font().color(&colour).pos(Pos::new(side, VPos::Center));
+        let style = (FONT, size * SCALE)
+            .into_font()
+            .color(&colour)
+            .pos(Pos::new(side, VPos::Center));
         // Plotters centres the whole line, descenders and all.
-        Ok(self.0.draw_text(text, &style, scaled((at.0, at.1 + size / 7)))?)
+        Ok(self
+            .0
+            .draw_text(text, &style, scaled((at.0, at.1 + size / 7)))?)
     }
 
     pub fn width(&self, text: &str, size: i32) -> i32 {
-        (FONT, size * SCALE).into_font().box_size(text).map_or(0, |(width, _)| width as i32 / SCALE)
+        (FONT, size * SCALE)
+            .into_font()
+            .box_size(text)
+            .map_or(0, |(width, _)| width as i32 / SCALE)
     }
 
     /// The text on one line, with an ellipsis for what is wider than `room`.
     pub fn fit(&self, text: &str, size: i32, room: i32) -> String {
-        let letters: Vec<_> =
-            text.chars().map(|sign| if sign.is_control() { ' ' } else { sign }).take(LONGEST_TEXT).collect();
+        let letters: Vec<_> = text
+            .chars()
+            .map(|sign| if sign.is_control() { ' ' } else { sign })
+            .take(LONGEST_TEXT)
+            .collect();
         let first = |count: usize| {
-            letters[..count].iter().chain((count < letters.len()).then_some(&'…')).collect::<String>()
+            letters[..count]
+                .iter()
+                .chain((count < letters.len()).then_some(&'…'))
+                .collect::<String>()
         };
         let counts: Vec<_> = (0..=letters.len()).collect();
-        first(counts.partition_point(|count| self.width(&first(*count), size) <= room).saturating_sub(1))
+        first(
+            counts
+                .partition_point(|count| self.width(&first(*count), size) <= room)
+                .saturating_sub(1),
+        )
     }
 
     pub fn rectangle(&self, from: Point, to: Point, colour: RGBColor) -> Result<()> {
-        Ok(self.0.draw(&Rectangle::new([scaled(from), scaled(to)], colour.filled()))?)
+        Ok(self
+            .0
+            .draw(&Rectangle::new([scaled(from), scaled(to)], colour.filled()))?)
     }
 
     pub fn line(&self, points: &[Point], colour: RGBColor, width: i32) -> Result<()> {
         // Segment by segment: plotters draws spikes at the sharp corners of a thick path.
         for pair in points.windows(2) {
             let style = colour.stroke_width((width * SCALE) as u32);
-            self.0.draw(&PathElement::new([scaled(pair[0]), scaled(pair[1])], style))?;
+            self.0
+                .draw(&PathElement::new([scaled(pair[0]), scaled(pair[1])], style))?;
         }
         Ok(())
     }
 
     pub fn dot(&self, at: Point, colour: RGBColor) -> Result<()> {
-        Ok(self.0.draw(&Circle::new(scaled(at), 5 * SCALE, colour.filled()))?)
+        Ok(self
+            .0
+            .draw(&Circle::new(scaled(at), 5 * SCALE, colour.filled()))?)
     }
 }
 

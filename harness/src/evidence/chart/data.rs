@@ -39,39 +39,74 @@ impl Data {
         let series = |(column, name): (usize, &String)| {
             let value = |row: &Vec<Cell>| match row.get(column)? {
                 Cell::Null => Some(None),
-                Cell::Number(number) => number.as_f64().filter(|value| value.abs() < 1e30).map(Some),
+                Cell::Number(number) => {
+                    number.as_f64().filter(|value| value.abs() < 1e30).map(Some)
+                }
                 _ => None,
             };
             let values: Vec<_> = table.rows.iter().map(value).collect::<Option<_>>()?;
-            values.iter().any(Option::is_some).then(|| Series { name: name.replace('_', " "), values })
+            values.iter().any(Option::is_some).then(|| Series {
+                name: name.replace('_', " "),
+                values,
+            })
         };
-        let series: Vec<_> = table.columns.iter().enumerate().skip(1).filter_map(series).collect();
+        let series: Vec<_> = table
+            .columns
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter_map(series)
+            .collect();
         ensure!(
             (1..=MAX_SERIES).contains(&series.len()) && series.len() + 1 == table.columns.len(),
             "A chart needs one column of labels, then one to {MAX_SERIES} columns of numbers and nothing else"
         );
         let labels: Vec<_> = table.rows.iter().map(|row| row[0].to_string()).collect();
-        Ok(Self { positions: positions(&labels), labels, series })
+        Ok(Self {
+            positions: positions(&labels),
+            labels,
+            series,
+        })
     }
 
     pub fn values(&self) -> impl Iterator<Item = f64> {
-        self.series.iter().flat_map(|series| &series.values).flatten().copied()
+        self.series
+            .iter()
+            .flat_map(|series| &series.values)
+            .flatten()
+            .copied()
     }
 }
 
 impl Axis {
     pub fn over(values: impl Iterator<Item = f64>, from_zero: bool) -> Self {
-        let (mut low, mut high) =
-            values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (mut low, mut high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| {
+            (low.min(value), high.max(value))
+        });
         // A line may leave zero out only where its changes would otherwise vanish.
-        if from_zero || high - low > low.abs().max(high.abs()) / 3.0 || high - low <= high.abs() * 1e-9 {
+        if from_zero
+            || high - low > low.abs().max(high.abs()) / 3.0
+            || high - low <= high.abs() * 1e-9
+        {
             (low, high) = (low.min(0.0), high.max(0.0));
         }
-        let rough = if high - low > 1e-12 { (high - low) / 6.0 } else { 1.0 };
+        let rough = if high - low > 1e-12 {
+            (high - low) / 6.0
+        } else {
+            1.0
+        };
         let power = 10_f64.powf(rough.log10().floor());
-        let step = power * [1.0, 2.0, 5.0].into_iter().find(|times| times * power >= rough).unwrap_or(10.0);
+        let step = power
+            * [1.0, 2.0, 5.0]
+                .into_iter()
+                .find(|times| times * power >= rough)
+                .unwrap_or(10.0);
         let first = (low / step).floor();
-        Self { first, steps: ((high / step).ceil() - first).max(1.0), step }
+        Self {
+            first,
+            steps: ((high / step).ceil() - first).max(1.0),
+            step,
+        }
     }
 
     pub fn place(&self, value: f64, from: i32, to: i32) -> i32 {
@@ -80,8 +115,10 @@ impl Axis {
 
     pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e4, "k")];
-        let (size, suffix) =
-            units.into_iter().find(|(size, _)| self.step * 10.0 >= *size).unwrap_or((1.0, ""));
+        let (size, suffix) = units
+            .into_iter()
+            .find(|(size, _)| self.step * 10.0 >= *size)
+            .unwrap_or((1.0, ""));
         let size = if suffix == "k" { 1e3 } else { size };
         let decimals = (-(self.step / size).log10().floor()).max(0.0) as usize;
         (0..=self.steps as i32).map(move |at| {
@@ -105,12 +142,19 @@ pub fn number(value: f64) -> String {
     } else {
         (2.0 - value.abs().log10().floor()).min(12.0) as usize
     };
-    grouped(format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.'))
+    grouped(
+        format!("{value:.decimals$}")
+            .trim_end_matches('0')
+            .trim_end_matches('.'),
+    )
 }
 
 fn grouped(digits: &str) -> String {
     let mut text = digits.to_owned();
-    let (sign, mut end) = (usize::from(text.starts_with('-')), text.find('.').unwrap_or(text.len()));
+    let (sign, mut end) = (
+        usize::from(text.starts_with('-')),
+        text.find('.').unwrap_or(text.len()),
+    );
     while end > sign + 3 {
         end -= 3;
         text.insert(end, ',');
@@ -120,12 +164,19 @@ fn grouped(digits: &str) -> String {
 
 fn positions(labels: &[String]) -> Option<Vec<f64>> {
     let moment = |label: &String| {
-        let moment: DateTime =
-            label.trim_end_matches('Z').parse().or_else(|_| format!("{label}-01").parse()).ok()?;
+        let moment: DateTime = label
+            .trim_end_matches('Z')
+            .parse()
+            .or_else(|_| format!("{label}-01").parse())
+            .ok()?;
         Some(moment.duration_since(DateTime::ZERO).as_secs_f64())
     };
     let moments: Vec<_> = labels.iter().map(moment).collect::<Option<_>>()?;
     let (first, last) = (*moments.first()?, *moments.last()?);
-    (last > first && moments.is_sorted())
-        .then(|| moments.iter().map(|moment| (moment - first) / (last - first)).collect())
+    (last > first && moments.is_sorted()).then(|| {
+        moments
+            .iter()
+            .map(|moment| (moment - first) / (last - first))
+            .collect()
+    })
 }

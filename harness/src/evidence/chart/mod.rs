@@ -31,7 +31,11 @@ pub fn chart_png(exhibit: &Exhibit) -> Result<Vec<u8>> {
     let data = Data::of(exhibit)?;
     let bars = data.labels.len() * data.series.len();
     let lying = exhibit.form == Form::Bar && data.positions.is_none() && bars <= MAX_LYING_BARS;
-    let height = if lying { 190 + data.labels.len() as i32 * band(&data) } else { HEIGHT };
+    let height = if lying {
+        190 + data.labels.len() as i32 * band(&data)
+    } else {
+        HEIGHT
+    };
     canvas::png(WIDTH, height, |canvas| {
         canvas.text(
             &canvas.fit(&exhibit.title, 32, WIDTH - 2 * MARGIN),
@@ -41,7 +45,11 @@ pub fn chart_png(exhibit: &Exhibit) -> Result<Vec<u8>> {
             Align::Left,
         )?;
         legend(canvas, &data)?;
-        if lying { lying_bars(canvas, &data) } else { upright(canvas, &data, exhibit.form) }
+        if lying {
+            lying_bars(canvas, &data)
+        } else {
+            upright(canvas, &data, exhibit.form)
+        }
     })
 }
 
@@ -53,7 +61,11 @@ fn band(data: &Data) -> i32 {
 fn legend(canvas: &Canvas, data: &Data) -> Result<()> {
     let mut x = MARGIN;
     for (series, colour) in data.series.iter().zip(COLOURS) {
-        let name = canvas.fit(&series.name, TEXT, (WIDTH - 2 * MARGIN) / data.series.len() as i32 - 50);
+        let name = canvas.fit(
+            &series.name,
+            TEXT,
+            (WIDTH - 2 * MARGIN) / data.series.len() as i32 - 50,
+        );
         canvas.rectangle((x, 80), (x + 16, 96), colour)?;
         canvas.text(&name, (x + 24, 88), TEXT, MUTED, Align::Left)?;
         x += canvas.width(&name, TEXT) + 50;
@@ -62,25 +74,47 @@ fn legend(canvas: &Canvas, data: &Data) -> Result<()> {
 }
 
 fn lying_bars(canvas: &Canvas, data: &Data) -> Result<()> {
-    let labels: Vec<_> = data.labels.iter().map(|label| canvas.fit(label, TEXT, WIDTH / 3)).collect();
+    let labels: Vec<_> = data
+        .labels
+        .iter()
+        .map(|label| canvas.fit(label, TEXT, WIDTH / 3))
+        .collect();
     let widest = |texts: &mut dyn Iterator<Item = String>| {
-        texts.map(|text| canvas.width(&text, TEXT)).max().unwrap_or(0)
+        texts
+            .map(|text| canvas.width(&text, TEXT))
+            .max()
+            .unwrap_or(0)
     };
     let label_edge = MARGIN + widest(&mut labels.iter().cloned());
     let axis = Axis::over(data.values(), true);
-    let (left, right) = (label_edge + 16, WIDTH - MARGIN - widest(&mut data.values().map(number)) - 10);
+    let (left, right) = (
+        label_edge + 16,
+        WIDTH - MARGIN - widest(&mut data.values().map(number)) - 10,
+    );
     let x = |value| axis.place(value, left, right);
     let (top, bottom) = (124, 124 + labels.len() as i32 * band(data));
     for (tick, text) in axis.ticks() {
-        canvas.line(&[(x(tick), top), (x(tick), bottom)], if tick == 0.0 { MUTED } else { GRID }, 1)?;
+        canvas.line(
+            &[(x(tick), top), (x(tick), bottom)],
+            if tick == 0.0 { MUTED } else { GRID },
+            1,
+        )?;
         canvas.text(&text, (x(tick), bottom + 22), TEXT, MUTED, Align::Centre)?;
     }
     let thickness = (band(data) - 12) / data.series.len() as i32;
     for (row, label) in labels.iter().enumerate() {
         let top = top + row as i32 * band(data);
-        canvas.text(label, (label_edge, top + band(data) / 2), TEXT, INK, Align::Right)?;
+        canvas.text(
+            label,
+            (label_edge, top + band(data) / 2),
+            TEXT,
+            INK,
+            Align::Right,
+        )?;
         for (at, (series, colour)) in data.series.iter().zip(COLOURS).enumerate() {
-            let Some(value) = series.values[row] else { continue };
+            let Some(value) = series.values[row] else {
+                continue;
+            };
             let y = top + 6 + at as i32 * thickness;
             canvas.rectangle((x(0.0), y), (x(value), y + thickness - 2), colour)?;
             canvas.text(
@@ -97,16 +131,28 @@ fn lying_bars(canvas: &Canvas, data: &Data) -> Result<()> {
 
 fn upright(canvas: &Canvas, data: &Data, form: Form) -> Result<()> {
     let axis = Axis::over(data.values(), form == Form::Bar);
-    let left = MARGIN + 12 + axis.ticks().map(|(_, text)| canvas.width(&text, TEXT)).max().unwrap_or(0);
+    let left = MARGIN
+        + 12
+        + axis
+            .ticks()
+            .map(|(_, text)| canvas.width(&text, TEXT))
+            .max()
+            .unwrap_or(0);
     let (right, top, bottom) = (WIDTH - MARGIN, 130, HEIGHT - 64);
     let y = |value| axis.place(value, bottom, top);
     for (tick, text) in axis.ticks() {
-        canvas.line(&[(left, y(tick)), (right, y(tick))], if tick == 0.0 { MUTED } else { GRID }, 1)?;
+        canvas.line(
+            &[(left, y(tick)), (right, y(tick))],
+            if tick == 0.0 { MUTED } else { GRID },
+            1,
+        )?;
         canvas.text(&text, (left - 12, y(tick)), TEXT, MUTED, Align::Right)?;
     }
     let slot = f64::from(right - left) / data.labels.len() as f64;
     let x = |row: usize| match data.positions.as_ref().filter(|_| form == Form::Line) {
-        Some(positions) => f64::from(left) + slot / 2.0 + positions[row] * (f64::from(right - left) - slot),
+        Some(positions) => {
+            f64::from(left) + slot / 2.0 + positions[row] * (f64::from(right - left) - slot)
+        }
         None => f64::from(left) + slot * (row as f64 + 0.5),
     };
     for (at, (series, colour)) in data.series.iter().zip(COLOURS).enumerate() {
@@ -118,7 +164,11 @@ fn upright(canvas: &Canvas, data: &Data, form: Form) -> Result<()> {
             continue;
         }
         let width = slot * 0.8 / data.series.len() as f64;
-        for (row, value) in series.values.iter().enumerate().filter_map(|(row, value)| Some((row, (*value)?)))
+        for (row, value) in series
+            .values
+            .iter()
+            .enumerate()
+            .filter_map(|(row, value)| Some((row, (*value)?)))
         {
             let start = x(row) - slot * 0.4 + width * at as f64;
             canvas.rectangle(
@@ -130,8 +180,13 @@ fn upright(canvas: &Canvas, data: &Data, form: Form) -> Result<()> {
     }
     // As many labels as fit, evenly spaced.
     let room = (slot as i32 - 16).max(200);
-    let widest =
-        data.labels.iter().take(200).map(|label| canvas.width(label, TEXT).min(room)).max().unwrap_or(0);
+    let widest = data
+        .labels
+        .iter()
+        .take(200)
+        .map(|label| canvas.width(label, TEXT).min(room))
+        .max()
+        .unwrap_or(0);
     let mut free = i32::MIN;
     for (row, label) in data.labels.iter().enumerate() {
         let centre = x(row) as i32;
@@ -156,7 +211,8 @@ fn draw_line(canvas: &Canvas, points: &[Option<(i32, i32)>], colour: RGBColor) -
         let run: Vec<_> = run.iter().flatten().copied().collect();
         canvas.line(&run, colour, if points.len() > 120 { 2 } else { 3 })?;
         if points.len() <= 40 || run.len() == 1 {
-            run.iter().try_for_each(|point| canvas.dot(*point, colour))?;
+            run.iter()
+                .try_for_each(|point| canvas.dot(*point, colour))?;
         }
     }
     Ok(())

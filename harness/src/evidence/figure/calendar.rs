@@ -29,9 +29,19 @@ impl Reader<'_> {
         found.map(|figure| figures.push(figure)).is_some()
     }
 
-    fn field(&self, at: usize, digits: RangeInclusive<usize>, values: RangeInclusive<i16>) -> Option<Field> {
+    fn field(
+        &self,
+        at: usize,
+        digits: RangeInclusive<usize>,
+        values: RangeInclusive<i16>,
+    ) -> Option<Field> {
         let end = self.digits_end(at);
-        let value = self.text.get(at..end).filter(|text| digits.contains(&text.len()))?.parse().ok()?;
+        let value = self
+            .text
+            .get(at..end)
+            .filter(|text| digits.contains(&text.len()))?
+            .parse()
+            .ok()?;
         values.contains(&value).then_some((value, end))
     }
 
@@ -41,7 +51,8 @@ impl Reader<'_> {
 
     /// Whether more of a number follows, as in `2.5` or `2,500`.
     fn continues(&self, end: usize) -> bool {
-        matches!(self.byte(end), b'.' | b',') && self.byte(end + 1).is_ascii_digit() || self.byte(end) == b'%'
+        matches!(self.byte(end), b'.' | b',') && self.byte(end + 1).is_ascii_digit()
+            || self.byte(end) == b'%'
     }
 
     /// `2026-03-02`, `2026/3/2`, `2026-03`.
@@ -51,9 +62,13 @@ impl Reader<'_> {
         let (month, end) = self.field(end + 1, 1..=2, 1..=12)?;
         if self.byte(end) == sign && self.byte(end + 1).is_ascii_digit() {
             let (day, end) = self.field(end + 1, 1..=2, 1..=31)?;
-            return Some(Figure::new(at..end, vec![date(Some(year), month, Some(day))]));
+            return Some(Figure::new(
+                at..end,
+                vec![date(Some(year), month, Some(day))],
+            ));
         }
-        (sign != b'.' && end - at == 7).then(|| Figure::new(at..end, vec![date(Some(year), month, None)]))
+        (sign != b'.' && end - at == 7)
+            .then(|| Figure::new(at..end, vec![date(Some(year), month, None)]))
     }
 
     /// The time that follows a date in `2026-03-02T11:10:00.250+01:00`.
@@ -66,24 +81,41 @@ impl Reader<'_> {
         if self.byte(end) == b'.' && self.byte(end + 1).is_ascii_digit() {
             end = self.digits_end(end + 1);
         }
-        let is_offset = self.byte(end) == b'+' || (self.byte(end) == b'-' && clock.second.is_some());
+        let is_offset =
+            self.byte(end) == b'+' || (self.byte(end) == b'-' && clock.second.is_some());
         if self.byte(end) == b'Z' {
             end += 1;
         } else if is_offset && self.byte(end + 1).is_ascii_digit() {
-            end = self.clock(end + 1, b":").map_or(self.digits_end(end + 1), |(_, end)| end);
+            end = self
+                .clock(end + 1, b":")
+                .map_or(self.digits_end(end + 1), |(_, end)| end);
         }
         let instant = self.text[start..end].parse().ok().map(Meaning::Instant);
-        Some(Figure::new(at..end, [Meaning::Time(clock)].into_iter().chain(instant).collect()))
+        Some(Figure::new(
+            at..end,
+            [Meaning::Time(clock)].into_iter().chain(instant).collect(),
+        ))
     }
 
     /// `2026-W53`: its name, its number, and its first and last days.
     fn iso_week(&self, at: usize) -> Option<Figure> {
-        let (year, end) = self.year(at).filter(|(_, end)| self.text[*end..].starts_with("-W"))?;
+        let (year, end) = self
+            .year(at)
+            .filter(|(_, end)| self.text[*end..].starts_with("-W"))?;
         let (week, end) = self.field(end + 2, 1..=2, 1..=53)?;
-        let day =
-            |weekday| Some(Meaning::Date(ISOWeekDate::new(year, week as i8, weekday).ok()?.date().into()));
+        let day = |weekday| {
+            Some(Meaning::Date(
+                ISOWeekDate::new(year, week as i8, weekday)
+                    .ok()?
+                    .date()
+                    .into(),
+            ))
+        };
         let name = Meaning::Name(self.text[at..end].to_lowercase());
-        Some(Figure::new(at..end, vec![name, day(Weekday::Monday)?, day(Weekday::Sunday)?]))
+        Some(Figure::new(
+            at..end,
+            vec![name, day(Weekday::Monday)?, day(Weekday::Sunday)?],
+        ))
     }
 
     /// `02/03/2026` in either order, `2.3.`, `3/2`, `03/2026`.
@@ -92,11 +124,19 @@ impl Reader<'_> {
         let sign = Some(self.byte(end)).filter(|sign| matches!(sign, b'-' | b'/' | b'.'))?;
         if let Some((year, end)) = self.year(end + 1).filter(|_| sign == b'/' && first <= 12) {
             let parts = self.pieces(at, end, |sign| sign == '/');
-            return Some(Figure { parts, ..Figure::new(at..end, vec![date(Some(year), first, None)]) });
+            return Some(Figure {
+                parts,
+                ..Figure::new(at..end, vec![date(Some(year), first, None)])
+            });
         }
         let (second, mut end) = self.field(end + 1, 1..=2, 1..=31)?;
-        let short_year = || self.field(end + 1, 2..=2, 0..=99).map(|(year, end)| (2000 + year, end));
-        let year = (self.byte(end) == sign).then(|| self.year(end + 1).or_else(short_year)).flatten();
+        let short_year = || {
+            self.field(end + 1, 2..=2, 0..=99)
+                .map(|(year, end)| (2000 + year, end))
+        };
+        let year = (self.byte(end) == sign)
+            .then(|| self.year(end + 1).or_else(short_year))
+            .flatten();
         let long = year.is_some_and(|(_, year_end)| year_end - end == 5);
         let mut others = Vec::new();
         match (year, sign) {
@@ -107,11 +147,16 @@ impl Reader<'_> {
             }
             (None, b'/') if !self.continues(end) => {}
             (None, b'.') if !self.english && self.byte(end) == b'.' && !self.continues(end) => {
-                others = self.time(at).unwrap_or_else(|| self.number(at, at)).meanings;
+                others = self
+                    .time(at)
+                    .unwrap_or_else(|| self.number(at, at))
+                    .meanings;
             }
             _ => return None,
         }
-        let orders = [(second, first), (first, second)].into_iter().take(if sign == b'.' { 1 } else { 2 });
+        let orders = [(second, first), (first, second)]
+            .into_iter()
+            .take(if sign == b'.' { 1 } else { 2 });
         let dates = orders.filter(|(month, _)| *month <= 12);
         let dates = dates.map(|(month, day)| date(year.map(|(year, _)| year), month, Some(day)));
         let mut figure = Figure::new(at..end, others.into_iter().chain(dates).collect());
@@ -125,7 +170,9 @@ impl Reader<'_> {
     fn with_markers(&self, at: usize) -> Option<Figure> {
         let marked = |field: Option<Field>, markers: [char; 2]| {
             let (value, end) = field?;
-            let rest = self.text[end..].trim_start_matches(' ').strip_prefix(markers)?;
+            let rest = self.text[end..]
+                .trim_start_matches(' ')
+                .strip_prefix(markers)?;
             Some((value, self.text.len() - rest.len()))
         };
         let next = |end: usize| end + usize::from(self.byte(end) == b' ');
@@ -134,12 +181,17 @@ impl Reader<'_> {
         let (month, end) = marked(self.field(month_at, 1..=2, 1..=12), ['月', '월'])?;
         let day = marked(self.field(next(end), 1..=2, 1..=31), ['日', '일']);
         let meaning = date(year.map(|(year, _)| year), month, day.map(|(day, _)| day));
-        Some(Figure::new(at..day.map_or(end, |(_, end)| end), vec![meaning]))
+        Some(Figure::new(
+            at..day.map_or(end, |(_, end)| end),
+            vec![meaning],
+        ))
     }
 
     /// `2 March`, `2. mars 2026`, `2nd of March`, `2 de marzo de 2026`, `02-Mar-2026`.
     fn day_first(&self, at: usize) -> Option<Figure> {
-        let (day, digits_end) = self.field(at, 1..=2, 1..=31).filter(|(_, end)| !self.continues(*end))?;
+        let (day, digits_end) = self
+            .field(at, 1..=2, 1..=31)
+            .filter(|(_, end)| !self.continues(*end))?;
         let mut word = words::after(self.text, digits_end);
         if word.is(Sense::Ordinal)
             || matches!(word.text, "." | "°")
@@ -170,19 +222,33 @@ impl Reader<'_> {
         }
         let month = word.month().filter(|_| word.edge >= floor)?.into();
         if let Some((year, end)) = self.year(at).filter(|(_, end)| !self.continues(*end)) {
-            return Some(Figure::new(word.edge..end, vec![date(Some(year), month, None)]));
+            return Some(Figure::new(
+                word.edge..end,
+                vec![date(Some(year), month, None)],
+            ));
         }
-        let (day, digits_end) = self.field(at, 1..=2, 1..=31).filter(|(_, end)| !self.continues(*end))?;
+        let (day, digits_end) = self
+            .field(at, 1..=2, 1..=31)
+            .filter(|(_, end)| !self.continues(*end))?;
         let next = words::after(self.text, digits_end);
-        let end = if next.is(Sense::Ordinal) { next.edge } else { digits_end };
+        let end = if next.is(Sense::Ordinal) {
+            next.edge
+        } else {
+            digits_end
+        };
         let year = self.year_after(end);
         let meaning = date(year.map(|(year, _)| year), month, Some(day));
         let mut figure = Figure::new(word.edge..year.map_or(end, |(_, end)| end), vec![meaning]);
         // `In March 12 orders were late.`
         let lead = words::before(self.text, word.edge).text.to_lowercase();
-        let counts = next.text.starts_with(char::is_lowercase) && !next.is(Sense::Range) && next.text != "at";
-        let counts =
-            counts && !matches!(&*lead, "on" | "by" | "since" | "until" | "from" | "to" | "was" | "is");
+        let counts = next.text.starts_with(char::is_lowercase)
+            && !next.is(Sense::Range)
+            && next.text != "at";
+        let counts = counts
+            && !matches!(
+                &*lead,
+                "on" | "by" | "since" | "until" | "from" | "to" | "was" | "is"
+            );
         if figure.span.end == digits_end && (counts || word.text.starts_with(char::is_lowercase)) {
             let number = self.number(at, at);
             if number.span.end > digits_end {
@@ -195,26 +261,37 @@ impl Reader<'_> {
 
     fn year_after(&self, end: usize) -> Option<Field> {
         let rest = &self.text[end..];
-        let gap = [", ", ". ", " de ", " ", "-"].into_iter().find(|gap| rest.starts_with(gap))?;
-        self.year(end + gap.len()).filter(|(_, end)| !self.continues(*end))
+        let gap = [", ", ". ", " de ", " ", "-"]
+            .into_iter()
+            .find(|gap| rest.starts_with(gap))?;
+        self.year(end + gap.len())
+            .filter(|(_, end)| !self.continues(*end))
     }
 
     fn clock(&self, at: usize, signs: &[u8]) -> Option<(Clock, usize)> {
-        let (hour, end) =
-            self.field(at, 1..=2, 0..=59).filter(|(_, end)| signs.contains(&self.byte(*end)))?;
+        let (hour, end) = self
+            .field(at, 1..=2, 0..=59)
+            .filter(|(_, end)| signs.contains(&self.byte(*end)))?;
         let (minute, end) = self.field(end + 1, 2..=2, 0..=59)?;
-        let second = self.field(end + 1, 2..=2, 0..=59).filter(|_| self.byte(end) == b':');
-        let clock =
-            Clock { hour: hour as i8, minute: minute as i8, second: second.map(|(value, _)| value as i8) };
+        let second = self
+            .field(end + 1, 2..=2, 0..=59)
+            .filter(|_| self.byte(end) == b':');
+        let clock = Clock {
+            hour: hour as i8,
+            minute: minute as i8,
+            second: second.map(|(value, _)| value as i8),
+        };
         Some((clock, second.map_or(end, |(_, end)| end)))
     }
 
     /// The hours that `am` or `p.m.` adds, and where it ends.
     fn meridiem(&self, end: usize) -> Option<(i8, usize)> {
         let word = words::after(self.text, end);
-        let dotted = self.text[word.edge..].starts_with(".m") || self.text[word.edge..].starts_with(".M");
+        let dotted =
+            self.text[word.edge..].starts_with(".m") || self.text[word.edge..].starts_with(".M");
         // In German, `12 am Montag` is a count.
-        let german = word.text == "am" && !self.english && words::after(self.text, word.edge).text.len() > 4;
+        let german =
+            word.text == "am" && !self.english && words::after(self.text, word.edge).text.len() > 4;
         match word.text {
             _ if word.is(Sense::Am) && !german => Some((0, word.edge)),
             _ if word.is(Sense::Pm) => Some((12, word.edge)),
@@ -227,7 +304,14 @@ impl Reader<'_> {
     /// `14:30`, `2:30 pm`, `2pm`, `kl. 14.30`, `14h30`, `14時30分`.
     fn time(&self, at: usize) -> Option<Figure> {
         let (hour, hour_end) = self.field(at, 1..=2, 0..=59)?;
-        let whole_hour = (Clock { hour: hour as i8, minute: 0, second: None }, hour_end);
+        let whole_hour = (
+            Clock {
+                hour: hour as i8,
+                minute: 0,
+                second: None,
+            },
+            hour_end,
+        );
         let (mut clock, mut end) = self.clock(at, b":.h").unwrap_or(whole_hour);
         if self.continues(end) && clock.second.is_none() {
             return None;
@@ -236,26 +320,46 @@ impl Reader<'_> {
             clock.hour = clock.hour % 12 + added;
             return Some(Figure::new(at..end, vec![Meaning::Time(clock)]));
         }
-        let (lead, next) = (words::before_stop(self.text, at), words::after(self.text, end));
+        let (lead, next) = (
+            words::before_stop(self.text, at),
+            words::after(self.text, end),
+        );
         let punctuated = end > hour_end && self.byte(hour_end) != b'.';
-        let announced = lead.is(Sense::Clock) || next.is(Sense::Clock) || (next.text == "h" && !self.english);
+        let announced =
+            lead.is(Sense::Clock) || next.is(Sense::Clock) || (next.text == "h" && !self.english);
         if !(punctuated || (announced && hour <= 24)) {
             return None;
         }
-        let mut others = if punctuated { Vec::new() } else { self.number(at, at).meanings };
+        let mut others = if punctuated {
+            Vec::new()
+        } else {
+            self.number(at, at).meanings
+        };
         if next.is(Sense::Clock) && !next.text.is_ascii() && end == hour_end {
-            let minute = self.field(next.edge + usize::from(self.byte(next.edge) == b' '), 1..=2, 0..=59);
+            let minute = self.field(
+                next.edge + usize::from(self.byte(next.edge) == b' '),
+                1..=2,
+                0..=59,
+            );
             (clock.minute, end) = minute.map_or((0, end), |(minute, end)| (minute as i8, end));
-        } else if matches!(&*lead.text.to_lowercase(), "kl" | "klukkan" | "klo") || next.text == "Uhr" {
+        } else if matches!(&*lead.text.to_lowercase(), "kl" | "klukkan" | "klo")
+            || next.text == "Uhr"
+        {
             others.clear();
         }
         let mut meanings = Vec::new();
         if hour <= 24 {
-            meanings.push(Meaning::Time(Clock { hour: clock.hour % 24, ..clock }));
+            meanings.push(Meaning::Time(Clock {
+                hour: clock.hour % 24,
+                ..clock
+            }));
         }
         // An afternoon hour may go without its `pm`, but not with a leading zero.
         if (1..12).contains(&hour) && self.byte(at) != b'0' {
-            meanings.push(Meaning::Time(Clock { hour: clock.hour + 12, ..clock }));
+            meanings.push(Meaning::Time(Clock {
+                hour: clock.hour + 12,
+                ..clock
+            }));
         }
         if punctuated {
             let sixtieths = i64::from(hour) * 60 + i64::from(clock.minute);
@@ -272,11 +376,19 @@ impl Reader<'_> {
 const MINUTE: Unit = Unit::Measure(Dimension::Time, 60_000);
 
 fn date(year: Option<i16>, month: i16, day: Option<i16>) -> Meaning {
-    Meaning::Date(Day { year, month: month as i8, day: day.map(|day| day as i8) })
+    Meaning::Date(Day {
+        year,
+        month: month as i8,
+        day: day.map(|day| day as i8),
+    })
 }
 
 fn count(value: i64, unit: Unit) -> Meaning {
-    Meaning::Number(Quantity { value: Fixed::from(value) * ONE, step: ONE, unit })
+    Meaning::Number(Quantity {
+        value: Fixed::from(value) * ONE,
+        step: ONE,
+        unit,
+    })
 }
 
 fn is_doubtful(word: Word) -> bool {

@@ -127,8 +127,10 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         '\u{2011}' => Some('-'),
         '٫' => Some('.'),
         '٬' => Some(','),
-        _ => (ZEROS.iter().find_map(|zero| char::from_digit(u32::from(sign).checked_sub(*zero)?, 10)))
-            .or(Some(sign)),
+        _ => (ZEROS
+            .iter()
+            .find_map(|zero| char::from_digit(u32::from(sign).checked_sub(*zero)?, 10)))
+        .or(Some(sign)),
     };
     if text.chars().all(|sign| simple(sign) == Some(sign)) {
         return Cow::Borrowed(text);
@@ -142,12 +144,18 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 }
 
 pub fn is_english(text: &str) -> bool {
-    text.split(' ').take(200).any(|word| word.len() < 6 && words::senses(word).contains(&Sense::English))
+    text.split(' ')
+        .take(200)
+        .any(|word| word.len() < 6 && words::senses(word).contains(&Sense::English))
 }
 
 impl Figure {
     fn new(span: Range<usize>, meanings: Vec<Meaning>) -> Self {
-        Self { span, meanings, ..Self::default() }
+        Self {
+            span,
+            meanings,
+            ..Self::default()
+        }
     }
 
     pub fn quantities(&self) -> impl Iterator<Item = Quantity> {
@@ -160,9 +168,11 @@ impl Figure {
     /// The figure's value, if it is a small whole number and nothing more.
     pub fn small(&self, most: i64) -> Option<i64> {
         match self.meanings.first()? {
-            Meaning::Number(Quantity { value, step: ONE, unit: Unit::None }) => {
-                fixed::whole(*value, 0..=most)
-            }
+            Meaning::Number(Quantity {
+                value,
+                step: ONE,
+                unit: Unit::None,
+            }) => fixed::whole(*value, 0..=most),
             Meaning::Ordinal(place) => Some(*place).filter(|place| *place <= most),
             _ => None,
         }
@@ -171,13 +181,21 @@ impl Figure {
 
 impl From<jiff::civil::Date> for Day {
     fn from(date: jiff::civil::Date) -> Self {
-        Self { year: Some(date.year()), month: date.month(), day: Some(date.day()) }
+        Self {
+            year: Some(date.year()),
+            month: date.month(),
+            day: Some(date.day()),
+        }
     }
 }
 
 impl From<jiff::civil::Time> for Clock {
     fn from(time: jiff::civil::Time) -> Self {
-        Self { hour: time.hour(), minute: time.minute(), second: Some(time.second()) }
+        Self {
+            hour: time.hour(),
+            minute: time.minute(),
+            second: Some(time.second()),
+        }
     }
 }
 
@@ -193,21 +211,30 @@ impl Reader<'_> {
     }
 
     fn digits_end(&self, at: usize) -> usize {
-        (at..).find(|at| !self.byte(*at).is_ascii_digit()).unwrap_or(at)
+        (at..)
+            .find(|at| !self.byte(*at).is_ascii_digit())
+            .unwrap_or(at)
     }
 
     /// Where the word starts whose first digit is at `at`. `USD5` and `top-5` are numbers, not words.
     fn word_start(&self, floor: usize, at: usize) -> usize {
         let head = &self.text[floor..at];
-        let word = &head[head.trim_end_matches(|sign| is_letter(sign) || sign == '_' || sign == '-').len()..];
+        let word = &head[head
+            .trim_end_matches(|sign| is_letter(sign) || sign == '_' || sign == '-')
+            .len()..];
         let word = word.trim_start_matches(['_', '-']);
         let leads_number = |sense: &Sense| {
-            matches!(sense, Sense::Unit(Unit::Money | Unit::Times) | Sense::Hedge(Hedge::Rank | Hedge::Under))
+            matches!(
+                sense,
+                Sense::Unit(Unit::Money | Unit::Times) | Sense::Hedge(Hedge::Rank | Hedge::Under)
+            )
         };
         let follows_figure = floor > 0 && word.len() == head.len();
         if follows_figure
             || word.len() >= LONGEST_NAME
-            || words::senses(word.trim_end_matches('-')).iter().any(leads_number)
+            || words::senses(word.trim_end_matches('-'))
+                .iter()
+                .any(leads_number)
         {
             return at;
         }
@@ -217,12 +244,17 @@ impl Reader<'_> {
     /// An identifier: letters and digits, and the signs that join them.
     fn name(&self, start: usize) -> Figure {
         let mut end = start;
-        let mut signs = self.text[start..].char_indices().take(LONGEST_NAME).peekable();
+        let mut signs = self.text[start..]
+            .char_indices()
+            .take(LONGEST_NAME)
+            .peekable();
         while let Some((offset, sign)) = signs.next() {
             let next = signs.peek().map_or(' ', |(_, next)| *next);
             let rest = &self.text[start + offset + sign.len_utf8()..];
             match sign {
-                _ if is_letter(sign) || sign.is_ascii_digit() => end = start + offset + sign.len_utf8(),
+                _ if is_letter(sign) || sign.is_ascii_digit() => {
+                    end = start + offset + sign.len_utf8()
+                }
                 '.' if next.is_ascii_digit() => {}
                 '_' if next.is_alphanumeric() => {}
                 // The tail of `EC1-based` is a word, and that of a UUID is not.
@@ -231,7 +263,10 @@ impl Reader<'_> {
                 _ => break,
             }
         }
-        Figure::new(start..end, vec![Meaning::Name(self.text[start..end].to_lowercase())])
+        Figure::new(
+            start..end,
+            vec![Meaning::Name(self.text[start..end].to_lowercase())],
+        )
     }
 
     /// An identifier that starts with a digit: `4f2a9c`, `1.12.3`, `555-0142`, `14C`.
@@ -251,9 +286,11 @@ impl Reader<'_> {
             groups().count() > 2 && groups().skip(1).any(|group| group.len() != 3)
         } else if word.contains(is_letter) {
             let is_unit = |letters: &str| letters.is_empty() || !words::senses(letters).is_empty();
-            let measures = tail.split(|sign: char| !is_letter(sign)).all(is_unit) && word.len() < 12;
-            let suffix =
-                !has_digit(tail) && !tail.contains(char::is_uppercase) && word.len() - tail.len() < 5;
+            let measures =
+                tail.split(|sign: char| !is_letter(sign)).all(is_unit) && word.len() < 12;
+            let suffix = !has_digit(tail)
+                && !tail.contains(char::is_uppercase)
+                && word.len() - tail.len() < 5;
             let exponent = word.contains('.') && fixed::parse(word).is_some();
             !(suffix || exponent || (measures && !is_hash(word)))
         } else {
@@ -275,6 +312,10 @@ fn is_hash(word: &str) -> bool {
 }
 
 fn starts_word(text: &str) -> bool {
-    let word = text.split(|sign: char| !sign.is_alphanumeric()).next().unwrap_or_default();
-    !has_digit(word) && word.contains(|letter: char| letter.is_lowercase() && !letter.is_ascii_hexdigit())
+    let word = text
+        .split(|sign: char| !sign.is_alphanumeric())
+        .next()
+        .unwrap_or_default();
+    !has_digit(word)
+        && word.contains(|letter: char| letter.is_lowercase() && !letter.is_ascii_hexdigit())
 }

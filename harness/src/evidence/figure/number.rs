@@ -19,11 +19,14 @@ impl Reader<'_> {
     pub(super) fn number(&self, floor: usize, at: usize) -> Figure {
         let end = self.numeral_end(at);
         let numeral = &self.text[at..end];
-        let bare_point = at > floor && self.byte(at - 1) == b'.' && self.byte(at.wrapping_sub(2)) == b' ';
+        let bare_point =
+            at > floor && self.byte(at - 1) == b'.' && self.byte(at.wrapping_sub(2)) == b' ';
         let start = if bare_point { at - 1 } else { at };
         let readings = self.readings(&self.text[start..end]);
         let lead = words::before_stop(self.text, start);
-        let money = lead.edge >= floor && lead.is(Sense::Unit(Unit::Money)) && lead.text.chars().count() <= 3;
+        let money = lead.edge >= floor
+            && lead.is(Sense::Unit(Unit::Money))
+            && lead.text.chars().count() <= 3;
         let signed = money && !lead.text.contains(char::is_alphabetic);
         let percent = lead.edge >= floor && lead.text == "%" && lead.edge + 1 == start;
         let unit = if money {
@@ -35,7 +38,10 @@ impl Reader<'_> {
         };
         let (suffixes, suffix_end) = self.suffixes(end, unit);
 
-        let mut figure = Figure::new(if signed { lead.edge } else { start }..suffix_end, Vec::new());
+        let mut figure = Figure::new(
+            if signed { lead.edge } else { start }..suffix_end,
+            Vec::new(),
+        );
         figure.hedge = self.hedge(if money { lead.edge } else { start }, suffix_end);
         if let Some((place, end)) = self.ordinal(at, end).filter(|_| !money) {
             figure.meanings.push(Meaning::Ordinal(place));
@@ -43,25 +49,43 @@ impl Reader<'_> {
         }
         figure.meanings.extend(combine(&readings, &suffixes));
         if readings.is_empty() || numeral.contains(' ') {
-            let separator = |sign: char| is_space(sign) || (readings.is_empty() && !sign.is_ascii_digit());
+            let separator =
+                |sign: char| is_space(sign) || (readings.is_empty() && !sign.is_ascii_digit());
             figure.parts = self.pieces(at, end, separator);
         } else if figure.meanings.is_empty() {
             // Too large to reckon with.
-            figure.meanings.push(Meaning::Name(self.text[at..suffix_end].to_lowercase()));
+            figure
+                .meanings
+                .push(Meaning::Name(self.text[at..suffix_end].to_lowercase()));
         }
         figure
     }
 
     /// The numbers between the separators.
-    pub(super) fn pieces(&self, start: usize, end: usize, separator: impl Fn(char) -> bool) -> Vec<Figure> {
+    pub(super) fn pieces(
+        &self,
+        start: usize,
+        end: usize,
+        separator: impl Fn(char) -> bool,
+    ) -> Vec<Figure> {
         let piece = |numeral: &str| {
-            let mut meanings = combine(&self.readings(numeral), &[Suffix { power: 0, unit: Unit::None }]);
+            let mut meanings = combine(
+                &self.readings(numeral),
+                &[Suffix {
+                    power: 0,
+                    unit: Unit::None,
+                }],
+            );
             if meanings.is_empty() {
                 meanings.push(Meaning::Name(numeral.to_owned()));
             }
             Figure::new(start..end, meanings)
         };
-        self.text[start..end].split(separator).filter(|numeral| !numeral.is_empty()).map(piece).collect()
+        self.text[start..end]
+            .split(separator)
+            .filter(|numeral| !numeral.is_empty())
+            .map(piece)
+            .collect()
     }
 
     /// Joins `1 h 35 min` into one figure, and lets the ends of a range share a unit or a month.
@@ -72,14 +96,22 @@ impl Reader<'_> {
                 joined.push(figure);
                 continue;
             };
-            let gap = self.text.get(last.span.end..figure.span.start).filter(|gap| gap.len() < 10);
+            let gap = self
+                .text
+                .get(last.span.end..figure.span.start)
+                .filter(|gap| gap.len() < 10);
             let gap = gap.map(|gap| gap.trim_matches([' ', '.']));
             let ranged = gap.is_some_and(|gap| words::senses(gap).contains(&Sense::Range));
-            let adjacent =
-                matches!(gap, Some("" | "," | "and" | "og" | "und" | "et" | "y" | "e" | "en" | "och"));
+            let adjacent = matches!(
+                gap,
+                Some("" | "," | "and" | "og" | "und" | "et" | "y" | "e" | "en" | "och")
+            );
             let is_clock = self.text[last.span.start..figure.span.end].contains(':');
-            if let Some(whole) = compound(last, &figure, gap == Some("")).filter(|_| adjacent && !is_clock) {
-                let first = std::mem::replace(last, Figure::new(0..0, vec![Meaning::Number(whole)]));
+            if let Some(whole) =
+                compound(last, &figure, gap == Some("")).filter(|_| adjacent && !is_clock)
+            {
+                let first =
+                    std::mem::replace(last, Figure::new(0..0, vec![Meaning::Number(whole)]));
                 (last.span, last.hedge) = (first.span.start..figure.span.end, first.hedge);
                 last.parts = vec![first, figure];
                 continue;
@@ -93,33 +125,59 @@ impl Reader<'_> {
     }
 
     fn share(&self, first: &mut Figure, second: &mut Figure, ranged: bool) {
-        let on = |day: i64, of: Day| Meaning::Date(Day { day: Some(day as i8), ..of });
+        let on = |day: i64, of: Day| {
+            Meaning::Date(Day {
+                day: Some(day as i8),
+                ..of
+            })
+        };
         match (first.meanings.first(), second.meanings.first()) {
             (_, Some(&Meaning::Date(of @ Day { day: Some(_), .. }))) => {
-                first.meanings.extend(first.small(31).map(|day| on(day, of)));
+                first
+                    .meanings
+                    .extend(first.small(31).map(|day| on(day, of)));
             }
             (Some(&Meaning::Date(of @ Day { day: Some(_), .. })), _) => {
-                second.meanings.extend(second.small(31).map(|day| on(day, of)));
+                second
+                    .meanings
+                    .extend(second.small(31).map(|day| on(day, of)));
             }
             (_, Some(Meaning::Time(_))) if ranged => {
-                let hours = first.small(24).into_iter().flat_map(|hour| [hour % 24, (hour + 12) % 24]);
-                let clock = |hour| Meaning::Time(super::Clock { hour: hour as i8, minute: 0, second: None });
+                let hours = first
+                    .small(24)
+                    .into_iter()
+                    .flat_map(|hour| [hour % 24, (hour + 12) % 24]);
+                let clock = |hour| {
+                    Meaning::Time(super::Clock {
+                        hour: hour as i8,
+                        minute: 0,
+                        second: None,
+                    })
+                };
                 first.meanings.extend(hours.map(clock));
             }
             (Some(Meaning::Number(_)), Some(Meaning::Number(_))) if ranged => {
                 let bare = self.byte(first.span.end - 1).is_ascii_digit();
-                let digits = (second.span.start..second.span.end).find(|at| self.byte(*at).is_ascii_digit());
+                let digits =
+                    (second.span.start..second.span.end).find(|at| self.byte(*at).is_ascii_digit());
                 if let Some(at) = digits.filter(|_| bare) {
-                    let readings: Vec<_> =
-                        first.quantities().map(|first| (first.value, first.step)).collect();
-                    first
-                        .meanings
-                        .extend(combine(&readings, &self.suffixes(self.numeral_end(at), Unit::None).0));
+                    let readings: Vec<_> = first
+                        .quantities()
+                        .map(|first| (first.value, first.step))
+                        .collect();
+                    first.meanings.extend(combine(
+                        &readings,
+                        &self.suffixes(self.numeral_end(at), Unit::None).0,
+                    ));
                 }
                 // `2025-26`
                 if let (Some(year @ 1900..), Some(short)) = (first.small(2100), second.small(99)) {
                     let value = Fixed::from(year / 100 * 100 + short) * ONE;
-                    second.meanings.push(Meaning::Number(Quantity { value, step: ONE, unit: Unit::None }));
+                    second.meanings.push(Meaning::Number(Quantity {
+                        value,
+                        step: ONE,
+                        unit: Unit::None,
+                    }));
                 }
                 if second.hedge == Hedge::None {
                     second.hedge = first.hedge;
@@ -137,27 +195,39 @@ impl Reader<'_> {
             let group_end = self.digits_end(next);
             match sign {
                 '.' | ',' if group_end > next => may_group = false,
-                _ if may_group && group_end - next == 3 && (is_space(sign) || matches!(sign, '\'' | '’')) =>
-                    {}
+                _ if may_group
+                    && group_end - next == 3
+                    && (is_space(sign) || matches!(sign, '\'' | '’')) => {}
                 _ => break,
             }
             end = group_end;
         }
         let exponent = end + 1 + usize::from(matches!(self.byte(end + 1), b'-' | b'+'));
         let scientific = self.byte(end) | 0x20 == b'e' && self.text[at..end].contains('.');
-        if scientific && self.byte(exponent).is_ascii_digit() { self.digits_end(exponent) } else { end }
+        if scientific && self.byte(exponent).is_ascii_digit() {
+            self.digits_end(exponent)
+        } else {
+            end
+        }
     }
 
     /// `1.234` is a thousand and more in one country, and little over one in the next.
     fn readings(&self, numeral: &str) -> Vec<Digits> {
         if numeral.contains(['e', 'E']) {
-            return fixed::parse(numeral).map(|value| (value, 1)).into_iter().collect();
+            return fixed::parse(numeral)
+                .map(|value| (value, 1))
+                .into_iter()
+                .collect();
         }
         let (point, comma) = (read(numeral, '.'), read(numeral, ','));
         match (point, comma) {
             (Some(point), Some(comma)) if point != comma && !self.english => {
                 // Nobody writes twelve as `12.000`, nor twelve and a half as `12,500`.
-                let padding = if numeral.contains(',') { ONE / 100 } else { ONE };
+                let padding = if numeral.contains(',') {
+                    ONE / 100
+                } else {
+                    ONE
+                };
                 [point, comma]
                     .into_iter()
                     .filter(|(value, step)| *step == ONE || value % padding != 0)
@@ -171,30 +241,55 @@ impl Reader<'_> {
     fn suffixes(&self, end: usize, unit: Unit) -> (Vec<Suffix>, usize) {
         let hyphen = self.byte(end) == b'-' && self.byte(end + 1).is_ascii_alphabetic();
         let word = words::after(self.text, end + usize::from(hyphen));
-        let units = |word: Word| word.units().filter(move |found| unit != Unit::Money || *found == unit);
+        let units = |word: Word| {
+            word.units()
+                .filter(move |found| unit != Unit::Money || *found == unit)
+        };
         let mut suffixes = Vec::new();
         for sense in word.senses {
-            let Sense::Scale(mut power) = *sense else { continue };
-            let mut next = words::after(self.text, word.edge + usize::from(self.byte(word.edge) == b'.'));
+            let Sense::Scale(mut power) = *sense else {
+                continue;
+            };
+            let mut next = words::after(
+                self.text,
+                word.edge + usize::from(self.byte(word.edge) == b'.'),
+            );
             if power == 3 && next.senses == [Sense::Scale(6)] {
                 power += 6;
                 next = words::after(self.text, next.edge);
             }
-            suffixes.push(Suffix { power, unit: units(next).next().unwrap_or(unit) });
+            suffixes.push(Suffix {
+                power,
+                unit: units(next).next().unwrap_or(unit),
+            });
         }
-        suffixes.extend(units(word).map(|unit| Suffix { power: 0, unit }).filter(|found| {
-            // `mkr` is millions of crowns, never crowns.
-            let only_scales = found.unit == Unit::Money || word.text == "M";
-            !only_scales || !word.senses.iter().any(|sense| matches!(sense, Sense::Scale(_)))
-        }));
+        suffixes.extend(
+            units(word)
+                .map(|unit| Suffix { power: 0, unit })
+                .filter(|found| {
+                    // `mkr` is millions of crowns, never crowns.
+                    let only_scales = found.unit == Unit::Money || word.text == "M";
+                    !only_scales
+                        || !word
+                            .senses
+                            .iter()
+                            .any(|sense| matches!(sense, Sense::Scale(_)))
+                }),
+        );
         if matches!(word.text, "per" | "pour" | "por")
             && words::after(self.text, word.edge).text.contains("ent")
         {
-            suffixes.push(Suffix { power: 0, unit: Unit::Percent });
+            suffixes.push(Suffix {
+                power: 0,
+                unit: Unit::Percent,
+            });
         }
         // Short words mean other things too: `5 ma`, `3 go`, `2 second helpings`.
         let spaced = word.edge - word.text.len() > end;
-        let doubtful = matches!(word.text, "ma" | "mi" | "mia" | "bin" | "go" | "mo" | "d" | "t" | "c" | "b");
+        let doubtful = matches!(
+            word.text,
+            "ma" | "mi" | "mia" | "bin" | "go" | "mo" | "d" | "t" | "c" | "b"
+        );
         if suffixes.is_empty() || (spaced && doubtful) {
             suffixes.push(Suffix { power: 0, unit });
             return (suffixes, end);
@@ -204,13 +299,19 @@ impl Reader<'_> {
 
     /// `3rd`, `#3`, `3. sæti`: the place, and where it ends.
     fn ordinal(&self, at: usize, end: usize) -> Option<(i64, usize)> {
-        let place = self.text[at..end].parse().ok().filter(|place| *place <= 100)?;
+        let place = self.text[at..end]
+            .parse()
+            .ok()
+            .filter(|place| *place <= 100)?;
         let word = words::after(self.text, end);
         if word.is(Sense::Ordinal) && word.edge - word.text.len() == end {
             return Some((place, word.edge));
         }
         let dotted = !self.english && word.text == "." && self.byte(end + 1) == b' ';
-        let dotted = dotted && words::after(self.text, end + 1).text.starts_with(char::is_lowercase);
+        let dotted = dotted
+            && words::after(self.text, end + 1)
+                .text
+                .starts_with(char::is_lowercase);
         (dotted || words::before_stop(self.text, at).is(Sense::Place)).then_some((place, end))
     }
 
@@ -224,8 +325,10 @@ impl Reader<'_> {
         };
         let mut lead = words::before_stop(self.text, start);
         // `up 5%` is no hedge, and `up to 5%` is.
-        let needs_filler =
-            matches!(lead.text, "+" | "up" | "Up" | "plus" | "higher" | "lower" | "close" | "some");
+        let needs_filler = matches!(
+            lead.text,
+            "+" | "up" | "Up" | "plus" | "higher" | "lower" | "close" | "some"
+        );
         for _ in 0..2 {
             if lead.is(Sense::Filler) || matches!(lead.text, "-" | "−" | "'" | "=" | "þ" | "b") {
                 lead = words::before_stop(self.text, lead.edge);
@@ -234,13 +337,20 @@ impl Reader<'_> {
         let mut tail = words::after(self.text, end);
         let trailing = tail.is(Sense::Range) || !tail.text.starts_with(words::is_letter);
         // `the 5 biggest`, but not `50 last week`.
-        let ranks = !trailing && !matches!(tail.text, "last" | "next" | "first" | "past" | "previous");
+        let ranks =
+            !trailing && !matches!(tail.text, "last" | "next" | "first" | "past" | "previous");
         if tail.is(Sense::Range) {
             tail = words::after(self.text, tail.edge);
         }
         let leading = of(lead).filter(|_| !needs_filler);
         leading
-            .or(of(tail).filter(|hedge| if *hedge == Hedge::Rank { ranks } else { trailing }))
+            .or(of(tail).filter(|hedge| {
+                if *hedge == Hedge::Rank {
+                    ranks
+                } else {
+                    trailing
+                }
+            }))
             .unwrap_or_default()
     }
 }
@@ -251,7 +361,9 @@ pub fn read(numeral: &str, decimal: char) -> Option<Digits> {
     let groups: Vec<_> = whole.split(|sign: char| !sign.is_ascii_digit()).collect();
     if let [first, middle @ .., last] = &groups[..] {
         // India groups in twos above a thousand: `12,34,567`.
-        let even = [2, 3].iter().any(|size| middle.iter().all(|group| group.len() == *size));
+        let even = [2, 3]
+            .iter()
+            .any(|size| middle.iter().all(|group| group.len() == *size));
         if !even || last.len() != 3 || !(1..=3).contains(&first.len()) || first.starts_with('0') {
             return None;
         }
@@ -263,25 +375,41 @@ pub fn read(numeral: &str, decimal: char) -> Option<Digits> {
 fn combine(readings: &[Digits], suffixes: &[Suffix]) -> Vec<Meaning> {
     let quantity = |(value, step): Digits, Suffix { power, unit }: Suffix| {
         let factor = 10_i128.pow(power);
-        Some(Meaning::Number(Quantity { value: fixed::scale(value, factor)?, step: step * factor, unit }))
+        Some(Meaning::Number(Quantity {
+            value: fixed::scale(value, factor)?,
+            step: step * factor,
+            unit,
+        }))
     };
-    (readings.iter().flat_map(|digits| suffixes.iter().filter_map(move |suffix| quantity(*digits, *suffix))))
-        .collect()
+    (readings.iter().flat_map(|digits| {
+        suffixes
+            .iter()
+            .filter_map(move |suffix| quantity(*digits, *suffix))
+    }))
+    .collect()
 }
 
 /// `1 h` and `35 min`, or `120万` and `4000`, as one quantity.
 fn compound(first: &Figure, second: &Figure, touching: bool) -> Option<Quantity> {
     let time = |figure: &Figure| {
-        figure.quantities().find_map(|quantity| match quantity.unit {
-            Unit::Measure(Dimension::Time, size) => Some((quantity, size)),
-            _ => None,
-        })
+        figure
+            .quantities()
+            .find_map(|quantity| match quantity.unit {
+                Unit::Measure(Dimension::Time, size) => Some((quantity, size)),
+                _ => None,
+            })
     };
     if let (Some((large, large_size)), Some((small, size))) = (time(first), time(second)) {
         let factor = Some(i128::from(large_size / size)).filter(|factor| *factor > 1)?;
-        return Some(Quantity { value: fixed::scale(large.value, factor)? + small.value, ..small });
+        return Some(Quantity {
+            value: fixed::scale(large.value, factor)? + small.value,
+            ..small
+        });
     }
     let (large, small) = (first.quantities().next()?, second.quantities().next()?);
     let continues = touching && first.span.end == second.span.start && small.value < large.step;
-    continues.then_some(Quantity { value: large.value + small.value, ..small })
+    continues.then_some(Quantity {
+        value: large.value + small.value,
+        ..small
+    })
 }

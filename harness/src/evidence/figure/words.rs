@@ -37,9 +37,14 @@ const LONGEST_WORD: usize = 24;
 
 static SENSES: LazyLock<HashMap<&str, Vec<Sense>>> = LazyLock::new(|| {
     let mut senses: HashMap<_, Vec<_>> = HashMap::new();
-    for (name, words) in include_str!("words.txt").lines().filter_map(|line| line.split_once(" = ")) {
+    for (name, words) in include_str!("words.txt")
+        .lines()
+        .filter_map(|line| line.split_once(" = "))
+    {
         let sense = named(name).expect("words.txt names only known senses");
-        words.split(' ').for_each(|word| senses.entry(word).or_default().push(sense));
+        words
+            .split(' ')
+            .for_each(|word| senses.entry(word).or_default().push(sense));
     }
     senses
 });
@@ -50,11 +55,23 @@ impl Word<'_> {
     }
 
     pub fn month(&self) -> Option<i8> {
-        self.senses.iter().find_map(|sense| if let Sense::Month(month) = sense { Some(*month) } else { None })
+        self.senses.iter().find_map(|sense| {
+            if let Sense::Month(month) = sense {
+                Some(*month)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn units(&self) -> impl Iterator<Item = Unit> + use<> {
-        self.senses.iter().filter_map(|sense| if let Sense::Unit(unit) = sense { Some(*unit) } else { None })
+        self.senses.iter().filter_map(|sense| {
+            if let Sense::Unit(unit) = sense {
+                Some(*unit)
+            } else {
+                None
+            }
+        })
     }
 }
 
@@ -80,8 +97,15 @@ pub fn senses(word: &str) -> &'static [Sense] {
 /// The word or sign that follows `at`, after at most one space.
 pub fn after(text: &str, at: usize) -> Word<'_> {
     let rest = text[at..].strip_prefix(is_space).unwrap_or(&text[at..]);
-    let ends = || rest.char_indices().map(|(at, letter)| (at + letter.len_utf8(), letter));
-    let length = match ends().take(LONGEST_WORD).take_while(|(_, letter)| is_letter(*letter)).last() {
+    let ends = || {
+        rest.char_indices()
+            .map(|(at, letter)| (at + letter.len_utf8(), letter))
+    };
+    let length = match ends()
+        .take(LONGEST_WORD)
+        .take_while(|(_, letter)| is_letter(*letter))
+        .last()
+    {
         Some((end, _)) => end,
         // Scripts without spaces: the longest known word, or else one character.
         None => (ends().take(3).take_while(|(_, sign)| is_unspaced(*sign)))
@@ -90,18 +114,34 @@ pub fn after(text: &str, at: usize) -> Word<'_> {
             .or(ends().next())
             .map_or(0, |(end, _)| end),
     };
-    Word { text: &rest[..length], edge: text.len() - rest.len() + length, senses: senses(&rest[..length]) }
+    Word {
+        text: &rest[..length],
+        edge: text.len() - rest.len() + length,
+        senses: senses(&rest[..length]),
+    }
 }
 
 /// The word or sign that precedes `at`, before at most one space.
 pub fn before(text: &str, at: usize) -> Word<'_> {
     let head = text[..at].strip_suffix(is_space).unwrap_or(&text[..at]);
     let starts = || head.char_indices().rev();
-    let edge = (starts().take(LONGEST_WORD).take_while(|(_, letter)| is_letter(*letter)).last())
-        .or_else(|| starts().take(2).filter(|(start, _)| SENSES.contains_key(&head[*start..])).last())
-        .or(starts().next())
-        .map_or(0, |(start, _)| start);
-    Word { text: &head[edge..], edge, senses: senses(&head[edge..]) }
+    let edge = (starts()
+        .take(LONGEST_WORD)
+        .take_while(|(_, letter)| is_letter(*letter))
+        .last())
+    .or_else(|| {
+        starts()
+            .take(2)
+            .filter(|(start, _)| SENSES.contains_key(&head[*start..]))
+            .last()
+    })
+    .or(starts().next())
+    .map_or(0, |(start, _)| start);
+    Word {
+        text: &head[edge..],
+        edge,
+        senses: senses(&head[edge..]),
+    }
 }
 
 /// Like `before`, but passes over the full stop of an abbreviation.

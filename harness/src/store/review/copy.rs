@@ -13,14 +13,26 @@ use crate::store::sql::{Field, composed, placeholders, sql};
 use crate::store::{Database, Dialect, Store};
 
 /// All but the console's sessions and what is derived.
-const TABLES: [&str; 8] =
-    ["journal", "exchanges", "lookups", "ratings", "events", "queue", "allowances", "settings"];
+const TABLES: [&str; 8] = [
+    "journal",
+    "exchanges",
+    "lookups",
+    "ratings",
+    "events",
+    "queue",
+    "allowances",
+    "settings",
+];
 const ROWS_PER_STATEMENT: usize = 32;
 
 impl Store {
     /// Writes a SQLite file that holds the store as it is now, readable by its owner alone.
     pub async fn backup(&self, path: &Path) -> Result<()> {
-        ensure!(!path.exists(), "{} exists already; name a new file", path.display());
+        ensure!(
+            !path.exists(),
+            "{} exists already; name a new file",
+            path.display()
+        );
         let partial = std::path::absolute(path.with_added_extension("partial"))?;
         let mut options = std::fs::OpenOptions::new();
         #[cfg(unix)]
@@ -43,17 +55,28 @@ impl Store {
     pub async fn copy_to(&self, target: &Store) -> Result<()> {
         let (mut source, mut sink) = (self.snapshot().await?, target.database.connect().await?);
         sink.execute(target.dialect().begin()).await?;
-        let entries: i64 = sqlx::query_scalar("SELECT count(*) FROM journal").fetch_one(&mut sink).await?;
-        ensure!(entries == 0, "{} holds records already; two chains cannot be joined", target.database);
+        let entries: i64 = sqlx::query_scalar("SELECT count(*) FROM journal")
+            .fetch_one(&mut sink)
+            .await?;
+        ensure!(
+            entries == 0,
+            "{} holds records already; two chains cannot be joined",
+            target.database
+        );
         for table in TABLES {
-            sink.execute(composed(format!("DELETE FROM {table}"))).await?;
-            let mut rows =
-                source.fetch(composed(format!("SELECT * FROM {table}"))).try_chunks(ROWS_PER_STATEMENT);
+            sink.execute(composed(format!("DELETE FROM {table}")))
+                .await?;
+            let mut rows = source
+                .fetch(composed(format!("SELECT * FROM {table}")))
+                .try_chunks(ROWS_PER_STATEMENT);
             while let Some(rows) = rows.try_next().await.map_err(|error| error.1)? {
                 insert(&mut sink, table, &rows).await?;
             }
         }
-        sqlx::query("DELETE FROM settings WHERE name = $1").bind(CURSOR).execute(&mut sink).await?;
+        sqlx::query("DELETE FROM settings WHERE name = $1")
+            .bind(CURSOR)
+            .execute(&mut sink)
+            .await?;
         sink.execute("COMMIT").await?;
         sqlx::Connection::close(sink).await?;
         target.catch_up(Pace::Alone).await
@@ -62,7 +85,10 @@ impl Store {
     async fn write_file(&self, path: &Path) -> Result<()> {
         if self.dialect() == Dialect::Sqlite {
             let name = path.to_str().context("the file's name is not UTF-8")?;
-            sqlx::query("VACUUM INTO $1").bind(name).execute(&self.pool).await?;
+            sqlx::query("VACUUM INTO $1")
+                .bind(name)
+                .execute(&self.pool)
+                .await?;
             return Ok(());
         }
         let target = Store::open(Database::Sqlite(path.into())).await?;
@@ -74,10 +100,21 @@ impl Store {
 
 async fn insert(sink: &mut AnyConnection, table: &str, rows: &[AnyRow]) -> Result<()> {
     let columns: Vec<_> = rows[0].columns().iter().map(Column::name).collect();
-    let values: Vec<_> =
-        (0..rows.len()).map(|row| placeholders(row * columns.len(), columns.len())).collect();
-    let text = format!("INSERT INTO {table} ({}) VALUES ({})", columns.join(", "), values.join("), ("));
-    let fields = rows.iter().flat_map(|row| (0..columns.len()).map(|index| Field::of(row, index)));
+    let values: Vec<_> = (0..rows.len())
+        .map(|row| placeholders(row * columns.len(), columns.len()))
+        .collect();
+    let text = format!(
+        "INSERT INTO {table} ({}) VALUES ({})",
+        columns.join(", "),
+        values.join("), (")
+    );
+    let fields = rows
+        .iter()
+        .flat_map(|row| (0..columns.len()).map(|index| Field::of(row, index)));
     let fields = fields.collect::<sqlx::Result<Vec<_>>>()?;
-    sql(composed(text)).bind_all(&fields).execute(sink).await.map(drop)
+    sql(composed(text))
+        .bind_all(&fields)
+        .execute(sink)
+        .await
+        .map(drop)
 }

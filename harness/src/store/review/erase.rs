@@ -52,23 +52,45 @@ impl Store {
                 "SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE asked_at < $1 AND salt IS NOT NULL",
                 stored_time(*time),
             ),
-            Target::Exchange(id) => {
-                ("SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE id = $1 AND salt IS NOT NULL", id.clone())
-            }
+            Target::Exchange(id) => (
+                "SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE id = $1 AND salt IS NOT NULL",
+                id.clone(),
+            ),
         };
-        let rows: Vec<(String, i64)> = sqlx::query_as(sql).bind(value).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, i64)> = sqlx::query_as(sql)
+            .bind(value)
+            .fetch_all(&self.pool)
+            .await?;
         Ok(rows
             .into_iter()
-            .map(|(id, seq)| (id, if seq == 0 { Scope::Whole } else { Scope::Rating(seq) }))
+            .map(|(id, seq)| {
+                (
+                    id,
+                    if seq == 0 {
+                        Scope::Whole
+                    } else {
+                        Scope::Rating(seq)
+                    },
+                )
+            })
             .collect())
     }
 
     /// Returns the ids that were left, because their questions are still being answered.
-    pub async fn erase(&self, items: Vec<(String, Scope)>, progress: impl Fn(usize)) -> Result<Vec<String>> {
+    pub async fn erase(
+        &self,
+        items: Vec<(String, Scope)>,
+        progress: impl Fn(usize),
+    ) -> Result<Vec<String>> {
         let (items, mut done, mut busy) = (Arc::<[_]>::from(items), 0, Vec::new());
         while done < items.len() {
             let started = Instant::now();
-            let (count, left) = self.write(Erase { items: items.clone(), from: done }).await?;
+            let (count, left) = self
+                .write(Erase {
+                    items: items.clone(),
+                    from: done,
+                })
+                .await?;
             done += count;
             busy.extend(left);
             progress(done);
@@ -87,7 +109,9 @@ impl Store {
         self.catch_up(Pace::Shared).await?;
         let mut connection = self.database.connect().await?;
         if self.dialect() == Dialect::Postgres {
-            connection.execute("VACUUM exchanges, lookups, ratings, search, queue, allowances").await?;
+            connection
+                .execute("VACUUM exchanges, lookups, ratings, search, queue, allowances")
+                .await?;
             return Ok(());
         }
         // A truncating checkpoint blocks writers while it waits for readers, so it waits only briefly.
@@ -95,7 +119,12 @@ impl Store {
         let started = Instant::now();
         while started.elapsed() < CHECKPOINT_PATIENCE {
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)").await?;
-            if connection.fetch_one("PRAGMA wal_checkpoint(TRUNCATE)").await?.try_get::<i64, _>(0)? == 0 {
+            if connection
+                .fetch_one("PRAGMA wal_checkpoint(TRUNCATE)")
+                .await?
+                .try_get::<i64, _>(0)?
+                == 0
+            {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -116,7 +145,9 @@ impl Store {
         let mut reasons: Vec<(String, String)> = reasons.fetch_all(&self.pool).await?;
         reasons.retain(|(_, reason)| tabular::fold(reason).contains(&sought));
         let rated: HashSet<_> = reasons.into_iter().map(|(id, _)| id).collect();
-        let mut pages = self.find(&Filter::default(), Order::Oldest, Detail::Whole).await?;
+        let mut pages = self
+            .find(&Filter::default(), Order::Oldest, Detail::Whole)
+            .await?;
         let mut items = Vec::new();
         loop {
             let page = pages.next(Pages::BATCH).await?;
@@ -126,10 +157,14 @@ impl Store {
             for exchange in page.into_iter().map(|found| found.exchange) {
                 let notices = exchange.notices.iter().map(|notice| &notice.text);
                 let titles = exchange.exhibits.iter().map(|exhibit| &exhibit.title);
-                let labels =
-                    notices.chain(titles).chain([&exchange.user_name]).map(|text| tabular::fold(text));
+                let labels = notices
+                    .chain(titles)
+                    .chain([&exchange.user_name])
+                    .map(|text| tabular::fold(text));
                 if rated.contains(&exchange.id)
-                    || labels.chain(terms::texts(&exchange)).any(|text| text.contains(&sought))
+                    || labels
+                        .chain(terms::texts(&exchange))
+                        .any(|text| text.contains(&sought))
                 {
                     items.push((exchange.id, Scope::Whole));
                 }
@@ -146,7 +181,8 @@ impl Write for Forget {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         for platform in Platform::NAMES {
             let delete = sql("DELETE FROM allowances WHERE asker = $1");
-            tx.run(delete.bind(&format!("{platform}:{}", self.0))).await?;
+            tx.run(delete.bind(&format!("{platform}:{}", self.0)))
+                .await?;
         }
         Ok(())
     }
@@ -189,9 +225,15 @@ async fn is_in_hand(tx: &mut Tx, id: &str) -> Result<bool> {
 async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
     erase_results(tx, id).await?;
     erase_ratings(tx, id, None).await?;
-    tx.run(sql("DELETE FROM queue WHERE exchange_id = $1").bind(id)).await?;
-    tx.run(sql(blank(&[&CALLED], "exchange_id = $1")).bind(id)).await?;
-    if tx.run(sql(blank(&[&ASKED, &ENDED], "id = $1")).bind(id)).await? > 0 {
+    tx.run(sql("DELETE FROM queue WHERE exchange_id = $1").bind(id))
+        .await?;
+    tx.run(sql(blank(&[&CALLED], "exchange_id = $1")).bind(id))
+        .await?;
+    if tx
+        .run(sql(blank(&[&ASKED, &ENDED], "id = $1")).bind(id))
+        .await?
+        > 0
+    {
         tx.append(ERASED, id, 0, "", "");
     }
     Ok(())
@@ -199,7 +241,11 @@ async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
 
 /// Exhibits hold rows of results too, but they are part of the answer, and go with it.
 async fn erase_results(tx: &mut Tx, id: &str) -> Result<()> {
-    if tx.run(sql(blank(&[&RETURNED], "exchange_id = $1")).bind(id)).await? > 0 {
+    if tx
+        .run(sql(blank(&[&RETURNED], "exchange_id = $1")).bind(id))
+        .await?
+        > 0
+    {
         tx.append(RESULTS_ERASED, id, 0, "", "");
     }
     Ok(())
@@ -207,8 +253,16 @@ async fn erase_results(tx: &mut Tx, id: &str) -> Result<()> {
 
 async fn erase_ratings(tx: &mut Tx, id: &str, only: Option<i64>) -> Result<()> {
     let ratings = sql("SELECT seq FROM ratings WHERE exchange_id = $1").bind(id);
-    let ratings: Vec<i64> = tx.fetch(ratings).await?.iter().map(|row| row.int(0)).collect::<Result<_>>()?;
-    for seq in ratings.into_iter().filter(|seq| only.is_none_or(|only| only == *seq)) {
+    let ratings: Vec<i64> = tx
+        .fetch(ratings)
+        .await?
+        .iter()
+        .map(|row| row.int(0))
+        .collect::<Result<_>>()?;
+    for seq in ratings
+        .into_iter()
+        .filter(|seq| only.is_none_or(|only| only == *seq))
+    {
         if tx.run(sql(blank(&[&RATED], "seq = $1")).bind(seq)).await? > 0 {
             tx.append(ERASED, id, seq, "", "");
         }
@@ -219,7 +273,12 @@ async fn erase_ratings(tx: &mut Tx, id: &str, only: Option<i64>) -> Result<()> {
 /// Sets the salt and content of shapes that share a row and a salt to NULL.
 fn blank(shapes: &[&Shape], condition: &str) -> sqlx::SqlStr {
     let (table, salt) = (shapes[0].table, shapes[0].salt.unwrap_or_default());
-    let content: String =
-        shapes.iter().flat_map(|shape| shape.content).map(|name| format!(", {name} = NULL")).collect();
-    composed(format!("UPDATE {table} SET {salt} = NULL{content} WHERE {condition} AND {salt} IS NOT NULL"))
+    let content: String = shapes
+        .iter()
+        .flat_map(|shape| shape.content)
+        .map(|name| format!(", {name} = NULL"))
+        .collect();
+    composed(format!(
+        "UPDATE {table} SET {salt} = NULL{content} WHERE {condition} AND {salt} IS NOT NULL"
+    ))
 }

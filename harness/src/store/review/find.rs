@@ -81,10 +81,24 @@ impl Store {
         if terms.is_some() || is_timed {
             self.catch_up(Pace::Shared).await?;
         }
-        let times =
-            [filter.since.map_or("0".into(), stored_time), filter.before.map_or("9".into(), stored_time)];
-        let (first, last) = if is_timed { self.seqs_between(&times).await? } else { (i64::MIN, i64::MAX) };
-        Ok(Pages { store: self, order, detail, terms, times, first, last })
+        let times = [
+            filter.since.map_or("0".into(), stored_time),
+            filter.before.map_or("9".into(), stored_time),
+        ];
+        let (first, last) = if is_timed {
+            self.seqs_between(&times).await?
+        } else {
+            (i64::MIN, i64::MAX)
+        };
+        Ok(Pages {
+            store: self,
+            order,
+            detail,
+            terms,
+            times,
+            first,
+            last,
+        })
     }
 
     /// The last `seq` up to which every exchange has ended, or was abandoned in a terminal.
@@ -93,16 +107,27 @@ impl Store {
                        (SELECT min(seq) - 1 FROM queue WHERE (platform <> 'terminal' OR lease_until > $1)
                           AND (SELECT outcome FROM exchanges WHERE id = exchange_id) = 'pending'),
                        (SELECT max(seq) FROM journal), 0)";
-        Ok(sqlx::query_scalar(sql).bind(Timestamp::now().as_millisecond()).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql)
+            .bind(Timestamp::now().as_millisecond())
+            .fetch_one(&self.pool)
+            .await?)
     }
 
     /// The latest events, newest first.
     pub async fn events(&self, count: i64) -> Result<Vec<Event>> {
-        let latest =
-            sqlx::query_as("SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1");
+        let latest = sqlx::query_as(
+            "SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1",
+        );
         let rows: Vec<(String, _, _, _)> = latest.bind(count).fetch_all(&self.pool).await?;
         rows.into_iter()
-            .map(|(at, kind, subject, detail)| Ok(Event { at: at.parse()?, kind, subject, detail }))
+            .map(|(at, kind, subject, detail)| {
+                Ok(Event {
+                    at: at.parse()?,
+                    kind,
+                    subject,
+                    detail,
+                })
+            })
             .collect()
     }
 
@@ -110,14 +135,23 @@ impl Store {
     async fn seqs_between(&self, [since, before]: &[String; 2]) -> Result<(i64, i64)> {
         let sql = "SELECT coalesce(min(first_seq), 1), coalesce(max(last_seq), 0) FROM tallies
                    WHERE hour >= $1 AND hour <= $2";
-        let bounds = sqlx::query_as(sql).bind(summary::hour(since)).bind(summary::hour(before));
+        let bounds = sqlx::query_as(sql)
+            .bind(summary::hour(since))
+            .bind(summary::hour(before));
         Ok(bounds.fetch_one(&self.pool).await?)
     }
 
     /// Rows of `exchanges`, with their lookups and ratings. One that cannot be read does not spoil the rest.
     /// If their results are large, it returns only the first few.
-    pub(super) async fn complete(&self, rows: &[AnyRow], detail: Detail) -> Result<Vec<Result<Found>>> {
-        let mut ids: Vec<&str> = rows.iter().map(|row| row.try_get("id").unwrap_or_default()).collect();
+    pub(super) async fn complete(
+        &self,
+        rows: &[AnyRow],
+        detail: Detail,
+    ) -> Result<Vec<Result<Found>>> {
+        let mut ids: Vec<&str> = rows
+            .iter()
+            .map(|row| row.try_get("id").unwrap_or_default())
+            .collect();
         if detail == Detail::Whole {
             ids.truncate(self.fitting_a_page(&ids).await?);
         }
@@ -128,17 +162,34 @@ impl Store {
                  'null' AS arguments, '' AS result, '' AS structured"
             }
         };
-        let lookups = self.children(&format!("{columns} FROM lookups"), "position", &ids).await?;
+        let lookups = self
+            .children(&format!("{columns} FROM lookups"), "position", &ids)
+            .await?;
         let ratings = self.children("* FROM ratings", "seq", &ids).await?;
         let read = |row: &AnyRow, id: &str| {
             let mut exchange = exchange_from(row)?;
-            exchange.lookups =
-                lookups.get(id).into_iter().flatten().map(lookup_from).collect::<Result<_>>()?;
-            ratings.get(id).into_iter().flatten().try_for_each(|row| add_rating(&mut exchange, row))?;
-            anyhow::Ok(Found { seq: row.try_get("seq")?, exchange })
+            exchange.lookups = lookups
+                .get(id)
+                .into_iter()
+                .flatten()
+                .map(lookup_from)
+                .collect::<Result<_>>()?;
+            ratings
+                .get(id)
+                .into_iter()
+                .flatten()
+                .try_for_each(|row| add_rating(&mut exchange, row))?;
+            anyhow::Ok(Found {
+                seq: row.try_get("seq")?,
+                exchange,
+            })
         };
         let damaged = |id| format!("exchange {id} cannot be read; run `onlooker audit verify`");
-        Ok(rows.iter().zip(ids).map(|(row, id)| read(row, id).with_context(|| damaged(id))).collect())
+        Ok(rows
+            .iter()
+            .zip(ids)
+            .map(|(row, id)| read(row, id).with_context(|| damaged(id)))
+            .collect())
     }
 
     /// How many of these exchanges reach [`PAGE_BYTES`].
@@ -165,15 +216,21 @@ impl Store {
         ids: &[&str],
     ) -> Result<HashMap<String, Vec<AnyRow>>> {
         let mut by_exchange: HashMap<_, Vec<_>> = HashMap::new();
-        let Some(last) = ids.last() else { return Ok(by_exchange) };
+        let Some(last) = ids.last() else {
+            return Ok(by_exchange);
+        };
         // Few sizes of statement, so that each is prepared once.
         let slots = ids.len().next_power_of_two();
         let marks = placeholders(0, slots);
-        let sql = format!("SELECT {select} WHERE exchange_id IN ({marks}) ORDER BY exchange_id, {order}");
+        let sql =
+            format!("SELECT {select} WHERE exchange_id IN ({marks}) ORDER BY exchange_id, {order}");
         let padded = ids.iter().chain(std::iter::repeat(last)).take(slots);
         let query = padded.fold(sqlx::query(composed(sql)), |query, id| query.bind(*id));
         for row in query.fetch_all(&self.pool).await? {
-            by_exchange.entry(row.try_get("exchange_id")?).or_default().push(row);
+            by_exchange
+                .entry(row.try_get("exchange_id")?)
+                .or_default()
+                .push(row);
         }
         Ok(by_exchange)
     }
@@ -197,19 +254,36 @@ impl Pages<'_> {
         let (source, key) = match (&self.terms, self.store.dialect()) {
             (None, _) => ("exchanges e WHERE".into(), "seq"),
             (_, Dialect::Sqlite) => (format!("{indexed} search MATCH $6 AND"), "search.rowid"),
-            (_, Dialect::Postgres) => (format!("{indexed} terms @@ CAST($6 AS tsquery) AND"), "search.rowid"),
+            (_, Dialect::Postgres) => (
+                format!("{indexed} terms @@ CAST($6 AS tsquery) AND"),
+                "search.rowid",
+            ),
         };
-        let direction = if self.order == Order::Newest { "DESC" } else { "" };
+        let direction = if self.order == Order::Newest {
+            "DESC"
+        } else {
+            ""
+        };
         let sql = format!(
             "SELECT {columns} FROM {source} {key} BETWEEN $1 AND $2 AND asked_at >= $3 AND asked_at < $4
              ORDER BY {key} {direction} LIMIT $5"
         );
         let query = sqlx::query(composed(sql)).bind(self.first).bind(self.last);
-        let query = query.bind(&self.times[0]).bind(&self.times[1]).bind(i64::try_from(count)?);
-        let query = self.terms.iter().fold(query, |query, terms| query.bind(terms));
+        let query = query
+            .bind(&self.times[0])
+            .bind(&self.times[1])
+            .bind(i64::try_from(count)?);
+        let query = self
+            .terms
+            .iter()
+            .fold(query, |query, terms| query.bind(terms));
         let rows = query.fetch_all(&self.store.pool).await?;
-        let page: Vec<_> =
-            self.store.complete(&rows, self.detail).await?.into_iter().collect::<Result<_>>()?;
+        let page: Vec<_> = self
+            .store
+            .complete(&rows, self.detail)
+            .await?
+            .into_iter()
+            .collect::<Result<_>>()?;
         match (page.last(), self.order) {
             (Some(found), Order::Oldest) => self.first = found.seq.saturating_add(1),
             (Some(found), Order::Newest) => self.last = found.seq.saturating_sub(1),
@@ -221,10 +295,15 @@ impl Pages<'_> {
 
 impl Filter {
     pub fn check(&self) -> Result<()> {
-        let Some(search) = &self.search else { return Ok(()) };
+        let Some(search) = &self.search else {
+            return Ok(());
+        };
         let words = terms::words(&tabular::fold(search)).count();
         ensure!(words > 0, "a search needs at least one letter or digit");
-        ensure!(words <= MAX_SEARCH_WORDS, "a search takes at most {MAX_SEARCH_WORDS} words");
+        ensure!(
+            words <= MAX_SEARCH_WORDS,
+            "a search takes at most {MAX_SEARCH_WORDS} words"
+        );
         Ok(())
     }
 
@@ -232,17 +311,30 @@ impl Filter {
     fn terms(&self, dialect: Dialect) -> Option<String> {
         let facets = [
             self.user.as_ref().map(|user| facet("user", user)),
-            self.channel.as_ref().map(|channel| facet("channel", channel)),
-            self.platform.map(|platform| facet("platform", platform.as_str())),
+            self.channel
+                .as_ref()
+                .map(|channel| facet("channel", channel)),
+            self.platform
+                .map(|platform| facet("platform", platform.as_str())),
             self.tool.as_ref().map(|tool| facet("tool", tool)),
-            self.outcome.map(|outcome| facet("outcome", outcome.as_str())),
+            self.outcome
+                .map(|outcome| facet("outcome", outcome.as_str())),
             self.notice.map(|kind| facet("notice", kind.as_str())),
             self.helpful.map(terms::rated),
         ];
         let search = tabular::fold(self.search.as_deref().unwrap_or_default());
         let mut wanted: Vec<_> = terms::words(&search).collect();
         wanted.extend(facets.iter().flatten().map(String::as_str));
-        let terms: Vec<String> = wanted.into_iter().map(|word| terms::term(word).collect()).collect();
-        (!terms.is_empty()).then(|| terms.join(if dialect == Dialect::Sqlite { " " } else { " & " }))
+        let terms: Vec<String> = wanted
+            .into_iter()
+            .map(|word| terms::term(word).collect())
+            .collect();
+        (!terms.is_empty()).then(|| {
+            terms.join(if dialect == Dialect::Sqlite {
+                " "
+            } else {
+                " & "
+            })
+        })
     }
 }

@@ -28,7 +28,11 @@ pub enum Pace {
 impl Pace {
     /// How many journal entries to read, and how many bytes of terms to write, at a time.
     fn batch(self) -> (i64, usize) {
-        if self == Self::Shared { (512, 96 << 10) } else { (8_192, 8 << 20) }
+        if self == Self::Shared {
+            (512, 96 << 10)
+        } else {
+            (8_192, 8 << 20)
+        }
     }
 
     /// SQLite's waiting writers poll, so a lock that is taken again at once would starve them.
@@ -48,7 +52,11 @@ impl Store {
     pub async fn index_to(&self, goal: i64, pace: Pace) -> Result<()> {
         let mut writing = None;
         loop {
-            let from = self.setting(CURSOR).await?.and_then(|seq| seq.parse().ok()).unwrap_or(0);
+            let from = self
+                .setting(CURSOR)
+                .await?
+                .and_then(|seq| seq.parse().ok())
+                .unwrap_or(0);
             if from >= goal {
                 return Ok(());
             }
@@ -64,14 +72,22 @@ impl Store {
 
     async fn read_batch(&self, from: i64, goal: i64, pace: Pace) -> Result<Batch> {
         let (entries, mut room) = pace.batch();
-        let mut batch = Batch { from, to: goal.min(from + entries), ..Batch::default() };
+        let mut batch = Batch {
+            from,
+            to: goal.min(from + entries),
+            ..Batch::default()
+        };
         // An exchange that has ended is indexed at its `ended` entry, so that most are indexed once.
         let sql = "SELECT j.seq AS entry, j.kind AS entry_kind, e.*,
                           (SELECT count(*) FROM search WHERE search.rowid = e.seq) AS known
                    FROM journal j CROSS JOIN exchanges e WHERE e.id = j.subject AND j.seq > $1 AND j.seq <= $2
                      AND j.kind <> 'returned' AND (j.kind NOT IN ('asked', 'called') OR e.outcome = 'pending')
                    ORDER BY j.seq";
-        let rows = sqlx::query(sql).bind(from).bind(batch.to).fetch_all(&self.pool).await?;
+        let rows = sqlx::query(sql)
+            .bind(from)
+            .bind(batch.to)
+            .fetch_all(&self.pool)
+            .await?;
         let mut seen = HashSet::new();
         let mut unread = &rows[..];
         while let Some(next) = unread.first() {
@@ -79,11 +95,15 @@ impl Store {
                 batch.to = next.try_get::<i64, _>("entry")? - 1;
                 break;
             }
-            let page = self.complete(&unread[..unread.len().min(Pages::BATCH)], Detail::Whole).await?;
+            let page = self
+                .complete(&unread[..unread.len().min(Pages::BATCH)], Detail::Whole)
+                .await?;
             let page = offload(Load::Heavy, move || with_terms(page, room)).await;
             for (row, found) in unread.iter().zip(page) {
                 unread = &unread[1..];
-                let Some((found, terms)) = found else { continue };
+                let Some((found, terms)) = found else {
+                    continue;
+                };
                 batch.tally(&found, row.try_get::<&str, _>("entry_kind")? == "ended");
                 if seen.insert(found.seq) {
                     let mut cost = terms.len();
@@ -103,8 +123,13 @@ impl Store {
     }
 
     async fn indexed_bytes(&self, seq: i64) -> Result<usize> {
-        let sql = "SELECT CAST(coalesce(max(length(terms)), 0) AS BIGINT) FROM search WHERE rowid = $1";
-        Ok(sqlx::query_scalar::<_, i64>(sql).bind(seq).fetch_one(&self.pool).await?.try_into()?)
+        let sql =
+            "SELECT CAST(coalesce(max(length(terms)), 0) AS BIGINT) FROM search WHERE rowid = $1";
+        Ok(sqlx::query_scalar::<_, i64>(sql)
+            .bind(seq)
+            .fetch_one(&self.pool)
+            .await?
+            .try_into()?)
     }
 }
 
@@ -144,9 +169,14 @@ struct Hour {
 
 impl Batch {
     fn tally(&mut self, Found { seq, exchange }: &Found, has_just_ended: bool) {
-        let hour = self.hours.entry(summary::hour(&stored_time(exchange.asked_at)).to_owned());
-        let hour =
-            hour.or_insert_with(|| Hour { first_seq: *seq, last_seq: *seq, summary: Summary::default() });
+        let hour = self
+            .hours
+            .entry(summary::hour(&stored_time(exchange.asked_at)).to_owned());
+        let hour = hour.or_insert_with(|| Hour {
+            first_seq: *seq,
+            last_seq: *seq,
+            summary: Summary::default(),
+        });
         hour.first_seq = hour.first_seq.min(*seq);
         hour.last_seq = hour.last_seq.max(*seq);
         if has_just_ended {
@@ -156,12 +186,17 @@ impl Batch {
 
     async fn index(&self, tx: &mut Tx) -> Result<()> {
         for seq in &self.stale {
-            tx.run(sql("DELETE FROM search WHERE rowid = $1").bind(*seq)).await?;
+            tx.run(sql("DELETE FROM search WHERE rowid = $1").bind(*seq))
+                .await?;
         }
         // FTS5 writes a segment whenever a rowid is lower than the last, and before any multi-row statement.
         let mut documents: Vec<_> = self.documents.iter().collect();
         documents.sort();
-        let per_statement = if tx.dialect() == Dialect::Sqlite { 1 } else { DOCUMENTS_PER_STATEMENT };
+        let per_statement = if tx.dialect() == Dialect::Sqlite {
+            1
+        } else {
+            DOCUMENTS_PER_STATEMENT
+        };
         for documents in documents.chunks(per_statement) {
             let row = |row: usize| match (tx.dialect(), 2 * row + 1, 2 * row + 2) {
                 (Dialect::Sqlite, seq, terms) => format!("(${seq}, ${terms})"),
@@ -170,9 +205,15 @@ impl Batch {
                 }
             };
             let rows = (0..documents.len()).map(row).collect::<Vec<_>>().join(", ");
-            let insert = sql(composed(format!("INSERT INTO search (rowid, terms) VALUES {rows}")));
-            tx.run(documents.iter().fold(insert, |insert, (seq, terms)| insert.bind(*seq).bind(terms)))
-                .await?;
+            let insert = sql(composed(format!(
+                "INSERT INTO search (rowid, terms) VALUES {rows}"
+            )));
+            tx.run(
+                documents
+                    .iter()
+                    .fold(insert, |insert, (seq, terms)| insert.bind(*seq).bind(terms)),
+            )
+            .await?;
         }
         Ok(())
     }
@@ -184,7 +225,10 @@ impl Write for Batch {
     async fn apply(&self, tx: &mut Tx) -> Result<()> {
         let text = "INSERT INTO settings (name, value) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value = $3";
-        let advance = sql(text).bind(CURSOR).bind(&self.to.to_string()).bind(&self.from.to_string());
+        let advance = sql(text)
+            .bind(CURSOR)
+            .bind(&self.to.to_string())
+            .bind(&self.from.to_string());
         if tx.run(advance).await? == 0 {
             // Another process took these entries in first.
             return Ok(());
@@ -192,15 +236,20 @@ impl Write for Batch {
         for (name, hour) in &self.hours {
             let read = sql("SELECT first_seq, last_seq, summary FROM tallies WHERE hour = $1");
             let (first, last, mut summary) = match tx.fetch(read.bind(name)).await?.first() {
-                Some(row) => {
-                    (row.int(0)?, row.int(1)?, serde_json::from_str(row.text(2)?).unwrap_or_default())
-                }
+                Some(row) => (
+                    row.int(0)?,
+                    row.int(1)?,
+                    serde_json::from_str(row.text(2)?).unwrap_or_default(),
+                ),
                 None => (i64::MAX, 0, Summary::default()),
             };
             summary.merge(&hour.summary);
             let text = "INSERT INTO tallies (hour, first_seq, last_seq, summary) VALUES ($1, $2, $3, $4)
                        ON CONFLICT (hour) DO UPDATE SET first_seq = $2, last_seq = $3, summary = $4";
-            let save = sql(text).bind(name).bind(first.min(hour.first_seq)).bind(last.max(hour.last_seq));
+            let save = sql(text)
+                .bind(name)
+                .bind(first.min(hour.first_seq))
+                .bind(last.max(hour.last_seq));
             tx.run(save.bind(&serde_json::to_string(&summary)?)).await?;
         }
         self.index(tx).await

@@ -32,17 +32,31 @@ impl RetentionClock {
     /// Call before this process records any question, since the first reading is the last question's time.
     /// A clock that is not `in_use` is reset, so that it is not far behind when retention is next set.
     pub async fn start(store: &Store, in_use: bool) -> Result<Self> {
-        if store.setting(CLOCK).await?.is_some_and(|time| !time.is_empty()) != in_use {
-            let last = sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
+        if store
+            .setting(CLOCK)
+            .await?
+            .is_some_and(|time| !time.is_empty())
+            != in_use
+        {
+            let last =
+                sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
             let last: Option<String> = last.fetch_optional(&store.pool).await?;
-            store.set(CLOCK, &last.filter(|_| in_use).unwrap_or_default()).await?;
+            store
+                .set(CLOCK, &last.filter(|_| in_use).unwrap_or_default())
+                .await?;
         }
-        Ok(Self { read_at: Instant::now() })
+        Ok(Self {
+            read_at: Instant::now(),
+        })
     }
 
     pub async fn read(&mut self, store: &Store, now: Timestamp) -> Result<Timestamp> {
         let passed = std::mem::replace(&mut self.read_at, Instant::now()).elapsed();
-        let last = store.setting(CLOCK).await?.and_then(|time| time.parse().ok()).unwrap_or(now);
+        let last = store
+            .setting(CLOCK)
+            .await?
+            .and_then(|time| time.parse().ok())
+            .unwrap_or(now);
         let trusted = now.min(last.checked_add(passed * CATCH_UP_RATE)?);
         store.set(CLOCK, &trusted.max(last).to_string()).await?;
         Ok(trusted)
@@ -70,8 +84,13 @@ impl Store {
 
     /// Goes in the order of recording, from the last exchange that the setting `cursor` names.
     async fn sweep(&self, cursor: &str, scope: &Scope, cutoff: Timestamp) -> Result<usize> {
-        let mut done: i64 = self.setting(cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or(0);
-        let (mut read_to, mut count, mut waiting, mut latest) = (done - 1, 0, Vec::new(), Timestamp::MIN);
+        let mut done: i64 = self
+            .setting(cursor)
+            .await?
+            .and_then(|seq| seq.parse().ok())
+            .unwrap_or(0);
+        let (mut read_to, mut count, mut waiting, mut latest) =
+            (done - 1, 0, Vec::new(), Timestamp::MIN);
         let mut is_held_up = false;
         loop {
             let rows = self.after(read_to, scope).await?;
@@ -83,7 +102,8 @@ impl Store {
                     waiting.push((id, scope.clone()));
                 }
                 // A record with a date that cannot be right goes when one that came after it does.
-                if asked_at.duration_since(Timestamp::now()) > SKEW || latest.duration_since(asked_at) > SKEW
+                if asked_at.duration_since(Timestamp::now()) > SKEW
+                    || latest.duration_since(asked_at) > SKEW
                 {
                     continue;
                 } else if asked_at >= cutoff {
@@ -119,6 +139,10 @@ impl Store {
             "SELECT seq, id, asked_at, CAST(CASE WHEN {has_content} THEN 1 ELSE 0 END AS BIGINT)
              FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2"
         )));
-        Ok(read.bind(seq).bind(ROWS_PER_STEP).fetch_all(&self.pool).await?)
+        Ok(read
+            .bind(seq)
+            .bind(ROWS_PER_STEP)
+            .fetch_all(&self.pool)
+            .await?)
     }
 }

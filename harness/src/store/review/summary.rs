@@ -25,15 +25,22 @@ pub struct Summary {
 
 impl Summary {
     pub fn add(&mut self, exchange: &Exchange) {
-        *self.outcomes.entry(exchange.outcome.to_string()).or_default() += 1;
+        *self
+            .outcomes
+            .entry(exchange.outcome.to_string())
+            .or_default() += 1;
         self.tokens += exchange.tokens;
         for lookup in &exchange.lookups {
             self.lookups += 1;
-            self.failed_lookups +=
-                i64::from(matches!(lookup.status, LookupStatus::Error | LookupStatus::Refused));
+            self.failed_lookups += i64::from(matches!(
+                lookup.status,
+                LookupStatus::Error | LookupStatus::Refused
+            ));
         }
         if exchange.outcome == Outcome::Answered {
-            let bucket = (exchange.duration_ms.max(1) as f64).log(BUCKET_GROWTH).round() as u8;
+            let bucket = (exchange.duration_ms.max(1) as f64)
+                .log(BUCKET_GROWTH)
+                .round() as u8;
             *self.latencies.entry(bucket).or_default() += 1;
         }
     }
@@ -80,16 +87,27 @@ impl Store {
                           count(*) FILTER (WHERE tokens >= $2 AND asker <> '*'
                                              AND asker NOT LIKE 'terminal:%' AND asker NOT LIKE '%:schedule')
                    FROM allowances WHERE day = $1";
-        Ok(sqlx::query_as(sql).bind(day).bind(mark).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_as(sql)
+            .bind(day)
+            .bind(mark)
+            .fetch_one(&self.pool)
+            .await?)
     }
 
     /// The start and summary of each hour with questions in it, from the hour of `since` on.
     pub async fn hours(&self, since: Timestamp) -> Result<Vec<(Timestamp, Summary)>> {
         self.catch_up(super::Pace::Shared).await?;
-        let read = sqlx::query_as("SELECT hour, summary FROM tallies WHERE hour >= $1 ORDER BY hour");
-        let rows: Vec<(String, String)> = read.bind(hour(&stored_time(since))).fetch_all(&self.pool).await?;
+        let read =
+            sqlx::query_as("SELECT hour, summary FROM tallies WHERE hour >= $1 ORDER BY hour");
+        let rows: Vec<(String, String)> = read
+            .bind(hour(&stored_time(since)))
+            .fetch_all(&self.pool)
+            .await?;
         let parse = |(hour, json): &(String, String)| {
-            Ok((format!("{hour}:00:00Z").parse()?, serde_json::from_str(json)?))
+            Ok((
+                format!("{hour}:00:00Z").parse()?,
+                serde_json::from_str(json)?,
+            ))
         };
         rows.iter().map(parse).collect()
     }

@@ -24,7 +24,12 @@ pub fn of(exchange: &Exchange) -> String {
         facet("platform", exchange.platform.as_str()),
         facet("outcome", exchange.outcome.as_str()),
     ];
-    facets.extend(exchange.notices.iter().map(|notice| facet("notice", notice.kind.as_str())));
+    facets.extend(
+        exchange
+            .notices
+            .iter()
+            .map(|notice| facet("notice", notice.kind.as_str())),
+    );
     facets.extend(exchange.ratings.iter().map(|rating| rated(rating.helpful)));
     for lookup in &exchange.lookups {
         facets.extend([
@@ -34,7 +39,10 @@ pub fn of(exchange: &Exchange) -> String {
     }
     let texts: Vec<_> = texts(exchange).collect();
     let mut seen = HashSet::new();
-    let all = facets.iter().map(String::as_str).chain(texts.iter().flat_map(|text| words(text)));
+    let all = facets
+        .iter()
+        .map(String::as_str)
+        .chain(texts.iter().flat_map(|text| words(text)));
     let mut terms = String::new();
     for word in all.filter(|word| seen.insert(*word)).take(MAX_TERMS) {
         terms.extend(term(word).chain([' ']));
@@ -59,17 +67,33 @@ pub fn rated(helpful: bool) -> String {
 }
 
 pub fn words(folded: &str) -> impl Iterator<Item = &str> {
-    folded.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+    folded
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 /// All that people, the model and tools wrote in an exchange, folded, with the bulkiest last.
 pub fn texts(exchange: &Exchange) -> impl Iterator<Item = String> {
-    let said = [&exchange.question].into_iter().chain(&exchange.answer).chain([&exchange.quoted]);
-    let said = said.chain(exchange.ratings.iter().map(|rating| &rating.reason)).map(|text| fold(text));
-    let arguments = exchange.lookups.iter().map(|lookup| &lookup.arguments).filter(|json| !json.is_null());
-    let results =
-        exchange.lookups.iter().flat_map(|lookup| [&lookup.result].into_iter().chain(&lookup.structured));
-    let cells = exchange.exhibits.iter().flat_map(|exhibit| exhibit.table.rows.iter().flatten());
+    let said = [&exchange.question]
+        .into_iter()
+        .chain(&exchange.answer)
+        .chain([&exchange.quoted]);
+    let said = said
+        .chain(exchange.ratings.iter().map(|rating| &rating.reason))
+        .map(|text| fold(text));
+    let arguments = exchange
+        .lookups
+        .iter()
+        .map(|lookup| &lookup.arguments)
+        .filter(|json| !json.is_null());
+    let results = exchange
+        .lookups
+        .iter()
+        .flat_map(|lookup| [&lookup.result].into_iter().chain(&lookup.structured));
+    let cells = exchange
+        .exhibits
+        .iter()
+        .flat_map(|exhibit| exhibit.table.rows.iter().flatten());
     said.chain(arguments.map(|json| fold(&unescaped(&json.to_string()))))
         .chain(results.map(|text| fold(&unescaped(text))))
         .chain(cells.map(|cell| fold(&cell.to_string())))
@@ -77,13 +101,19 @@ pub fn texts(exchange: &Exchange) -> impl Iterator<Item = String> {
 
 /// Many servers write `Sólveig` as `S\u00f3lveig`.
 fn unescaped(json: &str) -> Cow<'_, str> {
-    let Some((start, escaped)) = json.split_once('\\') else { return json.into() };
+    let Some((start, escaped)) = json.split_once('\\') else {
+        return json.into();
+    };
     let mut text = start.to_owned();
     let mut pieces = escaped.split('\\');
     while let Some(piece) = pieces.next() {
-        let unit = piece.strip_prefix('u').and_then(|rest| u32::from_str_radix(rest.get(..4)?, 16).ok());
+        let unit = piece
+            .strip_prefix('u')
+            .and_then(|rest| u32::from_str_radix(rest.get(..4)?, 16).ok());
         match (unit, piece.chars().next()) {
-            (Some(unit), _) => text.extend(char::from_u32(unit).into_iter().chain(piece[5..].chars())),
+            (Some(unit), _) => {
+                text.extend(char::from_u32(unit).into_iter().chain(piece[5..].chars()))
+            }
             (_, Some('n' | 'r' | 't')) => text.extend([" ", &piece[1..]]),
             (_, Some(_)) => text.push_str(piece),
             (_, None) => text.extend(["\\", pieces.next().unwrap_or_default()]),

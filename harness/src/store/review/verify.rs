@@ -41,16 +41,27 @@ impl fmt::Display for Head {
 impl Store {
     pub async fn head(&self) -> Result<Head> {
         let last = sqlx::query_as("SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1");
-        Ok(last.fetch_optional(&self.pool).await?.map(|(seq, hash)| Head { seq, hash }).unwrap_or_default())
+        Ok(last
+            .fetch_optional(&self.pool)
+            .await?
+            .map(|(seq, hash)| Head { seq, hash })
+            .unwrap_or_default())
     }
 
     /// With `earlier`, the digest of a head, also checks that it is still in the chain.
     pub async fn verify(&self, earlier: Option<&str>, progress: impl Fn(i64)) -> Result<Verdict> {
         let mut connection = self.snapshot().await?;
         let sought = earlier.filter(|hash| hash.bytes().any(|digit| digit != b'0'));
-        let mut check = Check { sought, ..Check::default() };
+        let mut check = Check {
+            sought,
+            ..Check::default()
+        };
         check.verdict.head.hash = GENESIS.into();
-        match check.run(&mut connection, progress).await.map_err(anyhow::Error::downcast::<Fault>) {
+        match check
+            .run(&mut connection, progress)
+            .await
+            .map_err(anyhow::Error::downcast::<Fault>)
+        {
             Ok(()) => {}
             Err(Ok(Fault(fault))) => check.verdict.fault = Some(fault),
             Err(Err(error)) => return Err(error),
@@ -145,18 +156,35 @@ impl Check<'_> {
         }
     }
 
-    async fn read_rows(&mut self, connection: &mut AnyConnection, from: i64, to: i64) -> Result<()> {
+    async fn read_rows(
+        &mut self,
+        connection: &mut AnyConnection,
+        from: i64,
+        to: i64,
+    ) -> Result<()> {
         let sources: [(&[&Shape], _); 4] = [
             (&[&ASKED, &ENDED], "exchanges t WHERE seq"),
-            (&[&CALLED, &RETURNED], "exchanges e CROSS JOIN lookups t WHERE t.exchange_id = e.id AND e.seq"),
+            (
+                &[&CALLED, &RETURNED],
+                "exchanges e CROSS JOIN lookups t WHERE t.exchange_id = e.id AND e.seq",
+            ),
             (&[&RATED], "ratings t WHERE seq"),
             (&[&EVENT], "events t WHERE seq"),
         ];
         for (shapes, source) in sources {
-            let columns: Vec<_> =
-                shapes.iter().flat_map(|shape| shape.columns()).map(|name| format!("t.{name}")).collect();
-            let sql = format!("SELECT {} FROM {source} BETWEEN $1 AND $2", columns.join(", "));
-            let mut rows = sqlx::query(composed(sql)).bind(from).bind(to).fetch(&mut *connection);
+            let columns: Vec<_> = shapes
+                .iter()
+                .flat_map(|shape| shape.columns())
+                .map(|name| format!("t.{name}"))
+                .collect();
+            let sql = format!(
+                "SELECT {} FROM {source} BETWEEN $1 AND $2",
+                columns.join(", ")
+            );
+            let mut rows = sqlx::query(composed(sql))
+                .bind(from)
+                .bind(to)
+                .fetch(&mut *connection);
             while let Some(row) = rows.try_next().await? {
                 // A value of another type is an edit, which the digests then show.
                 let value = |index| Field::of(&row, index).unwrap_or_else(|_| "\u{fffd}".into());
@@ -183,7 +211,11 @@ impl Check<'_> {
             (facts, rest) = rest.split_at(shape.facts.len());
             (salt, rest) = rest.split_at(usize::from(shape.salt.is_some()));
             (content, rest) = rest.split_at(shape.content.len());
-            let key = Key { kind: shape.kind, subject: subject.into(), part };
+            let key = Key {
+                kind: shape.kind,
+                subject: subject.into(),
+                part,
+            };
             let is_pending = stage == 1 && text(&facts[0]) == "pending";
             let is_erased = salt.iter().any(is_null);
             if (is_pending && !facts[1..].iter().all(is_null))
@@ -193,20 +225,46 @@ impl Check<'_> {
             } else if is_pending {
                 continue;
             } else if is_erased {
-                let kind = if shape.kind == RETURNED.kind { RESULTS_ERASED } else { ERASED };
+                let kind = if shape.kind == RETURNED.kind {
+                    RESULTS_ERASED
+                } else {
+                    ERASED
+                };
                 let part = if shape.kind == RATED.kind { part } else { 0 };
-                self.claims.insert(Key { kind, part, ..key.clone() }, Claim::default());
+                self.claims.insert(
+                    Key {
+                        kind,
+                        part,
+                        ..key.clone()
+                    },
+                    Claim::default(),
+                );
                 self.verdict.erased += u64::from(shape.kind == ASKED.kind);
             }
             let content = (!is_erased).then(|| digest(salt.first().map_or("", text), content));
-            if self.claims.insert(key.clone(), Claim { facts: digest("", facts), content }).is_some() {
+            if self
+                .claims
+                .insert(
+                    key.clone(),
+                    Claim {
+                        facts: digest("", facts),
+                        content,
+                    },
+                )
+                .is_some()
+            {
                 return Err(key.fault("is stored twice"));
             }
         }
         Ok(())
     }
 
-    async fn read_entries(&mut self, connection: &mut AnyConnection, from: i64, to: i64) -> Result<()> {
+    async fn read_entries(
+        &mut self,
+        connection: &mut AnyConnection,
+        from: i64,
+        to: i64,
+    ) -> Result<()> {
         let sql = "SELECT seq, at, kind, subject, part, facts, content, hash FROM journal
                    WHERE seq BETWEEN $1 AND $2 ORDER BY seq";
         let mut rows = sqlx::query(sql).bind(from).bind(to).fetch(connection);
@@ -242,34 +300,56 @@ impl Check<'_> {
             ERASED,
             RESULTS_ERASED,
         ];
-        let kind = kinds.into_iter().find(|kind| *kind == entry.kind).unwrap_or_default();
+        let kind = kinds
+            .into_iter()
+            .find(|kind| *kind == entry.kind)
+            .unwrap_or_default();
         let is_linked = entry.link(&self.verdict.head.hash) == entry.hash;
-        let key = Key { kind, subject: entry.subject, part: entry.part };
+        let key = Key {
+            kind,
+            subject: entry.subject,
+            part: entry.part,
+        };
         if !is_linked {
-            return Err(
-                key.fault(&format!("has a journal entry, number {}, that was edited or moved", entry.seq))
-            );
+            return Err(key.fault(&format!(
+                "has a journal entry, number {}, that was edited or moved",
+                entry.seq
+            )));
         }
         match self.claims.remove(&key) {
             _ if [ERASED, RESULTS_ERASED].contains(&kind) => {}
             None => return Err(key.fault("was removed or moved")),
             Some(claim)
                 if claim.facts != entry.facts
-                    || claim.content.as_ref().is_some_and(|content| *content != entry.content) =>
+                    || claim
+                        .content
+                        .as_ref()
+                        .is_some_and(|content| *content != entry.content) =>
             {
                 return Err(key.fault("was edited or moved"));
             }
             Some(_) => {}
         }
         self.sought = self.sought.filter(|hash| *hash != entry.hash);
-        self.verdict.head = Head { seq: entry.seq, hash: entry.hash };
+        self.verdict.head = Head {
+            seq: entry.seq,
+            hash: entry.hash,
+        };
         Ok(())
     }
 
     fn gap(&self) -> anyhow::Error {
         let missing = self.verdict.head.seq + 1;
-        let open = self.claims.keys().min().map(|key| format!(", at or after {key}")).unwrap_or_default();
-        Fault(format!("journal entry {missing} is missing or out of place{open}")).into()
+        let open = self
+            .claims
+            .keys()
+            .min()
+            .map(|key| format!(", at or after {key}"))
+            .unwrap_or_default();
+        Fault(format!(
+            "journal entry {missing} is missing or out of place{open}"
+        ))
+        .into()
     }
 }
 
@@ -281,9 +361,15 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { subject, part, kind } = self;
+        let Self {
+            subject,
+            part,
+            kind,
+        } = self;
         match *kind {
-            "called" | "returned" => write!(f, "lookup {} of exchange {subject}", part.saturating_add(1)),
+            "called" | "returned" => {
+                write!(f, "lookup {} of exchange {subject}", part.saturating_add(1))
+            }
             "rated" => write!(f, "a rating of exchange {subject}"),
             "event" => write!(f, "event {part}"),
             _ => write!(f, "exchange {subject}"),
@@ -292,7 +378,11 @@ impl fmt::Display for Key {
 }
 
 fn text(field: &Field) -> &str {
-    if let Field::Text(Some(text)) = field { text } else { "" }
+    if let Field::Text(Some(text)) = field {
+        text
+    } else {
+        ""
+    }
 }
 
 fn is_null(field: &Field) -> bool {

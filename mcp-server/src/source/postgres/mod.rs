@@ -35,25 +35,41 @@ impl Postgres {
     pub fn new(url: &str) -> Result<Self> {
         let options = PgConnectOptions::from_str(url).context("the PostgreSQL URL")?;
         // A logged statement would show what a model asked.
-        let options =
-            options.application_name("onlooker").statement_cache_capacity(0).disable_statement_logging();
-        Ok(Self { options, untrusted: false, pool: Pool::new() })
+        let options = options
+            .application_name("onlooker")
+            .statement_cache_capacity(0)
+            .disable_statement_logging();
+        Ok(Self {
+            options,
+            untrusted: false,
+            pool: Pool::new(),
+        })
     }
 
     /// The same database for a model's own SQL, provided that the role can read `listed` and do nothing more.
     pub async fn restricted_to(&self, listed: &Schema) -> Result<Self> {
         let mut connection = self.begin(&Limits::default()).await?;
         role::check(&mut connection, listed).await?;
-        Ok(Self { options: self.options.clone(), untrusted: true, pool: Pool::new() })
+        Ok(Self {
+            options: self.options.clone(),
+            untrusted: true,
+            pool: Pool::new(),
+        })
     }
 
     pub async fn schema(&self) -> Result<Schema> {
         role::read_schema(&mut self.begin(&Limits::default()).await?).await
     }
 
-    pub async fn check(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+    pub async fn check(
+        &self,
+        sql: &str,
+        arguments: &Arguments,
+        limits: &Limits,
+    ) -> Result<Vec<String>> {
         let mut connection = self.begin(limits).await?;
-        self.declare(&mut connection, sql, arguments, limits).await?;
+        self.declare(&mut connection, sql, arguments, limits)
+            .await?;
         let columns = cursor_columns(&mut connection).await?;
         self.roll_back(connection).await;
         Ok(columns)
@@ -62,8 +78,11 @@ impl Postgres {
     pub async fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
         let _turn = self.pool.turn().await?;
         let mut connection = self.begin(limits).await?;
-        self.declare(&mut connection, sql, arguments, limits).await?;
-        let table = fetch(&mut connection, limits).await.map_err(|error| explain(error, limits))?;
+        self.declare(&mut connection, sql, arguments, limits)
+            .await?;
+        let table = fetch(&mut connection, limits)
+            .await
+            .map_err(|error| explain(error, limits))?;
         // Closing also rolls back, and does not wait for rows that nobody wants.
         if !table.truncated {
             self.roll_back(connection).await;
@@ -86,7 +105,10 @@ impl Postgres {
         let mut connection = (tokio::time::timeout(CONNECT_TIME, self.options.connect()).await)
             .map_err(|_| Unreachable("PostgreSQL does not answer".into()))?
             .map_err(|error| explain(error, limits))?;
-        connection.execute(AssertSqlSafe(begin)).await.map_err(|error| explain(error, limits))?;
+        connection
+            .execute(AssertSqlSafe(begin))
+            .await
+            .map_err(|error| explain(error, limits))?;
         Ok(connection)
     }
 
@@ -105,16 +127,26 @@ impl Postgres {
         if self.untrusted {
             select = screen::with_row_cap(&select, limits.bytes);
         }
-        let mut declare = sqlx::query(AssertSqlSafe(format!("DECLARE answer NO SCROLL CURSOR FOR {select}")));
+        let mut declare = sqlx::query(AssertSqlSafe(format!(
+            "DECLARE answer NO SCROLL CURSOR FOR {select}"
+        )));
         for (_, value) in &arguments.values {
             declare = declare.bind((*value != Cell::Null).then(|| value.to_string()));
         }
-        connection.execute(declare.persistent(false)).await.map(drop).map_err(|error| explain(error, limits))
+        connection
+            .execute(declare.persistent(false))
+            .await
+            .map(drop)
+            .map_err(|error| explain(error, limits))
     }
 
     async fn roll_back(&self, mut connection: PgConnection) {
         // Advisory locks outlive a rollback.
-        if connection.execute("ROLLBACK; SELECT pg_advisory_unlock_all()").await.is_ok() {
+        if connection
+            .execute("ROLLBACK; SELECT pg_advisory_unlock_all()")
+            .await
+            .is_ok()
+        {
             self.pool.give_back(connection);
         }
     }
@@ -124,7 +156,9 @@ impl Postgres {
 fn numbered(sql: &str, arguments: &Arguments) -> String {
     let piece = |(token, text): (Token, &str)| {
         let named = |(name, _): &(String, Cell)| token == Token::Parameter && *name == text[1..];
-        let Some(at) = arguments.values.iter().position(named) else { return text.to_owned() };
+        let Some(at) = arguments.values.iter().position(named) else {
+            return text.to_owned();
+        };
         let kind = match arguments.types[at] {
             Type::String => "text",
             Type::Integer => "bigint",
@@ -155,11 +189,19 @@ async fn fetch(connection: &mut PgConnection, limits: &Limits) -> sqlx::Result<T
 }
 
 async fn cursor_columns(connection: &mut PgConnection) -> sqlx::Result<Vec<String>> {
-    Ok(names(connection.prepare("FETCH 1 FROM answer".into_sql_str()).await?.columns()))
+    Ok(names(
+        connection
+            .prepare("FETCH 1 FROM answer".into_sql_str())
+            .await?
+            .columns(),
+    ))
 }
 
 fn names(columns: &[impl Column]) -> Vec<String> {
-    columns.iter().map(|column| column.name().to_owned()).collect()
+    columns
+        .iter()
+        .map(|column| column.name().to_owned())
+        .collect()
 }
 
 fn cell(row: &PgRow, at: usize) -> Cell {
@@ -169,15 +211,26 @@ fn cell(row: &PgRow, at: usize) -> Cell {
     const BYTES: u32 = 17;
     const TIMESTAMPS: [u32; 2] = [1114, 1184];
 
-    let Ok(Some(text)) = row.try_get_unchecked::<Option<&str>, _>(at) else { return Cell::Null };
+    let Ok(Some(text)) = row.try_get_unchecked::<Option<&str>, _>(at) else {
+        return Cell::Null;
+    };
     let typed = match row.column(at).type_info().oid().map_or(0, |oid| oid.0) {
         BOOLEAN => Some(Cell::Bool(text == "t")),
-        BYTES => Some(Cell::Text(format!("<{} bytes>", text.len().saturating_sub(2) / 2))),
+        BYTES => Some(Cell::Text(format!(
+            "<{} bytes>",
+            text.len().saturating_sub(2) / 2
+        ))),
         oid if NUMBERS.contains(&oid) => text.parse().ok().map(Cell::Number),
-        oid if JSON.contains(&oid) => serde_json::from_str(text).ok().map(|json| without_nulls(json).into()),
+        oid if JSON.contains(&oid) => serde_json::from_str(text)
+            .ok()
+            .map(|json| without_nulls(json).into()),
         oid if TIMESTAMPS.contains(&oid) => {
             let iso = text.replacen(' ', "T", 1);
-            Some(Cell::Text(iso.strip_suffix("+00").map(|utc| format!("{utc}Z")).unwrap_or(iso)))
+            Some(Cell::Text(
+                iso.strip_suffix("+00")
+                    .map(|utc| format!("{utc}Z"))
+                    .unwrap_or(iso),
+            ))
         }
         _ => None,
     };

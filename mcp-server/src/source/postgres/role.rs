@@ -63,7 +63,10 @@ const PLACES: &str = "
 
 pub(super) async fn read_schema(connection: &mut PgConnection) -> Result<Schema> {
     let rows: Vec<(String, String, String, String, String, bool, bool)> =
-        sqlx::query_as(scoped(COLUMNS)).persistent(false).fetch_all(connection).await?;
+        sqlx::query_as(scoped(COLUMNS))
+            .persistent(false)
+            .fetch_all(connection)
+            .await?;
     let relations = rows.chunk_by(|a, b| a.0 == b.0).map(|rows| Relation {
         name: rows[0].0.clone(),
         sql_name: rows[0].1.clone(),
@@ -81,17 +84,29 @@ pub(super) async fn read_schema(connection: &mut PgConnection) -> Result<Schema>
 }
 
 pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Result<()> {
-    let mut problems: Vec<String> =
-        sqlx::query_scalar(scoped(POWERS)).persistent(false).fetch_all(&mut *connection).await?;
+    let mut problems: Vec<String> = sqlx::query_scalar(scoped(POWERS))
+        .persistent(false)
+        .fetch_all(&mut *connection)
+        .await?;
     problems.sort_by_key(|problem| !problem.starts_with("it is"));
-    let readable: Vec<(String, String, bool)> =
-        sqlx::query_as(scoped(READABLE)).persistent(false).fetch_all(&mut *connection).await?;
+    let readable: Vec<(String, String, bool)> = sqlx::query_as(scoped(READABLE))
+        .persistent(false)
+        .fetch_all(&mut *connection)
+        .await?;
     let wanted: BTreeSet<(&String, &String)> = listed
         .0
         .iter()
-        .flat_map(|table| table.columns.iter().map(|column| (&table.name, &column.name)))
+        .flat_map(|table| {
+            table
+                .columns
+                .iter()
+                .map(|column| (&table.name, &column.name))
+        })
         .collect();
-    let within_reach: BTreeSet<_> = readable.iter().map(|(table, column, _)| (table, column)).collect();
+    let within_reach: BTreeSet<_> = readable
+        .iter()
+        .map(|(table, column, _)| (table, column))
+        .collect();
     let usable = readable
         .iter()
         .filter(|(.., directly)| *directly)
@@ -100,8 +115,11 @@ pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Res
     for (table, column) in within_reach.difference(&wanted) {
         problems.push(format!("it can read {table}.{column}, which is not listed"));
     }
-    problems
-        .extend(wanted.difference(&usable).map(|(table, column)| format!("it cannot read {table}.{column}")));
+    problems.extend(
+        wanted
+            .difference(&usable)
+            .map(|(table, column)| format!("it cannot read {table}.{column}")),
+    );
     if problems.is_empty() {
         return Ok(());
     }
@@ -120,10 +138,17 @@ pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Res
 
 async fn grants(connection: &mut PgConnection, listed: &Schema) -> Result<String> {
     let names: Vec<&str> = listed.0.iter().map(|table| table.name.as_str()).collect();
-    let (database, schemas): (String, String) =
-        sqlx::query_as(scoped(PLACES)).bind(names).persistent(false).fetch_one(connection).await?;
+    let (database, schemas): (String, String) = sqlx::query_as(scoped(PLACES))
+        .bind(names)
+        .persistent(false)
+        .fetch_one(connection)
+        .await?;
     let grant = |table: &Relation| {
-        format!("GRANT SELECT ({}) ON {} TO onlooker_reader;\n", table.column_list(), table.sql_name)
+        format!(
+            "GRANT SELECT ({}) ON {} TO onlooker_reader;\n",
+            table.column_list(),
+            table.sql_name
+        )
     };
     Ok(format!(
         "CREATE ROLE onlooker_reader LOGIN PASSWORD 'change me';\n\

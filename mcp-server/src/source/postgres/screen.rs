@@ -23,15 +23,24 @@ const UNSAFE_FUNCTION: &str = "
                       OR p.proname ~ '_to_xml|_description$|^current_setting$|^txid_'))
     LIMIT 1";
 
-pub(super) async fn check_functions(connection: &mut PgConnection, sql: &str, untrusted: bool) -> Result<()> {
+pub(super) async fn check_functions(
+    connection: &mut PgConnection,
+    sql: &str,
+    untrusted: bool,
+) -> Result<()> {
     let called = called_names(sql);
     if called.is_empty() {
         return Ok(());
     }
     // `TREAT(x AS f)` calls `f(x)`.
-    ensure!(!called.iter().any(|name| name == "treat"), "TREAT is not allowed; use CAST");
-    let query =
-        sqlx::query_scalar::<_, String>(UNSAFE_FUNCTION).bind(called).bind(untrusted).persistent(false);
+    ensure!(
+        !called.iter().any(|name| name == "treat"),
+        "TREAT is not allowed; use CAST"
+    );
+    let query = sqlx::query_scalar::<_, String>(UNSAFE_FUNCTION)
+        .bind(called)
+        .bind(untrusted)
+        .persistent(false);
     match query.fetch_optional(connection).await? {
         Some(name) => bail!("the function {name} is not allowed, since it may do more than read"),
         None => Ok(()),
@@ -51,10 +60,16 @@ pub(super) fn check_text(sql: &str) -> Result<()> {
             Token::QuotedName => previous == "&",
             _ => text == "$",
         };
-        ensure!(!escaped, "write plain strings and names, without E'', U& or $");
-        let catalogue =
-            name(token, text).is_some_and(|name| name.starts_with("pg_") || name == "information_schema");
-        ensure!(!catalogue, "only the listed tables may be read, and nothing that is named pg_…");
+        ensure!(
+            !escaped,
+            "write plain strings and names, without E'', U& or $"
+        );
+        let catalogue = name(token, text)
+            .is_some_and(|name| name.starts_with("pg_") || name == "information_schema");
+        ensure!(
+            !catalogue,
+            "only the listed tables may be read, and nothing that is named pg_…"
+        );
         depth += i32::from(text == "(") - i32::from(text == ")");
         ensure!(depth >= 0 && text != ";", "only a single SELECT is allowed");
         previous = text;
@@ -73,7 +88,9 @@ pub(super) fn with_row_cap(select: &str, bytes: usize) -> String {
 
 /// The names before a parenthesis or after a dot, since `(x).f` also calls `f`.
 fn called_names(sql: &str) -> Vec<String> {
-    let pieces: Vec<_> = tokens(sql).filter(|(token, _)| *token != Token::Blank).collect();
+    let pieces: Vec<_> = tokens(sql)
+        .filter(|(token, _)| *token != Token::Blank)
+        .collect();
     let called = |pair: &[(Token, &str)]| match *pair {
         [(token, text), (_, "(")] | [(_, "."), (token, text)] => name(token, text),
         _ => None,

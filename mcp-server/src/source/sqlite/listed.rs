@@ -29,25 +29,46 @@ impl Gate {
         }
         // A table named `json_tree` takes the place of that function.
         let unlisted = read_schema(real, false)?.0.into_iter();
-        let unlisted = unlisted.filter(|table| listed.0.iter().all(|listed| listed.name != table.name));
-        let impostors =
-            unlisted.filter(|table| empty.prepare(&format!("SELECT 1 FROM {}", table.sql_name)).is_ok());
+        let unlisted =
+            unlisted.filter(|table| listed.0.iter().all(|listed| listed.name != table.name));
+        let impostors = unlisted.filter(|table| {
+            empty
+                .prepare(&format!("SELECT 1 FROM {}", table.sql_name))
+                .is_ok()
+        });
         let impostors = impostors.map(|table| table.name.to_ascii_lowercase());
-        let barred = CATALOGUE.map(String::from).into_iter().chain(impostors).collect();
+        let barred = CATALOGUE
+            .map(String::from)
+            .into_iter()
+            .chain(impostors)
+            .collect();
         for relation in &listed.0 {
             let (name, columns) = (&relation.sql_name, relation.column_list());
             let database: String = real
-                .query_row("SELECT schema FROM pragma_table_list(?1)", [&relation.name], |row| row.get(0))
+                .query_row(
+                    "SELECT schema FROM pragma_table_list(?1)",
+                    [&relation.name],
+                    |row| row.get(0),
+                )
                 .with_context(|| format!("the listed table {name}"))?;
-            let hint = if has_telling_index(real, relation)? { "NOT INDEXED" } else { "" };
+            let hint = if has_telling_index(real, relation)? {
+                "NOT INDEXED"
+            } else {
+                ""
+            };
             real.execute(
-                &format!("CREATE TEMP VIEW {name} AS SELECT {columns} FROM {database}.{name} {hint}"),
+                &format!(
+                    "CREATE TEMP VIEW {name} AS SELECT {columns} FROM {database}.{name} {hint}"
+                ),
                 [],
             )?;
             // Temporary here too, so that `main.name`, which is the real table there, is nothing here.
             empty.execute(&format!("CREATE TEMP TABLE {name} ({columns})"), [])?;
         }
-        Ok(Self { empty: Reader::new(empty)?, barred })
+        Ok(Self {
+            empty: Reader::new(empty)?,
+            barred,
+        })
     }
 
     pub fn admit(&self, sql: &str, limits: &Limits) -> Result<(), QueryError> {
@@ -66,8 +87,15 @@ fn has_telling_index(connection: &Connection, relation: &Relation) -> rusqlite::
          WHERE k.name = c.name
             OR k.name IS NULL AND instr(lower((SELECT sql FROM sqlite_schema WHERE name = i.name)), lower(c.name))",
     )?;
-    let keys: Vec<String> = keys.query_map([&relation.name], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    Ok(keys.iter().any(|key| relation.columns.iter().all(|column| !column.name.eq_ignore_ascii_case(key))))
+    let keys: Vec<String> = keys
+        .query_map([&relation.name], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    Ok(keys.iter().any(|key| {
+        relation
+            .columns
+            .iter()
+            .all(|column| !column.name.eq_ignore_ascii_case(key))
+    }))
 }
 
 pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<Schema> {
@@ -77,15 +105,29 @@ pub(super) fn read_schema(connection: &Connection, with_types: bool) -> Result<S
     let mut columns = connection.prepare("SELECT name, type, pk FROM pragma_table_xinfo(?1)")?;
     let column = |row: &rusqlite::Row<'_>| {
         let name: String = row.get(0)?;
-        let kind = if with_types { row.get(1)? } else { String::new() };
-        Ok(Column { sql_name: sql_name(&name), name, kind, is_key: row.get(2)?, is_granted: true })
+        let kind = if with_types {
+            row.get(1)?
+        } else {
+            String::new()
+        };
+        Ok(Column {
+            sql_name: sql_name(&name),
+            name,
+            kind,
+            is_key: row.get(2)?,
+            is_granted: true,
+        })
     };
     let mut relations = Vec::new();
     for name in tables.query_map([], |row| row.get::<_, String>(0))? {
         let name = name?;
         // A view over a table that is gone has no columns to offer.
         if let Ok(columns) = columns.query_map([&name], column)?.collect() {
-            relations.push(Relation { sql_name: sql_name(&name), name, columns });
+            relations.push(Relation {
+                sql_name: sql_name(&name),
+                name,
+                columns,
+            });
         }
     }
     Ok(Schema(relations))
@@ -114,6 +156,11 @@ fn sql_name(name: &str) -> String {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     // SAFETY: the pointer and length are those of `name`, which is only read.
     let keyword =
-        unsafe { rusqlite::ffi::sqlite3_keyword_check(name.as_ptr().cast(), name.len() as i32) } != 0;
-    if plain && !keyword { name.to_owned() } else { quote(name) }
+        unsafe { rusqlite::ffi::sqlite3_keyword_check(name.as_ptr().cast(), name.len() as i32) }
+            != 0;
+    if plain && !keyword {
+        name.to_owned()
+    } else {
+        quote(name)
+    }
 }

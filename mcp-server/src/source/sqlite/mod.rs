@@ -55,7 +55,11 @@ struct Session {
 
 impl Sqlite {
     pub fn new(origin: Origin, listed: Option<Schema>) -> Self {
-        Self { origin, listed, pool: Pool::new() }
+        Self {
+            origin,
+            listed,
+            pool: Pool::new(),
+        }
     }
 
     pub fn stored(&self) -> &[Live<Stored>] {
@@ -72,9 +76,16 @@ impl Sqlite {
         limits: &Limits,
     ) -> Result<Answer> {
         let (version, age) = self.version().await?;
-        self.pool.idle.lock().retain(|session| session.version == version);
+        self.pool
+            .idle
+            .lock()
+            .retain(|session| session.version == version);
         if let Some(session) = self.pool.take() {
-            let quick = Limits { time: QUICK_TIME, memory: QUICK_MEMORY.min(limits.memory), ..*limits };
+            let quick = Limits {
+                time: QUICK_TIME,
+                memory: QUICK_MEMORY.min(limits.memory),
+                ..*limits
+            };
             let attempt = session.select(sql, arguments, &quick);
             self.pool.give_back(session);
             if let Ok(value) = attempt {
@@ -82,26 +93,37 @@ impl Sqlite {
             }
         }
         let (sql, arguments, limits) = (sql.to_owned(), arguments.clone(), *limits);
-        let value =
-            self.in_session(version, move |session| session.select(&sql, &arguments, &limits)).await?;
+        let value = self
+            .in_session(version, move |session| {
+                session.select(&sql, &arguments, &limits)
+            })
+            .await?;
         Ok(Answer { value, age })
     }
 
     pub async fn check(self: &Arc<Self>, sql: &str, limits: &Limits) -> Result<Vec<String>> {
         let (sql, limits) = (sql.to_owned(), *limits);
-        self.in_session(self.version().await?.0, move |session| Ok(session.reader.check(&sql, &limits)?))
-            .await
+        self.in_session(self.version().await?.0, move |session| {
+            Ok(session.reader.check(&sql, &limits)?)
+        })
+        .await
     }
 
     pub async fn schema(&self) -> Result<Schema> {
         let (version, _) = self.version().await?;
         // Types that were inferred from data could change a tool's description from one start to the next.
-        blocking(move || listed::read_schema(&version.connect()?, matches!(version, Version::File(..)))).await
+        blocking(move || {
+            listed::read_schema(&version.connect()?, matches!(version, Version::File(..)))
+        })
+        .await
     }
 
     async fn version(&self) -> Result<(Version, Option<Age>)> {
         if let Origin::File(path) = &self.origin {
-            let modified = path.metadata().and_then(|about| about.modified()).context("the database file")?;
+            let modified = path
+                .metadata()
+                .and_then(|about| about.modified())
+                .context("the database file")?;
             return Ok((Version::File(path.clone(), modified), None));
         }
         let mut parts = Vec::new();
@@ -109,7 +131,10 @@ impl Sqlite {
             parts.push(live.get().await?);
         }
         let age = parts.iter().map(|(_, age)| *age).reduce(Age::and);
-        Ok((Version::Stored(parts.into_iter().map(|(stored, _)| stored).collect()), age))
+        Ok((
+            Version::Stored(parts.into_iter().map(|(stored, _)| stored).collect()),
+            age,
+        ))
     }
 
     async fn in_session<T: Send + 'static>(
@@ -119,7 +144,11 @@ impl Sqlite {
     ) -> Result<T> {
         let (turn, this) = (self.pool.turn().await?, Arc::clone(self));
         blocking(move || {
-            let session = match this.pool.take().filter(|session| session.version == version) {
+            let session = match this
+                .pool
+                .take()
+                .filter(|session| session.version == version)
+            {
                 Some(session) => session,
                 None => Session::open(version, this.listed.as_ref())?,
             };
@@ -135,8 +164,14 @@ impl Sqlite {
 impl Session {
     fn open(version: Version, listed: Option<&Schema>) -> Result<Self> {
         let connection = version.connect()?;
-        let gate = listed.map(|schema| listed::Gate::install(&connection, schema)).transpose()?;
-        Ok(Self { version, reader: Reader::new(connection)?, gate })
+        let gate = listed
+            .map(|schema| listed::Gate::install(&connection, schema))
+            .transpose()?;
+        Ok(Self {
+            version,
+            reader: Reader::new(connection)?,
+            gate,
+        })
     }
 
     fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
@@ -155,8 +190,10 @@ impl Version {
             Self::Stored(parts) => {
                 let connection = tabular::in_memory()?;
                 for (number, part) in parts.iter().enumerate() {
-                    connection
-                        .execute(&format!("ATTACH ?1 AS part{number}"), [format!("{}&mode=ro", part.uri)])?;
+                    connection.execute(
+                        &format!("ATTACH ?1 AS part{number}"),
+                        [format!("{}&mode=ro", part.uri)],
+                    )?;
                 }
                 connection
             }
@@ -170,13 +207,17 @@ impl PartialEq for Version {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File(_, one), Self::File(_, other)) => one == other,
-            (Self::Stored(one), Self::Stored(other)) => one.iter().zip(other).all(|(a, b)| Arc::ptr_eq(a, b)),
+            (Self::Stored(one), Self::Stored(other)) => {
+                one.iter().zip(other).all(|(a, b)| Arc::ptr_eq(a, b))
+            }
             _ => false,
         }
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(|| {
         MAY_BLOCK.set(true);
         let result = work();

@@ -15,8 +15,8 @@ use tempfile::TempDir;
 
 use crate::model::MODEL_NAME;
 use crate::{
-    Chat, Discord, MODEL_KEY, Mcp, Model, Port, Reply, Slack, discord, eventually, http, items, send, slack,
-    text, until,
+    Chat, Discord, MODEL_KEY, Mcp, Model, Port, Reply, Slack, discord, eventually, http, items,
+    send, slack, text, until,
 };
 
 pub const ADMIN_TOKEN: &str = "at-Ke8nVs3QyL6dXc2w";
@@ -40,7 +40,10 @@ pub struct App {
 /// Setting up.
 impl App {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let home = tempfile::Builder::new().prefix("onlooker-").tempdir().expect("a temporary folder");
+        let home = tempfile::Builder::new()
+            .prefix("onlooker-")
+            .tempdir()
+            .expect("a temporary folder");
         let env = [
             ("PATH", std::env::var("PATH").unwrap_or_default().as_str()),
             ("HOME", &home.path().to_string_lossy()),
@@ -115,7 +118,11 @@ impl App {
     #[track_caller]
     pub fn over_stdio(&self, mcp: &Mcp) -> Value {
         let helper = self.binary.with_file_name("examples").join("mcp_stdio");
-        assert!(helper.exists(), "{} is missing: build it with `cargo build --examples`", helper.display());
+        assert!(
+            helper.exists(),
+            "{} is missing: build it with `cargo build --examples`",
+            helper.display()
+        );
         json!({"url": null, "command": [helper, mcp.stdio_address()], "allow": ["*"]})
     }
 
@@ -137,7 +144,11 @@ impl App {
     /// `onlooker ARGUMENTS`, in the app's folder and with nothing but its environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
-        command.args(arguments).current_dir(self.home()).env_clear().envs(self.env.lock().iter());
+        command
+            .args(arguments)
+            .current_dir(self.home())
+            .env_clear()
+            .envs(self.env.lock().iter());
         command
     }
 
@@ -151,7 +162,11 @@ impl App {
     pub fn ask(&self, question: &str) -> Value {
         let output = self.run(&["ask", "--json", question]);
         let exchange = output.json();
-        assert_eq!(output.code, i32::from(exchange["outcome"] != "answered"), "{output:#?}");
+        assert_eq!(
+            output.code,
+            i32::from(exchange["outcome"] != "answered"),
+            "{output:#?}"
+        );
         exchange
     }
 
@@ -160,9 +175,15 @@ impl App {
     pub fn tools(&self) -> (i32, BTreeMap<String, String>) {
         let output = self.run(&["tools", "--json"]);
         let state = |row: &Value| {
-            (format!("{}/{}", text(&row["server"]), text(&row["tool"])), text(&row["state"]).into())
+            (
+                format!("{}/{}", text(&row["server"]), text(&row["tool"])),
+                text(&row["state"]).into(),
+            )
         };
-        (output.code, items(&output.json()).iter().map(state).collect())
+        (
+            output.code,
+            items(&output.json()).iter().map(state).collect(),
+        )
     }
 
     /// Starts `serve`, and returns once it has connected to this platform.
@@ -178,7 +199,10 @@ impl App {
         let bot = self.start(self.command(&["serve"]));
         until("`serve` to connect", || {
             assert_eq!(bot.exit_code(), None, "`serve` ended");
-            chats.iter().zip(&before).all(|(chat, before)| chat.connections() > *before)
+            chats
+                .iter()
+                .zip(&before)
+                .all(|(chat, before)| chat.connections() > *before)
         });
         bot
     }
@@ -207,7 +231,10 @@ impl App {
     #[track_caller]
     pub fn audit(&self) -> Vec<Value> {
         let lines = self.run(&["audit", "export", "--format", "jsonl"]).ok();
-        lines.lines().map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).expect("a line of JSON"))
+            .collect()
     }
 
     /// Waits for the exchange whose question holds this text to end.
@@ -216,9 +243,10 @@ impl App {
         let ended = |exchange: &Value| {
             text(&exchange["question"]).contains(question) && exchange["outcome"] != "pending"
         };
-        eventually(&format!("the audit to hold the end of {question:?}"), || {
-            self.audit().into_iter().find(ended)
-        })
+        eventually(
+            &format!("the audit to hold the end of {question:?}"),
+            || self.audit().into_iter().find(ended),
+        )
     }
 
     pub fn admin_url(&self, path: &str) -> String {
@@ -232,9 +260,16 @@ impl App {
 
     /// The SQLite file, and its WAL and others beside it.
     pub fn store_files(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.home()).expect("the app's folder").flatten();
+        let entries = fs::read_dir(self.home())
+            .expect("the app's folder")
+            .flatten();
         entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with("onlooker.db"))
+            .filter(|entry| {
+                entry
+                    .file_name()
+                    .to_string_lossy()
+                    .starts_with("onlooker.db")
+            })
             .map(|entry| entry.path())
             .collect()
     }
@@ -258,7 +293,10 @@ impl Drop for App {
         self.bots.lock().iter().for_each(Bot::kill);
         let chats = [self.slack.chat(), self.discord.chat()];
         let doubles = [chats[0].traffic(), chats[1].traffic(), self.model.traffic()];
-        let violations: Vec<_> = doubles.into_iter().flat_map(|traffic| traffic.take_violations()).collect();
+        let violations: Vec<_> = doubles
+            .into_iter()
+            .flat_map(|traffic| traffic.take_violations())
+            .collect();
         let log = self.log();
         let sound = violations.is_empty() && !log.contains("panicked at");
         if std::thread::panicking() || !sound {
@@ -266,12 +304,18 @@ impl Drop for App {
                 "--- the end of the log\n{}",
                 &log[log.floor_char_boundary(log.len().saturating_sub(8000))..]
             );
-            for post in chats.iter().flat_map(|chat| chat.said().into_iter().rev().take(12).rev()) {
+            for post in chats
+                .iter()
+                .flat_map(|chat| chat.said().into_iter().rev().take(12).rev())
+            {
                 eprintln!("--- the bot said: {:.400} {:?}", post.text, post.buttons);
             }
             eprintln!("--- malformed requests: {violations:#?}");
         }
-        assert!(sound || std::thread::panicking(), "the bot panicked, or sent a malformed request");
+        assert!(
+            sound || std::thread::panicking(),
+            "the bot panicked, or sent a malformed request"
+        );
     }
 }
 
@@ -286,5 +330,8 @@ pub fn notices<'a>(exchange: &'a Value, kind: &str) -> Vec<&'a str> {
 
 /// The status of each of an exchange's lookups, in order.
 pub fn statuses(exchange: &Value) -> Vec<&str> {
-    items(&exchange["lookups"]).iter().map(|lookup| text(&lookup["status"])).collect()
+    items(&exchange["lookups"])
+        .iter()
+        .map(|lookup| text(&lookup["status"]))
+        .collect()
 }

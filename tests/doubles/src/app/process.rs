@@ -37,14 +37,23 @@ impl Output {
     /// Runs a command to its end, with `input` on its stdin.
     #[track_caller]
     pub fn of(mut command: Command, input: &str) -> Self {
-        let [mut stdin, out, err] = [(); 3].map(|()| tempfile::tempfile().expect("a temporary file"));
-        stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).expect("a writable file");
+        let [mut stdin, out, err] =
+            [(); 3].map(|()| tempfile::tempfile().expect("a temporary file"));
+        stdin
+            .write_all(input.as_bytes())
+            .and_then(|()| stdin.rewind())
+            .expect("a writable file");
         let twin = |file: &File| file.try_clone().expect("a file descriptor");
-        let mut process = Process::spawn(command.stdin(stdin).stdout(twin(&out)).stderr(twin(&err)));
-        let code = eventually(&format!("{:?} to end", command.get_args()), || process.exit_code());
+        let mut process =
+            Process::spawn(command.stdin(stdin).stdout(twin(&out)).stderr(twin(&err)));
+        let code = eventually(&format!("{:?} to end", command.get_args()), || {
+            process.exit_code()
+        });
         let [out, err] = [out, err].map(|mut file| {
             let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("a readable file");
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .expect("a readable file");
             String::from_utf8_lossy(&bytes).into_owned()
         });
         assert!(!err.contains("panicked at"), "{err}");
@@ -114,13 +123,21 @@ impl Bot {
                 let _ = file.write_all(&buffer[..length]);
             }
         });
-        Self { process: Arc::new(Mutex::new(process)), log, copier: Arc::new(copier) }
+        Self {
+            process: Arc::new(Mutex::new(process)),
+            log,
+            copier: Arc::new(copier),
+        }
     }
 }
 
 impl Process {
     fn spawn(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program())))
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program())),
+        )
     }
 
     fn exit_code(&mut self) -> Option<i32> {

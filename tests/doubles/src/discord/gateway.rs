@@ -56,8 +56,15 @@ impl Session {
     }
 }
 
-pub(super) async fn connect(State(shared): State<Arc<Shared>>, upgrade: WebSocketUpgrade) -> Response {
-    upgrade.on_upgrade(|wire| Socket::serve(wire, false, move |socket, frame| shared.hear(socket, &frame)))
+pub(super) async fn connect(
+    State(shared): State<Arc<Shared>>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    upgrade.on_upgrade(|wire| {
+        Socket::serve(wire, false, move |socket, frame| {
+            shared.hear(socket, &frame)
+        })
+    })
 }
 
 impl Shared {
@@ -75,13 +82,16 @@ impl Shared {
 
     fn hear(&self, socket: &Socket, frame: &Value) {
         if frame.is_null() {
-            return socket
-                .send(&json!({"op": 10, "d": {"heartbeat_interval": self.settings.lock().heartbeat_ms}}));
+            return socket.send(
+                &json!({"op": 10, "d": {"heartbeat_interval": self.settings.lock().heartbeat_ms}}),
+            );
         }
         let data = &frame["d"];
         match frame["op"].as_u64() {
             Some(1) => socket.send(&json!({"op": 11})),
-            Some(2 | 6) if text(&data["token"]).trim_start_matches("Bot ") != TOKEN => socket.close(4004),
+            Some(2 | 6) if text(&data["token"]).trim_start_matches("Bot ") != TOKEN => {
+                socket.close(4004)
+            }
             Some(2) => self.identify(socket, data["intents"].as_u64().unwrap_or_default()),
             Some(6) => self.resume(socket, data),
             Some(3) => {}
@@ -90,8 +100,12 @@ impl Shared {
     }
 
     fn identify(&self, socket: &Socket, intents: u64) {
-        let refused =
-            MEMBERS_AND_PRESENCES | if self.settings.lock().message_content { 0 } else { MESSAGE_CONTENT };
+        let refused = MEMBERS_AND_PRESENCES
+            | if self.settings.lock().message_content {
+                0
+            } else {
+                MESSAGE_CONTENT
+            };
         if intents & refused != 0 {
             return socket.close(4014);
         }
@@ -101,7 +115,13 @@ impl Shared {
             "guilds": [{"id": GUILD, "unavailable": true}], "application": {"id": NAMES.bot, "flags": 0},
             "resume_gateway_url": self.gateway_url()});
         let (socket, connections) = (Some(socket.clone()), session.connections + 1);
-        *session = Session { socket, connections, id, intents, ..Session::default() };
+        *session = Session {
+            socket,
+            connections,
+            id,
+            intents,
+            ..Session::default()
+        };
         session.dispatch("READY", ready);
         session.dispatch("GUILD_CREATE", guild);
     }
@@ -111,7 +131,10 @@ impl Shared {
         if data["session_id"] != session.id {
             return socket.send(&json!({"op": 9, "d": false}));
         }
-        let missed = session.backlog.iter().filter(|frame| frame["s"].as_u64() > data["seq"].as_u64());
+        let missed = session
+            .backlog
+            .iter()
+            .filter(|frame| frame["s"].as_u64() > data["seq"].as_u64());
         missed.for_each(|frame| socket.send(frame));
         session.socket = Some(socket.clone());
         session.connections += 1;

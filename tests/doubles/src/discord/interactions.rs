@@ -24,9 +24,22 @@ pub(super) struct Interaction {
 }
 
 impl Shared {
-    pub(super) fn interact(&self, kind: u8, user: &str, channel: &str, data: Value, pressed: Option<&Post>) {
-        let (id, channel) = (snowflake(), self.channel(channel).expect("a channel that exists"));
-        let member = merged(self.member(user), json!({"permissions": objects::PERMISSIONS}));
+    pub(super) fn interact(
+        &self,
+        kind: u8,
+        user: &str,
+        channel: &str,
+        data: Value,
+        pressed: Option<&Post>,
+    ) {
+        let (id, channel) = (
+            snowflake(),
+            self.channel(channel).expect("a channel that exists"),
+        );
+        let member = merged(
+            self.member(user),
+            json!({"permissions": objects::PERMISSIONS}),
+        );
         let who = match channel["type"] == 1 {
             true => json!({"user": objects::user(user), "context": 1}),
             false => json!({"guild_id": GUILD, "member": member, "context": 0}),
@@ -37,8 +50,14 @@ impl Shared {
             "app_permissions": objects::PERMISSIONS, "entitlements": [], "attachment_size_limit": 10 << 20,
             "authorizing_integration_owners": {"0": GUILD}});
         let (user, original) = (user.into(), pressed.map(|post| post.id.clone()));
-        let interaction =
-            Interaction { kind, user, channel, original, acknowledged: false, at: Instant::now() };
+        let interaction = Interaction {
+            kind,
+            user,
+            channel,
+            original,
+            acknowledged: false,
+            at: Instant::now(),
+        };
         self.interactions.lock().insert(token, interaction);
         self.dispatch("INTERACTION_CREATE", merged(who, event));
     }
@@ -52,10 +71,23 @@ impl Shared {
             return Err(Refusal::Code(10062));
         }
         let data = sent.body["data"].clone();
-        match (sent.body["type"].as_u64(), interaction.original.as_ref().and_then(|id| self.board.get(id))) {
+        match (
+            sent.body["type"].as_u64(),
+            interaction
+                .original
+                .as_ref()
+                .and_then(|id| self.board.get(id)),
+        ) {
             (Some(5), _) => {
-                let body = json!({"flags": data["flags"].as_u64().unwrap_or(0) & EPHEMERAL | LOADING});
-                interaction.original = self.respond(interaction, Sent { body, files: Vec::new() })?["id"]
+                let body =
+                    json!({"flags": data["flags"].as_u64().unwrap_or(0) & EPHEMERAL | LOADING});
+                interaction.original = self.respond(
+                    interaction,
+                    Sent {
+                        body,
+                        files: Vec::new(),
+                    },
+                )?["id"]
                     .as_str()
                     .map(Into::into);
             }
@@ -63,12 +95,17 @@ impl Shared {
             (Some(9), _) if interaction.kind != SUBMISSION => {
                 rules::check_modal(&data)?;
                 let modal = merged(data, json!({"opened_from": interaction.original}));
-                self.board.modals.lock().insert(interaction.user.clone(), modal);
+                self.board
+                    .modals
+                    .lock()
+                    .insert(interaction.user.clone(), modal);
             }
             _ => {
-                return Err(
-                    format!("callback type {} does not suit this interaction", sent.body["type"]).into()
-                );
+                return Err(format!(
+                    "callback type {} does not suit this interaction",
+                    sent.body["type"]
+                )
+                .into());
             }
         }
         interaction.acknowledged = true;
@@ -76,18 +113,30 @@ impl Shared {
     }
 
     pub(super) fn webhook(&self, verb: &str, token: &str, path: &[&str], sent: Sent) -> Outcome {
-        let interaction = self.interactions.lock().get(token).cloned().ok_or(Refusal::Code(50027))?;
+        let interaction = self
+            .interactions
+            .lock()
+            .get(token)
+            .cloned()
+            .ok_or(Refusal::Code(50027))?;
         if !interaction.acknowledged {
             return Err(Refusal::Code(10015));
         }
-        let original = interaction.original.as_ref().and_then(|id| self.board.get(id));
+        let original = interaction
+            .original
+            .as_ref()
+            .and_then(|id| self.board.get(id));
         match (verb, path) {
             // The first follow-up to a deferred response fills that response in.
-            ("POST", []) => match original.filter(|original| rules::has_flag(&original.body, LOADING)) {
-                Some(original) => self.show(original, sent),
-                None => self.respond(&interaction, sent),
-            },
-            ("PATCH", ["messages", "@original"]) => self.show(original.ok_or(Refusal::Code(10008))?, sent),
+            ("POST", []) => {
+                match original.filter(|original| rules::has_flag(&original.body, LOADING)) {
+                    Some(original) => self.show(original, sent),
+                    None => self.respond(&interaction, sent),
+                }
+            }
+            ("PATCH", ["messages", "@original"]) => {
+                self.show(original.ok_or(Refusal::Code(10008))?, sent)
+            }
             _ => Err(Refusal::Invalid("no such route".into())),
         }
     }

@@ -100,15 +100,27 @@ impl Default for Settings {
 impl Default for Discord {
     fn default() -> Self {
         let port = Port::reserve();
-        let shared = Arc::new(Shared { origin: port.origin(), ..Shared::default() });
-        for (id, name, kind) in
-            [(NAMES.channel, "support", 0), (NAMES.other_channel, "random", 0), (FORUM, "help", 15)]
-        {
-            shared.channels.lock().insert(id.into(), objects::channel(id, name, kind));
+        let shared = Arc::new(Shared {
+            origin: port.origin(),
+            ..Shared::default()
+        });
+        for (id, name, kind) in [
+            (NAMES.channel, "support", 0),
+            (NAMES.other_channel, "random", 0),
+            (FORUM, "help", 15),
+        ] {
+            shared
+                .channels
+                .lock()
+                .insert(id.into(), objects::channel(id, name, kind));
         }
-        let router =
-            Router::new().route("/", get(gateway::connect)).route("/api/v10/{*path}", any(rest::api));
-        Self { server: Server::http(port, router.with_state(shared.clone())), shared }
+        let router = Router::new()
+            .route("/", get(gateway::connect))
+            .route("/api/v10/{*path}", any(rest::api));
+        Self {
+            server: Server::http(port, router.with_state(shared.clone())),
+            shared,
+        }
     }
 }
 
@@ -129,9 +141,20 @@ impl Discord {
     pub fn forum_post(&self, title: &str, text: &str) -> Post {
         let id = snowflake();
         self.shared.open_thread(&id, FORUM, title);
-        let (channel, user, text) = (FORUM.into(), NAMES.alice.into(), format!("<@{}> {text}", NAMES.bot));
-        let post =
-            Post { thread: Some(id.clone()), id, channel, user, text, body: json!({}), ..Post::default() };
+        let (channel, user, text) = (
+            FORUM.into(),
+            NAMES.alice.into(),
+            format!("<@{}> {text}", NAMES.bot),
+        );
+        let post = Post {
+            thread: Some(id.clone()),
+            id,
+            channel,
+            user,
+            text,
+            body: json!({}),
+            ..Post::default()
+        };
         self.shared.publish(&post);
         post
     }
@@ -144,7 +167,11 @@ impl Discord {
     }
 
     pub fn thread_name(&self, id: &str) -> Option<String> {
-        self.shared.channels.lock().get(id).map(|thread| crate::text(&thread["name"]).into())
+        self.shared
+            .channels
+            .lock()
+            .get(id)
+            .map(|thread| crate::text(&thread["name"]).into())
     }
 
     /// Closes the gateway with this code. After 4009, the session cannot be resumed.
@@ -176,7 +203,11 @@ impl Shared {
         let role = if user == NAMES.bot {
             Some(BOT_ROLE)
         } else {
-            self.team.lock().iter().any(|id| id == user).then_some(NAMES.team)
+            self.team
+                .lock()
+                .iter()
+                .any(|id| id == user)
+                .then_some(NAMES.team)
         };
         objects::member(user, role.as_slice())
     }
@@ -190,7 +221,10 @@ impl Shared {
     fn open_thread(&self, id: &str, parent: &str, name: &str) -> Value {
         let thread = objects::thread(id, parent, name);
         self.channels.lock().insert(id.into(), thread.clone());
-        self.dispatch("THREAD_CREATE", merged(thread.clone(), json!({"newly_created": true})));
+        self.dispatch(
+            "THREAD_CREATE",
+            merged(thread.clone(), json!({"newly_created": true})),
+        );
         thread
     }
 
@@ -211,11 +245,16 @@ impl Shared {
     /// The message object, emptied if it is not the bot's to read.
     fn readable(&self, post: &Post, privileged: bool) -> Value {
         let message = objects::message(post);
-        let mentioned = crate::items(&message["mentions"]).iter().any(|user| user["id"] == NAMES.bot);
+        let mentioned = crate::items(&message["mentions"])
+            .iter()
+            .any(|user| user["id"] == NAMES.bot);
         if privileged || mentioned || post.by_bot || post.only_for.is_some() {
             return message;
         }
-        merged(message, json!({"content": "", "attachments": [], "embeds": [], "components": []}))
+        merged(
+            message,
+            json!({"content": "", "attachments": [], "embeds": [], "components": []}),
+        )
     }
 }
 
@@ -226,7 +265,10 @@ fn place(post: &Post) -> &str {
 
 /// The person in a direct-message channel, whose id is theirs behind a 9.
 fn direct_with(channel: &str) -> Option<String> {
-    channel.strip_prefix('9').filter(|user| user.len() == 18).map(Into::into)
+    channel
+        .strip_prefix('9')
+        .filter(|user| user.len() == 18)
+        .map(Into::into)
 }
 
 fn snowflake() -> String {

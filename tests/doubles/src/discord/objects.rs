@@ -36,7 +36,10 @@ pub fn direct(id: &str, with: &str) -> Value {
 
 pub fn thread(id: &str, parent: &str, name: &str) -> Value {
     let metadata = json!({"archived": false, "locked": false, "archive_timestamp": LONG_AGO, "auto_archive_duration": 1440});
-    merged(channel(id, name, 11), json!({"parent_id": parent, "thread_metadata": metadata}))
+    merged(
+        channel(id, name, 11),
+        json!({"parent_id": parent, "thread_metadata": metadata}),
+    )
 }
 
 pub fn roles() -> Value {
@@ -46,12 +49,17 @@ pub fn roles() -> Value {
         merged(role, json!({"tags": tags}))
     };
     let own = role(BOT_ROLE, "onlooker", json!({"bot_id": NAMES.bot}));
-    json!([role(GUILD, "@everyone", Value::Null), role(NAMES.team, "kitchen", Value::Null), own])
+    json!([
+        role(GUILD, "@everyone", Value::Null),
+        role(NAMES.team, "kitchen", Value::Null),
+        own
+    ])
 }
 
 pub fn guild(channels: Vec<Value>) -> Value {
-    let (threads, channels): (Vec<_>, Vec<_>) =
-        channels.into_iter().partition(|channel| channel["type"] == 11);
+    let (threads, channels): (Vec<_>, Vec<_>) = channels
+        .into_iter()
+        .partition(|channel| channel["type"] == 11);
     let settings = json!({"afk_timeout": 300, "verification_level": 0, "mfa_level": 0, "nsfw_level": 0, "premium_tier": 0,
         "default_message_notifications": 0, "explicit_content_filter": 0, "system_channel_flags": 0,
         "premium_progress_bar_enabled": false, "preferred_locale": "en-US"});
@@ -69,9 +77,19 @@ pub fn attachment(name: &str, size: usize) -> Value {
 
 pub fn message(post: &Post) -> Value {
     let millis = (post.id.parse::<i64>().unwrap_or_default() >> 22) + 1_420_070_400_000;
-    let mentions = post.text.contains(&format!("<@{}>", NAMES.bot)).then(|| user(NAMES.bot));
-    let roles = post.text.contains(&format!("<@&{BOT_ROLE}>")).then_some(BOT_ROLE);
-    let files: Vec<_> = post.files.iter().map(|file| attachment(&file.name, file.bytes.len())).collect();
+    let mentions = post
+        .text
+        .contains(&format!("<@{}>", NAMES.bot))
+        .then(|| user(NAMES.bot));
+    let roles = post
+        .text
+        .contains(&format!("<@&{BOT_ROLE}>"))
+        .then_some(BOT_ROLE);
+    let files: Vec<_> = post
+        .files
+        .iter()
+        .map(|file| attachment(&file.name, file.bytes.len()))
+        .collect();
     let message = json!({"id": post.id, "channel_id": place(post), "author": user(&post.user), "content": post.text,
         "type": 0, "timestamp": jiff::Timestamp::from_millisecond(millis).unwrap_or_default(), "edited_timestamp": null,
         "tts": false, "pinned": false, "flags": 0, "mention_everyone": false, "mention_roles": roles.as_slice(),

@@ -20,15 +20,26 @@ impl Platform for Shared {
 
     fn link(&self) -> (usize, bool) {
         let session = self.session.lock();
-        (session.connections, session.socket.as_ref().is_some_and(Socket::is_open))
+        (
+            session.connections,
+            session.socket.as_ref().is_some_and(Socket::is_open),
+        )
     }
 
     fn drop_socket(&self) {
-        self.session.lock().socket.take().inspect(|socket| socket.cut());
+        self.session
+            .lock()
+            .socket
+            .take()
+            .inspect(|socket| socket.cut());
     }
 
     fn mute_socket(&self) {
-        self.session.lock().socket.take().inspect(|socket| socket.mute());
+        self.session
+            .lock()
+            .socket
+            .take()
+            .inspect(|socket| socket.mute());
     }
 
     fn direct_channel(&self, user: &str) -> String {
@@ -60,7 +71,13 @@ impl Platform for Shared {
     }
 
     fn edit(&self, post: &Post, text: &str) {
-        self.announce("MESSAGE_UPDATE", &Post { text: text.into(), ..post.clone() });
+        self.announce(
+            "MESSAGE_UPDATE",
+            &Post {
+                text: text.into(),
+                ..post.clone()
+            },
+        );
     }
 
     fn ask_command(&self, seat: &Seat, question: &str, private: bool) {
@@ -76,7 +93,10 @@ impl Platform for Shared {
 
     fn own_command(&self, seat: &Seat, words: &str) {
         self.command(seat, "onlooker", |command| {
-            (!words.is_empty()).then(|| option(command, "command", words.into())).into_iter().collect()
+            (!words.is_empty())
+                .then(|| option(command, "command", words.into()))
+                .into_iter()
+                .collect()
         });
     }
 
@@ -110,15 +130,30 @@ impl Platform for Shared {
 impl Shared {
     /// Only a command that the bot has registered can be used.
     fn command(&self, seat: &Seat, name: &str, options: impl FnOnce(&Value) -> Value) {
-        let registered = || self.commands.lock().iter().find(|command| command["name"] == name).cloned();
+        let registered = || {
+            self.commands
+                .lock()
+                .iter()
+                .find(|command| command["name"] == name)
+                .cloned()
+        };
         let command = eventually(&format!("/{name} to be registered"), registered);
-        let data = json!({"id": command["id"], "name": name, "type": 1, "options": options(&command)});
-        self.interact(COMMAND, &seat.user, seat.thread.as_ref().unwrap_or(&seat.channel), data, None);
+        let data =
+            json!({"id": command["id"], "name": name, "type": 1, "options": options(&command)});
+        self.interact(
+            COMMAND,
+            &seat.user,
+            seat.thread.as_ref().unwrap_or(&seat.channel),
+            data,
+            None,
+        );
     }
 }
 
 fn option(command: &Value, name: &str, value: Value) -> Value {
-    let declared = items(&command["options"]).iter().find(|option| option["name"] == name);
+    let declared = items(&command["options"])
+        .iter()
+        .find(|option| option["name"] == name);
     let declared = declared.unwrap_or_else(|| panic!("/{} has no {name}", text(&command["name"])));
     json!({"name": name, "type": declared["type"], "value": value})
 }

@@ -8,7 +8,9 @@ use axum::extract::{FromRequest, Multipart, Path, Request, State};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::{GUILD, NAMES, Permission, Shared, TOKEN, direct_with, objects, place, rules, snowflake};
+use super::{
+    GUILD, NAMES, Permission, Shared, TOKEN, direct_with, objects, place, rules, snowflake,
+};
 use crate::chat::Platform;
 use crate::server::{form, header};
 use crate::traffic::status;
@@ -45,8 +47,11 @@ pub(super) async fn api(
     Path(path): Path<String>,
     request: Request,
 ) -> Response {
-    let (verb, headers, parts) =
-        (request.method().clone(), request.headers().clone(), path.split('/').collect::<Vec<_>>());
+    let (verb, headers, parts) = (
+        request.method().clone(),
+        request.headers().clone(),
+        path.split('/').collect::<Vec<_>>(),
+    );
     let by_token = ["interactions", "webhooks"].contains(&parts[0]);
     let general = parts.iter().enumerate().map(|(index, part)| match index {
         2 if by_token => ":token",
@@ -56,9 +61,15 @@ pub(super) async fn api(
     let name = format!("{verb} /{}", general.collect::<Vec<_>>().join("/"));
     let sent = read(request).await;
     shared.board.traffic.record(&name, &sent.body, &headers);
-    if !by_token && path != "gateway" && header(&headers, "authorization").strip_prefix("Bot ") != Some(TOKEN)
+    if !by_token
+        && path != "gateway"
+        && header(&headers, "authorization").strip_prefix("Bot ") != Some(TOKEN)
     {
-        return (status(401), Json(json!({"code": 0, "message": "401: Unauthorized"}))).into_response();
+        return (
+            status(401),
+            Json(json!({"code": 0, "message": "401: Unauthorized"})),
+        )
+            .into_response();
     }
     let apply = async {
         match shared.route(verb.as_str(), &parts, sent) {
@@ -71,7 +82,15 @@ pub(super) async fn api(
             }
         }
     };
-    shared.board.traffic.answer(&name, |code| error(code.parse().expect("an error code")), apply).await
+    shared
+        .board
+        .traffic
+        .answer(
+            &name,
+            |code| error(code.parse().expect("an error code")),
+            apply,
+        )
+        .await
 }
 
 impl Shared {
@@ -79,29 +98,40 @@ impl Shared {
         match (verb, path) {
             ("GET", ["gateway"]) => Ok(json!({"url": self.gateway_url()})),
             ("GET", ["users", "@me"]) => Ok(objects::user(NAMES.bot)),
-            ("GET", ["users", "@me", "guilds"]) => {
-                Ok(json!([{"id": GUILD, "name": "Lunch", "icon": null, "owner": false,
-                "permissions": objects::PERMISSIONS, "features": []}]))
-            }
+            ("GET", ["users", "@me", "guilds"]) => Ok(
+                json!([{"id": GUILD, "name": "Lunch", "icon": null, "owner": false,
+                "permissions": objects::PERMISSIONS, "features": []}]),
+            ),
             ("POST", ["users", "@me", "channels"]) => {
                 self.known(&self.direct_channel(text(&sent.body["recipient_id"])))
             }
             ("GET", ["applications", "@me"] | ["oauth2", "applications", "@me"]) => {
                 Ok(objects::application(self.settings.lock().message_content))
             }
-            ("PUT", ["applications", app, .., "commands"]) if *app == NAMES.bot => self.register(&sent.body),
+            ("PUT", ["applications", app, .., "commands"]) if *app == NAMES.bot => {
+                self.register(&sent.body)
+            }
             (_, ["guilds", guild, ..]) if *guild != GUILD => Err(Refusal::Code(10004)),
-            ("GET", ["guilds", _]) => Ok(merged(objects::guild(Vec::new()), json!({"roles": self.roles()}))),
+            ("GET", ["guilds", _]) => Ok(merged(
+                objects::guild(Vec::new()),
+                json!({"roles": self.roles()}),
+            )),
             ("GET", ["guilds", _, "members", user]) => {
                 let stranger = self.settings.lock().strangers.iter().any(|id| id == user);
-                let flags = if self.settings.lock().guests.iter().any(|id| id == user) { 1 << 4 } else { 0 };
+                let flags = if self.settings.lock().guests.iter().any(|id| id == user) {
+                    1 << 4
+                } else {
+                    0
+                };
                 if stranger {
                     Err(Refusal::Code(10007))
                 } else {
                     Ok(merged(self.member(user), json!({"flags": flags})))
                 }
             }
-            (_, ["channels", channel, rest @ ..]) => self.in_channel(verb, &self.known(channel)?, rest, sent),
+            (_, ["channels", channel, rest @ ..]) => {
+                self.in_channel(verb, &self.known(channel)?, rest, sent)
+            }
             ("POST", ["interactions", _, token, "callback"]) => self.callback(token, sent),
             (_, ["webhooks", app, token, rest @ ..]) if *app == NAMES.bot => {
                 self.webhook(verb, token, rest, sent)
@@ -117,8 +147,15 @@ impl Shared {
                 .filter(|post| channel["id"] == place(post) && !post.ephemeral)
                 .ok_or(Refusal::Code(10008))
         };
-        let own =
-            |id| here(id).and_then(|post| if post.by_bot { Ok(post) } else { Err(Refusal::Code(50005)) });
+        let own = |id| {
+            here(id).and_then(|post| {
+                if post.by_bot {
+                    Ok(post)
+                } else {
+                    Err(Refusal::Code(50005))
+                }
+            })
+        };
         match (verb, path) {
             ("GET", []) => Ok(channel.clone()),
             ("GET", ["messages"]) => self.history(channel, &sent.body),
@@ -139,7 +176,11 @@ impl Shared {
                 match (channel["type"] == 0, self.channel(id)) {
                     (false, _) => Err(Refusal::Code(50024)),
                     (_, Some(_)) => Err(Refusal::Code(160_004)),
-                    _ => Ok(self.open_thread(&here(id)?.id, text(&channel["id"]), text(&sent.body["name"]))),
+                    _ => Ok(self.open_thread(
+                        &here(id)?.id,
+                        text(&channel["id"]),
+                        text(&sent.body["name"]),
+                    )),
                 }
             }
             _ => Err(Refusal::Invalid("no such route".into())),
@@ -152,20 +193,32 @@ impl Shared {
 
     /// No role grants a permission that is denied.
     fn roles(&self) -> Value {
-        let denied: u64 = self.settings.lock().denied.iter().map(|permission| 1 << *permission as u8).sum();
+        let denied: u64 = self
+            .settings
+            .lock()
+            .denied
+            .iter()
+            .map(|permission| 1 << *permission as u8)
+            .sum();
         let granted = objects::PERMISSIONS.parse::<u64>().expect("a number") & !denied;
-        let limited = |role: &Value| merged(role.clone(), json!({"permissions": granted.to_string()}));
+        let limited =
+            |role: &Value| merged(role.clone(), json!({"permissions": granted.to_string()}));
         items(&objects::roles()).iter().map(limited).collect()
     }
 
     fn permit(&self, channel: &Value, permission: Permission) -> Outcome<()> {
         let denied = channel["type"] != 1 && self.settings.lock().denied.contains(&permission);
-        if denied { Err(Refusal::Code(50013)) } else { Ok(()) }
+        if denied {
+            Err(Refusal::Code(50013))
+        } else {
+            Ok(())
+        }
     }
 
     fn register(&self, commands: &Value) -> Outcome {
         items(commands).iter().try_for_each(rules::check_command)?;
-        let known = || json!({"id": snowflake(), "application_id": NAMES.bot, "version": "1", "type": 1});
+        let known =
+            || json!({"id": snowflake(), "application_id": NAMES.bot, "version": "1", "type": 1});
         let typed = |command: &Value| merged(merged(known(), command.clone()), json!({"type": 1}));
         let commands: Vec<_> = items(commands).iter().map(typed).collect();
         self.commands.lock().clone_from(&commands);
@@ -178,24 +231,39 @@ impl Shared {
         require!((1..=100).contains(&limit), "limit must be 1 to 100");
         let bound = |key| query[key].as_str().map(|id| format!("{id:0>19}"));
         let (after, before) = (bound("after"), bound("before").unwrap_or("9".into()));
-        let (from, permitted) =
-            (after.clone().unwrap_or_default(), self.permit(channel, Permission::ReadHistory).is_ok());
+        let (from, permitted) = (
+            after.clone().unwrap_or_default(),
+            self.permit(channel, Permission::ReadHistory).is_ok(),
+        );
         let wanted = |post: &Post| {
             channel["id"] == place(post) && !post.ephemeral && from < post.id && post.id < before
         };
-        let posts = if permitted { self.board.since(&from, wanted) } else { Vec::new() };
+        let posts = if permitted {
+            self.board.since(&from, wanted)
+        } else {
+            Vec::new()
+        };
         let page = posts
             .iter()
-            .skip(if after.is_some() { 0 } else { posts.len().saturating_sub(limit) })
+            .skip(if after.is_some() {
+                0
+            } else {
+                posts.len().saturating_sub(limit)
+            })
             .take(limit);
         let privileged = self.settings.lock().message_content;
-        Ok(page.rev().map(|post| self.readable(post, privileged)).collect())
+        Ok(page
+            .rev()
+            .map(|post| self.readable(post, privileged))
+            .collect())
     }
 
     fn create(&self, channel: &Value, sent: Sent) -> Outcome {
         match channel["type"].as_u64() {
             Some(15) => return Err(Refusal::Code(50008)),
-            Some(1) if self.settings.lock().closed_direct_messages => return Err(Refusal::Code(50007)),
+            Some(1) if self.settings.lock().closed_direct_messages => {
+                return Err(Refusal::Code(50007));
+            }
             Some(11) => self.permit(channel, Permission::SendInThreads)?,
             _ => self.permit(channel, Permission::Send)?,
         }
@@ -208,12 +276,16 @@ impl Shared {
         }
         let reference = &sent.body["message_reference"];
         if reference.is_object() {
-            self.permit(channel, Permission::ReadHistory).map_err(|_| Refusal::Code(160_002))?;
+            self.permit(channel, Permission::ReadHistory)
+                .map_err(|_| Refusal::Code(160_002))?;
             let found = self
                 .board
                 .get(text(&reference["message_id"]))
                 .is_some_and(|post| channel["id"] == place(&post));
-            require!(found || reference["fail_if_not_exists"] == false, "message_reference: unknown message");
+            require!(
+                found || reference["fail_if_not_exists"] == false,
+                "message_reference: unknown message"
+            );
         }
         let nonce = sent.body["nonce"].clone();
         let first = self.nonces.lock().get(&nonce.to_string()).cloned();
@@ -224,7 +296,9 @@ impl Shared {
         }
         let post = self.draft(channel);
         if !nonce.is_null() {
-            self.nonces.lock().insert(nonce.to_string(), post.id.clone());
+            self.nonces
+                .lock()
+                .insert(nonce.to_string(), post.id.clone());
         }
         Ok(merged(self.show(post, sent)?, json!({"nonce": nonce})))
     }
@@ -248,11 +322,14 @@ impl Shared {
     pub(super) fn show(&self, mut post: Post, sent: Sent) -> Outcome {
         rules::check_message(&sent.body, &sent.files)?;
         let is_new = post.body.is_null();
-        let flags =
-            sent.body["flags"].as_u64().unwrap_or(post.body["flags"].as_u64().unwrap_or(0) & !LOADING);
+        let flags = sent.body["flags"]
+            .as_u64()
+            .unwrap_or(post.body["flags"].as_u64().unwrap_or(0) & !LOADING);
         let flags = flags & !EPHEMERAL | if post.ephemeral { EPHEMERAL } else { 0 };
         self.board.pings.lock().extend(rules::pings(&sent.body));
-        if sent.body["attachments"].is_array() && items(&sent.body["attachments"]).len() == sent.files.len() {
+        if sent.body["attachments"].is_array()
+            && items(&sent.body["attachments"]).len() == sent.files.len()
+        {
             post.files.clear();
         }
         post.files.extend(sent.files);
@@ -263,7 +340,10 @@ impl Shared {
             .collect();
         post.edits += usize::from(!is_new);
         let empty = post.text.trim().is_empty() && post.files.is_empty() && post.buttons.is_empty();
-        require!(!empty || flags & LOADING != 0, "cannot send an empty message");
+        require!(
+            !empty || flags & LOADING != 0,
+            "cannot send an empty message"
+        );
         if flags & SUPPRESS_EMBEDS == 0 {
             self.board.note_previews(&post.text);
         }
@@ -277,15 +357,23 @@ impl Shared {
 }
 
 async fn read(request: Request) -> Sent {
-    let mut sent =
-        Sent { body: form(request.uri().query().unwrap_or_default().as_bytes()), files: Vec::new() };
+    let mut sent = Sent {
+        body: form(request.uri().query().unwrap_or_default().as_bytes()),
+        files: Vec::new(),
+    };
     if !header(request.headers(), "content-type").starts_with("multipart/") {
         let bytes = Bytes::from_request(request, &()).await.unwrap_or_default();
         sent.body = serde_json::from_slice(&bytes).unwrap_or(sent.body);
     } else if let Ok(mut parts) = Multipart::from_request(request, &()).await {
         while let Ok(Some(part)) = parts.next_field().await {
-            match (part.file_name().map(String::from), part.bytes().await.unwrap_or_default()) {
-                (Some(name), bytes) => sent.files.push(File { name, bytes: bytes.into() }),
+            match (
+                part.file_name().map(String::from),
+                part.bytes().await.unwrap_or_default(),
+            ) {
+                (Some(name), bytes) => sent.files.push(File {
+                    name,
+                    bytes: bytes.into(),
+                }),
                 (None, bytes) => sent.body = serde_json::from_slice(&bytes).unwrap_or_default(),
             }
         }
@@ -302,5 +390,9 @@ fn error(code: u32) -> Response {
         50035 => (400, "Invalid Form Body"),
         _ => (400, "Bad Request"),
     };
-    (status(http), Json(json!({"code": code, "message": message}))).into_response()
+    (
+        status(http),
+        Json(json!({"code": code, "message": message})),
+    )
+        .into_response()
 }

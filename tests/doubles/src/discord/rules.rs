@@ -14,15 +14,24 @@ pub fn check_message(body: &Value, files: &[File]) -> Result<(), String> {
     within(&body["content"], 0, 2000, "content")?;
     within(&body["nonce"], 0, 25, "nonce")?;
     require!(files.len() <= 10, "more than 10 files");
-    require!(files.iter().all(|file| file.bytes.len() <= LARGEST_FILE), "a file is over 10 MiB");
-    require!(items(&body["embeds"]).is_empty(), "the double shows no embeds");
+    require!(
+        files.iter().all(|file| file.bytes.len() <= LARGEST_FILE),
+        "a file is over 10 MiB"
+    );
+    require!(
+        items(&body["embeds"]).is_empty(),
+        "the double shows no embeds"
+    );
     check_rows(&body["components"], 2, 80)
 }
 
 pub fn check_modal(modal: &Value) -> Result<(), String> {
     within(&modal["custom_id"], 1, 100, "custom_id")?;
     within(&modal["title"], 1, 45, "title")?;
-    require!(!items(&modal["components"]).is_empty(), "a modal needs a component");
+    require!(
+        !items(&modal["components"]).is_empty(),
+        "a modal needs a component"
+    );
     check_rows(&modal["components"], 4, 45)
 }
 
@@ -30,9 +39,16 @@ pub fn check_modal(modal: &Value) -> Result<(), String> {
 pub fn check_command(command: &Value) -> Result<(), String> {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^[-_\p{Ll}\p{Lo}\p{N}]{1,32}$").expect("a pattern"));
-    require!(NAME.is_match(text(&command["name"])), "the name {} is not allowed", command["name"]);
+    require!(
+        NAME.is_match(text(&command["name"])),
+        "the name {} is not allowed",
+        command["name"]
+    );
     within(&command["description"], 1, 100, "description")?;
-    require!(command["max_length"].as_u64() <= Some(6000), "max_length is over 6000");
+    require!(
+        command["max_length"].as_u64() <= Some(6000),
+        "max_length is over 6000"
+    );
     let options = items(&command["options"]);
     require!(options.len() <= 25, "more than 25 options");
     require!(
@@ -44,7 +60,10 @@ pub fn check_command(command: &Value) -> Result<(), String> {
 
 pub fn within(value: &Value, least: usize, most: usize, what: &str) -> Result<(), String> {
     let length = length(text(value));
-    require!((least..=most).contains(&length), "{what} has {length} characters, not {least} to {most}");
+    require!(
+        (least..=most).contains(&length),
+        "{what} has {length} characters, not {least} to {most}"
+    );
     Ok(())
 }
 
@@ -59,20 +78,29 @@ pub fn has_flag(body: &Value, flag: u64) -> bool {
 /// Without `allowed_mentions`, each mention notifies.
 pub fn pings(body: &Value) -> Vec<String> {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"@(?<everyone>everyone|here)|<@!?(?<users>\d+)>|<@&(?<roles>\d+)>").expect("a pattern")
+        Regex::new(r"@(?<everyone>everyone|here)|<@!?(?<users>\d+)>|<@&(?<roles>\d+)>")
+            .expect("a pattern")
     });
     let allowed = &body["allowed_mentions"];
     let listed = |list: &str, item: &str| items(&allowed[list]).iter().any(|listed| listed == item);
     let notifies = |found: &regex::Captures| {
-        let permitted =
-            |kind| found.name(kind).is_some_and(|id| listed("parse", kind) || listed(kind, id.as_str()));
+        let permitted = |kind| {
+            found
+                .name(kind)
+                .is_some_and(|id| listed("parse", kind) || listed(kind, id.as_str()))
+        };
         allowed.is_null() || ["everyone", "users", "roles"].into_iter().any(permitted)
     };
-    MENTION.captures_iter(text(&body["content"])).filter(notifies).map(|found| found[0].to_owned()).collect()
+    MENTION
+        .captures_iter(text(&body["content"]))
+        .filter(notifies)
+        .map(|found| found[0].to_owned())
+        .collect()
 }
 
 fn check_rows(rows: &Value, kind: u8, longest_label: usize) -> Result<(), String> {
-    let is_row = |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
+    let is_row =
+        |row: &Value| row["type"] == 1 && (1..=5).contains(&items(&row["components"]).len());
     require!(
         items(rows).len() <= 5 && items(rows).iter().all(is_row),
         "at most 5 rows, of 1 to 5 components"

@@ -91,7 +91,9 @@ impl Default for Mcp {
         shared.settings.lock().tools = lunch::tools();
         let http = Server::http(
             Port::reserve(),
-            Router::new().route("/mcp", any(over_http)).with_state(shared.clone()),
+            Router::new()
+                .route("/mcp", any(over_http))
+                .with_state(shared.clone()),
         );
         let for_stdio = shared.clone();
         let stdio = Server::tcp(Port::reserve(), move |listener| {
@@ -102,7 +104,11 @@ impl Default for Mcp {
                 }
             })
         });
-        Self { shared, http, stdio }
+        Self {
+            shared,
+            http,
+            stdio,
+        }
     }
 }
 
@@ -117,15 +123,20 @@ impl Mcp {
 
     /// Lays `overrides` over a tool's definition, silently. A new name starts as a [`lunch::tool`].
     pub fn define(&self, name: &str, overrides: Value) {
-        self.set(|settings| match settings.tools.iter_mut().find(|tool| tool["name"] == name) {
-            Some(tool) => *tool = merged(tool.take(), overrides),
-            None => settings.tools.push(merged(lunch::tool(name), overrides)),
-        });
+        self.set(
+            |settings| match settings.tools.iter_mut().find(|tool| tool["name"] == name) {
+                Some(tool) => *tool = merged(tool.take(), overrides),
+                None => settings.tools.push(merged(lunch::tool(name), overrides)),
+            },
+        );
     }
 
     /// From a tool's arguments to its whole result: see [`result`], [`failure`] and [`structured`].
     pub fn handle(&self, tool: &str, handler: impl Fn(&Value) -> Value + Send + Sync + 'static) {
-        self.shared.handlers.lock().insert(tool.into(), Arc::new(handler));
+        self.shared
+            .handlers
+            .lock()
+            .insert(tool.into(), Arc::new(handler));
     }
 
     pub fn returns(&self, tool: &str, result: Value) {
@@ -144,7 +155,8 @@ impl Mcp {
         crate::until("a client to listen for notifications", || {
             let mut listeners = self.shared.listeners.lock();
             listeners.retain(|(to, params)| {
-                to.send(notification("notifications/tools/list_changed", params)).is_ok()
+                to.send(notification("notifications/tools/list_changed", params))
+                    .is_ok()
             });
             !listeners.is_empty()
         });
@@ -197,7 +209,10 @@ impl Shared {
     }
 
     async fn respond(&self, request: &Value) -> Value {
-        match self.outcome(text(&request["method"]), &request["params"]).await {
+        match self
+            .outcome(text(&request["method"]), &request["params"])
+            .await
+        {
             Ok(mut result) => {
                 if self.era() == Era::Modern && result["resultType"].is_null() {
                     result["resultType"] = "complete".into();
@@ -215,18 +230,25 @@ impl Shared {
         if modern && (method == "initialize" || params["_meta"][VERSION_KEY] != MODERN) {
             return Err((-32022, "Unsupported protocol version".into()));
         }
-        let cacheable = if modern { json!({"ttlMs": 300_000, "cacheScope": "private"}) } else { json!({}) };
+        let cacheable = if modern {
+            json!({"ttlMs": 300_000, "cacheScope": "private"})
+        } else {
+            json!({})
+        };
         let about = || {
             let instructions = self.settings.lock().instructions.clone();
             json!({"capabilities": {"tools": {"listChanged": true}}, "instructions": instructions})
         };
         match method {
-            "server/discover" if modern => {
-                Ok(merged(merged(cacheable, json!({"supportedVersions": [MODERN]})), about()))
-            }
+            "server/discover" if modern => Ok(merged(
+                merged(cacheable, json!({"supportedVersions": [MODERN]})),
+                about(),
+            )),
             "initialize" => {
-                let version =
-                    LEGACY.into_iter().find(|known| params["protocolVersion"] == *known).unwrap_or(LEGACY[0]);
+                let version = LEGACY
+                    .into_iter()
+                    .find(|known| params["protocolVersion"] == *known)
+                    .unwrap_or(LEGACY[0]);
                 Ok(merged(
                     json!({"protocolVersion": version, "serverInfo": {"name": "lunch", "version": "1"}}),
                     about(),
@@ -240,20 +262,37 @@ impl Shared {
     }
 
     fn page(&self, cursor: &Value) -> Result<Value, (i64, String)> {
-        let start =
-            cursor.as_str().map_or(Ok(0), str::parse).map_err(|_| (-32602, "Invalid cursor".into()))?;
+        let start = cursor
+            .as_str()
+            .map_or(Ok(0), str::parse)
+            .map_err(|_| (-32602, "Invalid cursor".into()))?;
         let settings = self.settings.lock();
-        let tools: Vec<_> =
-            settings.tools.iter().skip(start).take(settings.page_size.unwrap_or(100)).collect();
+        let tools: Vec<_> = settings
+            .tools
+            .iter()
+            .skip(start)
+            .take(settings.page_size.unwrap_or(100))
+            .collect();
         let end: usize = start + tools.len();
-        Ok(json!({"tools": tools, "nextCursor": (end < settings.tools.len()).then(|| end.to_string())}))
+        Ok(
+            json!({"tools": tools, "nextCursor": (end < settings.tools.len()).then(|| end.to_string())}),
+        )
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Result<Value, (i64, String)> {
-        if self.settings.lock().tools.iter().all(|tool| tool["name"] != name) {
+        if self
+            .settings
+            .lock()
+            .tools
+            .iter()
+            .all(|tool| tool["name"] != name)
+        {
             return Err((-32602, format!("Unknown tool: {name}")));
         }
-        let (hold, delay) = (self.holds.lock().get(name).cloned(), self.settings.lock().delay);
+        let (hold, delay) = (
+            self.holds.lock().get(name).cloned(),
+            self.settings.lock().delay,
+        );
         if let Some(hold) = hold {
             hold.pass().await;
         }
@@ -269,8 +308,14 @@ impl Shared {
 
     fn subscribe(&self, request: &Value, to: UnboundedSender<Value>) {
         let params = json!({"_meta": {SUBSCRIPTION_KEY: request["id"]}});
-        let accepted = merged(params.clone(), json!({"notifications": {"toolsListChanged": true}}));
-        let _ = to.send(notification("notifications/subscriptions/acknowledged", &accepted));
+        let accepted = merged(
+            params.clone(),
+            json!({"notifications": {"toolsListChanged": true}}),
+        );
+        let _ = to.send(notification(
+            "notifications/subscriptions/acknowledged",
+            &accepted,
+        ));
         self.listeners.lock().push((to, params));
     }
 }

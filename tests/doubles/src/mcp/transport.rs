@@ -22,16 +22,17 @@ impl Shared {
     /// The status that refuses these headers, if any.
     fn refusal(&self, method: &str, headers: &HeaderMap) -> Option<u16> {
         let (settings, session) = (self.settings.lock(), header(headers, "mcp-session-id"));
-        if settings.credential.as_ref().is_some_and(|(name, value)| header(headers, name) != value) {
+        if settings
+            .credential
+            .as_ref()
+            .is_some_and(|(name, value)| header(headers, name) != value)
+        {
             return Some(401);
         }
         let needs_session =
             settings.era == Era::Sessions && !["initialize", "server/discover"].contains(&method);
-        (needs_session && !self.sessions.lock().contains(session)).then_some(if session.is_empty() {
-            400
-        } else {
-            404
-        })
+        (needs_session && !self.sessions.lock().contains(session))
+            .then_some(if session.is_empty() { 400 } else { 404 })
     }
 
     async fn post(&self, message: &Value, headers: &HeaderMap) -> Response {
@@ -63,7 +64,9 @@ impl Shared {
         };
         if era == Era::Sessions && method == "initialize" {
             let session = crate::board::micros().to_string();
-            response.headers_mut().insert("mcp-session-id", session.parse().expect("digits"));
+            response
+                .headers_mut()
+                .insert("mcp-session-id", session.parse().expect("digits"));
             self.sessions.lock().insert(session);
         }
         response
@@ -84,9 +87,13 @@ pub(super) async fn over_http(
     }
     match (verb.as_str(), shared.era()) {
         ("POST", _) => {
-            let refuse =
-                |code: &str| Json(error(&message, code.parse().unwrap_or(-32603), "Refused")).into_response();
-            shared.traffic.answer(method, refuse, shared.post(&message, &headers)).await
+            let refuse = |code: &str| {
+                Json(error(&message, code.parse().unwrap_or(-32603), "Refused")).into_response()
+            };
+            shared
+                .traffic
+                .answer(method, refuse, shared.post(&message, &headers))
+                .await
         }
         ("GET", Era::Sessions) => {
             let (to, from) = unbounded_channel();
@@ -94,7 +101,10 @@ pub(super) async fn over_http(
             events(from)
         }
         ("DELETE", Era::Sessions) => {
-            shared.sessions.lock().remove(header(&headers, "mcp-session-id"));
+            shared
+                .sessions
+                .lock()
+                .remove(header(&headers, "mcp-session-id"));
             status(200).into_response()
         }
         _ => status(405).into_response(),
@@ -111,10 +121,14 @@ pub(super) async fn over_stdio(shared: Arc<Shared>, stream: TcpStream) {
         while let Ok(Some(line)) = lines.next_line().await {
             let message: Value = serde_json::from_str(&line).unwrap_or_default();
             let method = text(&message["method"]);
-            shared.traffic.record(method, &message["params"], &HeaderMap::new());
+            shared
+                .traffic
+                .record(method, &message["params"], &HeaderMap::new());
             match method {
                 "" if message["pid"].is_number() => shared.children.lock().push(message),
-                "notifications/initialized" => shared.listeners.lock().push((to.clone(), json!({}))),
+                "notifications/initialized" => {
+                    shared.listeners.lock().push((to.clone(), json!({})))
+                }
                 "subscriptions/listen" if shared.era() == Era::Modern => {
                     shared.subscribe(&message, to.clone())
                 }
@@ -136,7 +150,12 @@ pub(super) async fn over_stdio(shared: Arc<Shared>, stream: TcpStream) {
 
 fn events(mut messages: UnboundedReceiver<Value>) -> Response {
     let event = |message| Ok::<_, Infallible>(format!("event: message\ndata: {message}\n\n"));
-    let stream =
-        futures::stream::poll_fn(move |context| messages.poll_recv(context).map(|next| next.map(event)));
-    ([("content-type", "text/event-stream")], Body::from_stream(stream)).into_response()
+    let stream = futures::stream::poll_fn(move |context| {
+        messages.poll_recv(context).map(|next| next.map(event))
+    });
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(stream),
+    )
+        .into_response()
 }

@@ -47,7 +47,10 @@ enum Ending {
 }
 
 pub fn say(text: impl Into<String>) -> Turn {
-    Turn { text: text.into(), ..Turn::default() }
+    Turn {
+        text: text.into(),
+        ..Turn::default()
+    }
 }
 
 /// A bare name is one of the `lunch` server's tools, unless it is the host's own (`results_…`).
@@ -58,34 +61,58 @@ pub fn call(tool: &str, arguments: Value) -> Turn {
 impl Turn {
     /// An HTTP error whose body holds `message`.
     pub fn fail(status: u16, message: &str) -> Self {
-        Self { ending: Ending::Status(status), ..say(message) }
+        Self {
+            ending: Ending::Status(status),
+            ..say(message)
+        }
     }
 
     /// One more call in the same turn. A JSON string is sent as it is, to make arguments that do not parse.
     pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
         let whole = tool.contains("__") || tool.starts_with("results_");
-        let name = if whole { tool.into() } else { format!("lunch__{tool}") };
-        self.calls.push((name, arguments.as_str().map_or_else(|| arguments.to_string(), Into::into)));
+        let name = if whole {
+            tool.into()
+        } else {
+            format!("lunch__{tool}")
+        };
+        self.calls.push((
+            name,
+            arguments
+                .as_str()
+                .map_or_else(|| arguments.to_string(), Into::into),
+        ));
         self
     }
 
     pub fn retry_after(self, seconds: u64) -> Self {
-        Self { retry_after: Some(seconds), ..self }
+        Self {
+            retry_after: Some(seconds),
+            ..self
+        }
     }
 
     /// The turn ends at the token limit.
     pub fn cut_off(self) -> Self {
-        Self { ending: Ending::TokenLimit, ..self }
+        Self {
+            ending: Ending::TokenLimit,
+            ..self
+        }
     }
 
     /// The stream ends without its terminal event.
     pub fn breaks_off(self) -> Self {
-        Self { ending: Ending::BreaksOff, ..self }
+        Self {
+            ending: Ending::BreaksOff,
+            ..self
+        }
     }
 
     /// The stream ends in an error event, after HTTP 200.
     pub fn ends_in_error(self) -> Self {
-        Self { ending: Ending::ErrorEvent, ..self }
+        Self {
+            ending: Ending::ErrorEvent,
+            ..self
+        }
     }
 
     pub fn after(self, delay: Duration) -> Self {
@@ -93,7 +120,10 @@ impl Turn {
     }
 
     pub fn held_by(self, hold: &Hold) -> Self {
-        Self { hold: Some(hold.clone()), ..self }
+        Self {
+            hold: Some(hold.clone()),
+            ..self
+        }
     }
 }
 
@@ -113,14 +143,22 @@ pub fn find_order(request: &Request) -> Turn {
         results.extend((*role == "tool").then_some(text));
         (*role == "user").then(|| lunch::order_in(text)).flatten()
     });
-    let tool = request.tools.iter().find(|name| name.ends_with("find_order"));
-    match (asked, tool, results.iter().find_map(|result| lunch::code_in(result))) {
-        (Some(order), _, Some(code)) => {
-            say(format!("Order {order} is on its way, with tracking code {code}"))
-        }
-        (Some(order), Some(tool), None) if results.is_empty() => {
-            Turn { calls: vec![(tool.clone(), json!({"order_id": order}).to_string())], ..Turn::default() }
-        }
+    let tool = request
+        .tools
+        .iter()
+        .find(|name| name.ends_with("find_order"));
+    match (
+        asked,
+        tool,
+        results.iter().find_map(|result| lunch::code_in(result)),
+    ) {
+        (Some(order), _, Some(code)) => say(format!(
+            "Order {order} is on its way, with tracking code {code}"
+        )),
+        (Some(order), Some(tool), None) if results.is_empty() => Turn {
+            calls: vec![(tool.clone(), json!({"order_id": order}).to_string())],
+            ..Turn::default()
+        },
         _ => say("I cannot look that up."),
     }
 }
@@ -147,12 +185,16 @@ impl Default for Model {
             requests: Mutex::default(),
             context_tokens: AtomicUsize::new(usize::MAX),
         });
-        let serve = |api| post(move |State(shared), headers, body| complete(shared, api, headers, body));
+        let serve =
+            |api| post(move |State(shared), headers, body| complete(shared, api, headers, body));
         let router = Router::new()
             .route("/v1/messages", serve(Api::Anthropic))
             .route("/v1/responses", serve(Api::Responses))
             .route("/v1/chat/completions", serve(Api::Chat));
-        Self { server: Server::http(Port::reserve(), router.with_state(shared.clone())), shared }
+        Self {
+            server: Server::http(Port::reserve(), router.with_state(shared.clone())),
+            shared,
+        }
     }
 }
 
@@ -169,7 +211,9 @@ impl Model {
     /// One turn for each request from now on. The last repeats, so a repair round gets the same answer.
     pub fn steps(&self, turns: impl Into<Vec<Turn>>) {
         let (turns, next) = (turns.into(), AtomicUsize::new(0));
-        self.script(move |_| turns[next.fetch_add(1, Ordering::SeqCst).min(turns.len() - 1)].clone());
+        self.script(move |_| {
+            turns[next.fetch_add(1, Ordering::SeqCst).min(turns.len() - 1)].clone()
+        });
     }
 
     /// Refuses longer requests, counting four bytes to a token.
@@ -188,7 +232,10 @@ impl Model {
 
     /// The requests that hold this text anywhere.
     pub fn about(&self, text: &str) -> Vec<Arc<Request>> {
-        self.requests().into_iter().filter(|request| request.raw.contains(text)).collect()
+        self.requests()
+            .into_iter()
+            .filter(|request| request.raw.contains(text))
+            .collect()
     }
 
     /// Holds the violations. Faults come from the script.
@@ -212,17 +259,31 @@ async fn complete(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes
     }
     let key = match api {
         Api::Anthropic => header(&request.headers, "x-api-key"),
-        _ => header(&request.headers, "authorization").strip_prefix("Bearer ").unwrap_or_default(),
+        _ => header(&request.headers, "authorization")
+            .strip_prefix("Bearer ")
+            .unwrap_or_default(),
     };
     if key != MODEL_KEY {
-        return wire::error(api, 401, "invalid_api_key", &format!("Incorrect API key provided: {key}"), None);
+        return wire::error(
+            api,
+            401,
+            "invalid_api_key",
+            &format!("Incorrect API key provided: {key}"),
+            None,
+        );
     }
     if let Err(complaint) = rules::check(&request) {
         shared.traffic.violation("model", &complaint);
         return wire::error(api, 400, "invalid_request_error", &complaint, None);
     }
     if request.tokens() > shared.context_tokens.load(Ordering::SeqCst) {
-        return wire::error(api, 400, "context_length_exceeded", "prompt is too long", None);
+        return wire::error(
+            api,
+            400,
+            "context_length_exceeded",
+            "prompt is too long",
+            None,
+        );
     }
     let script = shared.script.lock().clone();
     let turn = script(&request);
@@ -233,7 +294,9 @@ async fn complete(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes
         tokio::time::sleep(turn.delay).await;
     }
     match turn.ending {
-        Ending::Status(status) => wire::error(api, status, "api_error", &turn.text, turn.retry_after),
+        Ending::Status(status) => {
+            wire::error(api, status, "api_error", &turn.text, turn.retry_after)
+        }
         _ => wire::respond(&request, &turn),
     }
 }

@@ -30,12 +30,20 @@ pub struct Request {
 impl Request {
     /// The servers' tools on offer.
     pub fn offered(&self) -> Vec<&str> {
-        self.tools.iter().map(String::as_str).filter(|name| !name.starts_with("results_")).collect()
+        self.tools
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !name.starts_with("results_"))
+            .collect()
     }
 
     /// The text of each turn in this role.
     pub fn texts(&self, role: &str) -> Vec<&str> {
-        self.turns.iter().filter(|turn| turn.0 == role).map(|turn| turn.1.as_str()).collect()
+        self.turns
+            .iter()
+            .filter(|turn| turn.0 == role)
+            .map(|turn| turn.1.as_str())
+            .collect()
     }
 
     /// All text in this role.
@@ -49,7 +57,13 @@ impl Request {
     }
 
     pub(super) fn messages(&self) -> &[Value] {
-        items(&self.body[if self.api == Api::Responses { "input" } else { "messages" }])
+        items(
+            &self.body[if self.api == Api::Responses {
+                "input"
+            } else {
+                "messages"
+            }],
+        )
     }
 
     pub(super) fn read(api: Api, headers: HeaderMap, bytes: &[u8]) -> Self {
@@ -57,18 +71,35 @@ impl Request {
         let body: Value = serde_json::from_str(&raw).unwrap_or_default();
         let name = |tool: &Value| text(&tool.get("function").unwrap_or(tool)["name"]).to_owned();
         let tools = items(&body["tools"]).iter().map(name).collect();
-        let mut request = Self { api, headers, raw, body, at: Instant::now(), tools, turns: Vec::new() };
-        let system = ["system", "instructions"].into_iter().filter_map(|key| request.body.get(key));
+        let mut request = Self {
+            api,
+            headers,
+            raw,
+            body,
+            at: Instant::now(),
+            tools,
+            turns: Vec::new(),
+        };
+        let system = ["system", "instructions"]
+            .into_iter()
+            .filter_map(|key| request.body.get(key));
         let system = system.map(|content| ("system", prose(content)));
-        request.turns = system.chain(request.messages().iter().flat_map(turns)).collect();
+        request.turns = system
+            .chain(request.messages().iter().flat_map(turns))
+            .collect();
         request
     }
 }
 
 /// The text of a string, or of a list of parts.
 pub(super) fn prose(content: &Value) -> String {
-    let parts =
-        || items(content).iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n");
+    let parts = || {
+        items(content)
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     content.as_str().map_or_else(parts, Into::into)
 }
 
@@ -78,11 +109,17 @@ pub(super) fn turns(message: &Value) -> Vec<(&'static str, String)> {
         "user" => "user",
         "assistant" => "assistant",
         "tool" => "tool",
-        _ if message["type"] == "function_call_output" => return vec![("tool", prose(&message["output"]))],
+        _ if message["type"] == "function_call_output" => {
+            return vec![("tool", prose(&message["output"]))];
+        }
         _ => return Vec::new(),
     };
-    let results = items(&message["content"]).iter().filter(|part| part["type"] == "tool_result");
-    let mut turns: Vec<_> = results.map(|result| ("tool", prose(&result["content"]))).collect();
+    let results = items(&message["content"])
+        .iter()
+        .filter(|part| part["type"] == "tool_result");
+    let mut turns: Vec<_> = results
+        .map(|result| ("tool", prose(&result["content"])))
+        .collect();
     let said = prose(&message["content"]);
     if turns.is_empty() || !said.is_empty() {
         turns.push((role, said));

@@ -28,7 +28,9 @@ pub fn respond(request: &Request, turn: &Turn) -> Response {
     };
     match turn.ending {
         Ending::BreaksOff => {}
-        Ending::ErrorEvent => events.push(error_body(request.api, "overloaded_error", "Overloaded")),
+        Ending::ErrorEvent => {
+            events.push(error_body(request.api, "overloaded_error", "Overloaded"))
+        }
         _ => events.extend(ending),
     }
     let mut body = String::new();
@@ -53,7 +55,9 @@ pub fn error(api: Api, code: u16, kind: &str, message: &str, retry_after: Option
 fn error_body(api: Api, kind: &str, message: &str) -> Value {
     match api {
         Api::Anthropic => json!({"type": "error", "error": {"type": kind, "message": message}}),
-        Api::Responses => json!({"type": "error", "error": {"type": kind, "code": kind, "message": message}}),
+        Api::Responses => {
+            json!({"type": "error", "error": {"type": kind, "code": kind, "message": message}})
+        }
         Api::Chat => json!({"error": {"type": kind, "code": kind, "message": message}}),
     }
 }
@@ -61,15 +65,23 @@ fn error_body(api: Api, kind: &str, message: &str) -> Value {
 fn anthropic(request: &Request, turn: &Turn) -> Events {
     let mut blocks = Vec::new();
     let deltas = |kind, key: &str, whole| {
-        pieces(whole).map(|piece| json!({"type": kind, key: piece})).collect::<Vec<_>>()
+        pieces(whole)
+            .map(|piece| json!({"type": kind, key: piece}))
+            .collect::<Vec<_>>()
     };
     if !turn.calls.is_empty() {
         let mut thinking = deltas("thinking_delta", "thinking", THOUGHT);
         thinking.push(json!({"type": "signature_delta", "signature": rules::signature(request, request.messages().len())}));
-        blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), thinking));
+        blocks.push((
+            json!({"type": "thinking", "thinking": "", "signature": ""}),
+            thinking,
+        ));
     }
     if !turn.text.is_empty() {
-        blocks.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", &turn.text)));
+        blocks.push((
+            json!({"type": "text", "text": ""}),
+            deltas("text_delta", "text", &turn.text),
+        ));
     }
     for (name, arguments) in &turn.calls {
         let start = json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}});
@@ -79,17 +91,22 @@ fn anthropic(request: &Request, turn: &Turn) -> Events {
         "cache_read_input_tokens": 0, "output_tokens": 1});
     let message = json!({"id": id("msg"), "type": "message", "role": "assistant", "model": request.body["model"],
         "content": [], "stop_reason": null, "usage": usage});
-    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+    let mut events = vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "ping"}),
+    ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
         events.extend(
-            deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            deltas.iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let delta =
-        json!({"stop_reason": reason(turn, ["max_tokens", "tool_use", "end_turn"]), "stop_sequence": null});
-    let last = json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": written(turn)}});
+    let delta = json!({"stop_reason": reason(turn, ["max_tokens", "tool_use", "end_turn"]), "stop_sequence": null});
+    let last =
+        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": written(turn)}});
     (events, vec![last, json!({"type": "message_stop"})])
 }
 
@@ -100,8 +117,10 @@ fn responses(request: &Request, turn: &Turn) -> Events {
             .push(json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": THOUGHT}));
     }
     if !turn.text.is_empty() {
-        output.push(json!({"type": "message", "id": id("msg"), "role": "assistant", "status": "completed",
-            "content": [{"type": "output_text", "text": turn.text, "annotations": []}]}));
+        output.push(
+            json!({"type": "message", "id": id("msg"), "role": "assistant", "status": "completed",
+            "content": [{"type": "output_text", "text": turn.text, "annotations": []}]}),
+        );
     }
     output.extend(turn.calls.iter().map(|(name, arguments)| {
         json!({"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": name,
@@ -112,30 +131,44 @@ fn responses(request: &Request, turn: &Turn) -> Events {
     let mut events = vec![json!({"type": "response.created", "response": begun})];
     for (index, item) in output.iter().enumerate() {
         let (kind, whole, empty) = match text(&item["type"]) {
-            "message" => ("response.output_text.delta", turn.text.as_str(), json!({"content": []})),
-            "function_call" => {
-                ("response.function_call_arguments.delta", text(&item["arguments"]), json!({"arguments": ""}))
-            }
+            "message" => (
+                "response.output_text.delta",
+                turn.text.as_str(),
+                json!({"content": []}),
+            ),
+            "function_call" => (
+                "response.function_call_arguments.delta",
+                text(&item["arguments"]),
+                json!({"arguments": ""}),
+            ),
             _ => ("", "", json!({"encrypted_content": null})),
         };
         events.push(json!({"type": "response.output_item.added", "output_index": index, "item": merged(item.clone(), empty)}));
         events.extend(pieces(whole).map(
             |delta| json!({"type": kind, "output_index": index, "item_id": item["id"], "delta": delta}),
         ));
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     let status = reason(turn, ["incomplete", "completed", "completed"]);
     let usage = json!({"input_tokens": request.tokens(), "input_tokens_details": {"cached_tokens": 0},
         "output_tokens": written(turn), "total_tokens": request.tokens() + written(turn)});
     let why = (status == "incomplete").then(|| json!({"reason": "max_output_tokens"}));
-    let response =
-        merged(begun, json!({"status": status, "output": output, "usage": usage, "incomplete_details": why}));
-    (events, vec![json!({"type": format!("response.{status}"), "response": response})])
+    let response = merged(
+        begun,
+        json!({"status": status, "output": output, "usage": usage, "incomplete_details": why}),
+    );
+    (
+        events,
+        vec![json!({"type": format!("response.{status}"), "response": response})],
+    )
 }
 
 fn completion(request: &Request, turn: &Turn) -> Value {
     let call = |(name, arguments): &(String, String)| json!({"id": id("call"), "type": "function", "function": {"name": name, "arguments": arguments}});
-    let mut message = json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
+    let mut message =
+        json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
     if !turn.calls.is_empty() {
         message["tool_calls"] = turn.calls.iter().map(call).collect();
     }
@@ -158,13 +191,19 @@ fn chat(request: &Request, turn: &Turn) -> Events {
     let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
     events.extend(pieces(&turn.text).map(|piece| delta(json!({"content": piece}))));
     for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
-        let opening = merged(call.clone(), json!({"index": index, "function": {"arguments": ""}}));
+        let opening = merged(
+            call.clone(),
+            json!({"index": index, "function": {"arguments": ""}}),
+        );
         events.push(delta(json!({"tool_calls": [opening]})));
-        let more = |piece| delta(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}));
+        let more = |piece| {
+            delta(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}))
+        };
         events.extend(pieces(text(&call["function"]["arguments"])).map(more));
     }
-    let mut ending =
-        vec![chunk(json!([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]))];
+    let mut ending = vec![chunk(
+        json!([{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]),
+    )];
     if request.body["stream_options"]["include_usage"] == true {
         ending.push(merged(chunk(json!([])), json!({"usage": whole["usage"]})));
     }
@@ -187,8 +226,11 @@ fn written(turn: &Turn) -> usize {
 fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let piece;
-        (piece, rest) =
-            rest.split_at(rest.char_indices().nth(DELTA_CHARS).map_or(rest.len(), |(end, _)| end));
+        (piece, rest) = rest.split_at(
+            rest.char_indices()
+                .nth(DELTA_CHARS)
+                .map_or(rest.len(), |(end, _)| end),
+        );
         (!piece.is_empty()).then_some(piece)
     })
 }

@@ -16,12 +16,27 @@ pub fn check_message(message: &Value, longest_text: usize) -> Result<(), String>
 }
 
 pub fn check_modal(view: &Value) -> Result<(), String> {
-    require!(view["type"] == "modal", "invalid_arguments: a view must be a modal");
-    let has_input = items(&view["blocks"]).iter().any(|block| block["type"] == "input");
-    require!(!has_input || view["submit"].is_object(), "invalid_arguments: an input needs a submit button");
-    let buttons = [&view["submit"], &view["close"]].into_iter().filter(|label| !label.is_null());
-    buttons.chain([&view["title"]]).try_for_each(|label| check_label(label, 24))?;
-    require!(length(text(&view["callback_id"])) <= 255, "invalid_arguments: callback_id is too long");
+    require!(
+        view["type"] == "modal",
+        "invalid_arguments: a view must be a modal"
+    );
+    let has_input = items(&view["blocks"])
+        .iter()
+        .any(|block| block["type"] == "input");
+    require!(
+        !has_input || view["submit"].is_object(),
+        "invalid_arguments: an input needs a submit button"
+    );
+    let buttons = [&view["submit"], &view["close"]]
+        .into_iter()
+        .filter(|label| !label.is_null());
+    buttons
+        .chain([&view["title"]])
+        .try_for_each(|label| check_label(label, 24))?;
+    require!(
+        length(text(&view["callback_id"])) <= 255,
+        "invalid_arguments: callback_id is too long"
+    );
     require!(
         length(text(&view["private_metadata"])) <= 3000,
         "invalid_arguments: private_metadata is too long"
@@ -53,7 +68,10 @@ pub fn pings(node: &Value) -> Vec<String> {
     static BARE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(^|\s)@(channel|here|everyone)\b").expect("a pattern"));
     let found = |pattern: &Regex, text| {
-        pattern.find_iter(text).map(|ping| ping.as_str().to_owned()).collect::<Vec<_>>()
+        pattern
+            .find_iter(text)
+            .map(|ping| ping.as_str().to_owned())
+            .collect::<Vec<_>>()
     };
     match (node, text(&node["type"])) {
         (Value::String(text), _) => found(&PING, text),
@@ -69,9 +87,15 @@ pub fn pings(node: &Value) -> Vec<String> {
 }
 
 fn check_blocks(blocks: &[Value], most: usize) -> Result<(), String> {
-    require!(blocks.len() <= most, "invalid_blocks: more than {most} blocks");
+    require!(
+        blocks.len() <= most,
+        "invalid_blocks: more than {most} blocks"
+    );
     let tables = blocks.iter().filter(|block| block["type"] == "table");
-    require!(tables.count() <= 1, "invalid_blocks: only_one_table_allowed");
+    require!(
+        tables.count() <= 1,
+        "invalid_blocks: only_one_table_allowed"
+    );
     check_ids(blocks, "block_id")?;
     blocks.iter().try_for_each(check_block)
 }
@@ -82,25 +106,33 @@ fn check_block(block: &Value) -> Result<(), String> {
     match text(&block["type"]) {
         "section" => check_text(&block["text"], 3000),
         "input" => check_label(&block["label"], 2000),
-        "context" if counted(10) => elements.iter().try_for_each(|element| check_text(element, 3000)),
+        "context" if counted(10) => elements
+            .iter()
+            .try_for_each(|element| check_text(element, 3000)),
         "actions" if counted(25) => {
             check_ids(elements, "action_id").and(elements.iter().try_for_each(check_button))
         }
         "table" => {
             let rows = items(&block["rows"]);
-            let fits = (1..=100).contains(&rows.len()) && rows.iter().all(|row| items(row).len() <= 20);
+            let fits =
+                (1..=100).contains(&rows.len()) && rows.iter().all(|row| items(row).len() <= 20);
             require!(
                 fits && rows.iter().flat_map(items).all(|cell| cell["text"] != ""),
                 "invalid_blocks: a table has 100 rows of 20 cells, none empty"
             );
             Ok(())
         }
-        kind => Err(format!("invalid_blocks: a block of type {kind:?} that is unknown, empty or too full")),
+        kind => Err(format!(
+            "invalid_blocks: a block of type {kind:?} that is unknown, empty or too full"
+        )),
     }
 }
 
 fn check_button(button: &Value) -> Result<(), String> {
-    require!(button["type"] == "button", "invalid_blocks: unknown element");
+    require!(
+        button["type"] == "button",
+        "invalid_blocks: unknown element"
+    );
     check_label(&button["text"], 75)
 }
 
@@ -116,7 +148,10 @@ fn check_ids(nodes: &[Value], key: &str) -> Result<(), String> {
 }
 
 fn check_label(label: &Value, longest: usize) -> Result<(), String> {
-    require!(label["type"] == "plain_text", "invalid_blocks: {label} must be plain_text");
+    require!(
+        label["type"] == "plain_text",
+        "invalid_blocks: {label} must be plain_text"
+    );
     check_text(label, longest)
 }
 
@@ -126,7 +161,11 @@ fn check_text(node: &Value, longest: usize) -> Result<(), String> {
         "plain_text" => "verbatim",
         _ => return Err(format!("invalid_blocks: {node} is no text object")),
     };
-    require!(node.get(foreign_field).is_none(), "invalid_blocks: {} has no {foreign_field}", node["type"]);
+    require!(
+        node.get(foreign_field).is_none(),
+        "invalid_blocks: {} has no {foreign_field}",
+        node["type"]
+    );
     let length = length(text(&node["text"]));
     require!(
         (1..=longest).contains(&length),
@@ -139,11 +178,16 @@ fn flatten(node: &Value, glue: &str) -> String {
     match (node, text(&node["type"])) {
         (Value::String(text), _) => text.clone(),
         (Value::Array(nodes), _) => {
-            let parts = nodes.iter().map(|node| flatten(node, " | ")).filter(|part| !part.is_empty());
+            let parts = nodes
+                .iter()
+                .map(|node| flatten(node, " | "))
+                .filter(|part| !part.is_empty());
             parts.collect::<Vec<_>>().join(glue)
         }
         (_, "button") => String::new(),
-        (Value::Object(_), _) => ["text", "rows", "elements"].map(|key| flatten(&node[key], "\n")).concat(),
+        (Value::Object(_), _) => ["text", "rows", "elements"]
+            .map(|key| flatten(&node[key], "\n"))
+            .concat(),
         _ => String::new(),
     }
 }

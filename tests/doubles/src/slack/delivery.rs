@@ -28,10 +28,16 @@ pub fn signed(url: &str, body: String, secret: &str, age: u64) -> reqwest::Reque
     let time = micros() / 1_000_000 - age;
     let mut mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).expect("any key will do");
     mac.update(format!("v0:{time}:{body}").as_bytes());
-    let kind = if body.starts_with('{') { "application/json" } else { "application/x-www-form-urlencoded" };
+    let kind = if body.starts_with('{') {
+        "application/json"
+    } else {
+        "application/x-www-form-urlencoded"
+    };
     let signature = format!("v0={}", hex::encode(mac.finalize().into_bytes()));
     let request = http().post(url).header("content-type", kind).body(body);
-    request.header("x-slack-request-timestamp", time).header("x-slack-signature", signature)
+    request
+        .header("x-slack-request-timestamp", time)
+        .header("x-slack-signature", signature)
 }
 
 pub(super) async fn link(State(shared): State<Arc<Shared>>, upgrade: WebSocketUpgrade) -> Response {
@@ -46,7 +52,11 @@ pub(super) async fn link(State(shared): State<Arc<Shared>>, upgrade: WebSocketUp
 impl Shared {
     pub(super) fn event(&self, event: Value, attempt: u64) {
         let shared_channel = self.is_marked(text(&event["channel"]), "is_ext_shared", true);
-        let id = format!("Ev{}{}", text(&event["type"]).len(), text(&event["event_ts"]).replace('.', ""));
+        let id = format!(
+            "Ev{}{}",
+            text(&event["type"]).len(),
+            text(&event["event_ts"]).replace('.', "")
+        );
         let payload = json!({"token": "unused", "type": "event_callback", "team_id": WORKSPACE, "api_app_id": APP,
             "event": event, "event_id": id, "event_time": micros() / 1_000_000, "is_ext_shared_channel": shared_channel,
             "authorizations": [{"team_id": WORKSPACE, "user_id": NAMES.bot, "is_bot": true}]});
@@ -55,15 +65,17 @@ impl Shared {
 
     pub(super) fn deliver(&self, kind: &str, payload: Value, attempt: u64) {
         let id = micros().to_string();
-        let mut envelope =
-            json!({"envelope_id": id, "type": kind, "accepts_response_payload": kind != "events_api"});
+        let mut envelope = json!({"envelope_id": id, "type": kind, "accepts_response_payload": kind != "events_api"});
         if kind == "events_api" {
             envelope["retry_attempt"] = attempt.into();
             envelope["retry_reason"] = if attempt > 0 { "timeout" } else { "" }.into();
         }
         envelope["payload"] = payload;
         let mut link = self.link.lock();
-        let request = link.request_url.as_ref().map(|url| signed(url, body(&envelope), SIGNING_SECRET, 0));
+        let request = link
+            .request_url
+            .as_ref()
+            .map(|url| signed(url, body(&envelope), SIGNING_SECRET, 0));
         link.sockets.retain(Socket::is_open);
         if !link.sockets.is_empty() {
             link.sockets.rotate_left(1);
@@ -82,9 +94,13 @@ impl Shared {
         link.sockets.push(socket.clone());
         socket.send(&json!({"type": "hello", "num_connections": link.sockets.len(), "connection_info": {"app_id": APP},
             "debug_info": {"host": "double", "approximate_connection_time": 18060}}));
-        link.unacknowledged.retain(|_, envelope| envelope["type"] == "events_api");
+        link.unacknowledged
+            .retain(|_, envelope| envelope["type"] == "events_api");
         for envelope in link.unacknowledged.values() {
-            socket.send(&merged(envelope.clone(), json!({"retry_attempt": 1, "retry_reason": "timeout"})));
+            socket.send(&merged(
+                envelope.clone(),
+                json!({"retry_attempt": 1, "retry_reason": "timeout"}),
+            ));
         }
         link.connections += 1;
     }
@@ -100,7 +116,13 @@ fn body(envelope: &Value) -> String {
         "events_api" => payload.to_string(),
         "interactive" => form.append_pair("payload", &payload.to_string()).finish(),
         _ => form
-            .extend_pairs(payload.as_object().into_iter().flatten().map(|(key, value)| (key, text(value))))
+            .extend_pairs(
+                payload
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, value)| (key, text(value))),
+            )
             .finish(),
     }
 }

@@ -74,13 +74,19 @@ struct Trigger {
 impl Default for Slack {
     fn default() -> Self {
         let port = Port::reserve();
-        let shared = Arc::new(Shared { origin: port.origin(), ..Shared::default() });
+        let shared = Arc::new(Shared {
+            origin: port.origin(),
+            ..Shared::default()
+        });
         let router = Router::new()
             .route("/api/{*method}", any(web::api))
             .route("/respond/{trigger}", post(web::response_url))
             .route("/upload/{file}", post(web::upload))
             .route("/link", get(delivery::link));
-        Self { server: Server::http(port, router.with_state(shared.clone())), shared }
+        Self {
+            server: Server::http(port, router.with_state(shared.clone())),
+            shared,
+        }
     }
 }
 
@@ -111,10 +117,17 @@ impl Slack {
     /// Alice opens the agent view, which starts a thread in her direct messages. Returns its first message.
     pub fn open_agent_view(&self) -> Post {
         let (id, channel) = (timestamp(), self.shared.direct_channel(NAMES.alice));
-        let thread = json!({"user_id": NAMES.alice, "context": {}, "channel_id": channel, "thread_ts": id});
+        let thread =
+            json!({"user_id": NAMES.alice, "context": {}, "channel_id": channel, "thread_ts": id});
         let body = json!({"subtype": "assistant_app_thread"});
-        let post =
-            Post { id, channel, user: NAMES.bot.into(), text: "New chat".into(), body, ..Post::default() };
+        let post = Post {
+            id,
+            channel,
+            user: NAMES.bot.into(),
+            text: "New chat".into(),
+            body,
+            ..Post::default()
+        };
         self.shared.board.put(post.clone());
         self.event(
             json!({"type": "assistant_thread_started", "assistant_thread": thread, "event_ts": post.id}),
@@ -183,11 +196,17 @@ impl Shared {
     }
 
     fn described(&self, id: &str, defaults: Value) -> Value {
-        merged(defaults, self.profiles.lock().get(id).cloned().unwrap_or(json!({})))
+        merged(
+            defaults,
+            self.profiles.lock().get(id).cloned().unwrap_or(json!({})),
+        )
     }
 
     fn is_marked(&self, id: &str, field: &str, value: bool) -> bool {
-        self.profiles.lock().get(id).is_some_and(|fields| fields[field] == value)
+        self.profiles
+            .lock()
+            .get(id)
+            .is_some_and(|fields| fields[field] == value)
     }
 }
 

@@ -25,11 +25,19 @@ impl Platform for Shared {
     }
 
     fn drop_socket(&self) {
-        self.link.lock().sockets.drain(..).for_each(|socket| socket.cut());
+        self.link
+            .lock()
+            .sockets
+            .drain(..)
+            .for_each(|socket| socket.cut());
     }
 
     fn mute_socket(&self) {
-        self.link.lock().sockets.drain(..).for_each(|socket| socket.mute());
+        self.link
+            .lock()
+            .sockets
+            .drain(..)
+            .for_each(|socket| socket.mute());
     }
 
     fn direct_channel(&self, user: &str) -> String {
@@ -56,7 +64,9 @@ impl Platform for Shared {
     }
 
     fn redeliver(&self, post: &Post) {
-        self.events(post).into_iter().for_each(|event| self.event(event, 1));
+        self.events(post)
+            .into_iter()
+            .for_each(|event| self.event(event, 1));
     }
 
     fn edit(&self, post: &Post, text: &str) {
@@ -66,7 +76,10 @@ impl Platform for Shared {
             "ts": now, "event_ts": now, "message": merged(message(post), edited.clone()), "previous_message": message(post)});
         self.event(changed, 0);
         // An edit that adds a mention also fires app_mention.
-        let mut events = self.events(&Post { text: text.into(), ..post.clone() });
+        let mut events = self.events(&Post {
+            text: text.into(),
+            ..post.clone()
+        });
         if events.len() > 1 {
             self.event(merged(events.swap_remove(0), edited), 0);
         }
@@ -82,8 +95,16 @@ impl Platform for Shared {
 
     fn press(&self, user: &str, post: &Post, button: &str) {
         let holds = |block: &&Value| block.to_string().contains(button);
-        let block = items(&post.body["blocks"]).iter().find(holds).cloned().unwrap_or_default();
-        let element = items(&block["elements"]).iter().find(holds).cloned().unwrap_or_default();
+        let block = items(&post.body["blocks"])
+            .iter()
+            .find(holds)
+            .cloned()
+            .unwrap_or_default();
+        let element = items(&block["elements"])
+            .iter()
+            .find(holds)
+            .cloned()
+            .unwrap_or_default();
         let action = merged(
             element,
             json!({"block_id": block["block_id"].as_str().unwrap_or("b1"), "action_ts": timestamp()}),
@@ -101,16 +122,21 @@ impl Platform for Shared {
     }
 
     fn submit(&self, seat: &Seat, modal: &Value, typed: &str) {
-        let inputs = items(&modal["blocks"]).iter().filter(|block| block["type"] == "input");
+        let inputs = items(&modal["blocks"])
+            .iter()
+            .filter(|block| block["type"] == "input");
         let value = |block: &Value| json!({text(&block["element"]["action_id"]): {"type": "plain_text_input", "value": (!typed.is_empty()).then_some(typed)}});
-        let values: Value =
-            inputs.map(|block| (block["block_id"].as_str().unwrap_or("b1"), value(block))).collect();
+        let values: Value = inputs
+            .map(|block| (block["block_id"].as_str().unwrap_or("b1"), value(block)))
+            .collect();
         let mut payload = merged(
             self.interaction(&seat.user),
             json!({"type": "view_submission", "trigger_id": timestamp()}),
         );
-        payload["view"] =
-            merged(modal.clone(), json!({"id": "V0MODAL01", "team_id": WORKSPACE, "hash": "1.a"}));
+        payload["view"] = merged(
+            modal.clone(),
+            json!({"id": "V0MODAL01", "team_id": WORKSPACE, "hash": "1.a"}),
+        );
         payload["view"]["state"] = json!({"values": values});
         self.deliver("interactive", payload, 0);
     }
@@ -120,15 +146,23 @@ impl Shared {
     /// `app_mention` if it is one, then `message`. A direct message is never a mention.
     fn events(&self, post: &Post) -> Vec<Value> {
         let team = self.user(&post.user)["team_id"].take();
-        let place = json!({"channel": post.channel, "event_ts": post.id, "team": team, "user_team": team});
+        let place =
+            json!({"channel": post.channel, "event_ts": post.id, "team": team, "user_team": team});
         let event = merged(message(post), place);
         let direct = direct_with(&post.channel).is_some();
         let mentions = !direct && post.text.contains(&format!("<@{}>", NAMES.bot));
-        let mention =
-            mentions.then(|| merged(event.clone(), json!({"type": "app_mention", "subtype": null})));
+        let mention = mentions.then(|| {
+            merged(
+                event.clone(),
+                json!({"type": "app_mention", "subtype": null}),
+            )
+        });
         mention
             .into_iter()
-            .chain([merged(event, json!({"channel_type": if direct { "im" } else { "channel" }}))])
+            .chain([merged(
+                event,
+                json!({"channel_type": if direct { "im" } else { "channel" }}),
+            )])
             .collect()
     }
 
@@ -149,7 +183,10 @@ impl Shared {
     }
 
     fn channel_name(&self, channel: &str) -> String {
-        self.channel(channel)["name"].as_str().unwrap_or("directmessage").into()
+        self.channel(channel)["name"]
+            .as_str()
+            .unwrap_or("directmessage")
+            .into()
     }
 
     fn interaction(&self, user: &str) -> Value {
@@ -175,13 +212,25 @@ impl Shared {
 /// Slack's message object.
 pub(super) fn message(post: &Post) -> Value {
     let body = &post.body;
-    let files: Vec<_> =
-        post.files.iter().map(|file| json!({"name": file.name, "size": file.bytes.len()})).collect();
+    let files: Vec<_> = post
+        .files
+        .iter()
+        .map(|file| json!({"name": file.name, "size": file.bytes.len()}))
+        .collect();
     let own = match post.by_bot {
         true if !files.is_empty() => json!({"bot_id": BOT_ID, "files": files}),
-        true => json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]}),
+        true => {
+            json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]})
+        }
         false => body.clone(),
     };
-    let message = json!({"type": "message", "user": post.user, "ts": post.id, "text": "", "team": WORKSPACE});
-    merged(merged(message, json!({"thread_ts": post.thread, "text": post.text})), own)
+    let message =
+        json!({"type": "message", "user": post.user, "ts": post.id, "text": "", "team": WORKSPACE});
+    merged(
+        merged(
+            message,
+            json!({"thread_ts": post.thread, "text": post.text}),
+        ),
+        own,
+    )
 }

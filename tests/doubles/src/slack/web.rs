@@ -10,7 +10,9 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::people::message;
-use super::{APP_TOKEN, BOT_ID, BOT_TOKEN, NAMES, Shared, WORKSPACE, blocks, direct_with, timestamp};
+use super::{
+    APP_TOKEN, BOT_ID, BOT_TOKEN, NAMES, Shared, WORKSPACE, blocks, direct_with, timestamp,
+};
 use crate::chat::Platform;
 use crate::server::{form, header};
 use crate::traffic::status;
@@ -50,7 +52,10 @@ pub(super) async fn api(
     let method = method.trim_start_matches('/');
     let sent = match header(&headers, "content-type").starts_with("application/json") {
         true if FORM_ONLY.contains(&method) => json!({}),
-        true => serde_json::from_slice(&body).ok().filter(Value::is_object).unwrap_or(json!({})),
+        true => serde_json::from_slice(&body)
+            .ok()
+            .filter(Value::is_object)
+            .unwrap_or(json!({})),
         false => form(&body),
     };
     let mut arguments = merged(sent, form(query.unwrap_or_default().as_bytes()));
@@ -62,11 +67,18 @@ pub(super) async fn api(
     shared.board.traffic.record(method, &arguments, &headers);
     let refuse = |error: &str| {
         let needed = (error == "missing_scope").then(|| scope(method));
-        Json(merged(json!({"ok": false, "error": error}), json!({"needed": needed}))).into_response()
+        Json(merged(
+            json!({"ok": false, "error": error}),
+            json!({"needed": needed}),
+        ))
+        .into_response()
     };
     let apply = async {
         match authorise(method, &headers).and_then(|()| shared.call(method, &arguments)) {
-            Ok(fields) => ([("x-oauth-scopes", shared.scopes())], Json(merged(fields, json!({"ok": true}))))
+            Ok(fields) => (
+                [("x-oauth-scopes", shared.scopes())],
+                Json(merged(fields, json!({"ok": true}))),
+            )
                 .into_response(),
             Err(error) => refuse(shared.named(method, &error)),
         }
@@ -80,7 +92,10 @@ pub(super) async fn response_url(
     body: Bytes,
 ) -> Response {
     let arguments = serde_json::from_slice(&body).unwrap_or_default();
-    shared.board.traffic.record("response_url", &arguments, &HeaderMap::new());
+    shared
+        .board
+        .traffic
+        .record("response_url", &arguments, &HeaderMap::new());
     let refuse = |error: &str| {
         let code = if error.ends_with("_url") { 404 } else { 400 };
         (status(code), Json(json!({"ok": false, "error": error}))).into_response()
@@ -91,7 +106,11 @@ pub(super) async fn response_url(
             Err(error) => refuse(shared.named("response_url", &error)),
         }
     };
-    shared.board.traffic.answer("response_url", refuse, apply).await
+    shared
+        .board
+        .traffic
+        .answer("response_url", refuse, apply)
+        .await
 }
 
 pub(super) async fn upload(
@@ -101,21 +120,32 @@ pub(super) async fn upload(
 ) -> Response {
     let apply = async {
         let mut uploads = shared.uploads.lock();
-        let Some((file, _)) = uploads.get_mut(&id) else { return status(404).into_response() };
+        let Some((file, _)) = uploads.get_mut(&id) else {
+            return status(404).into_response();
+        };
         file.bytes = body.to_vec();
         format!("OK - {}", body.len()).into_response()
     };
-    shared.board.traffic.answer("upload", |_| status(400).into_response(), apply).await
+    shared
+        .board
+        .traffic
+        .answer("upload", |_| status(400).into_response(), apply)
+        .await
 }
 
 impl Shared {
     /// Those of the manifest, less any that a test withholds.
     fn scopes(&self) -> String {
         static MANIFEST: LazyLock<Value> = LazyLock::new(|| {
-            serde_json::from_str(include_str!("../../../../deploy/slack-manifest.json")).expect("JSON")
+            serde_json::from_str(include_str!("../../../../deploy/slack-manifest.json"))
+                .expect("JSON")
         });
-        let all = items(&MANIFEST["oauth_config"]["scopes"]["bot"]).iter().map(text);
-        all.filter(|scope| !self.withheld_scopes.lock().contains(scope)).collect::<Vec<_>>().join(",")
+        let all = items(&MANIFEST["oauth_config"]["scopes"]["bot"])
+            .iter()
+            .map(text);
+        all.filter(|scope| !self.withheld_scopes.lock().contains(scope))
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// The error's name. A violation is noted as well.
@@ -130,16 +160,18 @@ impl Shared {
     fn call(&self, method: &str, arguments: &Value) -> Outcome {
         let given = |key| required(arguments, key);
         match method {
-            "auth.test" => {
-                Ok(json!({"url": format!("{}/", self.origin), "team": "Lunch", "team_id": WORKSPACE,
-                "user": "onlooker", "user_id": NAMES.bot, "bot_id": BOT_ID, "is_enterprise_install": false}))
-            }
+            "auth.test" => Ok(
+                json!({"url": format!("{}/", self.origin), "team": "Lunch", "team_id": WORKSPACE,
+                "user": "onlooker", "user_id": NAMES.bot, "bot_id": BOT_ID, "is_enterprise_install": false}),
+            ),
             "apps.connections.open" => {
                 Ok(json!({"url": format!("{}/link?ticket=1", self.origin.replace("http", "ws"))}))
             }
             "users.info" => Ok(json!({"user": self.user(given("user")?)})),
             "conversations.info" => self.channel_info(given("channel")?),
-            "conversations.open" => Ok(json!({"channel": {"id": self.direct_channel(given("users")?)}})),
+            "conversations.open" => {
+                Ok(json!({"channel": {"id": self.direct_channel(given("users")?)}}))
+            }
             "usergroups.users.list" if given("usergroup")? == NAMES.team => {
                 Ok(json!({"users": *self.team.lock()}))
             }
@@ -148,7 +180,11 @@ impl Shared {
             "conversations.history" => self.read(arguments, None),
             "chat.postMessage" => self.post_message(arguments),
             "chat.postEphemeral" => {
-                let post = self.draft(self.joined(given("channel")?)?, arguments, Some(given("user")?));
+                let post = self.draft(
+                    self.joined(given("channel")?)?,
+                    arguments,
+                    Some(given("user")?),
+                );
                 Ok(json!({"message_ts": self.show(post, arguments, 40_000)?.id}))
             }
             "chat.update" => {
@@ -165,14 +201,24 @@ impl Shared {
             "files.getUploadURLExternal" => self.offer_upload(arguments),
             "files.completeUploadExternal" => self.share_uploads(arguments),
             "assistant.threads.setStatus" => {
-                require!(arguments["status"].is_string(), "invalid_arguments: status is required");
-                given("channel_id").and(given("thread_ts")).map(|_| json!({}))
+                require!(
+                    arguments["status"].is_string(),
+                    "invalid_arguments: status is required"
+                );
+                given("channel_id")
+                    .and(given("thread_ts"))
+                    .map(|_| json!({}))
             }
             "assistant.threads.setSuggestedPrompts" => {
                 let prompts = items(&arguments["prompts"]);
-                require!((1..=4).contains(&prompts.len()), "invalid_arguments: 1 to 4 prompts");
+                require!(
+                    (1..=4).contains(&prompts.len()),
+                    "invalid_arguments: 1 to 4 prompts"
+                );
                 prompts.iter().try_for_each(|prompt| {
-                    required(prompt, "title").and(required(prompt, "message")).map(drop)
+                    required(prompt, "title")
+                        .and(required(prompt, "message"))
+                        .map(drop)
                 })?;
                 given("channel_id").map(|_| json!({}))
             }
@@ -182,7 +228,8 @@ impl Shared {
     }
 
     fn channel_info(&self, id: &str) -> Outcome {
-        let hidden = self.is_marked(id, "is_private", true) && self.is_marked(id, "is_member", false);
+        let hidden =
+            self.is_marked(id, "is_private", true) && self.is_marked(id, "is_member", false);
         require!(!hidden, "channel_not_found");
         Ok(json!({"channel": self.channel(id)}))
     }
@@ -194,12 +241,19 @@ impl Shared {
             return Err("not_in_channel".into());
         }
         require!(!self.is_marked(channel, "is_archived", true), "is_archived");
-        Ok(if channel.starts_with('U') { self.direct_channel(channel) } else { channel.into() })
+        Ok(if channel.starts_with('U') {
+            self.direct_channel(channel)
+        } else {
+            channel.into()
+        })
     }
 
     fn read(&self, arguments: &Value, thread: Option<&str>) -> Outcome {
         let channel = self.joined(required(arguments, "channel")?)?;
-        let (oldest, latest) = (text(&arguments["oldest"]), arguments["latest"].as_str().unwrap_or("9"));
+        let (oldest, latest) = (
+            text(&arguments["oldest"]),
+            arguments["latest"].as_str().unwrap_or("9"),
+        );
         let wanted = |post: &Post| {
             let id = post.id.as_str();
             let in_time = oldest < id && id < latest;
@@ -223,14 +277,20 @@ impl Shared {
             .take(text(&arguments["limit"]).parse().unwrap_or(100))
             .map(message)
             .collect();
-        let next = Some(start + page.len()).filter(|end| *end < posts.len()).map(|end| end.to_string());
+        let next = Some(start + page.len())
+            .filter(|end| *end < posts.len())
+            .map(|end| end.to_string());
         Ok(
             json!({"messages": page, "has_more": next.is_some(), "response_metadata": {"next_cursor": next.unwrap_or_default()}}),
         )
     }
 
     fn post_message(&self, arguments: &Value) -> Outcome {
-        let post = self.draft(self.joined(required(arguments, "channel")?)?, arguments, None);
+        let post = self.draft(
+            self.joined(required(arguments, "channel")?)?,
+            arguments,
+            None,
+        );
         let post = self.show(post, arguments, 40_000)?;
         self.echo(&post);
         Ok(json!({"channel": post.channel, "ts": post.id, "message": message(&post)}))
@@ -238,7 +298,11 @@ impl Shared {
 
     fn own_post(&self, arguments: &Value) -> Result<Post, String> {
         let here = |post: &Post| arguments["channel"] == post.channel && !post.ephemeral;
-        let post = self.board.get(required(arguments, "ts")?).filter(here).ok_or("message_not_found")?;
+        let post = self
+            .board
+            .get(required(arguments, "ts")?)
+            .filter(here)
+            .ok_or("message_not_found")?;
         require!(post.by_bot, "cant_update_message");
         Ok(post)
     }
@@ -260,8 +324,7 @@ impl Shared {
     fn show(&self, mut post: Post, content: &Value, longest_text: usize) -> Result<Post, String> {
         blocks::check_message(content, longest_text)?;
         post.edits += usize::from(!post.body.is_null());
-        let old =
-            json!({"unfurl_links": post.body["unfurl_links"], "unfurl_media": post.body["unfurl_media"]});
+        let old = json!({"unfurl_links": post.body["unfurl_links"], "unfurl_media": post.body["unfurl_media"]});
         post.body = merged(old, content.clone());
         (post.text, post.buttons) = (blocks::visible(content), blocks::buttons(content));
         self.board.pings.lock().extend(blocks::pings(content));
@@ -280,13 +343,21 @@ impl Shared {
         require!(trigger.uses <= 5, "used_url");
         let original = trigger.original.as_ref().and_then(|id| self.board.get(id));
         match original {
-            Some(post) if arguments["replace_original"].as_bool().unwrap_or(trigger.is_press) => {
+            Some(post)
+                if arguments["replace_original"]
+                    .as_bool()
+                    .unwrap_or(trigger.is_press) =>
+            {
                 self.show(post, arguments, 40_000)?;
             }
             _ => {
-                let only_for = (arguments["response_type"] != "in_channel").then_some(trigger.user.as_str());
-                let post =
-                    self.show(self.draft(trigger.channel.clone(), arguments, only_for), arguments, 40_000)?;
+                let only_for =
+                    (arguments["response_type"] != "in_channel").then_some(trigger.user.as_str());
+                let post = self.show(
+                    self.draft(trigger.channel.clone(), arguments, only_for),
+                    arguments,
+                    40_000,
+                )?;
                 trigger.original.get_or_insert(post.id);
             }
         }
@@ -296,32 +367,58 @@ impl Shared {
     fn offer_upload(&self, arguments: &Value) -> Outcome {
         let length = required(arguments, "length")?.parse().unwrap_or(0);
         require!(length > 0, "invalid_arguments: length must be above 0");
-        let (id, name) =
-            (format!("F{}", timestamp().replace('.', "")), required(arguments, "filename")?.into());
-        self.uploads.lock().insert(id.clone(), (File { name, bytes: Vec::new() }, length));
+        let (id, name) = (
+            format!("F{}", timestamp().replace('.', "")),
+            required(arguments, "filename")?.into(),
+        );
+        self.uploads.lock().insert(
+            id.clone(),
+            (
+                File {
+                    name,
+                    bytes: Vec::new(),
+                },
+                length,
+            ),
+        );
         Ok(json!({"upload_url": format!("{}/upload/{id}", self.origin), "file_id": id}))
     }
 
     fn share_uploads(&self, arguments: &Value) -> Outcome {
         let channel = required(arguments, "channel_id")?;
-        require!(!channel.starts_with('U'), "invalid_arguments: channel_id must be a channel");
+        require!(
+            !channel.starts_with('U'),
+            "invalid_arguments: channel_id must be a channel"
+        );
         let mut post = self.draft(self.joined(channel)?, arguments, None);
         for listed in items(&arguments["files"]) {
-            let (file, length) = self.uploads.lock().remove(text(&listed["id"])).ok_or("file_not_found")?;
+            let (file, length) = self
+                .uploads
+                .lock()
+                .remove(text(&listed["id"]))
+                .ok_or("file_not_found")?;
             require!(
                 file.bytes.len() == length,
                 "invalid_arguments: the upload is not of the promised length"
             );
             post.files.push(file);
         }
-        require!(!post.files.is_empty(), "invalid_arguments: files is required");
+        require!(
+            !post.files.is_empty(),
+            "invalid_arguments: files is required"
+        );
         self.board.put(post);
         Ok(json!({"files": arguments["files"]}))
     }
 
     fn open_view(&self, trigger: &str, view: &Value) -> Outcome {
         blocks::check_modal(view)?;
-        let trigger = self.triggers.lock().get(trigger).cloned().ok_or("invalid_trigger_id")?;
+        let trigger = self
+            .triggers
+            .lock()
+            .get(trigger)
+            .cloned()
+            .ok_or("invalid_trigger_id")?;
         require!(!self.board.is_late(trigger.at), "expired_trigger_id");
         self.board.modals.lock().insert(trigger.user, view.clone());
         Ok(
@@ -331,9 +428,14 @@ impl Shared {
 }
 
 fn authorise(method: &str, headers: &HeaderMap) -> Result<(), String> {
-    let token = header(headers, "authorization").strip_prefix("Bearer ").ok_or("not_authed")?;
+    let token = header(headers, "authorization")
+        .strip_prefix("Bearer ")
+        .ok_or("not_authed")?;
     require!([BOT_TOKEN, APP_TOKEN].contains(&token), "invalid_auth");
-    require!((token == APP_TOKEN) == (method == "apps.connections.open"), "not_allowed_token_type");
+    require!(
+        (token == APP_TOKEN) == (method == "apps.connections.open"),
+        "not_allowed_token_type"
+    );
     Ok(())
 }
 
