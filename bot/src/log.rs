@@ -1,6 +1,8 @@
 //! The log, on stderr. No configured secret and no terminal escape gets through it.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use harness::scrub::{Redact, Scrubber};
 use parking_lot::RwLock;

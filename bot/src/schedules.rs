@@ -13,7 +13,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer};
 use sha2::{Digest, Sha256};
 
-use crate::adapter::{self, Adapter};
+use crate::adapter::{
+    Adapter, {self},
+};
 
 /// The clock is read this often. A long sleep would miss a change of it.
 const TICK: Duration = Duration::from_secs(1);

@@ -13,7 +13,9 @@ use rustyline::error::ReadlineError;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::audit::{export, tool_name};
-use crate::render::{self, File};
+use crate::render::{
+    File, {self},
+};
 
 pub struct Terminal {
     harness: Arc<Harness>,

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::{Context, Result};
-use mcp_client::{MASK, MIN_SECRET_BYTES};
 use regex::{Captures, Regex};
+use secrets::{MASK, Masker};
 use serde::Deserialize;
 use serde_json::Value;
+use tabular::csv::likeliest_delimiter;
 
 /// `[redact]`: what to mask in results.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -20,26 +20,18 @@ pub struct Redact {
 
 #[derive(Clone, Default)]
 pub struct Scrubber {
-    secrets: Option<AhoCorasick>,
+    secrets: Masker,
     fields: Vec<String>,
     patterns: Vec<Regex>,
 }
 
 impl Scrubber {
     pub fn new(secrets: &[String], redact: &Redact) -> Result<Self> {
-        let secrets = secrets
-            .iter()
-            .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
-        let forms: Vec<String> = secrets.flat_map(|secret| written_forms(secret)).collect();
         let compile = |pattern: &String| {
             Regex::new(pattern).with_context(|| format!("[redact] pattern {pattern:?}"))
         };
         Ok(Self {
-            secrets: Some(
-                AhoCorasick::builder()
-                    .match_kind(MatchKind::LeftmostLongest)
-                    .build(forms)?,
-            ),
+            secrets: Masker::new(secrets)?,
             fields: redact
                 .fields
                 .iter()
@@ -51,23 +43,12 @@ impl Scrubber {
 
     /// Masks secrets.
     pub fn text<'a>(&self, text: impl Into<Cow<'a, str>>) -> String {
-        let text = text.into();
-        match &self.secrets {
-            Some(secrets) if secrets.is_match(&*text) => {
-                secrets.replace_all(&text, &vec![MASK; secrets.patterns_len()])
-            }
-            _ => text.into_owned(),
-        }
+        self.secrets.text(text)
     }
 
     /// Masks secrets in every string of a value.
     pub fn value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.text(std::mem::take(text)),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|item| self.value(item)),
-            _ => {}
-        }
+        self.secrets.json(value);
     }
 
     /// Masks secrets, and what `[redact]` names, in a tool's result.
@@ -142,19 +123,16 @@ impl Scrubber {
     fn redact_table(&self, text: String) -> String {
         let mut start = 0;
         for line in text.split_inclusive('\n') {
-            let is_header = |delimiter: &u8| {
-                line.contains(char::from(*delimiter))
-                    && line
-                        .split(char::from(*delimiter))
-                        .any(|name| self.is_hidden(name))
+            let names_hidden_column = |delimiter: u8| {
+                let delimiter = char::from(delimiter);
+                line.contains(delimiter) && line.split(delimiter).any(|name| self.is_hidden(name))
             };
+            let mut delimiter = likeliest_delimiter(&text[start..], names_hidden_column);
             let is_lone_header = self.is_hidden(line) && start + line.len() < text.len();
-            if let Some(delimiter) = b"|\t;,"
-                .iter()
-                .copied()
-                .find(is_header)
-                .or(is_lone_header.then_some(b','))
-            {
+            if delimiter.is_none() && is_lone_header {
+                delimiter = Some(b',');
+            }
+            if let Some(delimiter) = delimiter {
                 return format!(
                     "{}{}",
                     &text[..start],
@@ -231,19 +209,6 @@ fn plain_name(name: &str) -> String {
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
         .collect()
-}
-
-/// A secret as it stands in text, in JSON and in a URL.
-fn written_forms(secret: &str) -> [String; 4] {
-    let quoted = Value::from(secret).to_string();
-    let in_json = quoted[1..quoted.len() - 1].to_owned();
-    let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    [
-        secret.to_owned(),
-        in_json.replace('/', "\\/"),
-        in_json,
-        in_url,
-    ]
 }
 
 #[cfg(test)]

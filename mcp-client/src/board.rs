@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use text::visible;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::catalog::{self, Catalog, ServerStatus, Tool};
+use crate::catalog::{
+    Catalog, ServerStatus, Tool, {self},
+};
 use crate::config::{Record, ServerConfig};
 use crate::definition::Listing;
 use crate::failure::Failure;
-use crate::lock::{Lock, Pins, visible};
+use crate::lock::{Lock, Pins};
 use crate::policy::Policy;
 use crate::review::Change;
 

@@ -10,7 +10,9 @@ use sha2::{Digest, Sha256};
 use crate::definition::{Definition, Listing};
 use crate::lock::Pins;
 use crate::policy::Policy;
-use crate::schema::{self, Checker};
+use crate::schema::{
+    Checker, {self},
+};
 
 const MAX_ALIAS: usize = 64;
 const MAX_NAME: usize = 256;

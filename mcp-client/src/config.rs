@@ -6,22 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use http::{HeaderName, HeaderValue};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use secrets::is_secret_setting;
+use serde::Deserialize;
+use settings::{duration, optional_duration};
 use url::Url;
 
 use crate::oauth::OAuthConfig;
 
-/// What stands in a secret's place.
-pub const MASK: &str = "[redacted]";
-/// A shorter value, such as the key `ollama`, would mask ordinary words.
-pub const MIN_SECRET_BYTES: usize = 8;
-
-/// How a word in a name ends when the value is a credential.
-const SECRET_WORDS: &str = "auth authorization cookie credential credentials dsn key pass passwd password pat \
-    pwd secret sig signature token";
-/// A header value this long is taken for a credential whatever its name. `true` or a date is not one.
-const LONG_HEADER_VALUE: usize = 12;
 const PROTOCOL_HEADERS: [&str; 5] = [
     "accept",
     "content-type",
@@ -43,7 +34,7 @@ pub struct ServerConfig {
     pub required: bool,
     #[serde(deserialize_with = "duration")]
     pub timeout: Duration,
-    #[serde(deserialize_with = "some_duration")]
+    #[serde(deserialize_with = "optional_duration")]
     pub start_timeout: Option<Duration>,
     pub concurrent: NonZeroU16,
     pub on_change: OnChange,
@@ -66,86 +57,55 @@ pub enum Record {
     Metadata,
 }
 
-/// Reads a positive span such as `"500ms"`, `"30s"`, `"3m"` or `"90d"`.
-pub fn duration<'de, D: Deserializer<'de>>(d: D) -> Result<Duration, D::Error> {
-    const EXPECTED: &str = r#"expected a duration in quotes, such as "30s", "3m", "12h" or "90d""#;
-    let text = String::deserialize(d).map_err(|_| D::Error::custom(EXPECTED))?;
-    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let span = text
-        .parse::<jiff::Span>()
-        .and_then(|span| span.to_duration(days_are_24_hours));
-    match span {
-        Ok(span) if span.is_positive() => Ok(span.unsigned_abs()),
-        _ => Err(D::Error::custom(format!(
-            "{EXPECTED}, and above zero; found {text:?}"
-        ))),
-    }
-}
-
 impl ServerConfig {
     /// The credentials in this table, for scrubbing from logs, results and the audit.
     pub fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
-        let is_secret =
-            |name: &str, value: &str| sounds_secret(name) || value.len() >= LONG_HEADER_VALUE;
-        for (_, value) in self
-            .headers
-            .iter()
-            .filter(|(name, value)| is_secret(name, value))
-        {
-            secrets.push(value.trim().to_owned());
-            let credential = value
-                .trim()
-                .split_once(' ')
-                .filter(|(scheme, _)| is_auth_scheme(scheme));
-            secrets.extend(credential.map(|(_, token)| token.trim().to_owned()));
+        let mut found = Vec::new();
+        for (name, value) in &self.headers {
+            found.extend(secrets::in_header(name, value));
         }
-        secrets.extend(
-            self.env
-                .iter()
-                .filter(|(name, _)| sounds_secret(name))
-                .map(|(_, v)| v.clone()),
-        );
-        secrets.extend(
-            self.oauth
-                .iter()
-                .flat_map(|oauth| [&oauth.client_secret, &oauth.private_key])
-                .flatten()
-                .cloned(),
-        );
+        if let Some(oauth) = &self.oauth {
+            found.extend(oauth.client_secret.clone());
+            found.extend(oauth.private_key.clone());
+        }
         let addresses = self
             .url
             .iter()
             .chain(self.env.values())
             .chain(&self.command);
         for url in addresses.filter_map(|text| Url::parse(text).ok()) {
-            secrets.extend(url.password().map(str::to_owned));
-            secrets.extend(
-                url.query_pairs()
-                    .filter(|(name, _)| sounds_secret(name))
-                    .map(|(_, v)| v.into()),
-            );
+            found.extend(url.password().map(str::to_owned));
+            let secret_pairs = url
+                .query_pairs()
+                .filter(|(name, _)| is_secret_setting(name));
+            found.extend(secret_pairs.map(|(_, value)| value.into_owned()));
         }
-        // As in a connection string, `--token=X` or `--token X`.
-        let settings = self
+        let secret_pairs = self
+            .named_values()
+            .filter(|(name, _)| is_secret_setting(name));
+        found.extend(secret_pairs.map(|(_, value)| value.to_owned()));
+        found.retain(|secret| !secret.is_empty());
+        found
+    }
+
+    /// Each variable, each part of a connection string, and each `--token=X` or `--token X`, by name.
+    fn named_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let variables = self
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        let parts = self
             .env
             .values()
             .chain(&self.command)
             .flat_map(|text| text.split([';', ' ']));
+        let assignments = parts.filter_map(|part| part.split_once('='));
         let options = self
             .command
             .windows(2)
-            .filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
-        let pairs = settings
-            .filter_map(|pair| pair.split_once('='))
-            .chain(options.map(|pair| (&*pair[0], &*pair[1])));
-        secrets.extend(
-            pairs
-                .filter(|(name, _)| sounds_secret(name))
-                .map(|(_, value)| value.to_owned()),
-        );
-        secrets.retain(|secret| !secret.is_empty());
-        secrets
+            .filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='))
+            .map(|pair| (pair[0].as_str(), pair[1].as_str()));
+        variables.chain(assignments).chain(options)
     }
 
     /// The address of an HTTP server, or `None` for a program. No error repeats a value: it may be secret.
@@ -218,21 +178,4 @@ impl Default for ServerConfig {
             record: Record::Full,
         }
     }
-}
-
-pub fn some_duration<'de, D: Deserializer<'de>>(d: D) -> Result<Option<Duration>, D::Error> {
-    duration(d).map(Some)
-}
-
-fn is_auth_scheme(word: &str) -> bool {
-    ["bearer", "basic", "token"]
-        .iter()
-        .any(|scheme| word.eq_ignore_ascii_case(scheme))
-}
-
-/// Whether a header, variable or option of this name is likely to hold a credential.
-pub fn sounds_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    name.split(['_', '-', '.'])
-        .any(|word| SECRET_WORDS.split(' ').any(|ending| word.ends_with(ending)))
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use secrets::Masker;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{MASK, MIN_SECRET_BYTES};
 use crate::schema;
-
-const LONGEST_WORD: usize = 20;
 
 /// Every field is plain JSON, so that one malformed tool cannot spoil a listing.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -50,38 +48,14 @@ impl Listing {
     }
 
     /// Masks the server's own credentials where it repeats them, since the lock is committed and the model reads it.
-    pub fn without(mut self, secrets: &[String]) -> Self {
-        // Masking a word, such as the password `postgres`, would spoil names in a schema.
-        let is_word = |text: &str| {
-            text.len() < LONGEST_WORD && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
-        };
-        for secret in secrets
-            .iter()
-            .filter(|secret| secret.len() >= MIN_SECRET_BYTES && !is_word(secret))
-        {
-            self.instructions = self.instructions.map(|text| text.replace(secret, MASK));
-            for Definition {
-                description,
-                input_schema,
-                output_schema,
-                annotations,
-            } in self.tools.values_mut().flatten()
-            {
-                [description, input_schema, output_schema, annotations]
-                    .into_iter()
-                    .for_each(|part| mask(part, secret));
-            }
+    pub fn mask(&mut self, masker: &Masker) {
+        self.instructions = self.instructions.take().map(|text| masker.text(text));
+        for definition in self.tools.values_mut().flatten() {
+            masker.json(&mut definition.description);
+            masker.json(&mut definition.input_schema);
+            masker.json(&mut definition.output_schema);
+            masker.json(&mut definition.annotations);
         }
-        self
-    }
-}
-
-fn mask(value: &mut Value, secret: &str) {
-    match value {
-        Value::String(text) if text.contains(secret) => *text = text.replace(secret, MASK),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secret)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, secret)),
-        _ => {}
     }
 }
 

@@ -1,25 +1,19 @@
 //! `onlooker.lock`: the definitions that an admin reviewed, as sorted JSON.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self};
+use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, bail, ensure};
-use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
+use settings::replace_file;
+use text::visible;
 
 use crate::definition::Definition;
 
 pub const LOCK_FILE: &str = "onlooker.lock";
 const VERSION: u32 = 1;
-
-static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n]]")
-        .expect("a valid pattern")
-});
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -34,31 +28,6 @@ pub struct Pins {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
     pub tools: BTreeMap<String, Definition>,
-}
-
-/// The text with each control or invisible character as its JSON escape, so a reviewer sees all of it.
-pub fn visible(text: &str) -> String {
-    let escape = |found: &Captures| -> String {
-        found[0]
-            .encode_utf16()
-            .map(|unit| format!("\\u{unit:04x}"))
-            .collect()
-    };
-    INVISIBLE.replace_all(text, escape).into_owned()
-}
-
-/// Replaces a file in one step, so that nothing reads half of it.
-pub fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    let draft = path.with_added_extension(std::process::id().to_string());
-    let mut file = File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(mode)
-        .open(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
 }
 
 impl Lock {

@@ -76,33 +76,19 @@ pub fn shows_reading(name: &str, definition: &Definition) -> bool {
     let reads = |word: &str| READING_VERBS.split(' ').any(|verb| verb == word);
     definition
         .hint("readOnlyHint")
-        .unwrap_or_else(|| spaced(name).split_whitespace().any(reads))
+        .unwrap_or_else(|| words(name).iter().any(|word| reads(word)))
 }
 
 /// The first verb in a name, if it is one that writes.
 fn writing_verb(name: &str) -> Option<&'static str> {
     let among = |verbs: &'static str, word: &str| verbs.split(' ').find(|verb| *verb == word);
-    spaced(name)
-        .split_whitespace()
+    words(name)
+        .iter()
         .take_while(|word| among(READING_VERBS, word).is_none())
         .find_map(|word| among(WRITING_VERBS, word))
 }
 
-/// A name in any case convention as lower-case words: `DBCreateRow` is `db create row`.
-fn spaced(name: &str) -> String {
-    let letters: Vec<char> = name.chars().collect();
-    let mut words = String::new();
-    for (at, letter) in letters.iter().enumerate() {
-        let follows_lower = at > 0 && letters[at - 1].is_lowercase();
-        let precedes_lower = letters.get(at + 1).is_some_and(|next| next.is_lowercase());
-        if letter.is_uppercase() && (follows_lower || precedes_lower) {
-            words.push(' ');
-        }
-        words.push(if letter.is_alphabetic() {
-            letter.to_ascii_lowercase()
-        } else {
-            ' '
-        });
-    }
-    words
+/// The words of a tool's name. A digit parts words too, so that `delete2` says "delete".
+fn words(name: &str) -> Vec<String> {
+    text::words_of_name(&name.replace(|sign: char| sign.is_numeric(), " "))
 }

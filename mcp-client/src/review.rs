@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 use similar::TextDiff;
+use text::visible;
 
 use crate::catalog::{Tool, ToolState};
 use crate::definition::Definition;
-use crate::lock::{Lock, Pins, visible};
+use crate::lock::{Lock, Pins};
 
 /// One edit to the lock. Approving it pins exactly what its diff shows, whatever the server says later.
 #[derive(Debug)]

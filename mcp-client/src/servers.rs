@@ -9,7 +9,9 @@ use anyhow::{Context, ensure};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::mpsc::{
+    UnboundedReceiver, {self},
+};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;

@@ -13,6 +13,8 @@ use crate::params::Params;
 use crate::source::api::Paging;
 use crate::tool::shape::Conversion;
 
+const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365);
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -120,16 +122,12 @@ impl TryFrom<String> for Period {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-        (text
-            .parse::<jiff::Span>()
-            .and_then(|span| span.to_duration(days_are_24_hours))
-            .ok())
-        .filter(|length| length.is_positive() && length.as_hours() <= 24 * 365)
-        .map(|length| Self(length.unsigned_abs()))
-        .ok_or_else(|| {
-            format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
-        })
+        settings::parse_duration(&text)
+            .filter(|length| *length <= LONGEST_PERIOD)
+            .map(Self)
+            .ok_or_else(|| {
+                format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
+            })
     }
 }
 

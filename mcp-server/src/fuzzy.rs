@@ -194,7 +194,7 @@ impl Pattern {
 }
 
 fn words(text: &str) -> Vec<String> {
-    let folded = tabular::fold(text).replace('\'', "");
+    let folded = text::fold(text).replace('\'', "");
     let words = folded
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());

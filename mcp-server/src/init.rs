@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-use regex::Regex;
+use secrets::is_secret_column;
 use toml::Value;
 
 use crate::source::Database;
@@ -14,16 +13,6 @@ use crate::source::schema::{Column, Relation};
 const MAX_SEARCH_TOOLS: usize = 10;
 const MAX_TOOL_STEM: usize = 40;
 const URL_VARIABLE: &str = "DATABASE_URL";
-
-/// Matched against a name in snake case. Short words count only whole, so that `shipping` is no PIN.
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let anywhere = "passw|passphrase|passcode|passport|secret($|[^a])|token|credential|encrypted|cookie|\
-                    (api|private|access|auth|signing|encryption|session|license|ssh)_?key|session_?id|\
-                    card_?(num|no)|credit_?card|account_?(num|no)|social_?security|(tax|national)_?id|\
-                    (recovery|backup|reset|verification|security|auth)_?(code|answer|stamp)|webhook_?url";
-    let whole = "pass|pwd|pw|hash|hashed|salt|digest|pin|otp|totp|mfa|2fa|jwt|ssn|cvv|cvc|iban|dsn";
-    Regex::new(&format!("{anywhere}|(^|_)({whole})[0-9]*($|_)")).expect("it is valid")
-});
 
 pub struct Starter {
     /// The text of `data.toml`.
@@ -47,10 +36,10 @@ pub async fn starter(url: &str, folder: &Path) -> Result<Starter> {
         table
             .columns
             .retain(|column| column.is_granted || !has_grants);
-        let all_secret = looks_secret(&table.name);
+        let all_secret = is_secret_column(&table.name);
         let secret = table
             .columns
-            .extract_if(.., |column| all_secret || looks_secret(&column.name));
+            .extract_if(.., |column| all_secret || is_secret_column(&column.name));
         left_out.extend(secret.map(|column| format!("{}.{}", table.name, column.name)));
     }
     tables.retain(|table| !table.columns.is_empty());
@@ -130,45 +119,7 @@ fn search_tool(table: &Relation, taken: &mut HashSet<String>) -> Option<String> 
     ))
 }
 
-fn looks_secret(name: &str) -> bool {
-    SECRET.is_match(&snake_case(name))
-}
-
 fn snake_case(name: &str) -> String {
-    static HUMP: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("([a-z])([A-Z])").expect("it is valid"));
-    tabular::fold(&HUMP.replace_all(name, "${1}_$2"))
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::looks_secret;
-
-    #[test]
-    fn secrets_are_told_by_their_names() {
-        for name in [
-            "password_hash",
-            "PasswordHash",
-            "APIKey",
-            "pwd",
-            "userPin",
-            "SSN",
-            "client_secret",
-            "Card Number",
-        ] {
-            assert!(looks_secret(name), "{name}");
-        }
-        for name in [
-            "shipping",
-            "Nickname",
-            "passenger",
-            "secretary",
-            "hashtag",
-            "keyword",
-            "BillingPostalCode",
-        ] {
-            assert!(!looks_secret(name), "{name}");
-        }
-    }
+    let name = text::words_of_name(name).join("_");
+    text::fold(&name).replace(|sign: char| !sign.is_ascii_alphanumeric(), "_")
 }

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use tabular::{Limits, QueryError};
 
 use crate::answer::{Age, Aged, Answer};
-use crate::config::{self, Period};
+use crate::config::{
+    Period, {self},
+};
 use crate::live::{Live, Loader, Loading};
 use crate::params::{Arguments, Params};
 use crate::source::api::Request;

@@ -1,7 +1,8 @@
 //! One SELECT that can neither write nor run away.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -341,6 +342,15 @@ mod tests {
             crate::Workbench::select(tables, "SELECT n FROM t ORDER BY n", &Limits::default())
                 .unwrap();
         assert_eq!(json!(table.rows).to_string(), rows);
+    }
+
+    #[test]
+    fn the_workbench_sums_a_window_exactly() {
+        let table = r#"{"columns": ["n"], "truncated": false, "rows": [[0.1], [0.2], [0.4]]}"#;
+        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
+        let sql = "SELECT sum(n) OVER (ORDER BY n ROWS 1 PRECEDING) FROM t";
+        let table = crate::Workbench::select(tables, sql, &Limits::default()).unwrap();
+        assert_eq!(json!(table.rows).to_string(), "[[0.1],[0.3],[0.6]]");
     }
 
     #[test]

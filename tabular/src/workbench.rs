@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use rusqlite::Connection;
-use rusqlite::functions::{Aggregate, Context, FunctionFlags};
+use rusqlite::functions::{Aggregate, Context, FunctionFlags, WindowAggregate};
 use rusqlite::types::{Value, ValueRef};
+use text::fold;
 
 use crate::load::load_collated;
-use crate::{Cell, Limits, QueryError, Reader, Table, fold, in_memory};
+use crate::{Cell, Limits, QueryError, Reader, Table, in_memory};
 
 const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 /// Stand-ins live outside SQLite's memory cap.
@@ -28,6 +29,14 @@ struct Sum {
     of_nothing: Option<f64>,
 }
 
+/// A sum so far. A window's frame takes rows out again, so it keeps counts and not flags.
+#[derive(Default)]
+struct Total {
+    sum: BigDecimal,
+    addends: i64,
+    decimal_addends: i64,
+}
+
 impl Workbench {
     pub fn select<'a>(
         tables: impl Iterator<Item = (&'a str, Table)>,
@@ -35,12 +44,8 @@ impl Workbench {
         limits: &Limits,
     ) -> Result<Table, QueryError> {
         let workbench = Self::default();
-        // SQLite's own `sum` also works as a window function, and ours does not.
-        let windows = sql
-            .split(|sign: char| !sign.is_alphanumeric() && sign != '_')
-            .any(|word| word.eq_ignore_ascii_case("over"));
         let reader = workbench
-            .open(tables, windows)
+            .open(tables)
             .map_err(|error| QueryError::Sql(error.to_string()))?;
         let mut table = reader.select(sql, &[], limits)?;
         for cell in table.rows.iter_mut().flatten() {
@@ -56,11 +61,7 @@ impl Workbench {
         Ok(table)
     }
 
-    fn open<'a>(
-        &self,
-        tables: impl Iterator<Item = (&'a str, Table)>,
-        windows: bool,
-    ) -> rusqlite::Result<Reader> {
+    fn open<'a>(&self, tables: impl Iterator<Item = (&'a str, Table)>) -> rusqlite::Result<Reader> {
         let connection = in_memory()?;
         connection.create_collation("folded", |a, b| {
             if a.is_ascii() && b.is_ascii() {
@@ -83,24 +84,17 @@ impl Workbench {
             }
             load_collated(&connection, name, &table, "folded")?;
         }
-        self.add_functions(&connection, windows)?;
+        self.add_functions(&connection)?;
         Reader::new(connection).map(Reader::with_raw_floats)
     }
 
-    fn add_functions(&self, connection: &Connection, windows: bool) -> rusqlite::Result<()> {
-        for (name, of_nothing) in [("sum", None), ("total", Some(0.0))]
-            .into_iter()
-            .filter(|_| !windows)
-        {
-            connection.create_aggregate_function(
-                name,
-                1,
-                PURE,
-                Sum {
-                    workbench: self.clone(),
-                    of_nothing,
-                },
-            )?;
+    fn add_functions(&self, connection: &Connection) -> rusqlite::Result<()> {
+        for (name, of_nothing) in [("sum", None), ("total", Some(0.0))] {
+            let sum = Sum {
+                workbench: self.clone(),
+                of_nothing,
+            };
+            connection.create_window_function(name, 1, PURE, sum)?;
         }
         let workbench = self.clone();
         connection.create_scalar_function("round", 2, PURE, move |call| {
@@ -197,37 +191,53 @@ impl Workbench {
     }
 }
 
-impl Aggregate<Option<(BigDecimal, bool)>, Value> for Sum {
-    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Option<(BigDecimal, bool)>> {
-        Ok(None)
-    }
-
-    fn step(
-        &self,
-        call: &mut Context<'_>,
-        state: &mut Option<(BigDecimal, bool)>,
-    ) -> rusqlite::Result<()> {
-        if let Some(addend) = self.workbench.read(call.get_raw(0))? {
-            let (sum, whole) =
-                state.get_or_insert((BigDecimal::default(), self.of_nothing.is_none()));
-            *sum += addend;
-            *whole &= matches!(call.get_raw(0), ValueRef::Integer(_));
+impl Sum {
+    /// Adds the call's argument to the total if `direction` is 1, and takes it out again if it is -1.
+    fn count(&self, call: &Context<'_>, total: &mut Total, direction: i64) -> rusqlite::Result<()> {
+        let value = call.get_raw(0);
+        if let Some(addend) = self.workbench.read(value)? {
+            total.sum += addend * direction;
+            total.addends += direction;
+            if !matches!(value, ValueRef::Integer(_)) {
+                total.decimal_addends += direction;
+            }
         }
         Ok(())
     }
 
-    fn finalize(
-        &self,
-        _: &mut Context<'_>,
-        state: Option<Option<(BigDecimal, bool)>>,
-    ) -> rusqlite::Result<Value> {
-        Ok(match state.flatten() {
-            None => self.of_nothing.into(),
-            Some((sum, whole)) => sum
-                .to_i64()
-                .filter(|_| whole)
-                .map_or_else(|| self.workbench.float(sum).into(), Value::Integer),
-        })
+    fn result(&self, total: Option<&Total>) -> Value {
+        let Some(total) = total.filter(|total| total.addends > 0) else {
+            return self.of_nothing.into();
+        };
+        let is_whole = total.decimal_addends == 0 && self.of_nothing.is_none();
+        match total.sum.to_i64() {
+            Some(whole) if is_whole => Value::Integer(whole),
+            _ => self.workbench.float(total.sum.clone()).into(),
+        }
+    }
+}
+
+impl Aggregate<Total, Value> for Sum {
+    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Total> {
+        Ok(Total::default())
+    }
+
+    fn step(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
+        self.count(call, total, 1)
+    }
+
+    fn finalize(&self, _: &mut Context<'_>, total: Option<Total>) -> rusqlite::Result<Value> {
+        Ok(self.result(total.as_ref()))
+    }
+}
+
+impl WindowAggregate<Total, Value> for Sum {
+    fn value(&self, total: Option<&mut Total>) -> rusqlite::Result<Value> {
+        Ok(self.result(total.as_deref()))
+    }
+
+    fn inverse(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
+        self.count(call, total, -1)
     }
 }
 

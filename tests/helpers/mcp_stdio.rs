@@ -1,6 +1,8 @@
 //! The MCP double as a stdio server: `mcp_stdio ADDRESS` joins its stdin and stdout to the double there.
 
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 use std::net::{Shutdown, TcpStream};
 
 use serde_json::{Value, json};

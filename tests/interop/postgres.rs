@@ -1,6 +1,8 @@
 //! A scratch PostgreSQL on a loopback port, from Debian's packages or whatever `initdb` is on the path.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;

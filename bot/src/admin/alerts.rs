@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
-use crate::adapter::{self, Adapter};
+use crate::adapter::{
+    Adapter, {self},
+};
 use crate::config::AdminConfig;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);

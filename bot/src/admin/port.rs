@@ -16,8 +16,12 @@ use tokio::net::TcpListener;
 use tokio::sync::broadcast::Receiver;
 use tokio_util::sync::CancellationToken;
 
-use super::console::{self, session};
-use super::metrics::{self, Metrics};
+use super::console::{
+    session, {self},
+};
+use super::metrics::{
+    Metrics, {self},
+};
 use crate::adapter::Adapter;
 use crate::config::AdminConfig;
 

@@ -16,7 +16,9 @@ use crate::admin::Port;
 use crate::app::App;
 use crate::config::file::Variables;
 use crate::config::{AdminConfig, Config};
-use crate::demo::{self, HARDER_QUESTIONS, QUESTIONS};
+use crate::demo::{
+    HARDER_QUESTIONS, QUESTIONS, {self},
+};
 use crate::setup::model::Choice;
 use crate::setup::{Dialog, chat};
 

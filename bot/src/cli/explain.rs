@@ -5,12 +5,15 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use harness::admit::access::{self, Grant};
+use harness::admit::access::{
+    Grant, {self},
+};
 use harness::exchange::Platform;
 use harness::policy::Policy;
 use harness::question::{Asker, Standing};
-use mcp_client::{Servers, Tool, ToolState, visible};
+use mcp_client::{Servers, Tool, ToolState};
 use serde_json::json;
+use text::visible;
 
 use super::{print, usage};
 use crate::adapter::platform_of;

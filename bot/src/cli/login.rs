@@ -1,6 +1,8 @@
 //! `onlooker login`: signs in to a server that uses OAuth.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::Path;
 use std::process::ExitCode;
 

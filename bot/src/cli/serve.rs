@@ -13,7 +13,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::usage;
-use crate::adapter::{self, Adapter};
+use crate::adapter::{
+    Adapter, {self},
+};
 use crate::app::App;
 use crate::config::{Config, Needs};
 

@@ -1,12 +1,15 @@
 //! `onlooker tools`: each tool's state, and the review that writes the lock.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, ToolState, visible};
+use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, ToolState};
 use serde_json::json;
+use text::visible;
 
 use super::usage;
 use crate::config::{Config, Needs};

@@ -4,18 +4,18 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use harness::store::review::Retention;
-use mcp_client::{duration, some_duration};
 use secrecy::SecretString;
 use serde::Deserialize;
+use settings::{duration, optional_duration};
 use url::Url;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AuditConfig {
     pub database: String,
-    #[serde(deserialize_with = "some_duration")]
+    #[serde(deserialize_with = "optional_duration")]
     pub retention: Option<Duration>,
-    #[serde(deserialize_with = "some_duration")]
+    #[serde(deserialize_with = "optional_duration")]
     pub result_retention: Option<Duration>,
 }
 

@@ -156,7 +156,7 @@ impl Config {
             file::Variables::beside(path)?,
             file::names_in(&file::read_text(path)?),
         );
-        let secret_names = names.iter().filter(|name| mcp_client::sounds_secret(name));
+        let secret_names = names.iter().filter(|name| secrets::is_secret_setting(name));
         let more_secrets = secret_names
             .filter_map(|name| variables.get(name))
             .collect();

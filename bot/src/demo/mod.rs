@@ -13,7 +13,9 @@ use mcp_client::{LOCK_FILE, Servers};
 
 use crate::config::{Config, Needs};
 use crate::setup::model::Choice;
-use crate::setup::{self, entry};
+use crate::setup::{
+    entry, {self},
+};
 
 pub const QUESTIONS: [&str; 5] = [
     "How many orders did we have last week?",

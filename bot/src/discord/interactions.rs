@@ -14,7 +14,9 @@ use super::Discord;
 use super::api::call;
 use super::directory::{Channel, Membership};
 use super::surface::Address;
-use crate::desk::{self, Pressed};
+use crate::desk::{
+    Pressed, {self},
+};
 use crate::reply::{SendError, Verb};
 
 /// What every kind of interaction carries.

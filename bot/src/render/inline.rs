@@ -1,7 +1,9 @@
 //! One line of styled text, in a platform's markup.
 
 use super::markdown::{Line, Marker, Span, Style};
-use super::safe::{self, BREAK};
+use super::safe::{
+    BREAK, {self},
+};
 use super::{Dialect, Renderer};
 
 /// No piece is longer, so a line can be broken wherever a message ends.

@@ -3,7 +3,9 @@
 use harness::exchange::Exchange;
 use harness::wording::Wording;
 
-use super::markdown::{self, Block, Line, Marker, Span};
+use super::markdown::{
+    Block, Line, Marker, Span, {self},
+};
 use super::{File, aligned, evidence, safe};
 
 /// Starts each of the host's lines, and appears in no one else's.

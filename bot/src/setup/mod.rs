@@ -3,7 +3,9 @@
 pub mod chat;
 pub mod model;
 
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{
+    BufRead, IsTerminal, {self},
+};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -91,6 +93,6 @@ pub fn data_command() -> Result<Vec<String>> {
 }
 
 pub fn write(path: &Path, text: &str) -> Result<()> {
-    mcp_client::replace_file(path, text, 0o666)
+    settings::replace_file(path, text, 0o666)
         .with_context(|| format!("cannot write {}", path.display()))
 }

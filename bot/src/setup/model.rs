@@ -132,7 +132,7 @@ impl Choice {
 
 impl std::fmt::Display for Choice {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let name = mcp_client::visible(&self.name);
+        let name = text::visible(&self.name);
         match self.key {
             Some(key) => write!(f, "{name}, with the key in {key}"),
             None => write!(f, "{name}, on your own server"),

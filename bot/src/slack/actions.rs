@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::surface::{Address, plain, since_now};
 use super::{Ack, Slack};
-use crate::desk::{self, Pressed};
+use crate::desk::{
+    Pressed, {self},
+};
 use crate::reply::Verb;
 
 impl Slack {

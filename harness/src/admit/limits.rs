@@ -26,7 +26,7 @@ pub struct Limits {
     /// How many more may wait for their turn.
     pub queue: usize,
     pub rounds: NonZeroUsize,
-    #[serde(deserialize_with = "mcp_client::duration")]
+    #[serde(deserialize_with = "settings::duration")]
     pub deadline: Duration,
 }
 

@@ -6,9 +6,15 @@ use serde_json::Value;
 
 use super::facts::{Facts, Role};
 use super::fields::{Field, is_limit};
-use super::figure::{self, Meaning, Quantity, Unit};
-use super::fixed::{self, ONE};
-use super::sql::{self, Item, Place, Statement};
+use super::figure::{
+    Meaning, Quantity, Unit, {self},
+};
+use super::fixed::{
+    ONE, {self},
+};
+use super::sql::{
+    Item, Place, Statement, {self},
+};
 use super::support::Support;
 
 /// Factors that convert units, and so are nobody's invention.

@@ -7,8 +7,12 @@ use tabular::Cell;
 use super::claims::{Claim, Claims, Operand};
 use super::derive::derive;
 use super::facts::Role;
-use super::figure::{self, Hedge};
-use super::fixed::{self, Fixed};
+use super::figure::{
+    Hedge, {self},
+};
+use super::fixed::{
+    Fixed, {self},
+};
 use super::support::Match;
 use super::{Evidence, Source, Stored, Verdict};
 

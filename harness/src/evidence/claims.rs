@@ -2,9 +2,15 @@
 
 use std::ops::Range;
 
-use super::figure::words::{self, Sense};
-use super::figure::{self, Figure, Meaning, Quantity, Unit};
-use super::fixed::{self, Fixed, ONE};
+use super::figure::words::{
+    Sense, {self},
+};
+use super::figure::{
+    Figure, Meaning, Quantity, Unit, {self},
+};
+use super::fixed::{
+    Fixed, ONE, {self},
+};
 
 const IDIOMS: [&str; 4] = ["24/7", "24x7", "1:1", "50/50"];
 

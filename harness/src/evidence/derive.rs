@@ -6,7 +6,9 @@
 use super::claims::{Claim, Operand};
 use super::figure::words::Sense;
 use super::figure::{DAY, Dimension, Meaning, Quantity, Unit};
-use super::fixed::{self, Fixed, ONE};
+use super::fixed::{
+    Fixed, ONE, {self},
+};
 use super::support::bounds;
 
 /// How many figures on each side are looked at.

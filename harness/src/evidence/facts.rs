@@ -8,8 +8,12 @@ use serde_json::Value;
 use tabular::Cell;
 
 use super::fields::{Cents, Field};
-use super::figure::{self, Clock, Day, Figure, Meaning, Unit};
-use super::fixed::{self, Fixed, ONE};
+use super::figure::{
+    Clock, Day, Figure, Meaning, Unit, {self},
+};
+use super::fixed::{
+    Fixed, ONE, {self},
+};
 
 /// Seconds since 1970 that fall between 2001 and 2065.
 const EPOCHS: RangeInclusive<i64> = 1_000_000_000..=3_000_000_000;

@@ -22,6 +22,7 @@ pub enum Cents {
     Surely,
 }
 
+const MAX_NAME_BYTES: usize = 400;
 const IDS: &[&str] = &[
     "id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku",
 ];
@@ -143,22 +144,7 @@ pub fn squeezed(name: &str) -> String {
         .collect()
 }
 
-/// The lower-case words of `totalCents`, `total_cents` or `Total (cents)`.
+/// The words of a field's name. A server may send a name of any length, so only its start is read.
 pub fn parts(name: &str) -> Vec<String> {
-    let (mut parts, mut previous) = (Vec::<String>::new(), ' ');
-    for letter in name.chars().take(200) {
-        if letter.is_alphanumeric() {
-            match parts.last_mut() {
-                Some(part)
-                    if previous.is_alphanumeric()
-                        && !(letter.is_uppercase() && previous.is_lowercase()) =>
-                {
-                    part.extend(letter.to_lowercase());
-                }
-                _ => parts.push(letter.to_lowercase().collect()),
-            }
-        }
-        previous = letter;
-    }
-    parts
+    text::words_of_name(&name[..name.floor_char_boundary(MAX_NAME_BYTES)])
 }

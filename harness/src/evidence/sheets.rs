@@ -1,9 +1,9 @@
 //! Tables written as text, and numbers written as text.
 
+use tabular::csv::likeliest_delimiter;
+use tabular::numbers::{self, Decimal};
 use tabular::{Cell, Table};
 
-use super::figure::{self, words};
-use super::fixed;
 use super::rows::{MAX_COLUMNS, MAX_TABLES};
 
 /// Parts the text into its prose, and its Markdown and CSV tables.
@@ -62,48 +62,16 @@ pub fn amounts(table: &Table, column: usize) -> Option<Vec<Cell>> {
     cells().find(|cell| matches!(cell, Cell::Text(_)))?;
     let read = |cell: &Cell, decimal| match cell {
         Cell::Text(text) if matches!(text.as_str(), "" | "-" | "—" | "NULL") => Some(Cell::Null),
-        Cell::Text(text) => amount(text, decimal).map(Cell::Number),
+        Cell::Text(text) => Some(Cell::Number(numbers::amount(text, decimal)?.number)),
         other => Some(other.clone()),
     };
-    let numbers: Vec<_> = ['.', ',']
+    let numbers: Vec<_> = Decimal::ALL
         .into_iter()
         .find_map(|sign| cells().map(|cell| read(cell, sign)).collect())?;
     numbers
         .iter()
         .any(|cell| matches!(cell, Cell::Number(_)))
         .then_some(numbers)
-}
-
-fn amount(text: &str, decimal: char) -> Option<serde_json::Number> {
-    let (sign, text) = text
-        .strip_prefix(['-', '−'])
-        .map_or(("", text), |rest| ("-", rest));
-    let text = text
-        .trim_start_matches(['$', '€', '£', '¥', '₹'])
-        .trim_end_matches('.')
-        .trim_end_matches("kr");
-    let numeral = text
-        .trim_end_matches(['€', '%'])
-        .trim_matches(words::is_space);
-    let padded =
-        numeral.starts_with('0') && numeral[1..].starts_with(|sign: char| sign.is_ascii_digit());
-    let numeric =
-        |sign: char| sign.is_ascii_digit() || matches!(sign, '.' | ',') || words::is_space(sign);
-    if padded
-        || !numeral.starts_with(|sign: char| sign.is_ascii_digit())
-        || !numeral.chars().all(numeric)
-    {
-        return None;
-    }
-    let exact = format!("{sign}{numeral}")
-        .parse()
-        .ok()
-        .filter(|_| decimal == '.');
-    exact.or_else(|| {
-        format!("{sign}{}", fixed::text(figure::read(numeral, decimal)?.0))
-            .parse()
-            .ok()
-    })
 }
 
 fn markdown(lines: &[&str]) -> Option<(std::ops::Range<usize>, Table)> {
@@ -140,11 +108,11 @@ fn fields(line: &str) -> Vec<String> {
 fn delimited(text: &str) -> Option<Table> {
     let text = text.trim_matches(['\n', '\r']);
     let (first, _) = text.split_once('\n')?;
-    let delimiter = b"\t;,"
-        .iter()
-        .find(|delimiter| first.as_bytes().contains(delimiter))?;
+    // A table with bars is Markdown, and is read as that.
+    let parts_header = |delimiter| delimiter != b'|' && first.as_bytes().contains(&delimiter);
+    let delimiter = likeliest_delimiter(text, parts_header)?;
     let mut reader = csv::ReaderBuilder::new()
-        .delimiter(*delimiter)
+        .delimiter(delimiter)
         .from_reader(text.as_bytes());
     let owned = |record: &csv::StringRecord| {
         record

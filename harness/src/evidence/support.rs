@@ -6,7 +6,9 @@ use jiff::tz::TimeZone;
 use super::Source;
 use super::facts::{Fact, Facts, Role};
 use super::figure::{Clock, Day, Figure, Hedge, Meaning, Quantity, Unit};
-use super::fixed::{self, Fixed, ONE};
+use super::fixed::{
+    Fixed, ONE, {self},
+};
 
 #[derive(Clone, Copy)]
 pub struct Support<'a> {

@@ -7,7 +7,9 @@ use tabular::{Cell, Table};
 use super::call::Call;
 use super::facts::{Facts, Role};
 use super::fields::{Cents, Field};
-use super::fixed::{self, Fixed};
+use super::fixed::{
+    Fixed, {self},
+};
 use super::rows::{Content, Rows};
 use super::{QUERY_TOOL, sheets};
 

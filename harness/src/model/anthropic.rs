@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::failure::Failure;
-use super::wire::{self, Wire, count, text};
+use super::wire::{
+    Wire, count, text, {self},
+};
 use super::{Call, Fault, Message, ModelConfig, Reply, ToolSpec};
 use crate::exchange::Tokens;
 

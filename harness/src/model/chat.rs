@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::failure::Failure;
-use super::wire::{self, Wire, text};
+use super::wire::{
+    Wire, text, {self},
+};
 use super::{Call, Message, ModelConfig, Reply, ToolSpec};
 use crate::exchange::Tokens;
 

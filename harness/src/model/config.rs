@@ -51,24 +51,15 @@ pub struct Prices {
 impl ModelConfig {
     /// The values that must never be logged, stored or shown.
     pub fn secrets(&self) -> Vec<String> {
-        let is_credential = |name: &str| {
-            let name = name.to_ascii_lowercase();
-            ["auth", "key", "token", "secret", "cookie", "password"]
-                .iter()
-                .any(|word| name.contains(word))
-        };
-        let headers = self
-            .headers
-            .iter()
-            .filter(|(name, _)| is_credential(name))
-            .map(|(_, value)| value);
-        self.api_key
-            .iter()
-            .chain(headers)
-            // A scheme such as `Bearer` is no part of the secret.
-            .filter_map(|value| value.expose_secret().split_whitespace().last())
-            .map(str::to_owned)
-            .collect()
+        let mut found = Vec::new();
+        if let Some(key) = &self.api_key {
+            found.extend(secrets::in_header("authorization", key.expose_secret()));
+        }
+        for (name, value) in &self.headers {
+            found.extend(secrets::in_header(name, value.expose_secret()));
+        }
+        found.retain(|secret| !secret.is_empty());
+        found
     }
 
     pub(super) fn output_limit(&self) -> u32 {

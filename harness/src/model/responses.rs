@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::failure::Failure;
-use super::wire::{self, Wire, text};
+use super::wire::{
+    Wire, text, {self},
+};
 use super::{Call, Message, ModelConfig, Reply, ToolSpec};
 
 #[derive(Default)]

@@ -1,13 +1,15 @@
 //! The start of a transcript: what was said earlier in the conversation, then the question.
 
 use anyhow::Result;
-use mcp_client::Load;
+use offload::Load;
 
 use super::{Halt, Turn};
 use crate::evidence;
 use crate::exchange::{Lookup, LookupStatus};
 use crate::model::Message;
-use crate::prompt::{self, Setting};
+use crate::prompt::{
+    Setting, {self},
+};
 use crate::question::IDLE;
 use crate::store::read::Earlier;
 

@@ -5,7 +5,8 @@ use std::time::Instant;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use jiff::Timestamp;
-use mcp_client::{CallError, CallErrorKind, Load, Output, Permit};
+use mcp_client::{CallError, CallErrorKind, Output, Permit};
+use offload::Load;
 
 use super::Turn;
 use super::notices::Setback;

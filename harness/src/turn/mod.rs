@@ -8,12 +8,14 @@ pub(crate) mod trail;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mcp_client::{Load, offload};
 use notices::Setbacks;
+use offload::{Load, offload};
 use trail::Trail;
 
 use crate::admit::{spoken, until_tomorrow};
-use crate::evidence::{self, Evidence, Verdict};
+use crate::evidence::{
+    Evidence, Verdict, {self},
+};
 use crate::exchange::{Notice, NoticeKind, Outcome};
 use crate::model::{Fault, Message, Reply};
 use crate::offer::Offer;

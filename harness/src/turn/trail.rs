@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use mcp_client::{Load, offload};
+use offload::{Load, offload};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};

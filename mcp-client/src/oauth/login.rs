@@ -7,8 +7,11 @@ use anyhow::{Context, bail, ensure};
 use axum::Router;
 use axum::http::Uri;
 use axum::routing::get;
-use rmcp::transport::auth::{AuthorizationManager, AuthorizationRequest, AuthorizationSession};
-use rmcp::transport::auth::{CredentialStore, InMemoryCredentialStore};
+use rmcp::transport::auth::{
+    AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    InMemoryCredentialStore,
+};
+use text::visible;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use url::Url;
@@ -16,7 +19,6 @@ use url::Url;
 use super::Auth;
 use super::store::Saved;
 use crate::config::ServerConfig;
-use crate::lock::visible;
 use crate::server;
 
 /// A registered client's redirect address is fixed in advance. A dynamic one can take any port.

@@ -1,8 +1,12 @@
 //! One server's stored login: a file that only its owner can read.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind};
+use std::fs::{
+    DirBuilder, File, {self},
+};
+use std::io::{
+    ErrorKind, {self},
+};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -11,10 +15,9 @@ use rmcp::transport::auth::{
     AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials,
 };
 use serde::{Deserialize, Serialize};
+use settings::replace_file;
 use sha2::{Digest, Sha256};
 use url::Url;
-
-use crate::lock::replace_file;
 
 const FOLDER: &str = "onlooker.logins";
 

@@ -2,15 +2,17 @@
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
+use offload::{Load, offload};
 use reqwest::Response;
 use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
 use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::bypass::{self, Bypass};
+use super::bypass::{
+    Bypass, {self},
+};
 use crate::failure::{Failure, MAX_MESSAGE_BYTES, OVERLOADED_CODE, TOO_LARGE_CODE};
-use crate::offload::{Load, offload};
 
 static BYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
 

@@ -4,13 +4,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use offload::{Load, offload};
 use parking_lot::Mutex;
 use rmcp::model::RequestId;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
-
-use crate::offload::{Load, offload};
 
 /// One session's awaited requests, each with its result once that has been set aside.
 #[derive(Clone, Default)]

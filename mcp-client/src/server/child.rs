@@ -11,7 +11,9 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
-use tokio::process::{self, ChildStderr, Command};
+use tokio::process::{
+    ChildStderr, Command, {self},
+};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use offload::offload;
 use parking_lot::Mutex;
+use secrets::Masker;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -23,8 +25,9 @@ use crate::definition::Listing;
 use crate::dressed::Detector;
 use crate::failure::Failure;
 use crate::gate::Permit;
-use crate::offload::offload;
-use crate::result::{self, CallError, CallErrorKind, Output};
+use crate::result::{
+    CallError, CallErrorKind, Output, {self},
+};
 
 /// With the time that a listing takes, this compares the pins at least once a minute.
 const CHECK_EVERY: Duration = Duration::from_secs(45);
@@ -34,12 +37,15 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A question does not repeat a try that began this recently.
 const RECENT: Duration = Duration::from_secs(1);
 const LEAST_LIST_LIMIT: Duration = Duration::from_secs(3);
+/// A secret of only letters that is shorter than this may be an ordinary word.
+const LONGEST_WORD: usize = 20;
 
 pub struct Server {
     name: String,
     config: ServerConfig,
     route: Route,
     detector: Detector,
+    masker: Masker,
     slots: Semaphore,
     board: Arc<Mutex<Board>>,
     doubts: Arc<Doubts>,
@@ -119,6 +125,7 @@ impl Server {
             name: name.to_owned(),
             route: Route::new(name, &config, home)?,
             detector: Detector::new(&config)?,
+            masker: listing_masker(&config)?,
             slots: Semaphore::new(config.concurrent.get().into()),
             config,
             board,
@@ -302,8 +309,8 @@ impl Server {
         }
     }
 
-    fn publish(&self, listing: Listing) {
-        let listing = listing.without(&self.config.secrets());
+    fn publish(&self, mut listing: Listing) {
+        listing.mask(&self.masker);
         self.board.lock().listed(&self.name, listing);
     }
 
@@ -330,4 +337,14 @@ impl Server {
             .expect("this server holds the sender")
             .clone()
     }
+}
+
+/// Masking a word, such as the password `postgres`, would spoil names in a schema.
+fn listing_masker(config: &ServerConfig) -> anyhow::Result<Masker> {
+    let is_word = |text: &str| {
+        text.len() < LONGEST_WORD && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
+    };
+    let mut secrets = config.secrets();
+    secrets.retain(|secret| !is_word(secret));
+    Ok(Masker::new(&secrets)?)
 }

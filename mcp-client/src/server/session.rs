@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use offload::Load;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities,
     ClientConfig, ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams,
@@ -27,7 +28,6 @@ use super::http::Endpoint;
 use crate::config::ServerConfig;
 use crate::definition::Listing;
 use crate::failure::Failure;
-use crate::offload::Load;
 use crate::schema::Object;
 
 const MAX_PAGES: usize = 1_000;

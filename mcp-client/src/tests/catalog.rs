@@ -2,11 +2,15 @@ use std::collections::HashSet;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use text::visible;
 
 use super::{Bench, config, seeded, tool};
-use crate::ToolState::{self, Approved, Changed, Invalid, New, NotAllowed, Writes};
+use crate::ToolState::{
+    Approved, Changed, Invalid, New, NotAllowed, Writes, {self},
+};
+use crate::catalog;
 use crate::lock::{Lock, Pins};
-use crate::{catalog, policy::Policy, visible};
+use crate::policy::Policy;
 
 const ALL: &str = r#"allow = ["*"]"#;
 

@@ -142,14 +142,14 @@ impl Verb {
 
 impl Library {
     fn add(&mut self, name: String, text: &str) {
-        let slug = tabular::fold(&name).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let slug = text::fold(&name).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let id = (std::iter::once(slug.clone())
             .chain((2..).map(|count| format!("{slug}-{count}"))))
         .find(|id| !self.by_id.contains_key(id))
         .unwrap_or(slug);
         let line = |text: &str| Line {
             text: text.into(),
-            folded: tabular::fold(text).into(),
+            folded: text::fold(text).into(),
         };
         let lines = text
             .lines()
@@ -241,7 +241,7 @@ impl Library {
 /// Lines with words that start with those given. A rare word counts for more, and one on a neighbouring
 /// line for half, since sentences wrap.
 fn by_words<'a>(documents: &'a [Document], words: &str) -> Vec<Hit<'a>> {
-    let folded = tabular::fold(words);
+    let folded = text::fold(words);
     let words: Vec<&str> = folded
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())

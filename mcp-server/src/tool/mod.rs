@@ -21,7 +21,9 @@ use self::shape::Shape;
 use self::sql::Sql;
 use crate::answer::Answer;
 use crate::cache::Cache;
-use crate::config::{self, Kind};
+use crate::config::{
+    Kind, {self},
+};
 use crate::documents::{Library, Verb};
 use crate::live::{Live, Loading};
 use crate::params::{Arguments, Params};

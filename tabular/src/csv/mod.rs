@@ -1,15 +1,13 @@
 //! CSV as spreadsheets save it and open it.
 
 mod dates;
-mod numbers;
 mod read;
 mod values;
 
 use std::borrow::Cow;
 
 pub use dates::DateOrder;
-pub use numbers::Decimal;
-pub use read::{CsvError, Options, read};
+pub use read::{CsvError, Options, likeliest_delimiter, read};
 
 use crate::{Cell, Table};
 

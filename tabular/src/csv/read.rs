@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use ::csv::{ReaderBuilder, StringRecord, Trim};
 use serde::Deserialize;
 
-use super::numbers::is_number;
-use super::{DateOrder, Decimal, values};
+use super::values::is_number;
+use super::{DateOrder, values};
+use crate::numbers::Decimal;
 use crate::{Table, unique_names};
 
 const DELIMITERS: [u8; 4] = *b"|\t;,";
@@ -75,7 +76,7 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Table, CsvError> {
             .ok()
             .filter(u8::is_ascii)
             .ok_or(CsvError::Delimiter)?,
-        None => likeliest_delimiter(&text),
+        None => likeliest_delimiter(&text, |_| true).unwrap_or(b','),
     };
     let first_line = options
         .header_line
@@ -158,8 +159,9 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         })
 }
 
-/// The delimiter that splits the most rows alike. Decimal commas split all but the header.
-fn likeliest_delimiter(text: &str) -> u8 {
+/// Of the delimiters that are `allowed`, the one that splits the most rows alike.
+/// Decimal commas lose, since they do not split the header.
+pub fn likeliest_delimiter(text: &str, allowed: impl Fn(u8) -> bool) -> Option<u8> {
     let score = |delimiter: &u8| {
         let mut counts = BTreeMap::<usize, usize>::new();
         for row in rows(text, *delimiter)
@@ -170,7 +172,10 @@ fn likeliest_delimiter(text: &str) -> u8 {
         }
         counts.into_iter().map(|(width, rows)| (rows, width)).max()
     };
-    DELIMITERS.into_iter().max_by_key(score).unwrap_or(b',')
+    DELIMITERS
+        .into_iter()
+        .filter(|delimiter| allowed(*delimiter))
+        .max_by_key(score)
 }
 
 /// Titles and notes above the header fill one cell, or under half of what the rows below do.

@@ -1,8 +1,9 @@
 //! Gives each column of a sheet its type.
 
 use super::read::Row;
-use super::{CsvError, DateOrder, Decimal, Options, dates, numbers};
-use crate::Cell;
+use super::{CsvError, DateOrder, Options, dates};
+use crate::numbers::Decimal;
+use crate::{Cell, numbers};
 
 /// What sheets put among numbers and dates where there is none.
 const MISSING: [&str; 8] = ["", "-", "–", "n/a", "#n/a", "na", "null", "nan"];
@@ -22,7 +23,7 @@ pub(super) fn cells(
     let typed = |column: &&Column| !options.text.iter().any(|name| name == column.name);
     let numbers: Vec<_> = columns
         .iter()
-        .map(|c| c.readings(typed(&c), &Decimal::ALL, numbers::parse))
+        .map(|c| c.readings(typed(&c), &Decimal::ALL, number))
         .collect();
     let dates: Vec<_> = columns
         .iter()
@@ -103,14 +104,14 @@ impl Column<'_> {
             .iter()
             .filter(|row| !is_missing(row.field(self.at)));
         let (numbers, strays): (Vec<&Row>, Vec<&Row>) =
-            filled.partition(|row| numbers::is_number(row.field(self.at)));
+            filled.partition(|row| is_number(row.field(self.at)));
         if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at)))
         {
             return Ok(());
         }
         let with_comma = numbers
             .iter()
-            .find(|row| numbers::parse(row.field(self.at), Decimal::Point).is_none());
+            .find(|row| number(row.field(self.at), Decimal::Point).is_none());
         match (strays.first(), with_comma) {
             (Some(row), _) => Err(self.problem(row, "is not a number, as the others are")),
             (None, Some(row)) => {
@@ -125,7 +126,7 @@ impl Column<'_> {
         let mut signs = self
             .rows
             .iter()
-            .filter_map(|row| Some((row, numbers::currency(row.field(self.at))?)));
+            .filter_map(|row| Some((row, currency(row.field(self.at))?)));
         match signs
             .next()
             .and_then(|(_, first)| signs.find(|(_, sign)| *sign != first))
@@ -173,6 +174,26 @@ fn only_way<Way: Copy + PartialEq>(columns: &[Readings<Way>]) -> Option<Way> {
         .filter(|readings| readings.len() == 1)
         .map(|readings| readings[0].0);
     ways.next().filter(|first| ways.all(|way| way == *first))
+}
+
+fn number(field: &str, decimal: Decimal) -> Option<Cell> {
+    let amount = numbers::amount(field, decimal)?;
+    amount
+        .is_bare_or_signed()
+        .then_some(Cell::Number(amount.number))
+}
+
+pub(super) fn is_number(field: &str) -> bool {
+    Decimal::ALL
+        .into_iter()
+        .any(|decimal| number(field, decimal).is_some())
+}
+
+fn currency(field: &str) -> Option<&'static str> {
+    Decimal::ALL
+        .into_iter()
+        .find_map(|decimal| numbers::amount(field, decimal))?
+        .unit
 }
 
 fn is_missing(field: &str) -> bool {

@@ -28,12 +28,11 @@ pub use gateway::Gateway;
 pub use lunch::Order;
 pub use mcp::{Era, Mcp};
 pub use model::{MODEL_KEY, Model, Request, Turn, call, say};
+use serde_json::Value;
 pub use server::{Port, Reply, Server, block_on, http, send};
 pub use slack::Slack;
 pub use traffic::{Call, Fault, Traffic};
 pub use wait::{Hold, PATIENCE, eventually, until};
-
-use serde_json::Value;
 
 /// A JSON string's text; empty for anything else.
 pub fn text(value: &Value) -> &str {

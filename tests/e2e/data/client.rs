@@ -1,6 +1,8 @@
 //! `onlooker data` in a folder of its own, and a bare MCP client for its stdio.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};

@@ -3,11 +3,17 @@
 
 use std::sync::LazyLock;
 
-use harness::evidence::{self, Evidence};
+use harness::evidence::{
+    Evidence, {self},
+};
 use harness::exchange::{Exchange, Lookup};
-use harness::model::{self, Api};
+use harness::model::{
+    Api, {self},
+};
 use harness::wording::Wording;
-use onlooker::render::{self, Dialect, Renderer};
+use onlooker::render::{
+    Dialect, Renderer, {self},
+};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 

@@ -14,7 +14,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use harness::exchange::Platform;
 use harness::store::Store;
-use mcp_client::{Catalog, Servers, ToolState, visible};
+use mcp_client::{Catalog, Servers, ToolState};
+use text::visible;
 
 use super::usage;
 use crate::adapter::platform_of;

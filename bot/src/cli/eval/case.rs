@@ -164,7 +164,7 @@ impl Case {
                 lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool)
             })
         };
-        let has_phrase = |phrase: &str| tabular::fold(&shown).contains(&tabular::fold(phrase));
+        let has_phrase = |phrase: &str| text::fold(&shown).contains(&text::fold(phrase));
         let has_figure = |figure: &str| match unsupported(figure, "").is_empty() {
             // The figure check passes over it, so it can only be sought as it is written.
             true => has_phrase(figure),

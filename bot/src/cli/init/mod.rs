@@ -18,7 +18,9 @@ use sources::Sources;
 
 use super::usage;
 use crate::setup::model::{Choice, Provider};
-use crate::setup::{self, Dialog, entry};
+use crate::setup::{
+    Dialog, entry, {self},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -170,9 +172,5 @@ fn refuse_to_replace(path: &Path, force: bool) -> Result<()> {
 
 /// What servers and platforms wrote stays text.
 fn say(text: &str) -> std::io::Result<()> {
-    writeln!(
-        stdout(),
-        "{}",
-        mcp_client::visible(&crate::log::scrubbed(text))
-    )
+    writeln!(stdout(), "{}", text::visible(&crate::log::scrubbed(text)))
 }

@@ -6,7 +6,9 @@ use super::say;
 use super::secrets::Secrets;
 use crate::cli::usage;
 use crate::discord::api;
-use crate::setup::chat::{self, DISCORD_TOKEN, SLACK_APP_TOKEN, SLACK_BOT_TOKEN};
+use crate::setup::chat::{
+    DISCORD_TOKEN, SLACK_APP_TOKEN, SLACK_BOT_TOKEN, {self},
+};
 use crate::setup::{Dialog, entry};
 
 #[derive(clap::Args)]

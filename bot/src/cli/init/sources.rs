@@ -17,14 +17,7 @@ use crate::config::file::names_in;
 use crate::setup;
 
 pub const QUESTION: &str = "Where is your data? A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with mcpServers:";
-/// A header or environment value this long is taken for a secret, whatever its name.
-const LONG_VALUE: usize = 12;
 
-/// A flag whose value is a credential.
-static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^--?[\w-]*(key|token|secret|password|header|auth)(=|$)")
-        .expect("a valid pattern")
-});
 /// A run long enough to be a token, as some servers take in their path.
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[A-Za-z0-9]{24}|[0-9a-fA-F-]{36}").expect("a valid pattern"));
@@ -234,10 +227,10 @@ fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secret
     );
     let mut follows_flag = false;
     for (key, value) in strings(server) {
-        let is_flag = key.is_none() && SECRET_FLAG.is_match(value);
+        let is_flag = key.is_none() && is_secret_flag(value);
         let is_secret = std::mem::replace(&mut follows_flag, is_flag && !value.contains('='))
             || (is_flag && value.contains('='))
-            || (key.is_some() && value.len() >= LONG_VALUE)
+            || (key.is_some() && secrets::is_too_long_to_be_plain(value))
             || TOKEN.is_match(value)
             || known.iter().any(|secret| value.contains(secret));
         if is_secret && names_in(value).is_empty() {
@@ -250,4 +243,11 @@ fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secret
             *value = secrets.keep(&wanted, value);
         }
     }
+}
+
+/// Whether an argument such as `--token`, `--api-key=X` or `--header` comes with a credential.
+fn is_secret_flag(argument: &str) -> bool {
+    let name = argument.split('=').next().unwrap_or_default();
+    name.starts_with('-')
+        && (secrets::is_secret_setting(name) || name.to_lowercase().ends_with("header"))
 }

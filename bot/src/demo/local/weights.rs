@@ -1,6 +1,8 @@
 //! The model's files: downloaded once, checked, and quantised into the user's cache folder.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::{BufWriter, IsTerminal, Read, Write, stderr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

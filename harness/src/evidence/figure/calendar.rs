@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 
 use jiff::civil::{ISOWeekDate, Weekday};
 
-use super::words::{self, Sense, Word};
+use super::words::{
+    Sense, Word, {self},
+};
 use super::{Clock, Day, Dimension, Figure, Meaning, Quantity, Reader, SECOND, Unit};
 use crate::evidence::fixed::{Fixed, ONE};
 

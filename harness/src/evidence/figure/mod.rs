@@ -7,9 +7,10 @@ pub mod words;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use self::number::read;
 use self::words::{Sense, is_letter};
-use super::fixed::{self, Fixed, ONE};
+use super::fixed::{
+    Fixed, ONE, {self},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Figure {

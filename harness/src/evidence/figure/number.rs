@@ -1,8 +1,14 @@
 //! Numbers with their separators, scales, units and hedges.
 
-use super::words::{self, Sense, Word, is_space};
+use tabular::numbers::{self, Decimal};
+
+use super::words::{
+    Sense, Word, is_space, {self},
+};
 use super::{Day, Dimension, Figure, Hedge, Meaning, Quantity, Reader, Unit};
-use crate::evidence::fixed::{self, Fixed, ONE};
+use crate::evidence::fixed::{
+    Fixed, ONE, {self},
+};
 
 /// A value and the worth of its last digit.
 type Digits = (Fixed, Fixed);
@@ -219,7 +225,8 @@ impl Reader<'_> {
                 .into_iter()
                 .collect();
         }
-        let (point, comma) = (read(numeral, '.'), read(numeral, ','));
+        let point = read(numeral, Decimal::Point);
+        let comma = read(numeral, Decimal::Comma);
         match (point, comma) {
             (Some(point), Some(comma)) if point != comma && !self.english => {
                 // Nobody writes twelve as `12.000`, nor twelve and a half as `12,500`.
@@ -355,21 +362,15 @@ impl Reader<'_> {
     }
 }
 
-/// Reads a numeral with this decimal sign. Any other sign must group thousands.
-pub fn read(numeral: &str, decimal: char) -> Option<Digits> {
-    let (whole, fraction) = numeral.split_once(decimal).unwrap_or((numeral, ""));
-    let groups: Vec<_> = whole.split(|sign: char| !sign.is_ascii_digit()).collect();
-    if let [first, middle @ .., last] = &groups[..] {
-        // India groups in twos above a thousand: `12,34,567`.
-        let even = [2, 3]
-            .iter()
-            .any(|size| middle.iter().all(|group| group.len() == *size));
-        if !even || last.len() != 3 || !(1..=3).contains(&first.len()) || first.starts_with('0') {
-            return None;
-        }
-    }
-    let value = fixed::parse(&format!("0{}.{fraction}", groups.concat()))?;
-    Some((value, ONE / 10_i128.pow(fraction.len().min(12) as u32)))
+fn read(numeral: &str, decimal: Decimal) -> Option<Digits> {
+    let digits = numbers::ungroup(numeral, decimal)?;
+    let decimals = digits
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.len());
+    Some((
+        fixed::parse(&digits)?,
+        ONE / 10_i128.pow(decimals.min(12) as u32),
+    ))
 }
 
 fn combine(readings: &[Digits], suffixes: &[Suffix]) -> Vec<Meaning> {

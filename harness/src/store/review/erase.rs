@@ -136,14 +136,14 @@ impl Store {
     }
 
     async fn holding(&self, text: &str) -> Result<Vec<(String, Scope)>> {
-        let sought = tabular::fold(text.trim());
+        let sought = text::fold(text.trim());
         if sought.trim().is_empty() {
             bail!("empty text would match every exchange");
         }
         // An exchange shows only each person's latest rating, but the earlier ones are stored too.
         let reasons = sqlx::query_as("SELECT exchange_id, reason FROM ratings WHERE reason <> ''");
         let mut reasons: Vec<(String, String)> = reasons.fetch_all(&self.pool).await?;
-        reasons.retain(|(_, reason)| tabular::fold(reason).contains(&sought));
+        reasons.retain(|(_, reason)| text::fold(reason).contains(&sought));
         let rated: HashSet<_> = reasons.into_iter().map(|(id, _)| id).collect();
         let mut pages = self
             .find(&Filter::default(), Order::Oldest, Detail::Whole)
@@ -160,7 +160,7 @@ impl Store {
                 let labels = notices
                     .chain(titles)
                     .chain([&exchange.user_name])
-                    .map(|text| tabular::fold(text));
+                    .map(|text| text::fold(text));
                 if rated.contains(&exchange.id)
                     || labels
                         .chain(terms::texts(&exchange))

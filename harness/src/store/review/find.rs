@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::terms::{self, facet};
+use super::terms::{
+    facet, {self},
+};
 use super::{Pace, summary};
 use crate::exchange::{Exchange, NoticeKind, Outcome, Platform};
 use crate::store::read::{add_rating, exchange_from, lookup_from};
@@ -298,7 +300,7 @@ impl Filter {
         let Some(search) = &self.search else {
             return Ok(());
         };
-        let words = terms::words(&tabular::fold(search)).count();
+        let words = terms::words(&text::fold(search)).count();
         ensure!(words > 0, "a search needs at least one letter or digit");
         ensure!(
             words <= MAX_SEARCH_WORDS,
@@ -322,7 +324,7 @@ impl Filter {
             self.notice.map(|kind| facet("notice", kind.as_str())),
             self.helpful.map(terms::rated),
         ];
-        let search = tabular::fold(self.search.as_deref().unwrap_or_default());
+        let search = text::fold(self.search.as_deref().unwrap_or_default());
         let mut wanted: Vec<_> = terms::words(&search).collect();
         wanted.extend(facets.iter().flatten().map(String::as_str));
         let terms: Vec<String> = wanted

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use mcp_client::{Load, offload};
+use offload::{Load, offload};
 use sqlx::Row;
 
 use super::{Detail, Found, Pages, Summary, summary, terms};

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use sha2::{Digest, Sha256};
-use tabular::fold;
+use text::fold;
 
 use crate::exchange::Exchange;
 

@@ -16,7 +16,9 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, Row, SqlSafeStr, Sta
 use tabular::{Cell, Collector, Limits, QueryError, Table};
 
 use super::Unreachable;
-use super::lexer::{self, Token};
+use super::lexer::{
+    Token, {self},
+};
 use super::pool::Pool;
 use super::schema::Schema;
 use crate::params::{Arguments, Type, without_nulls};
