@@ -1,20 +1,35 @@
 //! The wiring: from a configuration to a running harness.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+use futures::future::join_all;
 use harness::Harness;
+use harness::model::Model;
 use harness::store::Store;
-use mcp_client::Servers;
+use mcp_client::{ServerEvent, Servers, ToolServers};
 use sha2::{Digest, Sha256};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::usage;
 use crate::config::Config;
+use crate::error::usage;
+use crate::state::BotState;
 
+const EVENTS_AT_ONCE: usize = 256;
+const RECORD_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+/// A started bot, with whatever must be closed when it stops.
 pub struct App {
-    pub harness: Arc<Harness>,
+    pub bot: Arc<BotState>,
+    /// None when recorded results stand in for the servers.
+    connections: Option<Connections>,
+}
+
+/// The live servers, and the task that audits their events.
+struct Connections {
+    servers: Arc<Servers>,
     recorder: JoinHandle<()>,
     closing: CancellationToken,
 }
@@ -22,37 +37,37 @@ pub struct App {
 impl App {
     /// Returns while the servers are still loading.
     pub async fn start(config: &Config) -> Result<Self> {
-        let model = config
-            .model()
-            .and_then(harness::model::connect)
-            .map_err(usage)?;
-        Self::with_model(config, model).await
+        Self::with_model(config, config.connect_model()?).await
     }
 
-    pub async fn with_model(
-        config: &Config,
-        model: Arc<dyn harness::model::Model>,
-    ) -> Result<Self> {
+    pub async fn with_model(config: &Config, model: Arc<dyn Model>) -> Result<Self> {
         let servers = Servers::start(config.servers.clone(), config.home()).map_err(usage)?;
-        Self::with_parts(config, model, servers).await
-    }
-
-    pub async fn with_parts(
-        config: &Config,
-        model: Arc<dyn harness::model::Model>,
-        servers: Arc<Servers>,
-    ) -> Result<Self> {
-        let (policy, database) = (
-            config.policy().map_err(usage)?,
-            config.database().map_err(usage)?,
-        );
-        let harness = Harness::new(Store::open(database).await?, servers, model, policy);
+        let mut app = Self::with_servers(config, model, servers.clone()).await?;
         let closing = CancellationToken::new();
-        let recorder = tokio::spawn(harness.clone().record_server_events(closing.clone()));
-        let app = Self {
-            harness,
+        let recorder = tokio::spawn(record_server_events(
+            app.bot.clone(),
+            servers.clone(),
+            closing.clone(),
+        ));
+        app.connections = Some(Connections {
+            servers,
             recorder,
             closing,
+        });
+        Ok(app)
+    }
+
+    pub async fn with_servers(
+        config: &Config,
+        model: Arc<dyn Model>,
+        servers: Arc<dyn ToolServers>,
+    ) -> Result<Self> {
+        let policy = config.policy().map_err(usage)?;
+        let store = Arc::new(Store::open(config.database().map_err(usage)?).await?);
+        let harness = Harness::new(store.clone(), servers, model, policy);
+        let app = Self {
+            bot: BotState::new(harness, store, config.bot_settings()),
+            connections: None,
         };
         app.record_config(config).await;
         Ok(app)
@@ -60,23 +75,11 @@ impl App {
 
     /// Records an event if the file, or the lock, differs from the one last used with this audit.
     pub async fn record_config(&self, config: &Config) {
-        let store = &self.harness.store;
         let record = async {
-            let lock = config.home().join(mcp_client::LOCK_FILE);
-            for (key, event, path) in [
-                ("config", "config_changed", &config.path),
-                ("lock", "lock_changed", &lock),
-            ] {
-                let digest = hex::encode(Sha256::digest(std::fs::read(path)?));
-                if store.setting(key).await?.as_ref() != Some(&digest)
-                    && store.set(key, &digest).await?
-                {
-                    store
-                        .record_event(event, "", &format!("sha256:{digest}"))
-                        .await?;
-                }
-            }
-            anyhow::Ok(())
+            let lock = std::fs::read(config.home().join(mcp_client::LOCK_FILE))?;
+            self.record_digest("config", "config_changed", config.text.as_bytes())
+                .await?;
+            self.record_digest("lock", "lock_changed", &lock).await
         };
         if let Err(error) = record.await {
             tracing::warn!("the configuration's digest was not recorded: {error:#}");
@@ -84,8 +87,75 @@ impl App {
     }
 
     pub async fn close(self) {
-        self.closing.cancel();
-        let _ = self.recorder.await;
-        tokio::join!(self.harness.servers.shutdown(), self.harness.store.close());
+        let store = self.bot.store();
+        match self.connections {
+            Some(Connections {
+                servers,
+                recorder,
+                closing,
+            }) => {
+                closing.cancel();
+                let _ = recorder.await;
+                tokio::join!(servers.shutdown(), store.close());
+            }
+            None => store.close().await,
+        }
+    }
+
+    async fn record_digest(&self, setting: &str, event: &str, content: &[u8]) -> Result<()> {
+        let store = self.bot.store();
+        let digest = hex::encode(Sha256::digest(content));
+        // Reading first spares a write at most starts.
+        let is_known = store.settings().get(setting).await?.as_ref() == Some(&digest);
+        if !is_known && store.settings().set(setting, &digest).await? {
+            store
+                .events()
+                .record(event, "", &format!("sha256:{digest}"))
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Records each change of a server's state. After `closing`, it finishes those that are waiting.
+async fn record_server_events(
+    bot: Arc<BotState>,
+    servers: Arc<Servers>,
+    closing: CancellationToken,
+) {
+    let mut events = servers.events();
+    let mut waiting = Vec::new();
+    loop {
+        tokio::select! {
+            biased;
+            1.. = events.recv_many(&mut waiting, EVENTS_AT_ONCE) => {}
+            () = closing.cancelled() => return,
+        }
+        join_all(
+            waiting
+                .drain(..)
+                .map(|event| record_server_event(&bot, event, &closing)),
+        )
+        .await;
+    }
+}
+
+async fn record_server_event(bot: &BotState, event: ServerEvent, closing: &CancellationToken) {
+    let detail = bot.policy().scrubber.text(event.detail);
+    while let Err(error) = bot
+        .store()
+        .events()
+        .record(event.kind, &event.server, &detail)
+        .await
+    {
+        let pause = tokio::time::sleep(RECORD_AGAIN_AFTER);
+        if closing.run_until_cancelled(pause).await.is_none() {
+            tracing::warn!(
+                "{} of {} was not recorded: {error:#}",
+                event.kind,
+                event.server
+            );
+            return;
+        }
     }
 }

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use harness::exchange::{Exchange, LookupStatus, Outcome, Platform};
-use harness::question::{Asker, Question, Standing, Terms};
-use harness::{Duty, Harness, Progress, Ticket};
+use harness::exchange::{Exchange, Outcome};
+use harness::platform::Platform;
+use harness::question::{Asker, Question, QuestionOptions, Standing};
+use harness::tools::LookupStatus;
+use harness::wording::Phrase;
+use harness::{Harness, Progress, Step, TakeoverScope, Ticket};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::audit::{export, tool_name};
+use crate::audit::export;
 use crate::render::{
     File, {self},
 };
@@ -28,10 +31,11 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(harness: Arc<Harness>, json: bool) -> Self {
         let leases = AbortOnDropHandle::new(tokio::spawn(
-            harness.clone().keep_leases(Duty::default(), drop),
+            harness.clone().keep_leases(TakeoverScope::default(), drop),
         ));
+        let conversation = format!("terminal:{:016x}", rand::random::<u64>());
         Self {
-            conversation: format!("terminal:{}", harness.owner),
+            conversation,
             harness,
             json,
             asked: 0,
@@ -88,7 +92,7 @@ impl Terminal {
             ..self.question(text)
         };
         question.conversation.clone_from(&question.origin);
-        (question.asker.channel, question.terms.opens) = (channel.into(), true);
+        (question.asker.channel, question.options.opens) = (channel.into(), true);
         let mut ticket = self
             .harness
             .ask(question)
@@ -115,9 +119,9 @@ impl Terminal {
             asker,
             conversation: self.conversation.clone(),
             text: text.trim().to_owned(),
-            terms: Terms {
+            options: QuestionOptions {
                 opens: self.asked == 0,
-                ..Terms::default()
+                ..QuestionOptions::default()
             },
             needs_reply: true,
             ..Question::default()
@@ -131,18 +135,21 @@ impl Terminal {
         let mut named = 0;
         loop {
             let progress = ticket.progress.borrow_and_update().clone();
-            let (Progress::Working(exchange) | Progress::Ended(exchange)) = &progress else {
-                bail!(self.harness.policy().wording.say("not_recorded", &[]));
+            let steps = match &progress {
+                Progress::Working(steps) => steps.clone(),
+                Progress::Ended(exchange) => exchange.lookups.iter().map(Step::of).collect(),
+                Progress::Stalled => {
+                    bail!(self.harness.policy().wording.say(Phrase::NotRecorded, &[]))
+                }
             };
-            for lookup in exchange
-                .lookups
+            for step in steps
                 .iter()
                 .skip(named)
-                .filter(|lookup| lookup.status != LookupStatus::Refused)
+                .filter(|step| step.status != LookupStatus::Refused)
             {
-                writeln!(stderr(), "… {}", render::inert(&tool_name(lookup)))?;
+                writeln!(stderr(), "… {}", render::inert(&step.tool.to_string()))?;
             }
-            named = exchange.lookups.len();
+            named = steps.len();
             if let Progress::Ended(exchange) = progress {
                 return Ok(exchange);
             }

@@ -1,30 +1,25 @@
-//! The admin's settings that can change while the bot runs.
+//! The admin's settings that the harness obeys. They can change while the bot runs.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::admit::access::Rule;
-use crate::admit::limits::Limits;
-use crate::model::Prices;
-use crate::offer::Offers;
+use crate::access::Rule;
+use crate::limits::{Budget, Limits};
 use crate::scrub::Scrubber;
-use crate::wording::Wording;
+use crate::wording::{Phrase, Wording, format_wait};
 
+/// One version of those settings. A running question keeps the version that it began with.
 pub struct Policy {
     pub timezone: TimeZone,
     pub instructions: String,
     pub rules: Vec<Rule>,
     pub limits: Limits,
     pub wording: Wording,
-    pub link_hosts: Vec<String>,
     /// Whom a refusal says to ask.
     pub contact: Option<String>,
-    pub admins: Vec<String>,
-    /// Where admins find the console, if it is served.
-    pub console_url: Option<String>,
-    pub prices: Option<Prices>,
     pub scrubber: Scrubber,
-    pub offers: Offers,
 }
 
 impl Policy {
@@ -37,11 +32,28 @@ impl Policy {
     }
 
     /// A phrase whose `{contact}` is whom to ask.
-    pub fn referral(&self, key: &'static str) -> String {
+    pub fn say_with_contact(&self, phrase: Phrase) -> String {
         let contact = self
             .contact
             .clone()
-            .unwrap_or_else(|| self.wording.say("an_admin", &[]));
-        self.wording.say(key, &[("contact", &contact)])
+            .unwrap_or_else(|| self.wording.say(Phrase::AnAdmin, &[]));
+        self.wording.say(phrase, &[("contact", &contact)])
+    }
+
+    /// Says that a budget is used up, and when it starts afresh.
+    pub(crate) fn say_spent(&self, budget: Budget) -> String {
+        self.wording.say(
+            budget.phrase(),
+            &[("wait", &format_wait(self.until_midnight()))],
+        )
+    }
+
+    fn until_midnight(&self) -> Duration {
+        let now = Timestamp::now();
+        let tomorrow = now.to_zoned_datetime(self.timezone.clone()).tomorrow();
+        match tomorrow.and_then(|day| day.start_of_day()) {
+            Ok(midnight) => midnight.timestamp().duration_since(now).unsigned_abs(),
+            Err(_) => Duration::ZERO,
+        }
     }
 }

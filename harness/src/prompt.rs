@@ -80,3 +80,13 @@ pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
     }
     message + question
 }
+
+/// An earlier answer as the model is shown it. Providers refuse an empty message.
+pub fn earlier_answer(answer: &str) -> String {
+    if answer.is_empty() {
+        "(Shown as a table or a chart.)"
+    } else {
+        answer
+    }
+    .to_owned()
+}

@@ -3,11 +3,14 @@
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::Platform;
+use crate::platform::Platform;
 
+/// The user that a schedule asks as.
+pub const SCHEDULE_USER: &str = "schedule";
 /// A private conversation ends after a pause this long.
 pub const IDLE: SignedDuration = SignedDuration::from_hours(1);
 
+/// A question that has yet to be recorded.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
     /// Names the message or command, so that a second delivery of it is known.
@@ -17,7 +20,7 @@ pub struct Question {
     pub text: String,
     /// What people wrote in the thread before.
     pub quoted: String,
-    pub terms: Terms,
+    pub options: QuestionOptions,
     /// The platform shows an error unless this gets a reply, even in a flood.
     pub needs_reply: bool,
     /// Where the reply goes. Only the adapter reads it.
@@ -55,12 +58,12 @@ pub enum Standing {
 
 /// How a question is to be handled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Terms {
+pub struct QuestionOptions {
     /// It starts its conversation, so there is no history to read.
     pub opens: bool,
     /// Its conversation ends after [`IDLE`].
     pub ends_when_idle: bool,
-    /// A schedule asked it: it has no per-user limit, and a failed lookup withholds the report.
+    /// A schedule asked it, so a failed lookup withholds the report.
     pub scheduled: bool,
     /// How many files came with it. None can be read.
     pub attachments: usize,
@@ -69,12 +72,37 @@ pub struct Terms {
 impl Asker {
     /// Whose allowance this question counts against.
     pub fn key(&self) -> String {
-        format!("{}:{}", self.platform, self.user)
+        allowance_key(self.platform, &self.user)
+    }
+
+    pub fn has_own_limits(&self) -> bool {
+        has_own_limits(self.platform, &self.user)
     }
 }
 
-impl Terms {
-    pub fn limits_user(&self, asker: &Asker) -> bool {
-        !self.scheduled && asker.platform != Platform::Terminal
+impl QuestionOptions {
+    /// The pause that ends its conversation, if any does.
+    pub fn idle_limit(&self) -> Option<SignedDuration> {
+        self.ends_when_idle.then_some(IDLE)
     }
+}
+
+/// The name under which one user's rate and tokens are stored.
+pub fn allowance_key(platform: Platform, user: &str) -> String {
+    format!("{platform}:{user}")
+}
+
+/// Whether the per-user limits apply to the user with this [`allowance_key`].
+pub fn key_has_own_limits(key: &str) -> bool {
+    let Some((platform, user)) = key.split_once(':') else {
+        return false;
+    };
+    platform
+        .parse()
+        .is_ok_and(|platform| has_own_limits(platform, user))
+}
+
+/// The terminal and the schedules are the admin's own, so only the team's budget limits them.
+fn has_own_limits(platform: Platform, user: &str) -> bool {
+    platform != Platform::Terminal && user != SCHEDULE_USER
 }

@@ -6,7 +6,9 @@ use std::env;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use mcp_client::{LOCK_FILE, Login, ServerConfig, Servers, Tool, ToolState};
+use mcp_client::{
+    Identity, LOCK_FILE, Login, Permit, ServerConfig, Servers, Tool, ToolServers, ToolState,
+};
 use serde_json::{Value, json};
 
 const NAME: &str = "suite";
@@ -70,7 +72,12 @@ async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyho
     for tool in &offered {
         if let Some(arguments) = arguments(tool, context, &lock["servers"][NAME]["tools"]) {
             servers
-                .call(servers.permit(&offered, &tool.alias, &arguments)?)
+                .call(Permit::issue(
+                    &servers.catalog(),
+                    tool,
+                    &arguments,
+                    Identity::default(),
+                )?)
                 .await?;
         }
     }

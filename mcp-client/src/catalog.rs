@@ -7,12 +7,13 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::allowlist::Allowlist;
 use crate::definition::{Definition, Listing};
 use crate::lock::Pins;
-use crate::policy::Policy;
 use crate::schema::{
     Checker, {self},
 };
+use crate::tool_id::ToolId;
 
 const MAX_ALIAS: usize = 64;
 const MAX_NAME: usize = 256;
@@ -63,8 +64,10 @@ pub struct Tool {
     pub(crate) output: Checker,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+/// Whether a tool may be offered, or why not.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ToolState {
     Approved,
     NotAllowed,
@@ -75,12 +78,28 @@ pub enum ToolState {
     Invalid,
 }
 
+impl Catalog {
+    pub fn tool(&self, id: &ToolId) -> Option<&Arc<Tool>> {
+        self.tools
+            .iter()
+            .find(|tool| tool.name == id.name && tool.server == id.server)
+    }
+
+    pub fn tools_of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.tools.iter().filter(move |tool| tool.server == server)
+    }
+}
+
 impl Tool {
+    pub fn id(&self) -> ToolId {
+        ToolId::new(&self.server, &self.name)
+    }
+
     /// Whether anything says that it only reads. A tool that writes may show no sign of it.
     pub fn shows_reading(&self) -> bool {
         self.live
             .as_ref()
-            .is_some_and(|live| crate::policy::shows_reading(&self.name, live))
+            .is_some_and(|live| crate::allowlist::shows_reading(&self.name, live))
     }
 
     /// Whether it waits for an admin: it is new, or askers had it and now do not.
@@ -89,24 +108,10 @@ impl Tool {
     }
 }
 
-impl ToolState {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Approved => "approved",
-            Self::NotAllowed => "not_allowed",
-            Self::Writes => "writes",
-            Self::New => "new",
-            Self::Changed => "changed",
-            Self::Missing => "missing",
-            Self::Invalid => "invalid",
-        }
-    }
-}
-
 /// One server's tools. Without a listing the server is down, and its pins stand in for one.
 pub(crate) fn assess(
     server: &str,
-    policy: &Policy,
+    allowlist: &Allowlist,
     pins: &Pins,
     listing: Option<&Listing>,
 ) -> Vec<Arc<Tool>> {
@@ -118,7 +123,7 @@ pub(crate) fn assess(
             Some(listing) => listing.tools.get(name).map_or(&[][..], Vec::as_slice),
             None => pin.map_or(&[][..], std::slice::from_ref),
         };
-        let (state, reason, unreviewed) = judge(policy, name, pin, live);
+        let (state, reason, unreviewed) = judge(allowlist, name, pin, live);
         let blank = Definition::default();
         let shown = pin.or(live.first()).unwrap_or(&blank);
         Arc::new(Tool {
@@ -129,8 +134,8 @@ pub(crate) fn assess(
             input_schema: schema::portable(&shown.input_schema),
             state,
             reason,
-            pinned: policy.allows(name)
-                && pin.is_some_and(|pin| policy.sign_of_writing(name, pin).is_none()),
+            pinned: allowlist.allows(name)
+                && pin.is_some_and(|pin| allowlist.sign_of_writing(name, pin).is_none()),
             pin: pin.cloned(),
             live: live.first().cloned(),
             unreviewed,
@@ -142,13 +147,13 @@ pub(crate) fn assess(
 }
 
 fn judge(
-    policy: &Policy,
+    allowlist: &Allowlist,
     name: &str,
     pin: Option<&Definition>,
     live: &[Definition],
 ) -> (ToolState, String, Vec<String>) {
     let verdict = |state, reason: &str| (state, reason.to_owned(), Vec::new());
-    if !policy.allows(name) {
+    if !allowlist.allows(name) {
         return verdict(ToolState::NotAllowed, "nothing in `allow` matches it");
     }
     let live = match live {
@@ -166,7 +171,7 @@ fn judge(
             );
         }
     };
-    if let Some(sign) = policy.sign_of_writing(name, live) {
+    if let Some(sign) = allowlist.sign_of_writing(name, live) {
         return verdict(ToolState::Writes, &sign);
     }
     // A pin was checked for faults when it was approved.
@@ -174,7 +179,7 @@ fn judge(
         return verdict(ToolState::Approved, "it matches the lock");
     }
     if let Some(added) = pin
-        .filter(|_| policy.keep_on_change)
+        .filter(|_| allowlist.keep_on_change)
         .and_then(|pin| pin.harmless_additions(live))
     {
         return (
@@ -222,7 +227,7 @@ fn alias(server: &str, name: &str) -> String {
         .chars()
         .map(|c| if is_safe(c) { c } else { '_' })
         .take(MAX_ALIAS - DIGEST_DIGITS - 1);
-    let digest = hex::encode(Sha256::digest(format!("{server}/{name}")));
+    let digest = hex::encode(Sha256::digest(ToolId::new(server, name).to_string()));
     format!(
         "{}_{}",
         likeness.collect::<String>(),

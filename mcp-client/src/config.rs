@@ -11,8 +11,6 @@ use serde::Deserialize;
 use settings::{duration, optional_duration};
 use url::Url;
 
-use crate::oauth::OAuthConfig;
-
 const PROTOCOL_HEADERS: [&str; 5] = [
     "accept",
     "content-type",
@@ -55,6 +53,34 @@ pub enum OnChange {
 pub enum Record {
     Full,
     Metadata,
+}
+
+/// A server's `oauth` table.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct OAuthConfig {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// PEM text, in place of a secret.
+    pub private_key: Option<String>,
+    pub algorithm: Algorithm,
+    pub client_metadata_url: Option<String>,
+    /// Sign in through a browser although the client has a secret.
+    pub login: bool,
+    pub port: Option<u16>,
+    pub scopes: Vec<String>,
+    pub issuer: Option<String>,
+    pub private_network: bool,
+}
+
+/// How a private key signs.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Algorithm {
+    #[default]
+    Rs256,
+    Es256,
+    Es384,
 }
 
 impl ServerConfig {

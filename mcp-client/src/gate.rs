@@ -7,11 +7,20 @@ use serde_json::Value;
 use crate::catalog::{Catalog, Tool, ToolState};
 use crate::schema::Object;
 
-/// Leave to make one call. Its fields are private, so only the gate makes one.
+/// Permission to make one call for one person. Its fields are private, so only the gate can make one.
 #[derive(Debug)]
 pub struct Permit {
     tool: Arc<Tool>,
     arguments: Object,
+    caller: Identity,
+}
+
+/// The person for whom a call is made, as their chat platform vouches for them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub platform: String,
+    pub id: String,
+    pub groups: Vec<String>,
 }
 
 /// Why a call never left the host, worded for the model.
@@ -30,20 +39,21 @@ impl Permit {
         &self.tool
     }
 
-    pub(crate) fn arguments(&self) -> &Object {
+    pub fn arguments(&self) -> &Object {
         &self.arguments
     }
 
-    pub(crate) fn issue(
+    pub fn caller(&self) -> &Identity {
+        &self.caller
+    }
+
+    /// The gate. `tool` is as it was offered to the caller, and `catalog` is as it is now.
+    pub fn issue(
         catalog: &Catalog,
-        offered: &[Arc<Tool>],
-        alias: &str,
+        tool: &Arc<Tool>,
         arguments: &Value,
+        caller: Identity,
     ) -> Result<Self, Refusal> {
-        let tool = offered
-            .iter()
-            .find(|tool| tool.alias == alias)
-            .ok_or(Refusal::Unknown)?;
         let arguments = match arguments {
             Value::Null => Object::new(),
             Value::Object(arguments) => arguments.clone(),
@@ -52,6 +62,7 @@ impl Permit {
         let mut permit = Self {
             tool: tool.clone(),
             arguments,
+            caller,
         };
         permit.confirm(catalog)?;
         if let Err(refusal) = permit.validate() {
@@ -79,9 +90,7 @@ impl Permit {
     pub(crate) fn confirm(&self, catalog: &Catalog) -> Result<(), Refusal> {
         let offered = &self.tool;
         let current = catalog
-            .tools
-            .iter()
-            .find(|tool| tool.name == offered.name && tool.server == offered.server)
+            .tool(&offered.id())
             .filter(|tool| tool.state == ToolState::Approved)
             .filter(|tool| Arc::ptr_eq(tool, offered) || tool.pin == offered.pin)
             .ok_or(Refusal::Held)?;

@@ -4,16 +4,17 @@
 //! - The model is shown definitions and instructions from the lock, never from a live listing.
 //! - A server's state comes from connection events, and its cause is in the host's words.
 
-mod board;
+mod allowlist;
 mod catalog;
 mod config;
 mod definition;
-mod dressed;
+mod error_detection;
 mod failure;
 mod gate;
 mod lock;
+mod login;
 mod oauth;
-mod policy;
+mod registry;
 mod result;
 mod review;
 mod schema;
@@ -21,13 +22,17 @@ mod server;
 mod servers;
 #[cfg(test)]
 mod tests;
+mod tool_id;
+mod tool_servers;
 
-pub use board::Event;
 pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
 pub use config::ServerConfig;
-pub use gate::{Permit, Refusal};
+pub use gate::{Identity, Permit, Refusal};
 pub use lock::LOCK_FILE;
-pub use oauth::{Consent, Login};
+pub use login::{Consent, Login};
+pub use registry::ServerEvent;
 pub use result::{CallError, CallErrorKind, Output};
 pub use review::Change;
-pub use servers::{Replay, Servers};
+pub use servers::{Servers, pinned_catalog};
+pub use tool_id::ToolId;
+pub use tool_servers::ToolServers;

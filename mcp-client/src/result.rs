@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::catalog::Tool;
-use crate::dressed::Detector;
+use crate::error_detection::ErrorDetector;
 use crate::failure::Failure;
 use crate::schema::Object;
 
@@ -67,7 +67,7 @@ pub(crate) fn interpret(
     mut result: Value,
     tool: &Tool,
     arguments: &Object,
-    detector: &Detector,
+    detector: &ErrorDetector,
 ) -> Result<Output, CallError> {
     let malformed = |message: &str| Err(CallError::new(CallErrorKind::Malformed, message));
     if result["resultType"]

@@ -45,7 +45,7 @@ impl Change {
         (wanted != tool.pin.as_ref()).then(|| Self {
             server: tool.server.clone(),
             tool: Some(tool.name.clone()),
-            title: visible(&format!("{}/{}: {what}", tool.server, tool.name)),
+            title: visible(&format!("{}: {what}", tool.id())),
             diff: tool.diff().unwrap_or_default(),
             edit: Edit::Tool(tool.name.clone(), wanted.cloned().map(Box::new)),
         })

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use async_trait::async_trait;
 use futures::future::join_all;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::mpsc::{
     UnboundedReceiver, {self},
 };
@@ -16,16 +16,17 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::board::{Board, Event};
-use crate::catalog::{Catalog, Tool};
+use crate::catalog::Catalog;
 use crate::config::ServerConfig;
 use crate::definition::Listing;
 use crate::failure::Failure;
-use crate::gate::{Permit, Refusal};
+use crate::gate::Permit;
 use crate::lock::{LOCK_FILE, Lock};
+use crate::registry::{ServerEvent, ServerRegistry};
 use crate::result::{CallError, Output};
 use crate::review::Change;
 use crate::server::Server;
+use crate::tool_servers::ToolServers;
 
 const LOCK_POLL: Duration = Duration::from_secs(1);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
@@ -33,15 +34,12 @@ const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
 const BRIEF_WAIT: Duration = Duration::from_secs(3);
 const LONG_WAIT: Duration = Duration::from_secs(10);
 
-/// Stands in for every server: the result of a call to this tool with these arguments.
-pub type Replay = Box<dyn Fn(&Tool, &Value) -> Result<Output, CallError> + Send + Sync>;
-
+/// The live connections to every configured server.
 pub struct Servers {
-    replay: Option<Replay>,
     home: PathBuf,
     servers: BTreeMap<String, Arc<Server>>,
-    board: Arc<Mutex<Board>>,
-    events: Mutex<Option<UnboundedReceiver<Event>>>,
+    registry: Arc<Mutex<ServerRegistry>>,
+    events: Mutex<Option<UnboundedReceiver<ServerEvent>>>,
     stop: CancellationToken,
     tasks: TaskTracker,
 }
@@ -69,108 +67,27 @@ impl Servers {
         Self::with_lock(configs, home, Ok(lock))
     }
 
-    /// Connects to nothing. The lock's tools are on offer, and a call that passes the gate goes to `replay`.
-    pub fn replaying(
-        configs: &BTreeMap<String, ServerConfig>,
-        home: &Path,
-        replay: Replay,
-    ) -> anyhow::Result<Arc<Self>> {
-        let lock = Lock::read(home)?;
-        let mut board = Board::new(lock.clone(), mpsc::unbounded_channel().0);
-        for (name, config) in configs {
-            board.add(name, config)?;
-            let pins = lock.servers.get(name).cloned().unwrap_or_default();
-            let tools = pins
-                .tools
-                .into_iter()
-                .map(|(name, pin)| (name, vec![pin]))
-                .collect();
-            board.listed(
-                name,
-                Listing {
-                    instructions: pins.instructions,
-                    tools,
-                },
-            );
-        }
-        Ok(Arc::new(Self {
-            replay: Some(replay),
-            home: home.into(),
-            servers: BTreeMap::new(),
-            board: Arc::new(Mutex::new(board)),
-            events: Mutex::default(),
-            stop: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-        }))
-    }
-
-    /// The catalog, once every server has loaded and those that are down have had another try.
-    pub async fn for_question(&self) -> Arc<Catalog> {
-        let catalog = self.catalog();
-        let none_is_up = catalog.servers.iter().all(|status| status.down.is_some());
-        let down = catalog
-            .servers
-            .iter()
-            .filter(|status| status.down.is_some());
-        join_all(down.map(|status| {
-            let patience = if status.required || none_is_up {
-                LONG_WAIT
-            } else {
-                BRIEF_WAIT
-            };
-            self.servers[&status.name].prompt(patience)
-        }))
-        .await;
-        self.catalog()
-    }
-
-    /// The same `Arc` until something changes.
-    pub fn catalog(&self) -> Arc<Catalog> {
-        self.board.lock().catalog()
-    }
-
     /// Every event since the start. Only the first caller gets them.
-    pub fn events(&self) -> UnboundedReceiver<Event> {
+    pub fn events(&self) -> UnboundedReceiver<ServerEvent> {
         self.events
             .lock()
             .take()
             .unwrap_or_else(|| mpsc::unbounded_channel().1)
     }
 
-    /// The gate. `offered` is what this asker may use here.
-    pub fn permit(
-        &self,
-        offered: &[Arc<Tool>],
-        alias: &str,
-        arguments: &Value,
-    ) -> Result<Permit, Refusal> {
-        Permit::issue(&self.catalog(), offered, alias, arguments)
-    }
-
-    /// Makes the call. Dropping the future cancels it at the server.
-    pub async fn call(&self, permit: Permit) -> Result<Output, CallError> {
-        if let Some(replay) = &self.replay {
-            return replay(permit.tool(), &permit.arguments().clone().into());
-        }
-        self.servers
-            .get(&permit.tool().server)
-            .ok_or(Failure::Closed)?
-            .call(permit)
-            .await
-    }
-
     /// How the servers that are up differ from the lock.
     pub fn changes(&self) -> Vec<Change> {
-        self.board.lock().changes()
+        self.registry.lock().changes()
     }
 
     /// Writes the lock with these changes, and starts to use it.
     pub fn approve(&self, changes: &[Change]) -> anyhow::Result<()> {
         // Someone else may have approved something while these were being read.
-        let mut lock = Lock::read(&self.home).unwrap_or_else(|_| self.board.lock().lock().clone());
+        let mut lock =
+            Lock::read(&self.home).unwrap_or_else(|_| self.registry.lock().lock().clone());
         changes.iter().for_each(|change| change.apply(&mut lock));
         lock.write(&self.home)?;
-        self.board.lock().relock(lock);
+        self.registry.lock().relock(lock);
         Ok(())
     }
 
@@ -190,7 +107,7 @@ impl Servers {
     ) -> anyhow::Result<Arc<Self>> {
         let home = std::path::absolute(home.join("."))?;
         let (sender, events) = mpsc::unbounded_channel();
-        let board = Arc::new(Mutex::new(Board::new(
+        let registry = Arc::new(Mutex::new(ServerRegistry::new(
             lock.as_ref().cloned().unwrap_or_default(),
             sender,
         )));
@@ -201,8 +118,8 @@ impl Servers {
                     is_server_name(&name),
                     "a name has up to 40 letters, digits, - and _, a letter first"
                 );
-                board.lock().add(&name, &config)?;
-                Server::new(&name, config, &home, board.clone())
+                registry.lock().add(&name, &config)?;
+                Server::new(&name, config, &home, registry.clone())
             };
             let server = prepare().with_context(|| format!("[servers.{name}]"))?;
             servers.insert(name, Arc::new(server));
@@ -215,19 +132,52 @@ impl Servers {
         }
         let follower = follow_lock(
             home.clone(),
-            board.clone(),
+            registry.clone(),
             servers.values().cloned().collect(),
         );
         tokio::spawn(stop.clone().run_until_cancelled_owned(follower));
         Ok(Arc::new(Self {
-            replay: None,
             home,
             servers,
-            board,
+            registry,
             events: Mutex::new(Some(events)),
             stop,
             tasks,
         }))
+    }
+}
+
+#[async_trait]
+impl ToolServers for Servers {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.registry.lock().catalog()
+    }
+
+    async fn for_question(&self) -> Arc<Catalog> {
+        let catalog = self.catalog();
+        let none_is_up = catalog.servers.iter().all(|status| status.down.is_some());
+        let down = catalog
+            .servers
+            .iter()
+            .filter(|status| status.down.is_some());
+        join_all(down.map(|status| {
+            let patience = if status.required || none_is_up {
+                LONG_WAIT
+            } else {
+                BRIEF_WAIT
+            };
+            self.servers[&status.name].wait_until_tried(patience)
+        }))
+        .await;
+        self.catalog()
+    }
+
+    async fn call(&self, permit: Permit) -> Result<Output, CallError> {
+        let server = self
+            .servers
+            .get(&permit.tool().server)
+            .ok_or(Failure::Closed)?;
+        server.call(permit).await
     }
 }
 
@@ -237,7 +187,37 @@ impl Drop for Servers {
     }
 }
 
-async fn follow_lock(home: PathBuf, board: Arc<Mutex<Board>>, servers: Vec<Arc<Server>>) {
+/// The catalog as it would be if each server listed just what the lock holds. Nothing is contacted.
+pub fn pinned_catalog(
+    configs: &BTreeMap<String, ServerConfig>,
+    home: &Path,
+) -> anyhow::Result<Arc<Catalog>> {
+    let lock = Lock::read(home)?;
+    let mut registry = ServerRegistry::new(lock.clone(), mpsc::unbounded_channel().0);
+    for (name, config) in configs {
+        registry.add(name, config)?;
+        let pins = lock.servers.get(name).cloned().unwrap_or_default();
+        let tools = pins
+            .tools
+            .into_iter()
+            .map(|(name, pin)| (name, vec![pin]))
+            .collect();
+        registry.listed(
+            name,
+            Listing {
+                instructions: pins.instructions,
+                tools,
+            },
+        );
+    }
+    Ok(registry.catalog())
+}
+
+async fn follow_lock(
+    home: PathBuf,
+    registry: Arc<Mutex<ServerRegistry>>,
+    servers: Vec<Arc<Server>>,
+) {
     let mut seen = None;
     loop {
         sleep(LOCK_POLL).await;
@@ -249,7 +229,7 @@ async fn follow_lock(home: PathBuf, board: Arc<Mutex<Board>>, servers: Vec<Arc<S
         if std::mem::replace(&mut seen, stamp) == stamp {
             continue;
         }
-        if Lock::read(&home).is_ok_and(|lock| lock != *board.lock().lock()) {
+        if Lock::read(&home).is_ok_and(|lock| lock != *registry.lock().lock()) {
             // The admin may have approved a definition that this process has yet to see.
             let _ = timeout(
                 LOCK_POLL,
@@ -258,7 +238,7 @@ async fn follow_lock(home: PathBuf, board: Arc<Mutex<Board>>, servers: Vec<Arc<S
             .await;
         }
         match Lock::read(&home) {
-            Ok(lock) => board.lock().relock(lock),
+            Ok(lock) => registry.lock().relock(lock),
             Err(error) => tracing::warn!("keeping the last good lock: {error:#}"),
         }
     }

@@ -5,8 +5,7 @@
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
-use harness::evidence::Evidence;
-use harness::exchange::Lookup;
+use harness::evidence::{Evidence, ToolResult};
 use serde_json::json;
 
 const STAMP: &str = "[Monday 2026-03-02 11:50, week 2026-W10, Europe/London. Asked by Alice]";
@@ -66,11 +65,12 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn report(name: &str, result: String) {
-    let lookup = Lookup {
-        server: "lunch".into(),
-        arguments: json!({"order_id": "ORD-004417"}),
-        result,
-        ..Lookup::default()
+    let arguments = json!({"order_id": "ORD-004417"});
+    let found = ToolResult {
+        tool: "find_order",
+        arguments: &arguments,
+        text: &result,
+        structured: None,
     };
     let (mut times, began) = (Vec::new(), Instant::now());
     while times.len() < 5 || began.elapsed() < Duration::from_millis(500) {
@@ -78,15 +78,12 @@ fn report(name: &str, result: String) {
         let mut evidence = Evidence::default();
         evidence.given(STAMP);
         evidence.given("Where is order ORD-004417?");
-        std::hint::black_box((evidence.add(&lookup).text, evidence.check(ANSWER)));
+        std::hint::black_box((evidence.add(found).text, evidence.check(ANSWER)));
         drop(evidence);
         times.push(started.elapsed());
     }
     times.sort();
-    let (bytes, median) = (
-        lookup.result.len(),
-        times[times.len() / 2].as_secs_f64() * 1e3,
-    );
+    let (bytes, median) = (result.len(), times[times.len() / 2].as_secs_f64() * 1e3);
     println!(
         "{name:<8} {bytes:>10} {median:>10.3} {:>10.1}",
         median * 1e6 / bytes as f64

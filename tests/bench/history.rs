@@ -4,15 +4,18 @@
 use std::path::Path;
 
 use doubles::{Order, block_on, lunch};
-use harness::exchange::{
-    Exchange, Lookup, LookupStatus, Notice, NoticeKind, Outcome, Platform, Tokens,
-};
+use harness::exchange::{Exchange, Outcome};
+use harness::model::Tokens;
+use harness::notice::{Notice, NoticeKind};
+use harness::platform::Platform;
 use harness::store::journal::{Entry, GENESIS};
 use harness::store::record::{Record, new_salt};
-use harness::store::review::Pace;
-use harness::store::sql::{Field, stored_time};
+use harness::store::search::Pace;
+use harness::store::sql::{SqlValue, stored_time};
 use harness::store::{Database, Store};
+use harness::tools::{Lookup, LookupStatus, ToolRef};
 use jiff::{SignedDuration, Timestamp};
+use mcp_client::ToolId;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params, params_from_iter};
 
@@ -50,7 +53,7 @@ pub fn fill(file: &Path, count: usize, days: usize) -> anyhow::Result<()> {
     drop(store);
     block_on(async {
         let store = open().await?;
-        store.catch_up(Pace::Alone).await?;
+        store.search().catch_up(Pace::Alone).await?;
         store.close().await;
         Ok(())
     })
@@ -60,14 +63,14 @@ fn exchange(number: usize, asked_at: Timestamp) -> Exchange {
     let (order, noise) = (Order::new(number), number.wrapping_mul(2_654_435_761) >> 7);
     let (person, channel) = (noise % 199, noise / 199 % CHANNELS.len());
     let lookup = Lookup {
-        server: "lunch".into(),
-        tool: "find_order".into(),
-        arguments: serde_json::json!({"order_id": order.id}),
         status: LookupStatus::Ok,
         started_at: asked_at,
         duration_ms: 40,
         result: lunch::record(&order.id, 10),
-        ..Lookup::default()
+        ..Lookup::new(
+            ToolRef::Server(ToolId::new("lunch", "find_order")),
+            serde_json::json!({"order_id": order.id}),
+        )
     };
     let failed = noise.is_multiple_of(41);
     let notice = noise.is_multiple_of(23).then(|| Notice {
@@ -134,8 +137,8 @@ fn insert(store: &Connection, records: &[Record; 2]) -> rusqlite::Result<()> {
     );
     let values = cells.iter().map(|(_, field)| {
         rusqlite::types::ToSqlOutput::Borrowed(match field {
-            Field::Int(Some(number)) => ValueRef::Integer(*number),
-            Field::Text(Some(text)) => text.as_str().into(),
+            SqlValue::Int(Some(number)) => ValueRef::Integer(*number),
+            SqlValue::Text(Some(text)) => text.as_str().into(),
             _ => ValueRef::Null,
         })
     });

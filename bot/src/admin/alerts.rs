@@ -5,16 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use harness::Event;
+use harness::platform::PlatformId;
 use harness::store::Database;
-use harness::{Happening, Harness};
+use harness::store::allowances::Spending;
 use jiff::Timestamp;
 use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
-use crate::adapter::{
+use crate::chat::adapter::{
     Adapter, {self},
 };
 use crate::config::AdminConfig;
+use crate::state::BotState;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const NEARLY_PERCENT: i64 = 80;
@@ -22,7 +25,7 @@ const MOST_NAMED: usize = 20;
 const REMEMBERED_RATINGS: usize = 256;
 
 pub struct Alerts {
-    harness: Arc<Harness>,
+    bot: Arc<BotState>,
     channel: Option<(Arc<dyn Adapter>, String)>,
     /// How long a server is down before it is news.
     patience: Duration,
@@ -34,14 +37,17 @@ pub struct Alerts {
 impl Alerts {
     pub fn new(
         admin: Option<&AdminConfig>,
-        harness: Arc<Harness>,
+        bot: Arc<BotState>,
         adapters: &[Arc<dyn Adapter>],
     ) -> Result<Self> {
-        let reach = |channel: &String| {
-            let adapter = adapter::for_channel(adapters, channel)
-                .map(|adapter| (adapter.clone(), channel.clone()));
+        let reach = |channel: &PlatformId| {
+            let adapter = adapter::for_platform(adapters, channel.platform)
+                .map(|adapter| (adapter.clone(), channel.id.clone()));
             adapter.with_context(|| {
-                format!("[admin] channel {channel:?} is not a channel id of a configured platform")
+                format!(
+                    "[admin] channel {:?} is not a channel id of a configured platform",
+                    channel.id
+                )
             })
         };
         let channel = admin
@@ -52,7 +58,7 @@ impl Alerts {
             admin.alert_after
         });
         Ok(Self {
-            harness,
+            bot,
             channel,
             patience,
             states: HashMap::new(),
@@ -60,14 +66,14 @@ impl Alerts {
         })
     }
 
-    pub async fn watch(mut self, mut happenings: Receiver<Happening>) -> Result<()> {
+    pub async fn watch(mut self, mut events: Receiver<Event>) -> Result<()> {
         let mut ticks = interval_at(Instant::now() + CHECK_INTERVAL, CHECK_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 _ = ticks.tick() => self.check().await,
-                happening = happenings.recv() => {
-                    if let Ok(Happening::Rated { id, helpful: false }) = happening {
+                event = events.recv() => {
+                    if let Ok(Event::Rated { id, helpful: false }) = event {
                         self.unhelpful(id);
                     }
                 }
@@ -84,7 +90,7 @@ impl Alerts {
     }
 
     async fn check_servers(&mut self) {
-        let catalog = self.harness.servers.catalog();
+        let catalog = self.bot.harness().catalog();
         for server in &catalog.servers {
             let (name, topic) = (&server.name, format!("server:{}", server.name));
             let lasted = Timestamp::now().duration_since(server.since).unsigned_abs();
@@ -106,13 +112,7 @@ impl Alerts {
                 .iter()
                 .filter(|tool| tool.server == *name && tool.is_held());
             let held: Vec<_> = held
-                .map(|tool| {
-                    format!(
-                        "`{}` ({})",
-                        tool.name.replace('`', "'"),
-                        tool.state.as_str()
-                    )
-                })
+                .map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state))
                 .collect();
             let news = match held.len() {
                 0 => format!("No tool of **{name}** is held any more."),
@@ -128,15 +128,19 @@ impl Alerts {
     }
 
     async fn check_budgets(&mut self) -> Result<()> {
-        let policy = self.harness.policy();
+        let policy = self.bot.policy();
         let (today, limits) = (policy.today(), &policy.limits);
         let nearly = |budget: i64| budget.saturating_mul(NEARLY_PERCENT) / 100;
-        let (total, askers) = self
-            .harness
-            .store
+        let Spending {
+            by_everyone,
+            askers_at_mark: askers,
+        } = self
+            .bot
+            .store()
+            .allowances()
             .spending(&today, nearly(limits.daily_tokens_per_user))
             .await?;
-        if total >= nearly(limits.daily_tokens) {
+        if by_everyone >= nearly(limits.daily_tokens) {
             let news = format!(
                 "Over {NEARLY_PERCENT}% of today's token budget, `daily_tokens`, is spent."
             );
@@ -153,7 +157,7 @@ impl Alerts {
     }
 
     async fn check_disk(&mut self) {
-        let Database::Sqlite(path) = &self.harness.store.database else {
+        let Database::Sqlite(path) = self.bot.store().database() else {
             return;
         };
         let Ok(disk) = rustix::fs::statvfs(path) else {
@@ -178,9 +182,9 @@ impl Alerts {
     }
 
     async fn post_head(&mut self) -> Result<()> {
-        let today = self.harness.policy().today();
+        let today = self.bot.policy().today();
         if self.states.get("head") != Some(&today) {
-            let head = self.harness.store.head().await?;
+            let head = self.bot.store().chain().head().await?;
             let news = format!(
                 "The audit's head on {today}, for `onlooker audit verify --head`: `{head}`"
             );
@@ -210,11 +214,11 @@ impl Alerts {
         {
             return;
         }
-        let store = &self.harness.store;
+        let store = self.bot.store();
         let is_news = async {
             anyhow::Ok(
-                store.setting(&name).await?.unwrap_or_default() != state
-                    && store.set(&name, state).await?,
+                store.settings().get(&name).await?.unwrap_or_default() != state
+                    && store.settings().set(&name, state).await?,
             )
         };
         if is_news.await.unwrap_or(!state.is_empty()) {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use harness::exchange::{Exchange, Lookup, LookupStatus};
-use harness::{Happening, Harness};
+use harness::Event;
+use harness::exchange::Exchange;
+use harness::tools::{Lookup, LookupStatus};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -12,7 +13,8 @@ use prometheus_client::registry::{Metric, Registry};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::adapter::Adapter;
+use crate::chat::adapter::Adapter;
+use crate::state::BotState;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -102,35 +104,31 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub async fn follow(&self, mut happenings: Receiver<Happening>) {
+    pub async fn follow(&self, mut events: Receiver<Event>) {
         loop {
-            match happenings.recv().await {
-                Ok(Happening::Ended(exchange)) => self.count(&exchange),
-                Ok(Happening::Rated { helpful, .. }) => {
+            match events.recv().await {
+                Ok(Event::Ended(exchange)) => self.count(&exchange),
+                Ok(Event::Rated { helpful, .. }) => {
                     self.ratings
                         .get_or_create(&vec![("helpful", helpful.to_string())])
                         .inc();
                 }
                 Err(RecvError::Closed) => return,
-                Ok(_) | Err(RecvError::Lagged(_)) => {}
+                Err(RecvError::Lagged(_)) => {}
             }
         }
     }
 
-    pub fn encode(
-        &self,
-        harness: &Harness,
-        adapters: &[Arc<dyn Adapter>],
-    ) -> anyhow::Result<String> {
+    pub fn encode(&self, bot: &BotState, adapters: &[Arc<dyn Adapter>]) -> anyhow::Result<String> {
         self.open_questions
-            .set(harness.open_questions().try_into()?);
+            .set(bot.harness().open_questions().try_into()?);
         self.tasks.set(
             tokio::runtime::Handle::current()
                 .metrics()
                 .num_alive_tasks()
                 .try_into()?,
         );
-        let catalog = harness.servers.catalog();
+        let catalog = bot.harness().catalog();
         for server in &catalog.servers {
             let labels = vec![("server", server.name.clone())];
             let held = catalog
@@ -181,30 +179,34 @@ impl Metrics {
                 .inc();
         }
         for lookup in &exchange.lookups {
-            // With no server, the name may be the model's invention. The encoder does not escape.
-            let tool = if lookup.server.is_empty() {
-                String::new()
-            } else {
-                lookup.tool.replace(['"', '\\'], "_")
-            };
-            let server = ("server", lookup.server.clone());
-            self.lookups
-                .get_or_create(&vec![
-                    server.clone(),
-                    ("tool", tool),
-                    ("result", result(lookup).into()),
-                ])
-                .inc();
-            if !lookup.server.is_empty() && lookup.status != LookupStatus::Refused {
-                self.lookup_seconds
-                    .get_or_create(&vec![server])
-                    .observe(lookup.duration_ms as f64 / 1000.0);
-            }
+            self.count_lookup(lookup);
+        }
+    }
+
+    fn count_lookup(&self, lookup: &Lookup) {
+        // Only a server's tool is named, since another name may be the model's invention.
+        let tool = lookup.tool.on_server();
+        // The encoder does not escape.
+        let name = tool
+            .map(|tool| tool.name.replace(['"', '\\'], "_"))
+            .unwrap_or_default();
+        let server = ("server", lookup.tool.server_column().to_owned());
+        self.lookups
+            .get_or_create(&vec![
+                server.clone(),
+                ("tool", name),
+                ("result", result(lookup).into()),
+            ])
+            .inc();
+        if tool.is_some() && lookup.status != LookupStatus::Refused {
+            self.lookup_seconds
+                .get_or_create(&vec![server])
+                .observe(lookup.duration_ms as f64 / 1000.0);
         }
     }
 }
 
-fn result(lookup: &Lookup) -> &'static str {
+fn result(lookup: &Lookup) -> &str {
     match lookup.status {
         LookupStatus::Ok if lookup.rows == Some(0) => "empty",
         // Of a server that is recorded as metadata only, nothing more is known.
@@ -217,6 +219,6 @@ fn result(lookup: &Lookup) -> &'static str {
         }
         LookupStatus::Error if lookup.timed_out => "timeout",
         LookupStatus::Pending => "unfinished",
-        status => status.as_str(),
+        _ => lookup.status.as_ref(),
     }
 }

@@ -11,7 +11,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use harness::{Happening, Harness};
+use harness::Event;
 use tokio::net::TcpListener;
 use tokio::sync::broadcast::Receiver;
 use tokio_util::sync::CancellationToken;
@@ -22,8 +22,10 @@ use super::console::{
 use super::metrics::{
     Metrics, {self},
 };
-use crate::adapter::Adapter;
+use crate::chat::adapter::Adapter;
 use crate::config::AdminConfig;
+use crate::sign_in;
+use crate::state::BotState;
 
 const STORE_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -33,11 +35,11 @@ pub struct Port {
     listener: TcpListener,
     health: Arc<Health>,
     console: Router,
-    happenings: Receiver<Happening>,
+    events: Receiver<Event>,
 }
 
 struct Health {
-    harness: Arc<Harness>,
+    bot: Arc<BotState>,
     adapters: Vec<Arc<dyn Adapter>>,
     draining: CancellationToken,
     metrics: Metrics,
@@ -46,7 +48,7 @@ struct Health {
 impl Port {
     pub async fn open(
         config: &AdminConfig,
-        harness: Arc<Harness>,
+        bot: Arc<BotState>,
         adapters: Vec<Arc<dyn Adapter>>,
         draining: CancellationToken,
     ) -> Result<Self> {
@@ -66,10 +68,10 @@ impl Port {
             }
             .console_url(),
             listener,
-            console: console::routes(config, harness.clone()),
-            happenings: harness.happenings(),
+            console: console::routes(config, bot.clone()),
+            events: bot.harness().events(),
             health: Arc::new(Health {
-                harness,
+                bot,
                 adapters,
                 draining,
                 metrics: Metrics::default(),
@@ -79,7 +81,7 @@ impl Port {
 
     /// A link that signs in once, for whoever runs this process.
     pub async fn sign_in_link(&self) -> Result<String> {
-        session::link(&self.health.harness.store, &self.url, session::OPERATOR).await
+        sign_in::link(self.health.bot.store(), &self.url, session::OPERATOR).await
     }
 
     pub async fn serve(self) -> Result<()> {
@@ -91,7 +93,7 @@ impl Port {
             .merge(self.console);
         tokio::select! {
             served = axum::serve(self.listener, routes) => Ok(served?),
-            () = self.health.metrics.follow(self.happenings) => Ok(()),
+            () = self.health.metrics.follow(self.events) => Ok(()),
         }
     }
 }
@@ -106,7 +108,7 @@ async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
         faults.push_str("shutting down\n");
     }
     if !matches!(
-        tokio::time::timeout(STORE_PATIENCE, health.harness.store.head()).await,
+        tokio::time::timeout(STORE_PATIENCE, health.bot.store().chain().head()).await,
         Ok(Ok(_))
     ) {
         faults.push_str("the audit database does not answer\n");
@@ -119,7 +121,7 @@ async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
 }
 
 async fn measurements(State(health): State<Arc<Health>>) -> Response {
-    match health.metrics.encode(&health.harness, &health.adapters) {
+    match health.metrics.encode(&health.bot, &health.adapters) {
         Ok(text) => ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }

@@ -4,36 +4,39 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use harness::Harness;
-use harness::store::review::{Pace, Retention, RetentionClock};
+use harness::store::erasure::{Retention, RetentionClock};
+use harness::store::search::Pace;
 use jiff::Timestamp;
 use tokio::time::sleep;
+
+use crate::state::BotState;
 
 const INDEX_INTERVAL: Duration = Duration::from_secs(10);
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Stays one interval behind the journal, by when most questions have ended and need indexing only once.
-pub async fn index(harness: Arc<Harness>) -> Result<()> {
-    let store = &harness.store;
+pub async fn index(bot: Arc<BotState>) -> Result<()> {
+    let store = bot.store();
     loop {
-        let goal = store.head().await;
+        let goal = store.chain().head().await;
         sleep(INDEX_INTERVAL).await;
-        if let Err(error) = async { store.index_to(goal?.seq, Pace::Shared).await }.await {
+        if let Err(error) = async { store.search().index_to(goal?.seq, Pace::Shared).await }.await {
             tracing::warn!("the search index is behind: {error:#}");
         }
     }
 }
 
 pub async fn expire(
-    harness: Arc<Harness>,
+    bot: Arc<BotState>,
     retention: Retention,
     shortest: Duration,
     mut clock: RetentionClock,
 ) -> Result<()> {
-    let store = &harness.store;
+    let store = bot.store();
     loop {
         let sweep = async {
             store
+                .erasure()
                 .expire(retention, clock.read(store, Timestamp::now()).await?)
                 .await
         };

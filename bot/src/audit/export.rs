@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use harness::exchange::Exchange;
-use harness::store::review::Found;
+use harness::store::search::Found;
 use serde::Serialize;
 use tabular::csv::safe_text;
 
@@ -101,7 +101,7 @@ fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
         lines(&exchange.lookups, |lookup| {
             format!(
                 "{} {} {}",
-                super::tool_name(lookup),
+                lookup.tool.to_string(),
                 lookup.arguments,
                 lookup.status
             )

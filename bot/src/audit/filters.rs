@@ -1,9 +1,12 @@
 //! Filters as they are typed: options of a command, or fields of the console's form.
 
 use anyhow::{Context, Result, bail, ensure};
-use harness::store::review::{Filter, Period};
+use harness::names::variant_named;
+use harness::store::search::Filter;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+
+use crate::audit::Period;
 
 #[derive(Clone, Default, clap::Args, serde::Deserialize)]
 #[serde(default)]
@@ -131,15 +134,12 @@ impl Filters {
     }
 }
 
-fn choice<T: std::str::FromStr<Err = anyhow::Error>>(
+fn choice<T: std::str::FromStr + strum::VariantNames>(
     typed: &Option<String>,
     name: &str,
 ) -> Result<Option<T>> {
     let parse = |typed: &str| {
-        typed
-            .to_lowercase()
-            .replace('-', "_")
-            .parse()
+        variant_named(&typed.to_lowercase().replace('-', "_"))
             .with_context(|| format!("bad {name}"))
     };
     typed.as_deref().map(parse).transpose()

@@ -2,20 +2,20 @@
 
 pub mod export;
 mod filters;
+mod period;
+mod plain;
 mod stats;
-mod text;
 
 use anyhow::{Context, Result};
 pub use filters::Filters;
 use harness::model::Prices;
 use harness::store::Store;
-use harness::store::review::{Detail, Order};
+use harness::store::search::{Detail, Order};
 use jiff::tz::TimeZone;
-pub use text::{
-    amount, clipped, duration, local, named, place, result, tokens, tool_name, verdict,
-};
+pub use period::Period;
+pub use plain::{amount, clipped, duration, local, named, place, result, tokens, verdict};
 
-use crate::cli::usage;
+use crate::error::usage;
 
 /// The verbs that only read.
 #[derive(clap::Subcommand)]
@@ -85,19 +85,19 @@ impl Reader<'_> {
             Reading::List(listing) => self.list(listing, None).await,
             Reading::Search { words, listing } => self.list(listing, Some(words.join(" "))).await,
             Reading::Show { id, json } => {
-                let exchange = self.store.exchange(id.trim()).await?;
+                let exchange = self.store.exchanges().get(id.trim()).await?;
                 let exchange = exchange.with_context(|| {
                     format!("there is no exchange {id:?}; `audit list` prints ids")
                 })?;
                 if *json {
                     export::json(&exchange)
                 } else {
-                    Ok(text::whole(&exchange, &self.zone))
+                    Ok(plain::whole(&exchange, &self.zone))
                 }
             }
             Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
-            Reading::Events { limit } => Ok(text::events(
-                &self.store.events((*limit).into()).await?,
+            Reading::Events { limit } => Ok(plain::events(
+                &self.store.events().latest((*limit).into()).await?,
                 &self.zone,
             )),
         }
@@ -112,6 +112,7 @@ impl Reader<'_> {
         let limit = usize::from(listing.limit);
         let page = self
             .store
+            .search()
             .find(&filter, Order::Newest, Detail::Outline)
             .await?
             .next(limit + 1)
@@ -119,7 +120,7 @@ impl Reader<'_> {
         let mut lines: Vec<_> = page
             .iter()
             .take(limit)
-            .map(|found| text::outline(&found.exchange, &self.zone))
+            .map(|found| plain::outline(&found.exchange, &self.zone))
             .collect();
         if page.is_empty() {
             lines.push("No exchange matches.".into());

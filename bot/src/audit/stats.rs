@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use harness::exchange::Exchange;
-use harness::store::review::{Detail, Order, Summary};
+use harness::store::search::{Detail, Order, Summary};
 use serde_json::json;
 
-use super::text::section;
-use super::{Filters, Reader, amount, duration, export, named, tokens, tool_name, verdict};
-use crate::cli::usage;
+use super::plain::section;
+use super::{Filters, Reader, amount, duration, export, named, tokens, verdict};
+use crate::error::usage;
 use crate::render::one_line;
 
 const RANKINGS: [&str; 5] = ["askers", "channels", "tools", "notices", "ratings"];
@@ -31,6 +31,7 @@ pub async fn report(reader: &Reader<'_>, filters: &Filters, as_json: bool) -> Re
     let filter = filters.parse(&reader.zone).map_err(usage)?;
     let mut pages = reader
         .store
+        .search()
         .find(&filter, Order::Oldest, Detail::Outline)
         .await?;
     let mut stats = Stats::default();
@@ -58,7 +59,7 @@ impl Stats {
         let lookups = exchange
             .lookups
             .iter()
-            .filter(|lookup| !lookup.server.is_empty());
+            .filter(|lookup| lookup.tool.on_server().is_some());
         let names: [Vec<String>; 5] = [
             vec![if exchange.erased {
                 "(erased)".into()
@@ -66,7 +67,7 @@ impl Stats {
                 named(&exchange.user_name, &exchange.user)
             }],
             vec![named(&exchange.channel_name, &exchange.channel)],
-            lookups.map(tool_name).collect(),
+            lookups.map(|lookup| lookup.tool.to_string()).collect(),
             exchange
                 .notices
                 .iter()

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 
-use super::usage;
 use crate::app::App;
 use crate::config::{Config, Needs};
+use crate::error::usage;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
 }
 
 pub async fn ask(app: &App, args: &Args) -> Result<ExitCode> {
-    let mut terminal = Terminal::new(app.harness.clone(), args.json);
+    let mut terminal = Terminal::new(app.bot.harness().clone(), args.json);
     let answered = match args.question.join(" ") {
         _ if args.question.is_empty() => terminal.converse().await?,
         question if question.trim().is_empty() => {

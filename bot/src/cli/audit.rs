@@ -6,15 +6,17 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use harness::store::review::{Detail, Order, Pages, Period, Scope, Target};
+use harness::store::erasure::{Scope, Target};
+use harness::store::search::{Detail, Order, Pages};
 use harness::store::{Database, Store};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
-use super::{print, usage};
+use super::print;
 use crate::audit::export::Format;
-use crate::audit::{Filters, Reader, Reading, amount};
+use crate::audit::{Filters, Period, Reader, Reading, amount};
 use crate::config::{Config, Needs};
+use crate::error::usage;
 use crate::render::one_line;
 use crate::setup::Dialog;
 
@@ -105,7 +107,8 @@ pub async fn run(path: &Path, verb: Verb) -> Result<ExitCode> {
         Verb::Verify { head } => verify(&store, head.as_deref()).await,
         Verb::Erase { which, yes } => erase(&reader, which, yes).await,
         Verb::Backup { file } => store
-            .backup(&file)
+            .backups()
+            .save(&file)
             .await
             .and_then(|()| say(&format!("Saved {}", file.display()))),
         Verb::Copy { to } => copy(&store, &to).await,
@@ -124,17 +127,20 @@ async fn export(
     let bar = if follow || stdout().is_terminal() {
         ProgressBar::hidden()
     } else {
-        progress("Exporting", store.head().await?.seq)
+        progress("Exporting", store.chain().head().await?.seq)
     };
     stdout().write_all(&format.header())?;
     let mut first = i64::MIN;
     loop {
         let last = if follow {
-            store.settled().await?
+            store.queue().settled().await?
         } else {
             i64::MAX
         };
-        let mut pages = store.find(&filter, Order::Oldest, Detail::Whole).await?;
+        let mut pages = store
+            .search()
+            .find(&filter, Order::Oldest, Detail::Whole)
+            .await?;
         (pages.first, pages.last) = (pages.first.max(first), pages.last.min(last));
         while let page = pages.next(Pages::BATCH).await?
             && !page.is_empty()
@@ -151,18 +157,19 @@ async fn export(
 }
 
 async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
-    let bar = progress("Verifying", store.head().await?.seq);
-    let verdict = store
+    let bar = progress("Verifying", store.chain().head().await?.seq);
+    let verification = store
+        .chain()
         .verify(earlier, |seq| bar.set_position(seq.unsigned_abs()))
         .await?;
     drop(bar);
-    if let Some(fault) = verdict.fault {
+    if let Some(fault) = verification.fault {
         say(&format!("The audit does not verify: {}.", one_line(&fault)))?;
         return Ok(ExitCode::FAILURE);
     }
     let (exchanges, erased) = (
-        amount(verdict.exchanges.try_into()?),
-        amount(verdict.erased.try_into()?),
+        amount(verification.exchanges.try_into()?),
+        amount(verification.erased.try_into()?),
     );
     let found = if earlier.is_some() {
         " The given head is in the chain."
@@ -171,7 +178,7 @@ async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
     };
     say(&format!(
         "The audit is sound: {exchanges} exchanges, {erased} of them erased.{found}\nHead {}",
-        verdict.head
+        verification.head
     ))
 }
 
@@ -196,7 +203,7 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         }
         Which { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
     };
-    let items = store.erasable(&target).await?;
+    let items = store.erasure().erasable(&target).await?;
     let whole = items
         .iter()
         .filter(|(_, scope)| *scope == Scope::Whole)
@@ -211,7 +218,7 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
     );
     if items.is_empty() {
         // An earlier run may have been cut short before this step.
-        store.clear_traces().await?;
+        store.erasure().clear_traces().await?;
         let hint = if how == "user" {
             " `--user` takes an id, as `audit list` prints it."
         } else {
@@ -226,7 +233,8 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         bail!("nothing was erased");
     }
     store
-        .record_event(
+        .events()
+        .record(
             "erasure",
             &whoami::username().unwrap_or_default(),
             &format!("{what}, by {how}"),
@@ -234,12 +242,13 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
         .await?;
     let bar = progress("Erasing", items.len().try_into()?);
     let busy = store
+        .erasure()
         .erase(items, |done| bar.set_position(done as u64))
         .await?;
     if let Target::User(user) = &target {
-        store.forget_allowance(user).await?;
+        store.allowances().forget(user).await?;
     }
-    store.clear_traces().await?;
+    store.erasure().clear_traces().await?;
     drop(bar);
     ensure!(
         busy.is_empty(),
@@ -254,13 +263,13 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
 async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
     let database = Database::parse(to, Path::new(".")).map_err(usage)?;
     // What a running bot recorded after the copy would be left behind.
-    let _no_server = source.database.claim_for_serving()?;
+    let _no_server = source.database().claim_for_serving()?;
     let target = Store::open(database).await?;
     let copied = async {
-        source.copy_to(&target).await?;
+        source.backups().copy_to(&target).await?;
         say(&format!(
             "Copied to {}. Set `database` under [audit] to use it.",
-            target.database
+            target.database()
         ))?;
         verify(&target, None).await
     };

@@ -9,9 +9,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use mcp_server::{Config, Listen, Server, Surroundings, Unreachable};
 
+use super::print;
 use super::serve::Ending;
-use super::{print, usage};
 use crate::config::file;
+use crate::error::usage;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,8 +73,9 @@ pub async fn init(url: &str, path: &Path) -> Result<String> {
 }
 
 async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
-    let config: Config =
-        file::load_sections(path, |key| key != "token" || address.is_some()).map_err(usage)?;
+    let config: Config = file::SettingsFile::read(path)
+        .and_then(|file| file.parse(|key| key != "token" || address.is_some()))
+        .map_err(usage)?;
     let listen = address
         .map(|address| Listen::new(address, config.token.clone()))
         .transpose()

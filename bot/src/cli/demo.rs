@@ -11,7 +11,7 @@ use harness::model::Model;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{ask, serve, usage};
+use super::{ask, serve};
 use crate::admin::Port;
 use crate::app::App;
 use crate::config::file::Variables;
@@ -19,6 +19,7 @@ use crate::config::{AdminConfig, Config};
 use crate::demo::{
     HARDER_QUESTIONS, QUESTIONS, {self},
 };
+use crate::error::usage;
 use crate::setup::model::Choice;
 use crate::setup::{Dialog, chat};
 
@@ -92,7 +93,7 @@ async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -
     };
     let console = Port::open(
         &any_port,
-        app.harness.clone(),
+        app.bot.clone(),
         Vec::new(),
         CancellationToken::new(),
     )

@@ -5,19 +5,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use harness::admit::access::{
+use harness::access::{
     Grant, {self},
 };
-use harness::exchange::Platform;
+use harness::platform::{Platform, PlatformId};
 use harness::policy::Policy;
 use harness::question::{Asker, Standing};
-use mcp_client::{Servers, Tool, ToolState};
+use mcp_client::{Servers, Tool, ToolServers, ToolState};
 use serde_json::json;
 use text::visible;
 
-use super::{print, usage};
-use crate::adapter::platform_of;
+use super::print;
 use crate::config::{Config, Needs};
+use crate::error::usage;
 use crate::{discord, slack};
 
 #[derive(clap::Args)]
@@ -71,12 +71,16 @@ pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
         }
     }
     match decision {
-        Err(denial) => writeln!(report, "Denied: {}", policy.referral(denial.phrase()))?,
+        Err(denial) => writeln!(
+            report,
+            "Denied: {}",
+            policy.say_with_contact(denial.phrase())
+        )?,
         Ok(_) => {
             let allowed: Vec<_> = verdicts.filter(|(_, (allowed, _))| *allowed).collect();
             writeln!(report, "Tools allowed: {}", allowed.len())?;
             for (tool, (_, reason)) in allowed {
-                writeln!(report, "  {}/{}: {reason}", tool.server, tool.name)?;
+                writeln!(report, "  {}: {reason}", tool.id())?;
             }
         }
     }
@@ -88,7 +92,7 @@ impl Args {
     async fn asker(&self, path: &Path) -> Asker {
         let user = self.user.clone().unwrap_or_default();
         let assumed = Asker {
-            platform: platform_of(&user),
+            platform: PlatformId::from(user.clone()).platform,
             name: user.clone(),
             user,
             standing: Standing::Member,
@@ -147,8 +151,7 @@ fn describe(asker: &Asker) -> String {
 }
 
 fn verdict(policy: &Policy, grant: Option<&Grant>, tool: &Tool) -> (bool, String) {
-    let gives =
-        |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.server, &tool.name);
+    let gives = |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.id());
     match grant {
         _ if tool.state != ToolState::Approved => (false, tool.reason.clone()),
         None => (false, "the asker is denied here".into()),

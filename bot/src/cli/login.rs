@@ -10,8 +10,8 @@ use anyhow::{Result, anyhow};
 use mcp_client::Login;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::usage;
 use crate::config::{Config, Needs};
+use crate::error::usage;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -21,6 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use harness::wording::Wording;
 use tracing::Level;
 
+use crate::error::Usage;
 use crate::log;
 
 const MAX_WORKERS: usize = 4;
@@ -72,16 +73,6 @@ enum Command {
     Wording,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-/// An error that is the caller's to fix: bad usage or config.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-struct Usage(anyhow::Error);
-
-/// Makes an error exit with 2.
-pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Usage(error.into()).into()
 }
 
 pub fn main() -> ExitCode {

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use harness::admit::access::Grant;
-use harness::{Duty, Harness, Ticket};
+use harness::{Harness, TakeoverScope, Ticket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::usage;
-use crate::adapter::{
+use crate::app::App;
+use crate::chat::adapter::{
     Adapter, {self},
 };
-use crate::app::App;
 use crate::config::{Config, Needs};
+use crate::error::usage;
+use crate::platforms;
+use crate::schedules::ScheduleRunner;
 
 pub async fn run(path: &Path) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Everything)?;
@@ -29,35 +30,36 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
 }
 
 pub async fn serve(app: &App, config: &Config) -> Result<()> {
-    let harness = &app.harness;
-    let adapters = adapter::configured(config, harness).map_err(usage)?;
+    let bot = &app.bot;
+    let harness = bot.harness();
+    let adapters = platforms::configured(config, bot).map_err(usage)?;
     let schedules = config
         .schedules
         .iter()
-        .map(|schedule| schedule.start(harness, &adapters));
+        .map(|schedule| ScheduleRunner::new(schedule, bot, &adapters));
     let schedules: Vec<_> = schedules.collect::<Result<_>>().map_err(usage)?;
     let mut signals = Signals::new()?;
     let stop = CancellationToken::new();
 
     // These run until the drain is over. One that fails ends the bot.
     let mut background = JoinSet::new();
-    crate::admin::start(config, harness, &adapters, &stop, &mut background).await?;
-    let duty = Duty {
+    crate::admin::start(config, bot, &adapters, &stop, &mut background).await?;
+    let scope = TakeoverScope {
         platforms: adapters.iter().map(|adapter| adapter.platform()).collect(),
         draining: stop.clone(),
     };
     let resume = resumer(adapters.clone());
-    if let Err(error) = harness.renew(&duty, &resume).await {
+    if let Err(error) = harness.renew(&scope, &resume).await {
         tracing::error!("{error:#}");
     }
-    background.spawn(harness.clone().keep_leases(duty, resume));
+    background.spawn(harness.clone().keep_leases(scope, resume));
     background.spawn(check_tool_count(harness.clone()));
     let mut listeners: JoinSet<_> = adapters
         .iter()
         .map(|adapter| adapter.clone().listen(stop.clone()))
         .collect();
     for schedule in schedules {
-        let keeping = stop.clone().run_until_cancelled_owned(schedule);
+        let keeping = stop.clone().run_until_cancelled_owned(schedule.run());
         listeners.spawn(async { keeping.await.unwrap_or(Ok(())) });
     }
 
@@ -81,10 +83,7 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
 
 fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
     move |ticket| {
-        if let Some(adapter) = adapters
-            .iter()
-            .find(|adapter| adapter.platform() == ticket.platform)
-        {
+        if let Some(adapter) = adapter::for_platform(&adapters, ticket.platform) {
             adapter.resume(ticket);
         }
     }
@@ -92,18 +91,10 @@ fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
 
 /// Without rules every asker gets every tool, so too many of them would fail every question.
 async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
-    let (catalog, policy) = (harness.servers.for_question().await, harness.policy());
-    let grants = match policy.rules.len() {
-        0 => vec![Grant::Everything],
-        count => (0..count).map(|rule| Grant::Rules(vec![rule])).collect(),
-    };
-    let problem = grants.iter().find_map(|grant| {
-        policy
-            .offer(grant, catalog.clone(), &*harness.model)
-            .too_many
-            .clone()
-    });
-    problem.map_or(Ok(()), |problem| Err(usage(anyhow!(problem))))
+    match harness.too_many_tools().await {
+        Some(problem) => Err(usage(anyhow!(problem))),
+        None => Ok(()),
+    }
 }
 
 async fn reload(app: &App, running: &Config) {
@@ -112,7 +103,7 @@ async fn reload(app: &App, running: &Config) {
         .and_then(|config| Ok((config.policy()?, config)))
     {
         Ok((policy, config)) => {
-            app.harness.set_policy(policy);
+            app.bot.reconfigure(policy, config.bot_settings());
             app.record_config(&config).await;
             tracing::info!("reloaded the rules, instructions, limits and wording");
         }

@@ -7,12 +7,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, ToolState};
+use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, ToolServers, ToolState};
 use serde_json::json;
 use text::visible;
 
-use super::usage;
 use crate::config::{Config, Needs};
+use crate::error::usage;
 use crate::log;
 use crate::setup::Dialog;
 
@@ -190,12 +190,7 @@ fn table(catalog: &Catalog) -> String {
             .iter()
             .filter(|tool| tool.server == server.name)
         {
-            let row = format!(
-                "  {:width$}  {:11}  {}",
-                tool.name,
-                tool.state.as_str(),
-                tool.reason
-            );
+            let row = format!("  {:width$}  {:11}  {}", tool.name, tool.state, tool.reason);
             lines.push(visible(&row.replace('\n', " ")));
         }
     }
@@ -227,7 +222,7 @@ fn summary(server: &ServerStatus, catalog: &Catalog) -> String {
         .chain([ToolState::NotAllowed])
         .filter(|state| count(*state) > 0)
     {
-        line += &format!(", {} {}", count(state), state.as_str());
+        line += &format!(", {} {}", count(state), state);
     }
     line
 }

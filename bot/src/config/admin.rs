@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use harness::store::review::Retention;
+use harness::platform::PlatformId;
+use harness::store::erasure::Retention;
 use secrecy::SecretString;
 use serde::Deserialize;
 use settings::{duration, optional_duration};
@@ -26,8 +27,8 @@ pub struct AdminConfig {
     /// Where a browser finds the console, if that is not `listen`.
     pub url: Option<Url>,
     pub token: Option<SecretString>,
-    pub users: Vec<String>,
-    pub channel: Option<String>,
+    pub users: Vec<PlatformId>,
+    pub channel: Option<PlatformId>,
     /// How long a server is down before the channel hears of it.
     #[serde(deserialize_with = "duration")]
     pub alert_after: Duration,

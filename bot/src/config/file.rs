@@ -21,54 +21,83 @@ static QUOTED: LazyLock<Regex> =
 /// The environment, over the `.env` file in a folder.
 pub struct Variables(HashMap<String, String>);
 
-pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    load_sections(path, |_| true)
+/// A TOML file as it was read, with the variables that it may name.
+pub struct SettingsFile<'a> {
+    path: &'a Path,
+    text: String,
+    variables: Variables,
 }
 
-/// An unset variable is an error only in the top-level keys for which `is_used` holds.
-pub fn load_sections<T: DeserializeOwned>(
-    path: &Path,
-    is_used: impl Fn(&str) -> bool,
-) -> Result<T> {
-    let text = read_text(path)?;
-    let variables = Variables::beside(path)?;
-    let at = |offset: usize| {
-        format!(
-            "{}, line {}",
-            path.display(),
-            text[..offset].split('\n').count()
-        )
-    };
-    // toml's own message quotes the line, and serde's the value. Either may hold a secret.
-    let located = |error: toml::de::Error| {
-        let span = error.span().filter(|span| *span != (0..0));
-        let place = span.map_or_else(|| path.display().to_string(), |span| at(span.start));
-        anyhow!("{place}: {}", QUOTED.replace_all(error.message(), "string"))
-    };
-    let mut table = DeTable::parse(&text).map_err(located)?;
-    let mut incomplete = Vec::new();
-    for (key, value) in table.get_mut().iter_mut() {
-        match variables.expand(value) {
-            Some((name, offset)) if is_used(key.get_ref()) => {
-                bail!(
-                    "{}: the variable {name} is not set; export it, or put it in .env beside this file",
-                    at(offset)
-                )
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    SettingsFile::read(path)?.parse(|_| true)
+}
+
+impl<'a> SettingsFile<'a> {
+    pub fn read(path: &'a Path) -> Result<Self> {
+        Ok(Self {
+            path,
+            text: read_text(path)?,
+            variables: Variables::beside(path)?,
+        })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The values of the variables that it names, where the name says that they are secret.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let names = names_in(&self.text)
+            .into_iter()
+            .filter(|name| secrets::is_secret_setting(name));
+        names.filter_map(|name| self.variables.get(&name)).collect()
+    }
+
+    /// An unset variable is an error only in the top-level keys for which `is_used` holds.
+    pub fn parse<T: DeserializeOwned>(&self, is_used: impl Fn(&str) -> bool) -> Result<T> {
+        let Self {
+            path,
+            text,
+            variables,
+        } = self;
+        let at = |offset: usize| {
+            format!(
+                "{}, line {}",
+                path.display(),
+                text[..offset].split('\n').count()
+            )
+        };
+        // toml's own message quotes the line, and serde's the value. Either may hold a secret.
+        let located = |error: toml::de::Error| {
+            let span = error.span().filter(|span| *span != (0..0));
+            let place = span.map_or_else(|| path.display().to_string(), |span| at(span.start));
+            anyhow!("{place}: {}", QUOTED.replace_all(error.message(), "string"))
+        };
+        let mut table = DeTable::parse(text).map_err(located)?;
+        let mut incomplete = Vec::new();
+        for (key, value) in table.get_mut().iter_mut() {
+            match variables.expand(value) {
+                Some((name, offset)) if is_used(key.get_ref()) => {
+                    bail!(
+                        "{}: the variable {name} is not set; export it, or put it in .env beside this file",
+                        at(offset)
+                    )
+                }
+                Some(_) => incomplete.push(key.get_ref().to_string()),
+                None => {}
             }
-            Some(_) => incomplete.push(key.get_ref().to_string()),
-            None => {}
         }
+        if !incomplete.is_empty() {
+            if let Ok(whole) = T::deserialize(Deserializer::from(table.clone())) {
+                return Ok(whole);
+            }
+            // An unexpanded `${NAME}` is no valid URL or duration, and this command does not need those sections.
+            for name in incomplete {
+                table.get_mut().remove(name.as_str());
+            }
+        }
+        T::deserialize(Deserializer::from(table)).map_err(located)
     }
-    if !incomplete.is_empty() {
-        if let Ok(whole) = T::deserialize(Deserializer::from(table.clone())) {
-            return Ok(whole);
-        }
-        // An unexpanded `${NAME}` is no valid URL or duration, and this command does not need those sections.
-        for name in incomplete {
-            table.get_mut().remove(name.as_str());
-        }
-    }
-    T::deserialize(Deserializer::from(table)).map_err(located)
 }
 
 /// The variables that a text names.

@@ -3,27 +3,32 @@
 mod admin;
 pub mod file;
 mod platforms;
+mod schedule;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use admin::{AdminConfig, AuditConfig};
 use anyhow::{Context, Result, bail, ensure};
-use harness::admit::access::Rule;
-use harness::admit::limits::Limits;
-use harness::model::ModelConfig;
+use harness::access::Rule;
+use harness::limits::Limits;
+use harness::model::{Model, ModelConfig, Prices};
+use harness::platform::PlatformId;
 use harness::policy::Policy;
+use harness::question::Asker;
 use harness::scrub::{Redact, Scrubber};
 use harness::store::Database;
 use harness::wording::Wording;
 use jiff::tz::TimeZone;
 use mcp_client::ServerConfig;
 pub use platforms::{DiscordConfig, SlackConfig, SlackMode};
+pub use schedule::Schedule;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
-use crate::cli::usage;
-use crate::schedules::Schedule;
+use self::file::SettingsFile;
+use crate::error::usage;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +36,9 @@ pub struct Config {
     /// The file itself.
     #[serde(skip)]
     pub path: PathBuf,
+    /// Its text, as it was read.
+    #[serde(skip)]
+    pub text: String,
     /// Secrets that no setting is known to hold.
     #[serde(skip)]
     more_secrets: Vec<String>,
@@ -53,6 +61,23 @@ pub struct Config {
     pub schedules: Vec<Schedule>,
     pub redact: Redact,
     pub wording: Wording,
+}
+
+/// The reloadable settings that the bot reads and the harness does not.
+pub struct BotSettings {
+    pub link_hosts: Vec<String>,
+    pub admins: Vec<PlatformId>,
+    /// Where admins find the console, if it is served.
+    pub console_url: Option<String>,
+    pub prices: Option<Prices>,
+}
+
+impl BotSettings {
+    pub fn is_admin(&self, asker: &Asker) -> bool {
+        self.admins
+            .iter()
+            .any(|admin| admin.is(asker.platform, &asker.user))
+    }
 }
 
 /// The sections whose variables a command needs.
@@ -97,7 +122,14 @@ impl Config {
             .with_context(|| format!("{} has no [model] section", self.path.display()))
     }
 
-    pub fn prices(&self) -> Option<harness::model::Prices> {
+    /// Checks `[model]`. Nothing is sent until the first question.
+    pub fn connect_model(&self) -> Result<Arc<dyn Model>> {
+        self.model()
+            .and_then(harness::model::connect)
+            .map_err(usage)
+    }
+
+    pub fn prices(&self) -> Option<Prices> {
         self.model.as_ref()?.prices
     }
 
@@ -121,8 +153,14 @@ impl Config {
             rules: self.access.clone(),
             limits: self.limits.clone(),
             wording: self.wording.clone(),
-            link_hosts: self.link_hosts.clone(),
             contact: self.contact.clone(),
+            scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
+        })
+    }
+
+    pub fn bot_settings(&self) -> BotSettings {
+        BotSettings {
+            link_hosts: self.link_hosts.clone(),
             admins: self
                 .admin
                 .as_ref()
@@ -130,9 +168,7 @@ impl Config {
                 .unwrap_or_default(),
             console_url: self.admin.as_ref().map(AdminConfig::console_url),
             prices: self.prices(),
-            scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
-            offers: Default::default(),
-        })
+        }
     }
 
     fn read(path: &Path, needs: Needs) -> Result<Self> {
@@ -152,18 +188,12 @@ impl Config {
             }
             Needs::Everything => true,
         };
-        let (variables, names) = (
-            file::Variables::beside(path)?,
-            file::names_in(&file::read_text(path)?),
-        );
-        let secret_names = names.iter().filter(|name| secrets::is_secret_setting(name));
-        let more_secrets = secret_names
-            .filter_map(|name| variables.get(name))
-            .collect();
+        let file = SettingsFile::read(path)?;
         let config = Self {
             path: std::path::absolute(path)?,
-            more_secrets,
-            ..file::load_sections(path, is_used)?
+            text: file.text().to_owned(),
+            more_secrets: file.secret_variables(),
+            ..file.parse(is_used)?
         };
         crate::log::hide(&config.secrets());
         if needs != Needs::Audit {

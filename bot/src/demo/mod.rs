@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use mcp_client::{LOCK_FILE, Servers};
+use mcp_client::{LOCK_FILE, Servers, ToolServers};
 
 use crate::config::{Config, Needs};
 use crate::setup::model::Choice;

@@ -6,8 +6,8 @@ use secrecy::ExposeSecret;
 use serenity::Error;
 use serenity::http::{Http, HttpBuilder, HttpError};
 
+use crate::chat::SendError;
 use crate::config::DiscordConfig;
-use crate::reply::SendError;
 
 /// Without `api_url`, serenity waits out rate limits within this time.
 const TIMEOUT: Duration = Duration::from_secs(60);

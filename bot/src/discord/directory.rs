@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness::exchange::Platform;
+use harness::platform::Platform;
 use harness::question::{Asker, Standing};
 use moka::future::Cache;
 use serenity::all::{ChannelId, GuildChannel, GuildId, Http, Member, RoleId, User, UserId};
 
 use super::api::{UNKNOWN_MEMBER, UNKNOWN_USER, call, call_unless};
-use crate::adapter::patiently;
-use crate::reply::SendError;
+use crate::chat::SendError;
+use crate::chat::retry::retry_briefly;
 
 /// The member flag of someone who joined by a guest invite.
 const IS_GUEST: u32 = 1 << 4;
@@ -113,7 +113,7 @@ impl Directory {
         id: ChannelId,
     ) -> Result<Arc<Channel>, Arc<SendError>> {
         let fetch = async {
-            let found = patiently(|| call("describe a channel", http.get_channel(id)))
+            let found = retry_briefly(|| call("describe a channel", http.get_channel(id)))
                 .await?
                 .guild();
             Ok(Arc::new(
@@ -125,7 +125,7 @@ impl Directory {
 
     /// A member's flags, which mark a guest. serenity drops them from the member that comes with a message.
     pub async fn flags(&self, http: &Http, guild: GuildId, user: UserId) -> Option<u32> {
-        let find = patiently(|| call("find a member", http.get_member(guild, user)));
+        let find = retry_briefly(|| call("find a member", http.get_member(guild, user)));
         let flags = self.flags.try_get_with((guild, user), async {
             find.await.map(|member| member.flags.bits())
         });
@@ -147,7 +147,7 @@ impl Directory {
                         http.get_member(guild, user),
                     )
                 };
-                match patiently(find).await {
+                match retry_briefly(find).await {
                     Ok(Some(member)) => {
                         let one = Membership::of(guild, &member);
                         all.standing = all.standing.max(one.standing);

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use harness::store::Dialect;
 use harness::store::queue::LEASE;
 use serenity::all::{
     ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler,
@@ -18,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Discord, api};
-use crate::adapter::persist;
+use crate::chat::retry::retry_forever;
 
 const LEASE_NAME: &str = "discord_gateway";
 const RENEW_EVERY: Duration = Duration::from_secs(2);
@@ -88,7 +87,7 @@ impl Discord {
 
     /// Signs in, waits until it is this process's turn to hold the gateway, and returns the gateway's address.
     async fn prepare(&self) -> Result<String> {
-        let me = persist(|| self.driver.surface.me()).await?;
+        let me = retry_forever(|| self.driver.surface.me()).await?;
         tracing::info!("signed in to Discord as {}", me.name);
         loop {
             let held = self.take_lease().await;
@@ -101,7 +100,7 @@ impl Discord {
             sleep(RENEW_EVERY).await;
         }
         Ok(
-            persist(|| api::call("name its gateway", self.http().get_gateway()))
+            retry_forever(|| api::call("name its gateway", self.http().get_gateway()))
                 .await?
                 .url,
         )
@@ -137,11 +136,7 @@ impl Discord {
     }
 
     async fn take_lease(&self) -> Result<bool> {
-        let harness = &self.driver.harness;
-        match harness.store.dialect() {
-            Dialect::Sqlite => Ok(true),
-            Dialect::Postgres => harness.store.lease(LEASE_NAME, &harness.owner).await,
-        }
+        self.driver.harness().lease(LEASE_NAME).await
     }
 }
 

@@ -1,7 +1,8 @@
 //! Discord's slash commands, button presses and forms.
 
 use anyhow::Result;
-use harness::question::{Asker, Question, Terms};
+use harness::question::{Asker, Question, QuestionOptions};
+use harness::wording::Phrase;
 use serde_json::{Value, json};
 use serenity::all::{
     ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow,
@@ -14,10 +15,11 @@ use super::Discord;
 use super::api::call;
 use super::directory::{Channel, Membership};
 use super::surface::Address;
-use crate::desk::{
+use crate::chat::buttons::ButtonAction;
+use crate::chat::commands::{
     Pressed, {self},
 };
-use crate::reply::{SendError, Verb};
+use crate::chat::{SendError, intake};
 
 /// What every kind of interaction carries.
 struct Source<'a> {
@@ -127,7 +129,7 @@ impl Discord {
         if command.data.name != "ask" {
             asker.private = true;
             self.defer(&source, true).await?;
-            let reply = desk::command(&self.driver.harness, &asker, text).await;
+            let reply = commands::command(self.driver.bot(), &asker, text).await;
             self.driver.say(source.address(true), &reply).await;
             return Ok(());
         }
@@ -148,10 +150,10 @@ impl Discord {
         };
         let question = Question {
             origin: format!("discord:{}", source.id),
-            terms: Terms {
+            options: QuestionOptions {
                 opens: !asker.private && !in_thread,
                 ends_when_idle: asker.private,
-                ..Terms::default()
+                ..QuestionOptions::default()
             },
             asker,
             conversation,
@@ -164,26 +166,30 @@ impl Discord {
                 .await
                 .unwrap_or_else(|error| tracing::warn!("{error}"))
         };
-        self.driver
-            .take(question, source.address(ephemeral), acknowledge)
-            .await;
+        intake::take(
+            &self.driver,
+            question,
+            source.address(ephemeral),
+            acknowledge,
+        )
+        .await;
         Ok(())
     }
 
     async fn on_press(&self, source: Source<'_>, button: &str, reason: &str) -> Result<()> {
-        let Some((verb, id)) = Verb::parse(button) else {
+        let Some((action, id)) = ButtonAction::parse(button) else {
             return Ok(());
         };
-        let (harness, (presser, _)) = (&self.driver.harness, self.asker(&source).await);
-        let tell = match desk::press(harness, &presser, verb, id, reason).await {
+        let (presser, _) = self.asker(&source).await;
+        let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
             Pressed::Done => {
                 return Ok(self.respond(&source, json!(Response::Acknowledge)).await?);
             }
             Pressed::AskReason => {
-                let (wording, form) = (&harness.policy().wording, Verb::Reason);
+                let (wording, form) = (&self.driver.policy().wording, ButtonAction::Reason);
                 let (form, title) = (
                     form.button(id, wording),
-                    Verb::Unhelpful.button(id, wording).label,
+                    ButtonAction::Unhelpful.button(id, wording).label,
                 );
                 let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
                     .required(false)
@@ -202,7 +208,7 @@ impl Discord {
                     .driver
                     .share(Address::channel(source.channel_id), *exchange)
                     .await;
-                failure.unwrap_or_else(|| harness.policy().wording.say("shared", &[]))
+                failure.unwrap_or_else(|| self.driver.policy().wording.say(Phrase::Shared, &[]))
             }
         };
         self.driver.say(source.address(true), &tell).await;

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use harness::question::{Question, Terms};
-use harness::{Ahead, Place};
+use harness::keyed_queue::{Predecessors, QueueGuard};
+use harness::question::{Question, QuestionOptions};
 use serenity::all::{Message, MessageId, MessagePagination, UserId};
 
 use super::Discord;
 use super::api::call;
 use super::directory::{Channel, Membership};
 use super::surface::{Address, exchange_of, is_post};
-use crate::adapter::quote;
+use crate::chat::{intake, quote};
 use crate::render::thread_title;
 
 const QUOTED_MESSAGES: u8 = 50;
@@ -31,7 +31,7 @@ impl Discord {
     pub(super) async fn on_message(
         &self,
         mut message: Message,
-        (mut ahead, place): (Ahead, Place),
+        (mut ahead, place): (Predecessors, QueueGuard),
     ) -> Result<()> {
         let me = self.driver.surface.me().await?.id;
         if !self.is_for_us(&message, me).await? {
@@ -42,11 +42,11 @@ impl Discord {
         }
         let (question, to) = self.question(&message, me).await?;
         // What opens a conversation has no order to keep.
-        let place = (!question.terms.opens).then_some(place);
+        let place = (!question.options.opens).then_some(place);
         if place.is_some() {
             ahead.done().await;
         }
-        self.driver.take(question, to, async { drop(place) }).await;
+        intake::take(&self.driver, question, to, async { drop(place) }).await;
         Ok(())
     }
 
@@ -97,8 +97,7 @@ impl Discord {
         Ok(may_follow
             && self
                 .driver
-                .harness
-                .store
+                .harness()
                 .knows_conversation(&format!("discord:{}", message.channel_id))
                 .await?)
     }
@@ -135,9 +134,9 @@ impl Discord {
                 .asker(http, user, membership, channel, place.as_deref())
                 .await,
             text: self.plain_text(message, me),
-            terms: Terms {
+            options: QuestionOptions {
                 attachments: message.attachments.len(),
-                ..Terms::default()
+                ..QuestionOptions::default()
             },
             ..Question::default()
         };
@@ -147,14 +146,14 @@ impl Discord {
             replies: true,
         };
         question.conversation = if message.guild_id.is_none() {
-            (question.asker.private, question.terms.ends_when_idle) = (true, true);
+            (question.asker.private, question.options.ends_when_idle) = (true, true);
             format!("discord:{channel}:private:{}", user.id)
         } else if thread.is_some() {
             format!("discord:{channel}")
         } else if let Some(conversation) = self.conversation_replied_to(message, me).await {
             conversation
         } else {
-            question.terms.opens = true;
+            question.options.opens = true;
             to = Address::Thread {
                 channel,
                 question: message.id,
@@ -163,12 +162,14 @@ impl Discord {
             };
             format!("discord:{}", message.id)
         };
-        question.quoted = self.quoted(message, thread, question.terms.opens, me).await;
+        question.quoted = self
+            .quoted(message, thread, question.options.opens, me)
+            .await;
         Ok((question, to))
     }
 
     fn title(&self, question: &str) -> String {
-        thread_title(&self.driver.harness.policy().scrubber.text(question))
+        thread_title(&self.driver.policy().scrubber.text(question))
     }
 
     /// A reply to an answer that is in no thread goes on with that answer's conversation.
@@ -177,16 +178,15 @@ impl Discord {
             .referenced_message
             .as_ref()
             .filter(|earlier| earlier.author.id == me)?;
-        let store = &self.driver.harness.store;
+        let harness = self.driver.harness();
         let id = match exchange_of(answer) {
             Some(id) => id.to_owned(),
-            None => store
-                .id_of_origin(&origin(answer.message_reference.as_ref()?.message_id?))
+            None => harness
+                .exchange_from_origin(&origin(answer.message_reference.as_ref()?.message_id?))
                 .await
                 .ok()??,
         };
-        let exchange = store.exchange(&id).await.ok()??;
-        (!exchange.private && !exchange.erased).then_some(exchange.conversation)
+        harness.public_conversation_of(&id).await.ok()?
     }
 
     /// What others said in the thread, or in the message replied to. The bot's own exchanges come from the store.
@@ -213,9 +213,8 @@ impl Discord {
             );
             let is_ours = self
                 .driver
-                .harness
-                .store
-                .id_of_origin(&origin(starter))
+                .harness()
+                .exchange_from_origin(&origin(starter))
                 .await
                 .is_ok_and(|id| id.is_some());
             // A thread's first message is in its parent, except in a forum.

@@ -1,6 +1,7 @@
 //! Discord: events arrive over the gateway, and replies go through REST.
 
 pub mod api;
+mod dialect;
 pub mod directory;
 mod gateway;
 mod interactions;
@@ -14,17 +15,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use directory::Directory;
-use harness::exchange::Platform;
+use harness::Ticket;
+use harness::keyed_queue::KeyedQueue;
+use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
-use harness::{Harness, Lines, Ticket};
 use parking_lot::RwLock;
 use serenity::all::{ChannelId, Http, RoleId};
 use surface::{Address, DiscordSurface};
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::{Adapter, persist};
+pub use self::dialect::DiscordDialect;
+use crate::chat::adapter::Adapter;
+use crate::chat::reply::Driver;
+use crate::chat::retry::retry_forever;
+use crate::chat::{SendError, intake};
 use crate::config::{Config, DiscordConfig};
-use crate::reply::{Driver, SendError};
+use crate::state::BotState;
 
 pub struct Discord {
     config: DiscordConfig,
@@ -34,12 +40,12 @@ pub struct Discord {
     /// The role that Discord made for the bot in each server. People often mention it in place of the bot.
     own_roles: RwLock<HashSet<RoleId>>,
     /// Keeps one channel's messages in order while their askers and threads are looked up.
-    arrivals: Lines,
+    arrivals: KeyedQueue,
     ready: AtomicBool,
 }
 
 impl Discord {
-    pub fn new(discord: &DiscordConfig, config: &Config, harness: Arc<Harness>) -> Result<Self> {
+    pub fn new(discord: &DiscordConfig, config: &Config, bot: Arc<BotState>) -> Result<Self> {
         ensure!(
             !discord.guilds.is_empty(),
             "[discord] guilds is empty; list the ids of the servers whose members may ask"
@@ -47,10 +53,10 @@ impl Discord {
         Ok(Self {
             config: discord.clone(),
             follow_threads: discord.follow_threads.unwrap_or(config.follow_threads),
-            driver: Driver::new(DiscordSurface::new(api::client(discord)), harness),
+            driver: Driver::new(DiscordSurface::new(api::client(discord)), bot),
             directory: Directory::new(discord.guilds.clone()),
             own_roles: RwLock::default(),
-            arrivals: Lines::default(),
+            arrivals: KeyedQueue::default(),
             ready: AtomicBool::new(false),
         })
     }
@@ -99,7 +105,7 @@ impl Adapter for Discord {
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
         // Mentions need no command, so the gateway does not wait for this.
         let registering = async {
-            if let Err(error) = persist(|| self.register_commands()).await {
+            if let Err(error) = retry_forever(|| self.register_commands()).await {
                 tracing::warn!("/ask is not registered: {error:#}");
             }
             std::future::pending().await
@@ -144,6 +150,6 @@ impl Adapter for Discord {
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),
         }
-        self.driver.ask(question, Address::channel(id)).await
+        intake::try_take(&self.driver, question, Address::channel(id)).await
     }
 }

@@ -8,9 +8,12 @@ use serenity::all::{
 };
 use tokio::sync::OnceCell;
 
+use super::DiscordDialect;
 use super::api::{THREAD_EXISTS, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, call, call_unless};
+use crate::chat::SendError;
+use crate::chat::buttons::ButtonAction;
+use crate::chat::reply::{Body, Piece, Room, Surface};
 use crate::render::Dialect;
-use crate::reply::{Body, Piece, Room, SendError, Surface, Verb};
 
 const PAGE: u8 = 100;
 const MAX_PAGES: usize = 10;
@@ -74,7 +77,7 @@ impl Address {
 impl Surface for DiscordSurface {
     type Address = Address;
 
-    const DIALECT: Dialect = Dialect::Discord;
+    const DIALECT: &'static dyn Dialect = &DiscordDialect;
 
     fn room(&self, to: &Address) -> Room {
         Room {
@@ -210,7 +213,8 @@ impl Surface for DiscordSurface {
                     }
                     Body::Message(wanted) => {
                         seen_first
-                            && message.content.trim() == wanted.text.trim()
+                            && message.content.trim()
+                                == wanted.fields["content"].as_str().unwrap_or_default().trim()
                             && exchange_of(message).is_none_or(|id| id == piece.reply_id)
                     }
                     Body::File(file) => {
@@ -338,7 +342,9 @@ pub fn exchange_of(message: &Message) -> Option<&str> {
         .flat_map(|row| &row.components)
         .find_map(|component| match component {
             ActionRowComponent::Button(button) => match &button.data {
-                ButtonKind::NonLink { custom_id, .. } => Verb::parse(custom_id).map(|(_, id)| id),
+                ButtonKind::NonLink { custom_id, .. } => {
+                    ButtonAction::parse(custom_id).map(|(_, id)| id)
+                }
                 _ => None,
             },
             _ => None,
@@ -367,7 +373,7 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
     });
     match piece.body {
         Body::Message(message) => {
-            body["content"] = message.text.as_str().into();
+            body["content"] = message.fields["content"].clone();
             (body, Vec::new())
         }
         Body::File(file) => {

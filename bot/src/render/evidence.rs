@@ -1,11 +1,14 @@
 //! What the host shows beside an answer: exhibits, notices and the receipt.
 
-use harness::evidence::{QUERY_TOOL, SHOW_TOOL, chart_png};
-use harness::exchange::{Exchange, Exhibit, Form, Lookup, LookupStatus};
-use harness::wording::Wording;
+use harness::Step;
+use harness::exchange::Exchange;
+use harness::exhibit::{Exhibit, Form};
+use harness::tools::LookupStatus;
+use harness::wording::{Phrase, Wording};
 use tabular::Table;
 
 use super::File;
+use super::chart::chart_png;
 use super::markdown::{Block, Line, Span, Style};
 use super::safe::one_line;
 
@@ -48,43 +51,42 @@ pub fn gather(exchange: &Exchange, wording: &Wording, max_rows: usize) -> Shown 
 }
 
 /// The latest lookups, a line each.
-pub fn steps(exchange: &Exchange, wording: &Wording) -> Vec<String> {
-    let step = |(name, lookup): (String, &Lookup)| match lookup.status {
-        LookupStatus::Pending => format!("… {name}"),
-        LookupStatus::Ok => format!("✓ {name}"),
-        LookupStatus::Error | LookupStatus::Refused => format!("✗ {name}"),
-    };
-    let mut steps: Vec<_> = named(exchange).map(step).collect();
-    if steps.len() > STEPS {
-        let earlier = steps.len() - STEPS;
-        steps.splice(
+pub fn steps(steps: &[Step], wording: &Wording) -> Vec<String> {
+    // A name that the model invented is its own text, which must not pass for the host's.
+    let known = steps.iter().filter(|step| step.tool.is_known());
+    let mut lines: Vec<_> = known
+        .map(|step| format!("{} {}", status_sign(step.status), step.tool))
+        .collect();
+    if lines.len() > STEPS {
+        let earlier = lines.len() - STEPS;
+        lines.splice(
             ..earlier,
-            [wording.say("working_earlier", &[("count", &earlier)])],
+            [wording.say(Phrase::WorkingEarlier, &[("count", &earlier)])],
         );
     }
-    steps
+    lines
 }
 
-/// Lookups of real tools. A name that the model invented is its text, not the host's.
-fn named(exchange: &Exchange) -> impl Iterator<Item = (String, &Lookup)> {
-    exchange
-        .lookups
-        .iter()
-        .filter_map(|lookup| match lookup.server.as_str() {
-            "" => [QUERY_TOOL, SHOW_TOOL]
-                .contains(&lookup.tool.as_str())
-                .then(|| (lookup.tool.clone(), lookup)),
-            server => Some((format!("{server}/{}", lookup.tool), lookup)),
-        })
+fn status_sign(status: LookupStatus) -> char {
+    match status {
+        LookupStatus::Pending => '…',
+        LookupStatus::Ok => '✓',
+        LookupStatus::Error | LookupStatus::Refused => '✗',
+    }
 }
 
 fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
-    let mut tally: Vec<(String, Option<&str>, usize)> = Vec::new();
-    for (name, lookup) in named(exchange) {
+    let mut tally: Vec<(String, Option<Phrase>, usize)> = Vec::new();
+    for lookup in exchange
+        .lookups
+        .iter()
+        .filter(|lookup| lookup.tool.is_known())
+    {
+        let name = lookup.tool.to_string();
         let flaw = match lookup.status {
-            LookupStatus::Ok => lookup.partial.then_some("receipt_partial"),
-            LookupStatus::Pending => Some("receipt_unfinished"),
-            LookupStatus::Error | LookupStatus::Refused => Some("receipt_failed"),
+            LookupStatus::Ok => lookup.partial.then_some(Phrase::ReceiptPartial),
+            LookupStatus::Pending => Some(Phrase::ReceiptUnfinished),
+            LookupStatus::Error | LookupStatus::Refused => Some(Phrase::ReceiptFailed),
         };
         match tally
             .iter_mut()
@@ -106,7 +108,7 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
         name + &times + &flaw
     });
     let lookups = entries.collect::<Vec<_>>().join(", ");
-    (!lookups.is_empty()).then(|| wording.say("receipt", &[("lookups", &lookups)]))
+    (!lookups.is_empty()).then(|| wording.say(Phrase::Receipt, &[("lookups", &lookups)]))
 }
 
 impl Shown {
@@ -121,15 +123,16 @@ impl Shown {
                 Err(error) => {
                     tracing::warn!("a chart could not be drawn: {error:#}");
                     self.notes
-                        .push(wording.say("chart_as_rows", &[("title", &title)]));
+                        .push(wording.say(Phrase::ChartAsRows, &[("title", &title)]));
                     self.attach_rows(exhibit);
                 }
             },
             Form::Table => {
                 let shown = rows_that_fit(table, max_rows);
                 if shown < total {
-                    self.notes
-                        .push(wording.say("first_rows", &[("shown", &shown), ("total", &total)]));
+                    self.notes.push(
+                        wording.say(Phrase::FirstRows, &[("shown", &shown), ("total", &total)]),
+                    );
                     self.attach_rows(exhibit);
                 }
                 let style = Style {
@@ -157,7 +160,7 @@ impl Shown {
         }
         if table.truncated {
             self.notes
-                .push(wording.say("rows_left_out", &[("title", &title), ("total", &total)]));
+                .push(wording.say(Phrase::RowsLeftOut, &[("title", &title), ("total", &total)]));
         }
     }
 

@@ -1,20 +1,16 @@
 //! One line of styled text, in a platform's markup.
 
+use super::Renderer;
+use super::dialect::size;
 use super::markdown::{Line, Marker, Span, Style};
 use super::safe::{
     BREAK, {self},
 };
-use super::{Dialect, Renderer};
 
 /// No piece is longer, so a line can be broken wherever a message ends.
 const PIECE: usize = 800;
 /// This many characters fit a piece, however they are escaped.
 const CHUNK: usize = 150;
-
-/// Length as the platforms count it, at worst.
-pub fn size(text: &str) -> usize {
-    text.encode_utf16().count()
-}
 
 /// Short stretches of the text, cut after a space where there is one.
 pub fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
@@ -31,24 +27,17 @@ pub fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-impl Renderer<'_> {
+impl Renderer {
     /// The line's markup, broken into lines of at most `limit`.
     pub(super) fn line(&self, line: &Line, limit: usize) -> Vec<String> {
-        let marker = match (&line.marker, self.dialect) {
-            (None, _) => String::new(),
-            (Some(Marker::Bullet), Dialect::Slack) => "• ".into(),
-            (Some(Marker::Bullet), Dialect::Discord) => "- ".into(),
-            (Some(Marker::Number(number)), Dialect::Slack) => format!("{number}. "),
-            // Discord would renumber a real list.
-            (Some(Marker::Number(number)), Dialect::Discord) => format!("{number}\\. "),
+        let markup = self.dialect.markup();
+        let marker = match &line.marker {
+            None => String::new(),
+            Some(Marker::Bullet) => markup.bullet.into(),
+            Some(Marker::Number(number)) => self.dialect.list_number(number),
         };
         let quote = if line.quoted { "> " } else { "" };
-        let indent = if self.dialect == Dialect::Slack {
-            "    "
-        } else {
-            "  "
-        }
-        .repeat(line.indent);
+        let indent = markup.indent.repeat(line.indent);
         let mut lines = Vec::new();
         let mut current = format!("{quote}{indent}{marker}");
         let mut used = size(&current);
@@ -67,7 +56,7 @@ impl Renderer<'_> {
         lines
     }
 
-    /// Markup next to markup reads as something else, and Slack's needs a word boundary.
+    /// Markup next to markup reads as something else, and some markup needs a word boundary.
     fn would_fuse(&self, before: &str, piece: &str, is_marked: bool) -> bool {
         let is_markup = |c| "*_~`".contains(c);
         let (Some(last), Some(next)) = (before.chars().last(), piece.chars().next()) else {
@@ -75,7 +64,7 @@ impl Renderer<'_> {
         };
         let (closes, opens) = (is_markup(last), is_marked && is_markup(next));
         let touches_word = (closes && next.is_alphanumeric()) || (opens && last.is_alphanumeric());
-        (closes && opens) || (touches_word && self.dialect == Dialect::Slack)
+        (closes && opens) || (touches_word && self.dialect.markup().needs_word_boundary)
     }
 
     /// Each piece is whole markup, with whether it is styled.
@@ -89,7 +78,7 @@ impl Renderer<'_> {
         }
         let text = span.spelled_out();
         if span.style.code {
-            return self.styled(&safe::unlinked(&text, self.link_hosts), span.style);
+            return self.styled(&safe::unlinked(&text, &self.link_hosts), span.style);
         }
         let piece = |(text, is_address)| match is_address {
             false => self.styled(&safe::unpinged(text), span.style),
@@ -111,18 +100,11 @@ impl Renderer<'_> {
     }
 
     fn link(&self, address: &str, label: &str) -> Option<String> {
-        let url = safe::trusted(address, self.link_hosts)?;
+        let url = safe::trusted(address, &self.link_hosts)?;
         let label = Some(label).filter(|label| *label != address && !label.trim().is_empty());
-        let link = match (
-            label.map(|label| self.escape(&safe::unlinked(label, &[]))),
-            self.dialect,
-        ) {
-            (None, Dialect::Slack) => format!("<{}>", slack_escape(&url)),
-            (None, Dialect::Discord) => format!("<{url}>"),
-            (Some(label), Dialect::Slack) => format!("<{}|{label}>", slack_escape(&url)),
-            (Some(label), Dialect::Discord) => format!("[{label}](<{url}>)"),
-        };
-        Some(link).filter(|link| size(link) <= PIECE)
+        let label = label.map(|label| self.dialect.escape(&safe::unlinked(label, &[])));
+        let link = self.dialect.link(&url, label.as_deref());
+        (size(&link) <= PIECE).then_some(link)
     }
 
     fn styled(&self, text: &str, style: Style) -> Vec<(String, bool)> {
@@ -143,15 +125,12 @@ impl Renderer<'_> {
         let Some((before, after)) = text.split_once(core).filter(|_| !core.is_empty()) else {
             return text.into();
         };
-        let marks = if self.dialect == Dialect::Slack {
-            ["`", "_", "*", "~"]
-        } else {
-            ["`", "*", "**", "~~"]
-        };
+        let markup = self.dialect.markup();
+        let marks = ["`", markup.italic, markup.bold, markup.struck];
         let mut core = if style.code {
             self.verbatim(&core.replace('`', "ˋ"))
         } else {
-            self.escape(core)
+            self.dialect.escape(core)
         };
         for (mark, applies) in
             marks
@@ -167,43 +146,7 @@ impl Renderer<'_> {
 
     /// Text for the inside of a code span or block.
     pub(super) fn verbatim(&self, text: &str) -> String {
-        let text = text.replace('`', &format!("`{BREAK}"));
-        if self.dialect == Dialect::Slack {
-            slack_escape(&text)
-        } else {
-            text
-        }
+        self.dialect
+            .escape_in_code(&text.replace('`', &format!("`{BREAK}")))
     }
-
-    fn escape(&self, text: &str) -> String {
-        if self.dialect == Dialect::Slack {
-            // Slack has no escape for a backtick, which could close the code span around an address.
-            return slack_escape(&text.replace('`', "ˋ"));
-        }
-        let mut escaped = String::with_capacity(text.len());
-        let mut previous = None;
-        let mut characters = text.chars().peekable();
-        while let Some(c) = characters.next() {
-            let is_special = match c {
-                '_' => ![previous, characters.peek().copied()]
-                    .iter()
-                    .all(|c| c.is_some_and(|c| c.is_ascii_alphanumeric())),
-                // A heading, or the small print that only the host may use.
-                '#' => matches!(previous, None | Some('-' | ' ')),
-                _ => "\\*~`|[]<>".contains(c),
-            };
-            if is_special {
-                escaped.push('\\');
-            }
-            escaped.push(c);
-            previous = Some(c);
-        }
-        escaped
-    }
-}
-
-pub fn slack_escape(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
 }

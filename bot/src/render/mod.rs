@@ -1,6 +1,8 @@
 //! An exchange as people see it. Whatever a model, tool or asker wrote is parsed and written anew, so that
 //! it cannot ping anyone, link out or pass for a notice.
 
+mod chart;
+mod dialect;
 mod evidence;
 mod inline;
 mod markdown;
@@ -11,28 +13,16 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+use harness::Step;
 use harness::exchange::Exchange;
-use harness::wording::Wording;
+use harness::wording::{Phrase, Wording};
 
+pub use self::dialect::{Dialect, Markup, Message, NativeTable, Part};
 use self::markdown::Block;
-use self::pack::Part;
+pub use self::pack::join;
 pub use self::safe::{fenced, inert, one_line, thread_title};
 pub use self::table::aligned;
 pub use self::terminal::terminal;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Slack,
-    Discord,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Message {
-    /// Discord: the content. Slack: what a notification shows.
-    pub text: String,
-    /// Slack only.
-    pub blocks: Vec<serde_json::Value>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct File {
@@ -47,25 +37,21 @@ pub struct Reply {
     pub files: Vec<File>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Renderer<'a> {
-    pub dialect: Dialect,
-    pub link_hosts: &'a [String],
-    pub wording: &'a Wording,
+/// Writes exchanges and the host's own text as one platform's messages.
+pub struct Renderer {
+    pub dialect: &'static dyn Dialect,
+    pub link_hosts: Vec<String>,
+    pub wording: Wording,
 }
 
 /// When a reply becomes a file, the message keeps this much of its start and this much of its notices.
 const EXCERPT: usize = 990;
 
-impl Renderer<'_> {
+impl Renderer {
     /// An ended exchange: the answer or the reason for none, exhibits, notices and the receipt.
     pub fn reply(&self, exchange: &Exchange, max_messages: usize) -> Reply {
-        let max_rows = if self.dialect == Dialect::Slack {
-            99
-        } else {
-            25
-        };
-        let shown = evidence::gather(exchange, self.wording, max_rows);
+        let max_rows = self.dialect.markup().max_table_rows;
+        let shown = evidence::gather(exchange, &self.wording, max_rows);
         let mut reply = self.fit(
             evidence::answer(exchange),
             shown.tables,
@@ -77,10 +63,10 @@ impl Renderer<'_> {
     }
 
     /// The placeholder, which names each lookup so far.
-    pub fn progress(&self, exchange: &Exchange) -> Message {
-        let working = self.wording.say("working", &[]);
+    pub fn progress(&self, steps: &[Step]) -> Message {
+        let working = self.wording.say(Phrase::Working, &[]);
         let mut parts = self.parts(&markdown::parse(&working), EXCERPT);
-        parts.extend(self.notes(&evidence::steps(exchange, self.wording)));
+        parts.extend(self.notes(&evidence::steps(steps, &self.wording)));
         self.pack(parts, &working).swap_remove(0)
     }
 
@@ -99,7 +85,7 @@ impl Renderer<'_> {
         let mut blocks = markdown::parse(source);
         let written = blocks.len();
         blocks.extend(tables);
-        let mut parts = self.parts(&blocks, self.dialect.text_limit());
+        let mut parts = self.parts(&blocks, self.dialect.markup().text_limit);
         parts.extend(self.notes(notes));
         let messages = self.pack(parts, source);
         if messages.len() <= max_messages.max(1) {
@@ -109,13 +95,13 @@ impl Renderer<'_> {
             };
         }
 
-        let mut footer = self.notes(&[self.wording.say("rest_in_file", &[])]);
+        let mut footer = self.notes(&[self.wording.say(Phrase::RestInFile, &[])]);
         footer.extend(self.notes(notes));
         let mut parts = excerpt(self.parts(&blocks, EXCERPT));
         parts.extend(excerpt(footer));
         let tables = terminal::plain(&blocks[written..], false);
         let whole = [source, &tables, &notes.join("\n")].join("\n\n");
-        let bytes = safe::unlinked(&inert(whole.trim_end()), self.link_hosts).into_bytes();
+        let bytes = safe::unlinked(&inert(whole.trim_end()), &self.link_hosts).into_bytes();
         let mut messages = self.pack(parts, source);
         messages.truncate(1);
         Reply {

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use toml::Value;
 
-use crate::cli::usage;
+use crate::error::usage;
 
 /// Asks on stderr, and reads stdin.
 #[derive(Clone, Copy)]

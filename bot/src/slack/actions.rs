@@ -1,14 +1,15 @@
 //! Slack's side of a button press: who pressed, and how they are answered.
 
 use anyhow::{Context, Result};
+use harness::wording::Phrase;
 use serde_json::{Value, json};
 
 use super::surface::{Address, plain, since_now};
 use super::{Ack, Slack};
-use crate::desk::{
+use crate::chat::buttons::ButtonAction;
+use crate::chat::commands::{
     Pressed, {self},
 };
-use crate::reply::Verb;
 
 impl Slack {
     pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
@@ -17,7 +18,7 @@ impl Slack {
         let button = text("/actions/0/action_id")
             .or(text("/view/callback_id"))
             .context("a press names no button")?;
-        let Some((verb, id)) = Verb::parse(button) else {
+        let Some((action, id)) = ButtonAction::parse(button) else {
             return Ok(());
         };
         let user = text("/user/id").context("a press names no user")?;
@@ -27,10 +28,12 @@ impl Slack {
         let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
 
         // Sharing posts in the open, so it needs Slack's word on who else is in the channel.
-        let presser = self.asker(user, channel, None, verb != Verb::Share).await;
-        let tell = match desk::press(&self.driver.harness, &presser, verb, id, reason).await {
+        let presser = self
+            .asker(user, channel, None, action != ButtonAction::Share)
+            .await;
+        let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
             Pressed::Done => return Ok(()),
-            Pressed::Tell(_) if verb == Verb::Reason => return Ok(()),
+            Pressed::Tell(_) if action == ButtonAction::Reason => return Ok(()),
             Pressed::Tell(markdown) => markdown,
             Pressed::AskReason => {
                 return self
@@ -66,8 +69,8 @@ impl Slack {
     }
 
     async fn ask_reason(&self, trigger: &str, exchange_id: &str, channel: &str) -> Result<()> {
-        let wording = &self.driver.harness.policy().wording;
-        let form = Verb::Reason.button(exchange_id, wording);
+        let wording = &self.driver.policy().wording;
+        let form = ButtonAction::Reason.button(exchange_id, wording);
         // Slack takes 24 characters in a form's title and button.
         let short = |key| plain(&wording.say(key, &[]).chars().take(24).collect::<String>());
         let input = json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
@@ -75,8 +78,8 @@ impl Slack {
             "type": "modal",
             "callback_id": form.id,
             "private_metadata": channel,
-            "title": short("unhelpful"),
-            "submit": short("send"),
+            "title": short(Phrase::Unhelpful),
+            "submit": short(Phrase::Send),
             "blocks": [{"type": "input", "block_id": "reason", "optional": true, "label": plain(&form.label), "element": input}],
         });
         Ok(self

@@ -16,8 +16,8 @@ use slack_morphism::prelude::{
 use tracing::Span;
 use url::Url;
 
+use crate::chat::SendError;
 use crate::config::SlackConfig;
-use crate::reply::SendError;
 
 const API_URL: &str = "https://slack.com/api";
 const TIMEOUT: Duration = Duration::from_secs(20);

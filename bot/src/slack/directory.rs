@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness::admit::access::Rule;
-use harness::exchange::Platform;
+use harness::access::{Rule, Selector};
+use harness::platform::{Platform, PlatformId};
 use harness::question::{Asker, Standing};
 use moka::future::Cache;
 use serde::Deserialize;
@@ -12,8 +12,8 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::api::Api;
-use crate::adapter::{patiently, platform_of};
-use crate::reply::SendError;
+use crate::chat::SendError;
+use crate::chat::retry::retry_briefly;
 
 pub struct Directory {
     me: OnceCell<Me>,
@@ -160,14 +160,12 @@ impl Directory {
     /// Which of the groups that the rules name hold this user.
     async fn groups(&self, api: &Api, rules: &[Rule], user: &str) -> Vec<String> {
         let mut joined = Vec::new();
-        let named: Vec<_> = rules
-            .iter()
-            .flat_map(|rule| rule.groups.iter().flatten())
+        let selectors = rules.iter().flat_map(|rule| rule.groups.iter().flatten());
+        let named: Vec<_> = selectors
+            .filter_map(Selector::id)
+            .filter(|group| group.platform == Platform::Slack)
             .collect();
-        for group in named {
-            if group == "*" || platform_of(group) != Platform::Slack {
-                continue;
-            }
+        for PlatformId { id: group, .. } in named {
             let fetch = async {
                 Ok::<_, SendError>(Arc::new(
                     read(api, "usergroups.users.list", "usergroup", group)
@@ -217,5 +215,5 @@ impl Channel {
 
 async fn read(api: &Api, method: &str, key: &str, id: &str) -> Result<Found, SendError> {
     let query = [(key, id)];
-    patiently(|| api.get(method, &query)).await
+    retry_briefly(|| api.get(method, &query)).await
 }

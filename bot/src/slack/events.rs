@@ -1,7 +1,8 @@
 //! From Slack's messages and commands to questions.
 
 use anyhow::Result;
-use harness::question::{Question, Standing, Terms};
+use harness::question::{Question, QuestionOptions, Standing};
+use harness::wording::Phrase;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use tokio::time::timeout;
 use super::markup::{mentions, plain_text};
 use super::surface::{Address, since_now};
 use super::{Ack, PATIENCE_FOR_EXTRAS, Slack};
-use crate::desk;
+use crate::chat::{commands, intake};
 
 /// slack-morphism's own event types drop `user_team`.
 #[derive(Default, Deserialize)]
@@ -87,7 +88,7 @@ impl Slack {
         if command.command.0 == "/onlooker" {
             drop(ack);
             let asker = self.asker(&user, &channel, None, true).await;
-            let reply = desk::command(&self.driver.harness, &asker, &text).await;
+            let reply = commands::command(self.driver.bot(), &asker, &text).await;
             self.driver.say(to, &reply).await;
             return Ok(());
         }
@@ -96,13 +97,13 @@ impl Slack {
             asker: self.asker(&user, &channel, None, true).await,
             conversation: format!("slack:{channel}:private:{user}"),
             text,
-            terms: Terms {
+            options: QuestionOptions {
                 ends_when_idle: true,
-                ..Terms::default()
+                ..QuestionOptions::default()
             },
             ..Question::default()
         };
-        self.driver.take(question, to, async { drop(ack) }).await;
+        intake::take(&self.driver, question, to, async { drop(ack) }).await;
         Ok(())
     }
 
@@ -162,11 +163,11 @@ impl Slack {
             conversation,
             text: plain_text(&posted.text, &me.user_id),
             quoted: quoted.unwrap_or_default(),
-            terms: Terms {
+            options: QuestionOptions {
                 opens: !is_direct && thread.is_none(),
                 ends_when_idle: is_direct && thread.is_none(),
                 attachments: posted.files.len(),
-                ..Terms::default()
+                ..QuestionOptions::default()
             },
             ..Question::default()
         };
@@ -176,7 +177,7 @@ impl Slack {
                 self.show_status(&posted).await;
             }
         };
-        self.driver.take(question, to, acknowledge).await;
+        intake::take(&self.driver, question, to, acknowledge).await;
         Ok(())
     }
 
@@ -187,20 +188,14 @@ impl Slack {
         Ok(may_follow
             && self
                 .driver
-                .harness
-                .store
+                .harness()
                 .knows_conversation(conversation)
                 .await?)
     }
 
     /// The agent view's status line. Slack clears it at the bot's next post.
     async fn show_status(&self, posted: &Posted) {
-        let status = self
-            .driver
-            .harness
-            .policy()
-            .wording
-            .say("agent_status", &[]);
+        let status = self.driver.policy().wording.say(Phrase::AgentStatus, &[]);
         let body =
             json!({"channel_id": posted.channel, "thread_ts": posted.thread_ts, "status": status});
         if self
@@ -217,7 +212,7 @@ impl Slack {
     }
 
     async fn suggest(&self, channel: &Value, thread: &Value) -> Result<()> {
-        let fallback = [self.driver.harness.policy().wording.say("suggestion", &[])];
+        let fallback = [self.driver.policy().wording.say(Phrase::Suggestion, &[])];
         let suggestions = if self.suggestions.is_empty() {
             &fallback[..]
         } else {

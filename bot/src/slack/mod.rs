@@ -2,6 +2,7 @@
 
 mod actions;
 pub mod api;
+mod dialect;
 pub mod directory;
 mod events;
 mod http;
@@ -18,18 +19,23 @@ use anyhow::{Result, bail};
 use api::Api;
 use async_trait::async_trait;
 use directory::Directory;
-use harness::admit::access::Rule;
-use harness::exchange::Platform;
+use harness::Ticket;
+use harness::access::Rule;
+use harness::keyed_queue::KeyedQueue;
+use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
-use harness::{Harness, Lines, Ticket};
 use serde_json::Value;
 use surface::{Address, SlackSurface};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::adapter::{Adapter, persist};
+pub use self::dialect::SlackDialect;
+use crate::chat::adapter::Adapter;
+use crate::chat::reply::Driver;
+use crate::chat::retry::retry_forever;
+use crate::chat::{SendError, intake};
 use crate::config::{Config, SlackConfig, SlackMode};
-use crate::reply::{Driver, SendError};
+use crate::state::BotState;
 
 /// Extras must not cost the question its acknowledgement, which is due in 3 s.
 const PATIENCE_FOR_EXTRAS: Duration = Duration::from_millis(1500);
@@ -41,7 +47,7 @@ pub struct Slack {
     driver: Arc<Driver<SlackSurface>>,
     directory: Directory,
     /// Keeps one conversation's messages in order while their askers are looked up.
-    arrivals: Lines,
+    arrivals: KeyedQueue,
     /// Open sockets, or 1 while the HTTP port listens.
     connections: AtomicUsize,
 }
@@ -50,21 +56,21 @@ pub struct Slack {
 type Ack = oneshot::Sender<()>;
 
 impl Slack {
-    pub fn new(slack: &SlackConfig, config: &Config, harness: Arc<Harness>) -> Result<Self> {
+    pub fn new(slack: &SlackConfig, config: &Config, bot: Arc<BotState>) -> Result<Self> {
         slack.mode()?;
         Ok(Self {
             driver: Driver::new(
                 SlackSurface {
                     api: Api::new(slack)?,
-                    harness: harness.clone(),
+                    harness: bot.harness().clone(),
                 },
-                harness,
+                bot,
             ),
             config: slack.clone(),
             follow_threads: slack.follow_threads.unwrap_or(config.follow_threads),
             suggestions: config.suggestions.clone(),
             directory: Directory::default(),
-            arrivals: Lines::default(),
+            arrivals: KeyedQueue::default(),
             connections: AtomicUsize::new(0),
         })
     }
@@ -94,7 +100,7 @@ impl Slack {
     }
 
     async fn asker(&self, user: &str, channel: &str, shared: Option<bool>, private: bool) -> Asker {
-        let policy = self.driver.harness.policy();
+        let policy = self.driver.policy();
         self.directory
             .asker(self.api(), &policy.rules, user, channel, shared, private)
             .await
@@ -130,7 +136,7 @@ impl Adapter for Slack {
 
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
         let Some(me) = stop
-            .run_until_cancelled(persist(|| self.directory.me(self.api())))
+            .run_until_cancelled(retry_forever(|| self.directory.me(self.api())))
             .await
         else {
             return Ok(());
@@ -168,6 +174,6 @@ impl Adapter for Slack {
             Err(error) => bail!("{error}"),
         }
         let to = Address::channel(&question.asker.channel);
-        self.driver.ask(question, to).await
+        intake::try_take(&self.driver, question, to).await
     }
 }

@@ -20,8 +20,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Slack;
-use crate::adapter::persist;
-use crate::reply::SendError;
+use crate::chat::SendError;
+use crate::chat::retry::retry_forever;
 
 const PING_EVERY: Duration = Duration::from_secs(4);
 /// A socket that says nothing for this long is half open.
@@ -47,7 +47,7 @@ impl Slack {
     ) -> Result<()> {
         let sockets = TaskTracker::new();
         while let Some(socket) = stop
-            .run_until_cancelled(persist(|| self.open_socket(app_token)))
+            .run_until_cancelled(retry_forever(|| self.open_socket(app_token)))
             .await
         {
             let (slack, socket, stop, replace) =

@@ -1,11 +1,14 @@
 //! Posting, editing and finding a reply's pieces in Slack.
 
+use harness::wording::Phrase;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::SlackDialect;
 use super::api::Api;
+use crate::chat::SendError;
+use crate::chat::reply::{Body, Piece, Room, Surface};
 use crate::render::{Dialect, File, Message};
-use crate::reply::{Body, Piece, Room, SendError, Surface};
 
 const MAX_PAGES: usize = 10;
 
@@ -67,7 +70,7 @@ impl Address {
 impl Surface for SlackSurface {
     type Address = Address;
 
-    const DIALECT: Dialect = Dialect::Slack;
+    const DIALECT: &'static dyn Dialect = &SlackDialect;
 
     fn room(&self, to: &Address) -> Room {
         match to {
@@ -291,14 +294,18 @@ impl SlackSurface {
     }
 
     fn body(&self, to: &Address, message: &Message, piece: &Piece) -> Value {
-        let mut blocks = message.blocks.clone();
+        let mut body = message.fields.clone();
+        let mut blocks = body["blocks"]
+            .as_array_mut()
+            .map(std::mem::take)
+            .unwrap_or_default();
         if piece.files_follow && matches!(to, Address::Response { .. } | Address::Ephemeral { .. })
         {
             let text = self
                 .harness
                 .policy()
                 .wording
-                .say("files_in_direct_message", &[]);
+                .say(Phrase::FilesInDirectMessage, &[]);
             blocks.push(json!({"type": "context", "elements": [plain(&text)]}));
         }
         if !piece.buttons.is_empty() {
@@ -310,7 +317,8 @@ impl SlackSurface {
         if let Some(first) = blocks.first_mut() {
             first["block_id"] = piece.key().into();
         }
-        let mut body = json!({"text": message.text, "unfurl_links": false, "unfurl_media": false});
+        body["unfurl_links"] = false.into();
+        body["unfurl_media"] = false.into();
         body["blocks"] = blocks.into();
         body
     }

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::markup::{mentions, plain_text};
 use super::{PATIENCE_FOR_EXTRAS, Slack};
-use crate::adapter::quote;
+use crate::chat::quote;
 
 #[derive(Deserialize)]
 struct Thread {

@@ -24,7 +24,7 @@ fn score(set: &str) -> Score {
                     .for_each(|given| evidence.given(given));
             }
             "<" => arguments = text,
-            "=" => drop(evidence.add(&lookup(arguments, &lines))),
+            "=" => drop(evidence.add(lookup(arguments, &lines).as_result())),
             language => {
                 let (head, rest) = lines.split_once('{').unwrap();
                 let (figures, tail) = rest.split_once('}').unwrap();

@@ -1,44 +1,40 @@
 //! Checks an answer's figures against the lookups behind it, and lets the model query and show their rows.
+//!
+//! - `results` reads each result into tables, a view for the model, and facts.
+//! - `arguments` reads each call, so that a figure which the model wrote into it does not count as found.
+//! - `check` compares an answer with the facts.
+//! - `queries` runs the model's SQL over the tables.
+//!
+//! The first and third meet in `facts`, and share the parser in `figure`.
 
-mod call;
-mod chart;
+mod arguments;
 mod check;
-mod claims;
-mod derive;
 mod facts;
 mod fields;
 mod figure;
 mod fixed;
-mod host_tools;
-mod json;
 #[cfg(test)]
 mod labelled;
-mod partial;
-mod python;
-mod records;
-mod rows;
-mod sheets;
-mod sql;
-mod support;
+mod queries;
+mod results;
 #[cfg(test)]
 mod tests;
-mod view;
 
 use std::collections::HashSet;
 
 use jiff::tz::TimeZone;
 use tabular::Table;
 
-use self::call::Call;
-pub use self::chart::chart_png;
+use self::arguments::Call;
+use self::check::support::Support;
 use self::facts::Facts;
 use self::fields::Field;
 use self::figure::Meaning;
-pub use self::host_tools::{QUERY_TOOL, SHOW_TOOL, host_tools};
-use self::rows::Content;
-use self::support::Support;
-use self::view::View;
-use crate::exchange::{Exhibit, Lookup};
+pub use self::queries::{QUERY_TOOL, SHOW_TOOL};
+pub use self::results::ToolResult;
+use self::results::rows::Content;
+use self::results::view::View;
+use crate::exhibit::Exhibit;
 
 pub const GUIDANCE: &str = "Every figure in your answer is checked against the lookups, so copy figures from \
     results and never estimate. The rows of each result become a table (r1, r2, ...): get counts, totals and any \
@@ -136,7 +132,7 @@ impl Evidence {
     /// An earlier answer's checked figures stay supported. Its flagged ones do not.
     pub fn earlier_answer(&mut self, answer: &str, unverified: &[String]) {
         let text = figure::plain(answer);
-        let claims = claims::Claims::of(&text).all;
+        let claims = check::claims::Claims::of(&text).all;
         let figures = claims.iter().map(|claim| &claim.figure);
         self.trust(figures.filter(|figure| {
             !unverified
@@ -146,14 +142,14 @@ impl Evidence {
     }
 
     /// Takes a successful lookup from earlier in the conversation, and describes the tables that it became.
-    pub fn recall(&mut self, lookup: &Lookup) -> Option<String> {
+    pub fn recall(&mut self, result: ToolResult) -> Option<String> {
         let known = self.tables.len();
-        let call = Call::read(&lookup.arguments, self.support());
-        match (lookup.server.is_empty(), lookup.tool.as_str()) {
-            (true, SHOW_TOOL) => return None,
-            (true, QUERY_TOOL) => self.recall_query(lookup, &call),
-            _ => drop(self.add_result(lookup, &call)),
-        }
+        self.add_result(result, &Call::read(result.arguments, self.support()));
+        self.describe_tables_from(known, result.tool)
+    }
+
+    /// Describes each table from the index `known` on, for the model to query.
+    fn describe_tables_from(&self, known: usize, tool: &str) -> Option<String> {
         let describe = |stored: &Stored| {
             let Stored {
                 name,
@@ -171,17 +167,17 @@ impl Evidence {
             let partial = if rests_on.is_empty() { "" } else { ", partial" };
             format!(
                 "{name} ({columns}): {}{partial}",
-                view::count_rows(table.rows.len())
+                results::view::count_rows(table.rows.len())
             )
         };
         let tables: Vec<_> = self.tables[known..].iter().map(describe).collect();
-        (!tables.is_empty()).then(|| format!("{}, from {}", tables.join("; "), lookup.tool))
+        (!tables.is_empty()).then(|| format!("{}, from {tool}", tables.join("; ")))
     }
 
     /// Takes a successful result of this question, in call order.
-    pub fn add(&mut self, lookup: &Lookup) -> Seen {
-        let (seen, cut) = self.add_result(lookup, &Call::read(&lookup.arguments, self.support()));
-        self.cut.extend(cut.then(|| lookup.tool.clone()));
+    pub fn add(&mut self, result: ToolResult) -> Seen {
+        let (seen, cut) = self.add_result(result, &Call::read(result.arguments, self.support()));
+        self.cut.extend(cut.then(|| result.tool.to_owned()));
         seen
     }
 
@@ -233,21 +229,22 @@ impl Evidence {
     }
 
     /// Also returns whether the model saw only the start of the result.
-    fn add_result(&mut self, lookup: &Lookup, call: &Call) -> (Seen, bool) {
-        let content = Content::of(lookup);
-        let more = partial::reason(&content, &lookup.arguments);
-        let later = partial::is_later_page(&lookup.arguments).then_some("it is a later page");
+    fn add_result(&mut self, result: ToolResult, call: &Call) -> (Seen, bool) {
+        let content = Content::of(result);
+        let more = results::partial::reason(&content, result.arguments);
+        let later =
+            results::partial::is_later_page(result.arguments).then_some("it is a later page");
         let why = more.as_deref().or(later);
         self.results += usize::from(!content.tables.is_empty());
         let source = Source {
             looked_up: true,
-            rests_on: why.map(|_| lookup.tool.clone()).into_iter().collect(),
+            rests_on: why.map(|_| result.tool.to_owned()).into_iter().collect(),
             ..Source::default()
         };
         let known = self.tables.len();
         let (seen, cut) = self.keep(content, &format!("r{}", self.results), why, call, source);
         if let Some(main) = self.tables.get_mut(known).filter(|_| why.is_some()) {
-            main.page = Some((lookup.tool.clone(), more.is_some()));
+            main.page = Some((result.tool.to_owned(), more.is_some()));
         }
         (seen, cut)
     }
@@ -319,8 +316,8 @@ pub fn correction(unverified: &[String]) -> String {
 }
 
 /// The first rows of a lookup's main table.
-pub fn preview(lookup: &Lookup, rows: usize) -> Option<Table> {
-    let mut table = Content::of(lookup).tables.into_iter().next()?.table;
+pub fn preview(result: ToolResult, rows: usize) -> Option<Table> {
+    let mut table = Content::of(result).tables.into_iter().next()?.table;
     table.truncated = table.rows.len() > rows;
     table.rows.truncate(rows);
     Some(table)

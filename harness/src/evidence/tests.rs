@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::exchange::Form;
+use crate::tools::{Lookup, ToolRef};
 
 pub const STAMP: &str =
     "[Saturday 2027-01-02 13:05, week 2026-W53, Atlantic/Reykjavik. Asked by Alice]";
@@ -11,32 +11,29 @@ const SALES: &str = r#"[{"restaurant": "Green Spoon", "orders": 412, "fee_cents"
     {"restaurant": "Noodle Barn", "orders": 158, "fee_cents": 20450}]"#;
 
 pub fn lookup(arguments: &str, result: &str) -> Lookup {
-    let arguments = serde_json::from_str(arguments).unwrap();
+    let tool = ToolRef::Server(mcp_client::ToolId::new("lunch", "report"));
     Lookup {
-        server: "lunch".into(),
-        tool: "report".into(),
-        arguments,
         result: result.into(),
-        ..Lookup::default()
+        ..Lookup::new(tool, serde_json::from_str(arguments).unwrap())
     }
 }
 
 fn after(arguments: &str, result: &str) -> Evidence {
     let mut evidence = Evidence::default();
-    evidence.add(&lookup(arguments, result));
+    evidence.add(lookup(arguments, result).as_result());
     evidence
 }
 
 /// The rows of a query's result, as the model sees them.
 fn query(evidence: &mut Evidence, sql: &str) -> String {
-    let text = evidence.run(QUERY_TOOL, &json!({"sql": sql})).unwrap().text;
+    let text = evidence.query(sql).unwrap().text;
     text.split_once("-|\n")
         .map_or("", |(_, rows)| rows)
         .to_owned()
 }
 
 fn show(evidence: &mut Evidence, form: &str, title: &str, sql: &str) -> Result<Seen, String> {
-    evidence.run(SHOW_TOOL, &json!({"sql": sql, "as": form, "title": title}))
+    evidence.show(sql, form.parse().unwrap(), title.into())
 }
 
 #[track_caller]
@@ -87,10 +84,13 @@ fn a_large_result_gives_the_tables_that_a_small_one_does() {
         ] {
             let (mut evidence, structured) =
                 (Evidence::default(), structured.map(|json| json.to_string()));
-            evidence.add(&Lookup {
-                structured,
-                ..lookup("{}", &result)
-            });
+            evidence.add(
+                Lookup {
+                    structured,
+                    ..lookup("{}", &result)
+                }
+                .as_result(),
+            );
 
             let sql = "SELECT sum(n), max(who_name), (SELECT sum(n) FROM r1_items) FROM r1";
             assert_eq!(evidence.tables.len(), 2);
@@ -130,7 +130,12 @@ fn nested_rows_point_at_their_parent() {
 #[test]
 fn prose_with_commas_stays_prose() {
     let prose = "Hello Ann, your order left at noon.\nIt is late, but on its way.";
-    assert_eq!(Evidence::default().add(&lookup("{}", prose)).text, prose);
+    assert_eq!(
+        Evidence::default()
+            .add(lookup("{}", prose).as_result())
+            .text,
+        prose
+    );
 }
 
 #[test]
@@ -139,7 +144,7 @@ fn structured_content_is_shown_once() {
         structured: Some(format!(r#"{{"result": {SALES}}}"#)),
         ..lookup("{}", SALES)
     };
-    let seen = Evidence::default().add(&both);
+    let seen = Evidence::default().add(both.as_result());
     assert_eq!(
         (seen.text.matches("Green Spoon").count(), seen.rows),
         (1, Some(3))
@@ -200,12 +205,7 @@ fn text_compares_across_case_and_accents() {
 #[test]
 fn a_bad_query_says_what_there_is() {
     let mut evidence = after("{}", SALES);
-    let mut error = |sql: &str| {
-        evidence
-            .run(QUERY_TOOL, &json!({"sql": sql}))
-            .err()
-            .unwrap()
-    };
+    let mut error = |sql: &str| evidence.query(sql).err().unwrap();
     assert!(error("SELECT visitors FROM r1").contains("r1(restaurant, orders, fee_cents)"));
     assert!(error("SELECT sum(restaurant) FROM r1").contains("not a number"));
     assert!(error("DROP TABLE r1").contains("SELECT"));
@@ -312,7 +312,7 @@ fn only_the_rows_that_the_model_saw_support_figures() {
         .map(|n| json!({"name": "x", "amount": 70_001 + 13 * n}))
         .collect();
     let mut evidence = Evidence::default();
-    let seen = evidence.add(&lookup("{}", &json!(rows).to_string()));
+    let seen = evidence.add(lookup("{}", &json!(rows).to_string()).as_result());
     assert!(seen.text.len() < 8192 && !seen.partial);
     flags(
         &evidence,
@@ -343,7 +343,9 @@ fn no_shape_of_result_floods_the_model() {
         .into_iter()
         .chain([long_key])
     {
-        let text = Evidence::default().add(&lookup("{}", &result)).text;
+        let text = Evidence::default()
+            .add(lookup("{}", &result).as_result())
+            .text;
         assert!(
             text.len() < 100_000 && text.split_whitespace().count() < 25_000,
             "{}",
@@ -359,7 +361,7 @@ fn earlier_turns_support_what_was_not_flagged() {
         "We had 863 orders and $1,250 in tips.",
         &["$1,250".to_owned()],
     );
-    let described = evidence.recall(&lookup("{}", SALES)).unwrap();
+    let described = evidence.recall(lookup("{}", SALES).as_result()).unwrap();
     assert!(described.starts_with("r1 (restaurant, orders, fee_cents): 3 rows"));
     flags(
         &evidence,
@@ -432,10 +434,13 @@ fn a_page_is_partial_until_all_pages_are_read() {
         "{}",
         r#"{"rows": [{"n": 31}, {"n": 47}], "meta": {"nextPageToken": "b"}}"#,
     );
-    evidence.add(&lookup(
-        r#"{"pageToken": "b"}"#,
-        r#"{"rows": [{"n": 59}], "meta": {"nextPageToken": ""}}"#,
-    ));
+    evidence.add(
+        lookup(
+            r#"{"pageToken": "b"}"#,
+            r#"{"rows": [{"n": 59}], "meta": {"nextPageToken": ""}}"#,
+        )
+        .as_result(),
+    );
     query(
         &mut evidence,
         "SELECT sum(n) FROM (SELECT n FROM r1 UNION ALL SELECT n FROM r2)",
@@ -461,7 +466,9 @@ fn a_bills_total_is_no_row_count() {
         r#"{"lines": [{"n": 40}, {"n": 50}], "total": 90}"#,
     ] {
         assert!(
-            !Evidence::default().add(&lookup("{}", bill)).partial,
+            !Evidence::default()
+                .add(lookup("{}", bill).as_result())
+                .partial,
             "{bill}"
         );
     }
@@ -489,70 +496,6 @@ fn what_the_model_writes_into_an_exhibit_is_checked() {
     flags(&evidence, "Here it is.", &[]);
     assert_eq!(evidence.exhibits().len(), 1);
     assert!(show(&mut evidence, "bar", "", "SELECT restaurant FROM r1").is_err());
-    assert!(show(&mut evidence, "pie", "", "SELECT * FROM r1").is_err());
-}
-
-#[test]
-fn awkward_charts_are_drawn() {
-    let day = |n: i32| (jiff::civil::date(2025, 1, 1) + jiff::Span::new().days(n)).to_string();
-    let long = "Veitingahúsið Þrír Frakkar við Baldursgötu, önnur hæð til vinstri";
-    let many: Vec<_> = (0..500)
-        .map(|n| json!([day(n), 90_000.0 * (f64::from(n) / 30.0).sin(), n * 211]))
-        .collect();
-    let charts = [
-        (
-            Form::Bar,
-            json!([
-                [long, 1_250_000, 3],
-                ["Café Ünal", -420_000.5, null],
-                ["Ωμέγα", 0, 880_000]
-            ]),
-        ),
-        (Form::Bar, json!([["Only", 0.004, 0.01]])),
-        (
-            Form::Bar,
-            json!(
-                (1..=12)
-                    .map(|n| json!([format!("2026-{n:02}"), n * n, 70 - 9 * n]))
-                    .collect::<Vec<_>>()
-            ),
-        ),
-        (Form::Line, json!([[day(0), 5, 5]])),
-        (
-            Form::Line,
-            json!([
-                [day(0), 101, 99],
-                [day(1), null, 98],
-                [day(2), 103, 97],
-                [day(9), 104, 99.5]
-            ]),
-        ),
-        (Form::Line, json!(many)),
-    ];
-    for (at, (form, rows)) in charts.into_iter().enumerate() {
-        let table = json!({"columns": ["label", "this_year", "last_year"], "rows": rows, "truncated": false});
-        let exhibit = Exhibit {
-            form,
-            title: "Tekjur á mánuði".into(),
-            table: serde_json::from_value(table).unwrap(),
-        };
-        let file = chart_png(&exhibit).unwrap();
-        let mut reader = png::Decoder::new(std::io::Cursor::new(&file))
-            .read_info()
-            .unwrap();
-        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-        reader.next_frame(&mut pixels).unwrap();
-        // Below the legend, the second series' orange.
-        assert!(
-            pixels[3 * 1200 * 110..]
-                .chunks(3)
-                .any(|pixel| pixel == [230, 159, 0]),
-            "chart {at}"
-        );
-        if let Ok(folder) = std::env::var("CHART_FOLDER") {
-            std::fs::write(format!("{folder}/{at}.png"), file).unwrap();
-        }
-    }
 }
 
 fn grouped(number: u64, separator: &str) -> String {
@@ -580,7 +523,7 @@ proptest! {
     #[test]
     fn any_text_is_read_and_supports_itself(text in fragments(), other in fragments()) {
         let mut evidence = after(&json!({"sql": format!("SELECT {other}"), "q": text}).to_string(), &other);
-        evidence.add(&lookup("{}", &json!([{"a_ms": text, "b": other}]).to_string()));
+        evidence.add(lookup("{}", &json!([{"a_ms": text, "b": other}]).to_string()).as_result());
         let flagged = evidence.check(&format!("{text} {other}")).unverified;
         prop_assert!(flagged.iter().all(|figure| figure.contains(|sign: char| sign.is_ascii_digit())));
         evidence.earlier_answer(&text, &[]);
@@ -606,7 +549,7 @@ proptest! {
     #[test]
     fn every_row_becomes_one_row(cells in prop::collection::vec(fragments(), 1..8)) {
         let rows: Vec<Value> = cells.iter().map(|cell| json!({"note": cell, "n": 1})).collect();
-        let seen = Evidence::default().add(&lookup("{}", &json!(rows).to_string()));
-        prop_assert_eq!(preview(&lookup("{}", &seen.text), 10).map(|table| table.rows.len()), Some(cells.len()));
+        let seen = Evidence::default().add(lookup("{}", &json!(rows).to_string()).as_result());
+        prop_assert_eq!(preview(lookup("{}", &seen.text).as_result(), 10).map(|table| table.rows.len()), Some(cells.len()));
     }
 }

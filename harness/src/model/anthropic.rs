@@ -2,17 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::failure::Failure;
+use super::failure::AttemptFailure;
 use super::wire::{
-    Wire, count, text, {self},
+    StreamParser, Wire, count, text, {self},
 };
-use super::{Call, Fault, Message, ModelConfig, Reply, ToolSpec};
-use crate::exchange::Tokens;
+use super::{Call, Fault, Message, ModelConfig, Prefix, Reply, Tokens};
+
+/// The Messages API.
+pub struct Anthropic;
+
+#[derive(Serialize)]
+struct AnthropicTool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
 
 #[derive(Default)]
-pub struct Anthropic {
+struct AnthropicParser {
     /// By index. A call's arguments gather under `partial_json`.
     blocks: BTreeMap<u64, Map<String, Value>>,
     usage: Map<String, Value>,
@@ -21,54 +31,70 @@ pub struct Anthropic {
 }
 
 impl Wire for Anthropic {
-    const DEFAULT_BASE: &str = "https://api.anthropic.com";
-    const PATH: &str = "v1/messages";
+    fn default_base_url(&self) -> &'static str {
+        "https://api.anthropic.com"
+    }
 
-    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
+    fn path(&self) -> &'static str {
+        "v1/messages"
+    }
+
+    fn request(&self, config: &ModelConfig, prefix: &Prefix, transcript: &[Message]) -> Vec<u8> {
         // Two breakpoints: the prefix that all questions share, and this question's transcript so far.
         let cache = json!({"type": "ephemeral"});
         let mut request = json!({
-            "model": config.name, "max_tokens": config.output_limit(), "stream": true, "cache_control": cache,
-            "system": [{"type": "text", "text": system, "cache_control": cache}],
+            "model": config.name,
+            "max_tokens": config.output_limit(),
+            "stream": true,
+            "cache_control": cache,
+            "system": [{"type": "text", "text": prefix.system(), "cache_control": cache}],
         });
         if let Some(effort) = &config.effort {
             request["output_config"] = json!({"effort": effort});
         }
-        if !tools.is_empty() {
-            let offer = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema});
-            request["tools"] = tools.iter().map(offer).collect();
-        }
-        request["messages"] = json!([]);
-        request
+        request["messages"] = transcript.iter().flat_map(items).collect();
+        let tools = prefix.tools().iter().map(|tool| AnthropicTool {
+            name: &tool.name,
+            description: &tool.description,
+            input_schema: &tool.schema,
+        });
+        wire::body(tools.collect(), &request)
     }
 
-    fn items(message: &Message) -> Vec<Value> {
-        let (role, content) = match message {
-            Message::User(text) => ("user", json!(text)),
-            Message::Earlier(text) => ("assistant", json!(text)),
-            Message::Assistant(reply) => ("assistant", reply.echo.clone()),
-            Message::Results(results) => {
-                let blocks = results.iter().map(|result| {
-                    json!({
-                        "type": "tool_result", "tool_use_id": result.id,
-                        "content": result.text, "is_error": result.is_error,
-                    })
-                });
-                ("user", blocks.collect())
-            }
-        };
-        // The API refuses an empty turn.
-        let is_empty = content
-            .as_array()
-            .map_or(text(&content).trim().is_empty(), Vec::is_empty);
-        if is_empty {
-            Vec::new()
-        } else {
-            vec![json!({"role": role, "content": content})]
-        }
+    fn parser(&self) -> Box<dyn StreamParser> {
+        Box::new(AnthropicParser::default())
     }
+}
 
-    fn feed(&mut self, data: &str) -> Result<bool, Failure> {
+/// The items of a request that stand for one message.
+fn items(message: &Message) -> Vec<Value> {
+    let (role, content) = match message {
+        Message::User(text) => ("user", json!(text)),
+        Message::Earlier(text) => ("assistant", json!(text)),
+        Message::Assistant(reply) => ("assistant", reply.echo.clone()),
+        Message::Results(results) => {
+            let blocks = results.iter().map(|result| {
+                json!({
+                    "type": "tool_result", "tool_use_id": result.id,
+                    "content": result.text, "is_error": result.is_error,
+                })
+            });
+            ("user", blocks.collect())
+        }
+    };
+    // The API refuses an empty turn.
+    let is_empty = content
+        .as_array()
+        .map_or(text(&content).trim().is_empty(), Vec::is_empty);
+    if is_empty {
+        Vec::new()
+    } else {
+        vec![json!({"role": role, "content": content})]
+    }
+}
+
+impl StreamParser for AnthropicParser {
+    fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure> {
         let event = wire::event(data)?;
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
@@ -88,21 +114,21 @@ impl Wire for Anthropic {
                 self.stop_reason = text(&event["delta"]["stop_reason"]).to_owned();
             }
             "message_stop" => self.stopped = true,
-            "error" => return Err(Failure::from_event(&event["error"])),
+            "error" => return Err(AttemptFailure::from_event(&event["error"])),
             _ => {}
         }
         Ok(self.stopped)
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
+    fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure> {
         let cut_off = match self.stop_reason.as_str() {
-            _ if !self.stopped => return Err(Failure::unfinished()),
-            "refusal" => return Err(Failure::declined()),
+            _ if !self.stopped => return Err(AttemptFailure::unfinished()),
+            "refusal" => return Err(AttemptFailure::declined()),
             "model_context_window_exceeded" => {
-                return Err(Failure::new(Fault::TooLong, self.stop_reason));
+                return Err(AttemptFailure::new(Fault::TooLong, self.stop_reason));
             }
             "pause_turn" | "schema_enforcement_failed" => {
-                return Err(Failure::broken(self.stop_reason));
+                return Err(AttemptFailure::broken(self.stop_reason));
             }
             reason => reason == "max_tokens",
         };
@@ -149,7 +175,7 @@ impl Wire for Anthropic {
     }
 }
 
-impl Anthropic {
+impl AnthropicParser {
     /// Counts are cumulative, and a later event may leave some out.
     fn note_usage(&mut self, usage: &Value) {
         let counts = usage
@@ -161,7 +187,7 @@ impl Anthropic {
             .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
     }
 
-    fn extend(&mut self, index: u64, delta: &Value) -> Result<(), Failure> {
+    fn extend(&mut self, index: u64, delta: &Value) -> Result<(), AttemptFailure> {
         let field = match text(&delta["type"]) {
             "text_delta" => "text",
             "thinking_delta" => "thinking",
@@ -172,7 +198,7 @@ impl Anthropic {
         let block = self
             .blocks
             .get_mut(&index)
-            .ok_or_else(|| Failure::broken("a delta came before its block"))?;
+            .ok_or_else(|| AttemptFailure::broken("a delta came before its block"))?;
         match block.get_mut(field) {
             Some(Value::String(so_far)) => so_far.push_str(text(&delta[field])),
             _ => drop(block.insert(field.into(), text(&delta[field]).into())),

@@ -1,20 +1,36 @@
 //! OpenAI Chat Completions, as Ollama, vLLM, llama.cpp, DeepSeek and Gemini serve it.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::failure::Failure;
+use super::failure::AttemptFailure;
 use super::wire::{
-    Wire, text, {self},
+    StreamParser, Wire, text, {self},
 };
-use super::{Call, Message, ModelConfig, Reply, ToolSpec};
-use crate::exchange::Tokens;
+use super::{Call, Message, ModelConfig, Prefix, Reply, Tokens};
 
 /// What servers call the model's thinking. DeepSeek refuses a transcript without it.
 const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
 const MAX_CALLS: usize = 1_000;
 
+/// The Chat Completions API.
+pub struct Chat;
+
+#[derive(Serialize)]
+struct ChatTool<'a> {
+    r#type: &'a str,
+    function: ChatFunction<'a>,
+}
+
+#[derive(Serialize)]
+struct ChatFunction<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+}
+
 #[derive(Default)]
-pub struct Chat {
+struct ChatParser {
     content: String,
     reasoning: [String; 2],
     calls: Vec<PartialCall>,
@@ -35,10 +51,15 @@ struct PartialCall {
 }
 
 impl Wire for Chat {
-    const DEFAULT_BASE: &str = "https://api.openai.com/v1";
-    const PATH: &str = "chat/completions";
+    fn default_base_url(&self) -> &'static str {
+        "https://api.openai.com/v1"
+    }
 
-    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
+    fn path(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn request(&self, config: &ModelConfig, prefix: &Prefix, transcript: &[Message]) -> Vec<u8> {
         let mut request = json!({"model": config.name, "stream": true, "stream_options": {"include_usage": true}});
         // OpenAI's reasoning models refuse `max_tokens`, and Ollama documents nothing else.
         let is_openai = config
@@ -54,19 +75,28 @@ impl Wire for Chat {
         if let Some(effort) = &config.effort {
             request["reasoning_effort"] = json!(effort);
         }
-        if !tools.is_empty() {
-            let offer = |tool: &ToolSpec| {
-                let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
-                json!({"type": "function", "function": function})
-            };
-            request["tools"] = tools.iter().map(offer).collect();
-        }
-        request["messages"] = json!([{"role": "system", "content": system}]);
-        request
+        let mut messages = vec![json!({"role": "system", "content": prefix.system()})];
+        messages.extend(transcript.iter().flat_map(items));
+        request["messages"] = messages.into();
+        let tools = prefix.tools().iter().map(|tool| ChatTool {
+            r#type: "function",
+            function: ChatFunction {
+                name: &tool.name,
+                description: &tool.description,
+                parameters: &tool.schema,
+            },
+        });
+        wire::body(tools.collect(), &request)
     }
 
-    fn items(message: &Message) -> Vec<Value> {
-        match message {
+    fn parser(&self) -> Box<dyn StreamParser> {
+        Box::new(ChatParser::default())
+    }
+}
+
+/// The items of a request that stand for one message.
+fn items(message: &Message) -> Vec<Value> {
+    match message {
             Message::User(text) => vec![json!({"role": "user", "content": text})],
             Message::Earlier(text) => vec![json!({"role": "assistant", "content": text})],
             Message::Assistant(reply) => vec![reply.echo.clone()],
@@ -75,16 +105,17 @@ impl Wire for Chat {
                 .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": wire::flagged(result)}))
                 .collect(),
         }
-    }
+}
 
-    fn feed(&mut self, data: &str) -> Result<bool, Failure> {
+impl StreamParser for ChatParser {
+    fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure> {
         if data.trim() == "[DONE]" {
             self.done = true;
             return Ok(true);
         }
         let chunk = wire::event(data)?;
         if !chunk["error"].is_null() {
-            return Err(Failure::from_event(&chunk["error"]));
+            return Err(AttemptFailure::from_event(&chunk["error"]));
         }
         if let Some(usage) = chunk.get("usage").filter(|usage| usage.is_object()) {
             let cached = &usage["prompt_tokens_details"]["cached_tokens"];
@@ -110,12 +141,12 @@ impl Wire for Chat {
         Ok(false)
     }
 
-    fn finish(self) -> Result<Reply, Failure> {
+    fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure> {
         let cut_off = match self.finish_reason.as_deref() {
-            None if !self.done => return Err(Failure::unfinished()),
-            Some("error") => return Err(Failure::unfinished()),
+            None if !self.done => return Err(AttemptFailure::unfinished()),
+            Some("error") => return Err(AttemptFailure::unfinished()),
             reason if self.refused || reason == Some("content_filter") => {
-                return Err(Failure::declined());
+                return Err(AttemptFailure::declined());
             }
             reason => reason == Some("length"),
         };
@@ -149,9 +180,9 @@ impl Wire for Chat {
     }
 }
 
-impl Chat {
+impl ChatParser {
     /// Fragments join by index. Gemini leaves it out or repeats it, so a new id or name also starts a call.
-    fn join(&mut self, fragment: &Value) -> Result<(), Failure> {
+    fn join(&mut self, fragment: &Value) -> Result<(), AttemptFailure> {
         let (index, id) = (fragment["index"].as_u64(), text(&fragment["id"]));
         let name = text(&fragment["function"]["name"]);
         let continued = self.calls.iter().rposition(|call| match (index, id) {
@@ -161,7 +192,7 @@ impl Chat {
         });
         let position = continued.unwrap_or(self.calls.len());
         if position == MAX_CALLS {
-            return Err(Failure::broken(format!(
+            return Err(AttemptFailure::broken(format!(
                 "the model made more than {MAX_CALLS} calls at once"
             )));
         } else if continued.is_none() {

@@ -1,64 +1,45 @@
 //! Sends a request, reads its stream and tries again when that may help.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
-use futures::{Stream, StreamExt, stream};
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Body, Response, redirect};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Response, redirect};
 use secrecy::ExposeSecret;
-use sse_stream::SseByteStream;
+use secrets::Masker;
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use super::anthropic::Anthropic;
-use super::chat::Chat;
-use super::failure::Failure;
-use super::responses::Responses;
-use super::wire::Wire;
-use super::{Api, Fault, Message, Model, ModelConfig, ModelError, Prefix, Reply, ToolSpec};
+use super::failure::AttemptFailure;
+use super::{Api, Fault, Message, Model, ModelConfig, ModelError, Prefix, Reply, read_reply};
 
-const ATTEMPTS: u32 = 4;
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const RETRIES: usize = 3;
+/// Jitter makes each pause up to twice as long.
+const FIRST_BACKOFF: Duration = Duration::from_millis(300);
 /// An asker is better served by a plain failure than by a longer wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const MAX_STREAM_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 /// Checks the configuration. Nothing is sent until the first question.
 pub fn connect(config: &ModelConfig) -> anyhow::Result<Arc<dyn Model>> {
-    Ok(match config.api {
-        Api::Anthropic => Arc::new(Client::<Anthropic>::new(config)?),
-        Api::Responses => Arc::new(Client::<Responses>::new(config)?),
-        Api::Chat => Arc::new(Client::<Chat>::new(config)?),
-    })
+    Ok(Arc::new(Client::new(config)?))
 }
 
-/// Reads a recorded stream as this API's client would. None if that would be a failure.
-pub async fn replay(api: Api, packets: Vec<Bytes>) -> Option<Reply> {
-    let packets = stream::iter(packets).map(Ok::<_, std::convert::Infallible>);
-    match api {
-        Api::Anthropic => read::<Anthropic, _>(packets).await.ok(),
-        Api::Responses => read::<Responses, _>(packets).await.ok(),
-        Api::Chat => read::<Chat, _>(packets).await.ok(),
-    }
-}
-
-struct Client<W> {
+struct Client {
     config: ModelConfig,
     url: Url,
     headers: HeaderMap,
+    masker: Masker,
     /// Built on first use, since loading TLS roots would slow every command's start.
     http: OnceCell<reqwest::Client>,
-    wire: PhantomData<fn() -> W>,
 }
 
 #[async_trait]
-impl<W: Wire> Model for Client<W> {
+impl Model for Client {
     fn name(&self) -> &str {
         &self.config.name
     }
@@ -80,35 +61,32 @@ impl<W: Wire> Model for Client<W> {
         )
     }
 
-    fn prefix(&self, system: &str, tools: &[ToolSpec]) -> Prefix {
-        let mut json = W::request(&self.config, system, tools).to_string();
-        json.truncate(json.len() - "]}".len());
-        Prefix(json.into())
-    }
-
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
-        let body = [prefix.0.clone(), tail::<W>(prefix, transcript)];
-        let mut attempt = 1;
-        loop {
-            let failure = match self.attempt(&body).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            let backoff =
-                (FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(rand::random_range(0.75..1.0));
-            let wait = failure.wait.unwrap_or(backoff);
-            let error = self.explain(&failure);
-            if !failure.retry || attempt == ATTEMPTS || wait > LONGEST_WAIT {
-                return Err(error);
-            }
-            tracing::debug!(attempt, ?wait, "{error}");
-            tokio::time::sleep(wait).await;
-            attempt += 1;
-        }
+        let body = Bytes::from(
+            self.config
+                .api
+                .wire()
+                .request(&self.config, prefix, transcript),
+        );
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_BACKOFF)
+            .with_max_times(RETRIES)
+            .with_jitter();
+        (|| self.attempt(&body))
+            .retry(backoff)
+            .when(|failure| failure.retry)
+            .adjust(|failure, backoff| {
+                let backoff = backoff?;
+                let wait = failure.wait.unwrap_or(backoff);
+                (wait <= LONGEST_WAIT).then_some(wait)
+            })
+            .notify(|failure, wait| tracing::debug!(?wait, "{}", self.explain(failure)))
+            .await
+            .map_err(|failure| self.explain(&failure))
     }
 }
 
-impl<W: Wire> Client<W> {
+impl Client {
     fn new(config: &ModelConfig) -> anyhow::Result<Self> {
         ensure!(
             !config.name.trim().is_empty(),
@@ -118,26 +96,35 @@ impl<W: Wire> Client<W> {
             (config.output_limit() as usize) < config.context_limit(),
             "`max_tokens` under [model] leaves no room in `context_tokens` for a question"
         );
-        let mut url = Url::parse(config.base_url.as_deref().unwrap_or(W::DEFAULT_BASE).trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .context(
-                "`base_url` under [model] must be an address that starts with https:// or http://",
-            )?;
-        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), W::PATH));
+        let mut url = Url::parse(
+            config
+                .base_url
+                .as_deref()
+                .unwrap_or(config.api.wire().default_base_url())
+                .trim(),
+        )
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .context(
+            "`base_url` under [model] must be an address that starts with https:// or http://",
+        )?;
+        url.set_path(&format!(
+            "{}/{}",
+            url.path().trim_end_matches('/'),
+            config.api.wire().path()
+        ));
         Ok(Self {
             config: config.clone(),
             url,
             headers: headers(config)?,
+            masker: Masker::new(&config.secrets())?,
             http: OnceCell::new(),
-            wire: PhantomData,
         })
     }
 
-    async fn attempt(&self, body: &[Bytes; 2]) -> Result<Reply, Failure> {
-        let length = body[0].len() + body[1].len();
+    async fn attempt(&self, body: &Bytes) -> Result<Reply, AttemptFailure> {
         let unreachable = |error: reqwest::Error| {
-            Failure::new(
+            AttemptFailure::new(
                 Fault::Unreachable,
                 format!("{:#}", anyhow::Error::new(error.without_url())),
             )
@@ -147,11 +134,7 @@ impl<W: Wire> Client<W> {
             .get_or_try_init(|| async { self.build() })
             .await
             .map_err(unreachable)?;
-        let pieces = stream::iter(body.clone().map(Ok::<_, std::convert::Infallible>));
-        let request = http
-            .post(self.url.clone())
-            .header(CONTENT_LENGTH, length)
-            .body(Body::wrap_stream(pieces));
+        let request = http.post(self.url.clone()).body(body.clone());
         let response = request.send().await.map_err(unreachable)?;
         if !response.status().is_success() {
             return Err(refusal(response).await);
@@ -162,15 +145,15 @@ impl<W: Wire> Client<W> {
             .and_then(|kind| kind.to_str().ok())
             .unwrap_or("");
         if kind.starts_with("text/html") || kind.starts_with("application/json") {
-            return Err(Failure::new(
+            return Err(AttemptFailure::new(
                 Fault::Rejected,
                 format!("it sent {kind}, not an event stream"),
             ));
         }
-        let mut reply = read::<W, _>(response.bytes_stream()).await?;
+        let mut reply = read_reply(self.config.api, response.bytes_stream()).await?;
         if reply.tokens == Default::default() {
             // Budgets must hold with a server that reports no usage.
-            reply.tokens.input = length as i64 / 4;
+            reply.tokens.input = body.len() as i64 / 4;
             reply.tokens.output = reply.echo.to_string().len() as i64 / 4;
         }
         Ok(reply)
@@ -198,14 +181,8 @@ impl<W: Wire> Client<W> {
         .build()
     }
 
-    fn explain(&self, failure: &Failure) -> ModelError {
-        let cause = self
-            .config
-            .secrets()
-            .iter()
-            .fold(failure.cause.clone(), |cause, key| {
-                cause.replace(key, "***")
-            });
+    fn explain(&self, failure: &AttemptFailure) -> ModelError {
+        let cause = self.masker.text(&failure.cause);
         let cause: String = cause
             .chars()
             .take(500)
@@ -219,58 +196,14 @@ impl<W: Wire> Client<W> {
     }
 }
 
-/// What follows the prefix: the transcript, and the brackets that close the request.
-fn tail<W: Wire>(prefix: &Prefix, transcript: &[Message]) -> Bytes {
-    let mut json = Vec::with_capacity(1024);
-    for item in transcript.iter().flat_map(W::items) {
-        if !(json.is_empty() && prefix.0.ends_with(b"[")) {
-            json.push(b',');
-        }
-        serde_json::to_writer(&mut json, &item).expect("a JSON value can be written to memory");
-    }
-    json.extend_from_slice(b"]}");
-    json.into()
-}
-
-pub(super) async fn read<W: Wire, E: std::error::Error + Send + Sync + 'static>(
-    bytes: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
-) -> Result<Reply, Failure> {
-    let mut total = 0;
-    let capped = bytes.map(move |piece| {
-        let piece = piece.map_err(|_| std::io::Error::other("the connection broke"))?;
-        total += piece.len();
-        if total > MAX_STREAM_BYTES {
-            return Err(std::io::Error::other(format!(
-                "it is over {} MiB",
-                MAX_STREAM_BYTES >> 20
-            )));
-        }
-        Ok(piece)
-    });
-    let mut events = Box::pin(SseByteStream::new(capped));
-    let mut turn = W::default();
-    while let Some(event) = events.next().await {
-        let event =
-            event.map_err(|error| Failure::broken(format!("the stream failed: {error}")))?;
-        if let Some(data) = event.data.filter(|data| !data.trim().is_empty())
-            && turn.feed(&data)?
-        {
-            // A connection is reused only once its response has been read to the end.
-            tokio::spawn(tokio::time::timeout(Duration::from_secs(2), events.count()));
-            break;
-        }
-    }
-    turn.finish()
-}
-
-async fn refusal(mut response: Response) -> Failure {
+async fn refusal(mut response: Response) -> AttemptFailure {
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BYTES
         && let Ok(Some(piece)) = response.chunk().await
     {
         body.extend_from_slice(&piece);
     }
-    Failure::from_response(
+    AttemptFailure::from_response(
         response.status().as_u16(),
         response.headers(),
         &String::from_utf8_lossy(&body),

@@ -6,7 +6,11 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::exchange::Tokens;
+use super::Tokens;
+use super::anthropic::Anthropic;
+use super::chat::Chat;
+use super::responses::Responses;
+use super::wire::Wire;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,6 +50,16 @@ pub struct Prices {
     /// By default a tenth of `input`.
     pub cached: Option<f64>,
     pub output: f64,
+}
+
+impl Api {
+    pub(super) fn wire(self) -> &'static dyn Wire {
+        match self {
+            Self::Anthropic => &Anthropic,
+            Self::Responses => &Responses,
+            Self::Chat => &Chat,
+        }
+    }
 }
 
 impl ModelConfig {

@@ -10,7 +10,7 @@ use super::Fault;
 use super::wire::text;
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct AttemptFailure {
     pub fault: Fault,
     pub cause: String,
     pub retry: bool,
@@ -18,7 +18,7 @@ pub struct Failure {
     pub wait: Option<Duration>,
 }
 
-impl Failure {
+impl AttemptFailure {
     pub fn new(fault: Fault, cause: impl Into<String>) -> Self {
         let retry = matches!(fault, Fault::Unreachable | Fault::Busy | Fault::Broken);
         Self {

@@ -5,18 +5,23 @@ mod chat;
 mod client;
 mod config;
 mod failure;
+mod prefix;
 mod responses;
+mod stream;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod wire;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use serde_json::Value;
 
-pub use self::client::{connect, replay};
+pub use self::client::connect;
 pub use self::config::{Api, ModelConfig, Prices};
-use crate::exchange::Tokens;
+pub use self::failure::AttemptFailure;
+pub use self::prefix::{Prefix, ToolSpec};
+pub use self::stream::read_reply;
+pub use self::tokens::Tokens;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -28,21 +33,8 @@ pub trait Model: Send + Sync {
     /// The most tools that one request may offer.
     fn max_tools(&self) -> usize;
 
-    /// Encodes what stays the same for one set of tools, so that it is built once and cached by the provider.
-    fn prefix(&self, system: &str, tools: &[ToolSpec]) -> Prefix;
-
     /// The next turn, whole. Retries are done here.
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError>;
-}
-
-#[derive(Clone, Debug)]
-pub struct Prefix(pub Bytes);
-
-#[derive(Clone, Debug)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub schema: Value,
 }
 
 #[derive(Clone, Debug)]

@@ -1,16 +1,28 @@
 //! OpenAI Responses, with nothing stored at the provider.
 
+use serde::Serialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::failure::Failure;
+use super::failure::AttemptFailure;
 use super::wire::{
-    Wire, text, {self},
+    StreamParser, Wire, text, {self},
 };
-use super::{Call, Message, ModelConfig, Reply, ToolSpec};
+use super::{Call, Message, ModelConfig, Prefix, Reply};
+
+/// The Responses API.
+pub struct Responses;
+
+#[derive(Serialize)]
+struct ResponsesTool<'a> {
+    r#type: &'a str,
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+    strict: bool,
+}
 
 #[derive(Default)]
-pub struct Responses {
+struct ResponsesParser {
     /// Finished output items, in order. Only these events carry a reasoning item's `encrypted_content`.
     items: Vec<Value>,
     /// The response of the last event.
@@ -18,35 +30,47 @@ pub struct Responses {
 }
 
 impl Wire for Responses {
-    const DEFAULT_BASE: &str = "https://api.openai.com/v1";
-    const PATH: &str = "responses";
+    fn default_base_url(&self) -> &'static str {
+        "https://api.openai.com/v1"
+    }
 
-    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value {
+    fn path(&self) -> &'static str {
+        "responses"
+    }
+
+    fn request(&self, config: &ModelConfig, prefix: &Prefix, transcript: &[Message]) -> Vec<u8> {
         let mut request = json!({
-            "model": config.name, "max_output_tokens": config.output_limit(), "stream": true, "store": false,
-            "include": ["reasoning.encrypted_content"], "instructions": system,
+            "model": config.name,
+            "max_output_tokens": config.output_limit(),
+            "stream": true,
+            "store": false,
+            "include": ["reasoning.encrypted_content"],
+            "instructions": prefix.system(),
         });
         if let Some(effort) = &config.effort {
             request["reasoning"] = json!({"effort": effort});
         }
-        if !tools.is_empty() {
-            let offer = |tool: &ToolSpec| {
-                json!({
-                    "type": "function", "name": tool.name, "description": tool.description,
-                    "parameters": tool.schema, "strict": false,
-                })
-            };
-            request["tools"] = tools.iter().map(offer).collect();
-        }
         // Requests with one prefix are routed to one cache.
-        request["prompt_cache_key"] =
-            hex::encode(&Sha256::digest(request.to_string())[..16]).into();
-        request["input"] = json!([]);
-        request
+        request["prompt_cache_key"] = prefix.digest().into();
+        request["input"] = transcript.iter().flat_map(items).collect();
+        let tools = prefix.tools().iter().map(|tool| ResponsesTool {
+            r#type: "function",
+            name: &tool.name,
+            description: &tool.description,
+            parameters: &tool.schema,
+            strict: false,
+        });
+        wire::body(tools.collect(), &request)
     }
 
-    fn items(message: &Message) -> Vec<Value> {
-        match message {
+    fn parser(&self) -> Box<dyn StreamParser> {
+        Box::new(ResponsesParser::default())
+    }
+}
+
+/// The items of a request that stand for one message.
+fn items(message: &Message) -> Vec<Value> {
+    match message {
             Message::User(text) => vec![json!({"role": "user", "content": text})],
             Message::Earlier(text) => {
                 let content = json!([{"type": "output_text", "text": text}]);
@@ -60,9 +84,10 @@ impl Wire for Responses {
                 })
                 .collect(),
         }
-    }
+}
 
-    fn feed(&mut self, data: &str) -> Result<bool, Failure> {
+impl StreamParser for ResponsesParser {
+    fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure> {
         if data.trim() == "[DONE]" {
             return Ok(true);
         }
@@ -72,19 +97,23 @@ impl Wire for Responses {
             "response.completed" | "response.incomplete" => {
                 self.ending = Some(event["response"].clone())
             }
-            "response.failed" => return Err(Failure::from_event(&event["response"]["error"])),
-            _ if event["error"].is_object() => return Err(Failure::from_event(&event["error"])),
-            "error" => return Err(Failure::from_event(&event)),
+            "response.failed" => {
+                return Err(AttemptFailure::from_event(&event["response"]["error"]));
+            }
+            _ if event["error"].is_object() => {
+                return Err(AttemptFailure::from_event(&event["error"]));
+            }
+            "error" => return Err(AttemptFailure::from_event(&event)),
             _ => {}
         }
         Ok(self.ending.is_some())
     }
 
-    fn finish(mut self) -> Result<Reply, Failure> {
-        let ending = self.ending.ok_or_else(Failure::unfinished)?;
+    fn finish(mut self: Box<Self>) -> Result<Reply, AttemptFailure> {
+        let ending = self.ending.ok_or_else(AttemptFailure::unfinished)?;
         let reason = text(&ending["incomplete_details"]["reason"]);
         if reason == "content_filter" {
-            return Err(Failure::declined());
+            return Err(AttemptFailure::declined());
         }
         if self.items.is_empty() {
             self.items = ending["output"].as_array().cloned().unwrap_or_default();
@@ -108,7 +137,7 @@ impl Wire for Responses {
                 "message" => {
                     for part in item["content"].as_array().into_iter().flatten() {
                         if part["type"] == "refusal" {
-                            return Err(Failure::declined());
+                            return Err(AttemptFailure::declined());
                         }
                         reply.text.push_str(text(&part["text"]));
                     }

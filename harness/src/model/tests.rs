@@ -7,11 +7,6 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::anthropic::Anthropic;
-use super::chat::Chat;
-use super::failure::Failure;
-use super::responses::Responses;
-use super::wire::Wire;
 use super::*;
 
 fn sse(events: &[Value]) -> String {
@@ -22,7 +17,7 @@ fn sse(events: &[Value]) -> String {
 }
 
 /// Parses a stream that arrives in pieces of `size` bytes.
-fn parse<W: Wire>(stream: &[u8], size: usize) -> Result<Reply, Failure> {
+fn parse(api: Api, stream: &[u8], size: usize) -> Result<Reply, AttemptFailure> {
     let pieces: Vec<_> = stream
         .chunks(size)
         .map(|piece| Ok::<_, Infallible>(piece.to_vec().into()))
@@ -31,7 +26,7 @@ fn parse<W: Wire>(stream: &[u8], size: usize) -> Result<Reply, Failure> {
         .enable_time()
         .build()
         .unwrap();
-    runtime.block_on(client::read::<W, _>(futures::stream::iter(pieces)))
+    runtime.block_on(read_reply(api, futures::stream::iter(pieces)))
 }
 
 fn anthropic(text: &str, arguments: &str, stop: &str) -> String {
@@ -103,16 +98,24 @@ fn parse_all(
     arguments: &str,
     size: usize,
     damage: impl Fn(&mut Vec<u8>),
-) -> [Result<Reply, Failure>; 3] {
+) -> [Result<Reply, AttemptFailure>; 3] {
     let damaged = |stream: String| {
         let mut bytes = stream.into_bytes();
         damage(&mut bytes);
         bytes
     };
     [
-        parse::<Anthropic>(&damaged(anthropic(text, arguments, "tool_use")), size),
-        parse::<Chat>(&damaged(chat(text, arguments, "stop")), size),
-        parse::<Responses>(&damaged(responses(text, arguments, "completed")), size),
+        parse(
+            Api::Anthropic,
+            &damaged(anthropic(text, arguments, "tool_use")),
+            size,
+        ),
+        parse(Api::Chat, &damaged(chat(text, arguments, "stop")), size),
+        parse(
+            Api::Responses,
+            &damaged(responses(text, arguments, "completed")),
+            size,
+        ),
     ]
 }
 
@@ -151,9 +154,17 @@ proptest! {
 #[test]
 fn a_call_cut_off_by_the_token_limit_is_dropped() {
     for reply in [
-        parse::<Anthropic>(anthropic("Hi", "{}", "max_tokens").as_bytes(), 99),
-        parse::<Chat>(chat("Hi", "{}", "length").as_bytes(), 99),
-        parse::<Responses>(responses("Hi", "{}", "incomplete").as_bytes(), 99),
+        parse(
+            Api::Anthropic,
+            anthropic("Hi", "{}", "max_tokens").as_bytes(),
+            99,
+        ),
+        parse(Api::Chat, chat("Hi", "{}", "length").as_bytes(), 99),
+        parse(
+            Api::Responses,
+            responses("Hi", "{}", "incomplete").as_bytes(),
+            99,
+        ),
     ] {
         let reply = reply.unwrap();
         assert!(reply.cut_off && reply.calls.is_empty() && !reply.echo.to_string().contains("c1"));
@@ -180,7 +191,8 @@ fn compatible_servers_get_back_what_they_need() {
         chunk(json!({"tool_calls": [{"id": id, "function": {"name": "f"}, "extra_content": id}]}))
     };
     let thought = chunk(json!({"reasoning_content": "hm", "content": "<think>so</think> Hi"}));
-    let reply = parse::<Chat>(
+    let reply = parse(
+        Api::Chat,
         (sse(&[thought, call("a"), call("b")]) + "data: [DONE]\n\n").as_bytes(),
         99,
     )
@@ -195,9 +207,9 @@ fn an_error_after_http_200_is_a_failure() {
     let stream = sse(&[
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
     ]);
-    for parser in [parse::<Anthropic>, parse::<Chat>, parse::<Responses>] {
+    for api in [Api::Anthropic, Api::Chat, Api::Responses] {
         assert_eq!(
-            parser(stream.as_bytes(), 99).unwrap_err().fault,
+            parse(api, stream.as_bytes(), 99).unwrap_err().fault,
             Fault::Busy
         );
     }
@@ -206,7 +218,7 @@ fn an_error_after_http_200_is_a_failure() {
 #[test]
 fn an_endless_stream_is_refused() {
     assert!(
-        parse::<Chat>(&vec![b':'; 33 << 20], 1 << 20)
+        parse(Api::Chat, &vec![b':'; 33 << 20], 1 << 20)
             .unwrap_err()
             .cause
             .contains("32 MiB")
@@ -244,7 +256,7 @@ async fn ask(script: &[(&str, &str)]) -> (Result<Reply, ModelError>, Vec<Value>)
     let model = connect(&serde_json::from_value(config).unwrap()).unwrap();
     let reply = model
         .complete(
-            &model.prefix("Be brief.", &[]),
+            &Prefix::new("Be brief.".into(), Vec::new()),
             &[Message::User("Hi?".into())],
         )
         .await;

@@ -1,33 +1,50 @@
 //! What the three APIs have in common on the wire.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::failure::Failure;
-use super::{Message, ModelConfig, Reply, ToolSpec};
-use crate::exchange::Tokens;
+use super::failure::AttemptFailure;
+use super::{Message, ModelConfig, Prefix, Reply, Tokens};
 
-/// One API's request format and stream parser.
-pub trait Wire: Default + Send + 'static {
-    const DEFAULT_BASE: &str;
-    const PATH: &str;
+/// One API's addresses and formats.
+pub trait Wire: Sync {
+    fn default_base_url(&self) -> &'static str;
 
-    /// The request without the transcript. Its last field is the array that the transcript goes into.
-    fn request(config: &ModelConfig, system: &str, tools: &[ToolSpec]) -> Value;
+    fn path(&self) -> &'static str;
 
-    /// The array items that stand for one message.
-    fn items(message: &Message) -> Vec<Value>;
+    /// The body of a request.
+    fn request(&self, config: &ModelConfig, prefix: &Prefix, transcript: &[Message]) -> Vec<u8>;
 
-    /// Takes one event's data. True once the stream's last event is in.
-    fn feed(&mut self, data: &str) -> Result<bool, Failure>;
-
-    /// The turn, or a failure if the stream ended early.
-    fn finish(self) -> Result<Reply, Failure>;
+    fn parser(&self) -> Box<dyn StreamParser>;
 }
 
-pub fn event(data: &str) -> Result<Value, Failure> {
+/// Builds one reply from the events of its stream.
+pub trait StreamParser: Send {
+    /// Takes one event's data. True once the stream's last event is in.
+    fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure>;
+
+    /// The reply, or a failure if the stream ended early.
+    fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure>;
+}
+
+/// A request's JSON. The tools are most of it, so they are written from the prefix without being copied.
+pub fn body(tools: Vec<impl Serialize>, fields: &Value) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Body<'a, T> {
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tools: Vec<T>,
+        #[serde(flatten)]
+        fields: &'a Value,
+    }
+    serde_json::to_vec(&Body { tools, fields }).expect("JSON can be written to memory")
+}
+
+pub fn event(data: &str) -> Result<Value, AttemptFailure> {
     match serde_json::from_str(data) {
         Ok(event) => Ok(event),
-        Err(error) => Err(Failure::broken(format!("an event is not JSON: {error}"))),
+        Err(error) => Err(AttemptFailure::broken(format!(
+            "an event is not JSON: {error}"
+        ))),
     }
 }
 

@@ -17,7 +17,7 @@ pub enum Database {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub(super) enum Dialect {
     Sqlite,
     Postgres,
 }
@@ -38,7 +38,7 @@ impl Database {
         }
     }
 
-    pub fn dialect(&self) -> Dialect {
+    pub(super) fn dialect(&self) -> Dialect {
         match self {
             Self::Sqlite(_) => Dialect::Sqlite,
             Self::Postgres(_) => Dialect::Postgres,
@@ -142,7 +142,7 @@ impl Dialect {
             .map(drop)
     }
 
-    pub(super) fn settings(self) -> &'static str {
+    fn settings(self) -> &'static str {
         match self {
             Self::Sqlite => {
                 "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;

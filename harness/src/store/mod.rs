@@ -1,44 +1,64 @@
 //! The audit, which is also the queue. One implementation serves SQLite and PostgreSQL.
+//!
+//! [`Store`] opens the database and has one handle for each job. Every change goes through the one writer.
 
-pub mod allowance;
+pub mod allowances;
+mod backups;
 mod database;
+pub mod erasure;
+mod events;
+pub mod exchanges;
 pub mod journal;
-mod notes;
 pub mod queue;
-pub mod read;
 pub mod record;
-pub mod review;
+pub mod search;
+mod settings;
 pub mod sql;
-mod sqlite;
+#[cfg(test)]
+mod tests;
 mod tx;
+pub mod verify;
 mod writer;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-pub use database::{Database, Dialect};
 use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
-pub use tx::Tx;
-pub use writer::Write;
-use writer::{Haste, Writer};
+
+use self::allowances::Allowances;
+pub use self::backups::Backups;
+pub use self::database::Database;
+use self::database::Dialect;
+use self::erasure::Erasure;
+pub use self::events::{AuditEvent, Events};
+use self::exchanges::Exchanges;
+use self::queue::Queue;
+use self::search::Search;
+pub use self::settings::Settings;
+pub use self::tx::Tx;
+use self::verify::Chain;
+pub use self::writer::Write;
+use self::writer::{Haste, Writer};
 
 const READERS: u32 = 4;
 
+/// An open audit database.
 pub struct Store {
-    pub database: Database,
+    database: Database,
     /// For reading only: every change goes through [`Store::write`].
-    pub pool: AnyPool,
+    pool: AnyPool,
     writer: Writer,
 }
 
 impl Store {
     /// Creates the database if it is missing, and brings its schema up to date.
     pub async fn open(database: Database) -> Result<Self> {
-        let start = async { Writer::start(database.clone(), database.prepare().await?).await };
-        let writer = start
+        let connection = database
+            .prepare()
             .await
             .with_context(|| format!("cannot open the audit database {database}"))?;
+        let writer = Writer::start(database.clone(), connection);
         let dialect = database.dialect();
         let pool = AnyPoolOptions::new()
             .max_connections(READERS)
@@ -54,8 +74,18 @@ impl Store {
         })
     }
 
-    pub fn dialect(&self) -> Dialect {
-        self.database.dialect()
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    /// Whether other copies of the bot may be serving from this database too.
+    pub fn may_have_replicas(&self) -> bool {
+        self.dialect() == Dialect::Postgres
+    }
+
+    /// The connections for reading. Nothing may be changed through them.
+    pub fn readers(&self) -> &AnyPool {
+        &self.pool
     }
 
     /// Applies a change under the store's one write lock, and returns once it is durable.
@@ -72,5 +102,48 @@ impl Store {
     pub async fn close(&self) {
         self.pool.close().await;
         self.writer.close().await;
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.database.dialect()
+    }
+}
+
+/// The handles, one for each job.
+impl Store {
+    pub fn allowances(&self) -> Allowances<'_> {
+        Allowances { store: self }
+    }
+
+    pub fn backups(&self) -> Backups<'_> {
+        Backups { store: self }
+    }
+
+    pub fn chain(&self) -> Chain<'_> {
+        Chain { store: self }
+    }
+
+    pub fn erasure(&self) -> Erasure<'_> {
+        Erasure { store: self }
+    }
+
+    pub fn events(&self) -> Events<'_> {
+        Events { store: self }
+    }
+
+    pub fn exchanges(&self) -> Exchanges<'_> {
+        Exchanges { store: self }
+    }
+
+    pub fn queue(&self) -> Queue<'_> {
+        Queue { store: self }
+    }
+
+    pub fn search(&self) -> Search<'_> {
+        Search { store: self }
+    }
+
+    pub fn settings(&self) -> Settings<'_> {
+        Settings { store: self }
     }
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::SqlStr;
+use sqlx::{Row, SqlStr};
 
-use super::allowance::Spent;
 use super::record::{ASKED, CALLED, ENDED, RETURNED, Record};
-use super::sql::sql;
-use super::{Dialect, Store, Tx, Write};
-use crate::exchange::{Exchange, Platform};
+use super::sql::{composed, placeholders};
+use super::{Store, Tx, Write};
+use crate::exchange::Exchange;
+use crate::limits::Spent;
+use crate::platform::Platform;
 
 /// How long work stays with a process that has stopped renewing it.
 pub const LEASE: Duration = Duration::from_secs(15);
@@ -22,13 +23,55 @@ static RETURN: LazyLock<SqlStr> =
     LazyLock::new(|| RETURNED.update("status", &["exchange_id", "position"]));
 static END: LazyLock<SqlStr> = LazyLock::new(|| ENDED.update("outcome", &["id"]));
 
-pub fn lease_end() -> i64 {
+/// The questions that await their reply.
+#[derive(Clone, Copy)]
+pub struct Queue<'a> {
+    pub(super) store: &'a Store,
+}
+
+impl Queue<'_> {
+    /// Whether an earlier question in this conversation still awaits its reply.
+    pub(crate) async fn has_earlier_work(self, conversation: &str, seq: i64) -> Result<bool> {
+        let earlier =
+            sqlx::query("SELECT seq FROM queue WHERE conversation = $1 AND seq < $2 LIMIT 1");
+        Ok(earlier
+            .bind(conversation)
+            .bind(seq)
+            .fetch_optional(&self.store.pool)
+            .await?
+            .is_some())
+    }
+
+    /// The last `seq` up to which every exchange has ended, or was abandoned in a terminal.
+    pub async fn settled(self) -> Result<i64> {
+        let sql = "SELECT coalesce(
+                       (SELECT min(seq) - 1 FROM queue WHERE (platform <> 'terminal' OR lease_until > $1)
+                          AND (SELECT outcome FROM exchanges WHERE id = exchange_id) = 'pending'),
+                       (SELECT max(seq) FROM journal), 0)";
+        Ok(sqlx::query_scalar(sql)
+            .bind(Timestamp::now().as_millisecond())
+            .fetch_one(&self.store.pool)
+            .await?)
+    }
+}
+
+pub(super) fn lease_end() -> i64 {
     (Timestamp::now() + LEASE).as_millisecond()
+}
+
+/// A new row of the queue.
+pub(crate) struct QueueEntry<'a> {
+    pub exchange: &'a Exchange,
+    pub seq: i64,
+    pub owner: &'a str,
+    /// The asker and the question's options, as JSON.
+    pub terms: &'a str,
+    pub reply: &'a str,
 }
 
 impl Tx {
     /// Records a question and returns its `seq`, or None if one from this origin is there already.
-    pub async fn ask(
+    pub(crate) async fn ask(
         &mut self,
         exchange: &Exchange,
         origin: &str,
@@ -36,45 +79,39 @@ impl Tx {
     ) -> Result<Option<i64>> {
         let seq = self.next_seq();
         let record = Record::asked(exchange, seq, origin, salt);
-        Ok(self
+        let is_new = self
             .store(record.bound_to(&ASK), &record, &exchange.id, 0)
-            .await?
-            .then_some(seq))
+            .await?;
+        Ok(is_new.then_some(seq))
     }
 
-    pub async fn end(&mut self, id: &str, ended: &Record) -> Result<bool> {
+    pub(crate) async fn end(&mut self, id: &str, ended: &Record) -> Result<bool> {
         self.store(ended.bound_to(&END).bind(id), ended, id, 0)
             .await
     }
 
-    pub async fn enqueue(
-        &mut self,
-        exchange: &Exchange,
-        seq: i64,
-        owner: &str,
-        terms: &str,
-        reply: &str,
-    ) -> Result<()> {
-        let text =
-            "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
+    pub(crate) async fn enqueue(&mut self, entry: QueueEntry<'_>) -> Result<()> {
+        let sql = "INSERT INTO queue (exchange_id, seq, platform, conversation, owner, lease_until, terms, reply)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
-        let place = sql(text)
-            .bind(&exchange.id)
-            .bind(seq)
-            .bind(exchange.platform.as_str());
-        let lease = place
-            .bind(&exchange.conversation)
-            .bind(owner)
-            .bind(lease_end());
-        self.run(lease.bind(terms).bind(reply)).await.map(drop)
+        let insert = sqlx::query(sql)
+            .bind(&entry.exchange.id)
+            .bind(entry.seq)
+            .bind(entry.exchange.platform.as_ref())
+            .bind(&entry.exchange.conversation)
+            .bind(entry.owner)
+            .bind(lease_end())
+            .bind(entry.terms)
+            .bind(entry.reply);
+        self.run(insert).await.map(drop)
     }
 }
 
 /// What a running question has done since it was last saved.
 #[derive(Default)]
-pub struct Advance {
+pub(crate) struct Advance {
     pub id: String,
-    pub owner: String,
+    /// The process that must still hold the question. None where no other could have taken it.
+    pub owner: Option<String>,
     pub asker: String,
     pub day: String,
     pub tokens: i64,
@@ -90,9 +127,9 @@ impl Write for Advance {
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Spent>> {
         let id = self.id.as_str();
-        if tx.dialect() == Dialect::Postgres {
-            let ours = sql("SELECT seq FROM queue WHERE exchange_id = $1 AND owner = $2");
-            if tx.fetch(ours.bind(id).bind(&self.owner)).await?.is_empty() {
+        if let Some(owner) = &self.owner {
+            let ours = sqlx::query("SELECT seq FROM queue WHERE exchange_id = $1 AND owner = $2");
+            if tx.fetch(ours.bind(id).bind(owner)).await?.is_empty() {
                 return Ok(None);
             }
         }
@@ -119,57 +156,62 @@ impl Write for Advance {
 }
 
 /// Renews one process's leases, and gives it the work on these platforms that others have dropped.
-pub struct Renew {
+pub(crate) struct Renew {
     pub owner: String,
+    /// Never empty.
     pub platforms: Vec<Platform>,
     /// No other `serve` can be alive, so the leases of chat questions need not run out first.
-    pub sole_server: bool,
+    pub is_sole_server: bool,
 }
 
-pub struct Held {
+/// A question that a process holds the lease on.
+pub(crate) struct Leased {
     pub id: String,
     pub seq: i64,
+    /// Someone has asked it to stop.
     pub stop: bool,
 }
 
 impl Write for Renew {
     /// All that the process now holds, oldest first.
-    type Output = Vec<Held>;
+    type Output = Vec<Leased>;
 
-    async fn apply(&self, tx: &mut Tx) -> Result<Vec<Held>> {
-        let text = "UPDATE queue SET owner = $1, lease_until = $2
-                   WHERE owner = $1 OR ($3 LIKE '%' || platform || '%'
-                                        AND (lease_until < $4 OR ($5 = 1 AND platform <> 'terminal')))
-                   RETURNING exchange_id, seq, stop";
-        let platforms: String = self
-            .platforms
-            .iter()
-            .map(|platform| platform.as_str())
-            .collect();
-        let renew = sql(text)
+    async fn apply(&self, tx: &mut Tx) -> Result<Vec<Leased>> {
+        let platforms = placeholders(4, self.platforms.len());
+        let sql = format!(
+            "UPDATE queue SET owner = $1, lease_until = $2
+             WHERE owner = $1
+                OR (platform IN ({platforms}) AND (lease_until < $3 OR ($4 = 1 AND platform <> 'terminal')))
+             RETURNING exchange_id, seq, stop"
+        );
+        let mut renew = sqlx::query(composed(sql))
             .bind(&self.owner)
             .bind(lease_end())
-            .bind(&platforms);
-        let renew = renew
             .bind(Timestamp::now().as_millisecond())
-            .bind(i64::from(self.sole_server));
-        let mut held = Vec::new();
+            .bind(i64::from(self.is_sole_server));
+        for platform in &self.platforms {
+            renew = renew.bind(platform.as_ref());
+        }
+        let mut leased = Vec::new();
         for row in tx.fetch(renew).await? {
-            held.push(Held {
-                id: row.text(0)?.to_owned(),
-                seq: row.int(1)?,
-                stop: row.int(2)? != 0,
+            leased.push(Leased {
+                id: row.try_get("exchange_id")?,
+                seq: row.try_get("seq")?,
+                stop: row.try_get::<i64, _>("stop")? != 0,
             });
         }
-        held.sort_by_key(|work| work.seq);
-        Ok(held)
+        leased.sort_by_key(|work| work.seq);
+        Ok(leased)
     }
 }
 
-/// Counts a restart of dropped work.
-pub struct Restart(pub String);
+/// Counts a restart of a dropped question.
+pub(crate) struct Restart {
+    pub id: String,
+}
 
-pub struct Dropped {
+/// What the queue holds of a question that another process dropped.
+pub(crate) struct Dropped {
     pub restarts: i64,
     pub ran_alone: bool,
     pub terms: String,
@@ -182,29 +224,31 @@ impl Write for Restart {
     type Output = Option<Dropped>;
 
     async fn apply(&self, tx: &mut Tx) -> Result<Option<Dropped>> {
-        let text = "UPDATE queue SET restarts = restarts + 1 WHERE exchange_id = $1
+        let sql = "UPDATE queue SET restarts = restarts + 1 WHERE exchange_id = $1
                    RETURNING restarts, ran_alone, terms, reply,
-                             coalesce((SELECT salt FROM exchanges WHERE id = $1), '')";
-        let rows = tx.fetch(sql(text).bind(&self.0)).await?;
+                             coalesce((SELECT salt FROM exchanges WHERE id = $1), '') AS salt";
+        let rows = tx.fetch(sqlx::query(sql).bind(&self.id)).await?;
         let Some(row) = rows.first() else {
             return Ok(None);
         };
         Ok(Some(Dropped {
-            restarts: row.int(0)?,
-            ran_alone: row.int(1)? != 0,
-            terms: row.text(2)?.to_owned(),
-            reply: row.text(3)?.to_owned(),
-            salt: row.text(4)?.to_owned(),
+            restarts: row.try_get("restarts")?,
+            ran_alone: row.try_get::<i64, _>("ran_alone")? != 0,
+            terms: row.try_get("terms")?,
+            reply: row.try_get("reply")?,
+            salt: row.try_get("salt")?,
         }))
     }
 }
 
 /// A change to the queue row of the exchange with this id.
-pub struct Mark(pub String, pub Marking);
+pub(crate) struct Mark(pub String, pub Marking);
 
-pub enum Marking {
+/// What a [`Mark`] notes.
+pub(crate) enum Marking {
     /// What has been posted so far.
     Reply(String),
+    /// It is being run again with no other suspect of a crash beside it.
     RunsAlone,
     /// Asks whichever process has it to stop.
     Stop,
@@ -217,29 +261,21 @@ impl Write for Mark {
     type Output = bool;
 
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
-        let about = |text: &'static str| sql(text).bind(&self.0);
-        let change = match &self.1 {
+        let Self(id, marking) = self;
+        let change = match marking {
             Marking::Reply(reply) => {
-                about("UPDATE queue SET reply = $2 WHERE exchange_id = $1").bind(reply)
+                sqlx::query("UPDATE queue SET reply = $2 WHERE exchange_id = $1")
+                    .bind(id)
+                    .bind(reply)
             }
-            Marking::RunsAlone => about("UPDATE queue SET ran_alone = 1 WHERE exchange_id = $1"),
-            Marking::Stop => about("UPDATE queue SET stop = 1 WHERE exchange_id = $1"),
-            Marking::Closed => about("DELETE FROM queue WHERE exchange_id = $1"),
+            Marking::RunsAlone => {
+                sqlx::query("UPDATE queue SET ran_alone = 1 WHERE exchange_id = $1").bind(id)
+            }
+            Marking::Stop => {
+                sqlx::query("UPDATE queue SET stop = 1 WHERE exchange_id = $1").bind(id)
+            }
+            Marking::Closed => sqlx::query("DELETE FROM queue WHERE exchange_id = $1").bind(id),
         };
         Ok(tx.run(change).await? > 0)
-    }
-}
-
-impl Store {
-    /// Whether an earlier question in this conversation still awaits its reply.
-    pub async fn has_earlier_work(&self, conversation: &str, seq: i64) -> Result<bool> {
-        let earlier =
-            sqlx::query("SELECT seq FROM queue WHERE conversation = $1 AND seq < $2 LIMIT 1");
-        Ok(earlier
-            .bind(conversation)
-            .bind(seq)
-            .fetch_optional(&self.pool)
-            .await?
-            .is_some())
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sqlx::SqlStr;
 
-use super::sql::{Field, Statement, composed, placeholders, sql};
-use crate::exchange::{Exchange, Lookup};
+use super::sql::{Query, SqlValue, bind_all, composed, placeholders};
+use crate::exchange::Exchange;
+use crate::tools::Lookup;
 
 pub struct Shape {
     /// The journal's `kind`.
@@ -92,20 +93,20 @@ pub struct Record {
     pub shape: &'static Shape,
     pub facts_digest: String,
     pub content_digest: String,
-    pub fields: Vec<Field>,
+    pub fields: Vec<SqlValue>,
 }
 
 /// The digest of some columns. Facts have an empty salt.
-pub fn digest<'a>(salt: &str, fields: impl IntoIterator<Item = &'a Field>) -> String {
+pub fn digest<'a>(salt: &str, fields: impl IntoIterator<Item = &'a SqlValue>) -> String {
     let mut hasher = Sha256::new_with_prefix(salt);
     for field in fields {
         match field {
-            Field::Int(None) | Field::Text(None) => hasher.update(b"n"),
-            Field::Int(Some(number)) => {
+            SqlValue::Int(None) | SqlValue::Text(None) => hasher.update(b"n"),
+            SqlValue::Int(Some(number)) => {
                 hasher.update(b"i");
                 hasher.update(number.to_be_bytes());
             }
-            Field::Text(Some(text)) => {
+            SqlValue::Text(Some(text)) => {
                 hasher.update(b"t");
                 hasher.update((text.len() as u64).to_be_bytes());
                 hasher.update(text);
@@ -120,7 +121,12 @@ pub fn new_salt() -> String {
 }
 
 impl Record {
-    pub fn new(shape: &'static Shape, facts: Vec<Field>, salt: &str, content: Vec<Field>) -> Self {
+    pub fn new(
+        shape: &'static Shape,
+        facts: Vec<SqlValue>,
+        salt: &str,
+        content: Vec<SqlValue>,
+    ) -> Self {
         debug_assert_eq!(
             (facts.len(), content.len()),
             (shape.facts.len(), shape.content.len())
@@ -156,7 +162,7 @@ impl Record {
             id.into(),
             origin.into(),
             exchange.asked_at.into(),
-            exchange.platform.as_str().into(),
+            exchange.platform.as_ref().into(),
             channel.into(),
             i64::from(exchange.private).into(),
         ];
@@ -175,10 +181,10 @@ impl Record {
         let kinds: Vec<_> = exchange
             .notices
             .iter()
-            .map(|notice| notice.kind.as_str())
+            .map(|notice| notice.kind.as_ref())
             .collect();
         let facts = vec![
-            exchange.outcome.as_str().into(),
+            exchange.outcome.as_ref().into(),
             exchange.model.as_str().into(),
             exchange.tokens.input.into(),
             exchange.tokens.cached.into(),
@@ -202,8 +208,8 @@ impl Record {
         let facts = vec![
             exchange_id.into(),
             position.into(),
-            lookup.server.as_str().into(),
-            lookup.tool.as_str().into(),
+            lookup.tool.server_column().into(),
+            lookup.tool.name().into(),
             lookup.started_at.into(),
         ];
         Self::new(&CALLED, facts, &new_salt(), vec![json(&lookup.arguments)])
@@ -211,9 +217,9 @@ impl Record {
 
     pub fn returned(lookup: &Lookup) -> Self {
         let facts = vec![
-            lookup.status.as_str().into(),
+            lookup.status.as_ref().into(),
             lookup.duration_ms.into(),
-            Field::Int(lookup.rows),
+            SqlValue::Int(lookup.rows),
             i64::from(lookup.partial).into(),
         ];
         let content = vec![
@@ -224,8 +230,8 @@ impl Record {
     }
 
     /// The statement with every value bound, in the order of [`Shape::columns`].
-    pub fn bound_to(&self, text: &SqlStr) -> Statement<'_> {
-        sql(text.clone()).bind_all(&self.fields)
+    pub fn bound_to(&self, text: &SqlStr) -> Query<'static> {
+        bind_all(sqlx::query(text.clone()), &self.fields)
     }
 }
 
@@ -264,6 +270,6 @@ impl Shape {
     }
 }
 
-fn json(value: &impl Serialize) -> Field {
-    Field::Text(serde_json::to_string(value).ok())
+fn json(value: &impl Serialize) -> SqlValue {
+    SqlValue::Text(serde_json::to_string(value).ok())
 }

@@ -1,85 +1,59 @@
 //! A transaction that holds the write lock, and chains what it stores to the journal.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
 use jiff::Timestamp;
-use sqlx::{AnyConnection, Connection, Executor, SqlStr};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Executor, Row};
 
+use super::Dialect;
 use super::journal::{Entry, GENESIS};
 use super::record::Record;
-use super::sql::{Row, Statement, composed, placeholders, sql, stored_time};
-use super::sqlite::Sqlite;
-use super::{Database, Dialect};
+use super::sql::{Query, composed, placeholders, stored_time};
 
 const ENTRIES_PER_STATEMENT: usize = 16;
-const HEAD: &str = "SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1";
+const JOURNAL_COLUMNS: [&str; 8] = [
+    "seq", "at", "kind", "subject", "part", "facts", "content", "hash",
+];
 
+/// The open transaction in which the writer applies a group of changes.
 pub struct Tx {
-    pub(super) link: Link,
+    connection: AnyConnection,
+    dialect: Dialect,
+    /// The journal's last entry, those of this transaction included.
     seq: i64,
     hash: String,
+    /// Inserted together at the commit.
     entries: Vec<Entry>,
 }
 
-/// The writer's connection.
-pub(super) enum Link {
-    Sqlite(Box<Sqlite>),
-    Postgres(AnyConnection),
-}
-
-impl Link {
-    pub async fn open(database: &Database) -> Result<Self> {
-        match database {
-            Database::Sqlite(path) => Ok(Self::Sqlite(Box::new(Sqlite::open(path)?))),
-            Database::Postgres(_) => Ok(Self::Postgres(database.connect().await?)),
-        }
-    }
-
-    pub async fn close(self) {
-        if let Self::Postgres(connection) = self {
-            let _ = connection.close().await;
-        }
-    }
-}
-
 impl Tx {
-    pub fn dialect(&self) -> Dialect {
-        match self.link {
-            Link::Sqlite(_) => Dialect::Sqlite,
-            Link::Postgres(_) => Dialect::Postgres,
-        }
+    /// Runs a statement, and returns how many rows it changed.
+    pub async fn run(&mut self, query: Query<'_>) -> Result<u64> {
+        Ok(query.execute(&mut self.connection).await?.rows_affected())
+    }
+
+    pub async fn fetch(&mut self, query: Query<'_>) -> Result<Vec<AnyRow>> {
+        Ok(query.fetch_all(&mut self.connection).await?)
+    }
+
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
     }
 
     /// The `seq` that the next journal entry will have.
-    pub fn next_seq(&self) -> i64 {
+    pub(super) fn next_seq(&self) -> i64 {
         self.seq + 1
     }
 
-    /// Runs a statement, and returns how many rows it changed.
-    pub async fn run(&mut self, statement: Statement<'_>) -> Result<u64> {
-        match &mut self.link {
-            Link::Sqlite(sqlite) => Ok(sqlite.run(&statement)?.1),
-            Link::Postgres(connection) => statement.execute(connection).await,
-        }
-    }
-
-    pub async fn fetch(&mut self, statement: Statement<'_>) -> Result<Vec<Row>> {
-        match &mut self.link {
-            Link::Sqlite(sqlite) => Ok(sqlite.run(&statement)?.0),
-            Link::Postgres(connection) => statement.fetch(connection).await,
-        }
-    }
-
     /// Runs the statement that stores `record`, and journals it if a row changed.
-    pub async fn store(
+    pub(super) async fn store(
         &mut self,
-        statement: Statement<'_>,
+        query: Query<'_>,
         record: &Record,
         subject: &str,
         part: i64,
     ) -> Result<bool> {
-        let changed = self.run(statement).await? > 0;
+        let changed = self.run(query).await? > 0;
         if changed {
             self.append(
                 record.shape.kind,
@@ -92,7 +66,14 @@ impl Tx {
         Ok(changed)
     }
 
-    pub fn append(&mut self, kind: &str, subject: &str, part: i64, facts: &str, content: &str) {
+    pub(super) fn append(
+        &mut self,
+        kind: &str,
+        subject: &str,
+        part: i64,
+        facts: &str,
+        content: &str,
+    ) {
         self.seq += 1;
         let mut entry = Entry {
             seq: self.seq,
@@ -109,71 +90,70 @@ impl Tx {
         self.entries.push(entry);
     }
 
-    pub(super) async fn begin(mut link: Link) -> Result<Self> {
-        let head = match &mut link {
-            Link::Sqlite(sqlite) => {
-                sqlite.run(&sql(Dialect::Sqlite.begin()))?;
-                sqlite.run(&sql(HEAD))?.0.pop()
-            }
-            Link::Postgres(connection) => {
-                // One round trip. The first row is the lock's.
-                let rows = connection
-                    .fetch_all(composed([Dialect::Postgres.begin(), HEAD].join(";")))
-                    .await?;
-                rows.get(1).map(Row::of).transpose()?
-            }
+    /// Takes the write lock and reads the journal's head. Each trip to the database costs, so it is one trip.
+    pub(super) async fn begin(mut connection: AnyConnection, dialect: Dialect) -> Result<Self> {
+        let script = composed(format!(
+            "{}; SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1",
+            dialect.begin()
+        ));
+        let head = match dialect {
+            Dialect::Sqlite => sqlx::query(script).fetch_all(&mut connection).await?.pop(),
+            // PostgreSQL cannot prepare a script, and its first row is the lock's.
+            Dialect::Postgres => connection.fetch_all(script).await?.into_iter().nth(1),
         };
-        let (seq, hash) = match head {
-            Some(head) => (head.int(0)?, head.text(1)?.to_owned()),
-            None => (0, GENESIS.to_owned()),
-        };
-        Ok(Self {
-            link,
-            seq,
-            hash,
+        let mut tx = Self {
+            connection,
+            dialect,
+            seq: 0,
+            hash: GENESIS.to_owned(),
             entries: Vec::new(),
-        })
+        };
+        if let Some(head) = head {
+            tx.seq = head.try_get("seq")?;
+            tx.hash = head.try_get("hash")?;
+        }
+        Ok(tx)
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
-        static INSERTS: LazyLock<Vec<SqlStr>> =
-            LazyLock::new(|| (1..=ENTRIES_PER_STATEMENT).map(insert_entries).collect());
-        for entries in std::mem::take(&mut self.entries).chunks(ENTRIES_PER_STATEMENT) {
-            let mut insert = sql(INSERTS[entries.len() - 1].clone());
-            for Entry {
-                seq,
-                at,
-                kind,
-                subject,
-                part,
-                facts,
-                content,
-                hash,
-            } in entries
-            {
-                insert = insert
-                    .bind(*seq)
-                    .bind(at)
-                    .bind(kind)
-                    .bind(subject)
-                    .bind(*part);
-                insert = insert.bind(facts).bind(content).bind(hash);
+        let entries = std::mem::take(&mut self.entries);
+        let mut batches = entries.chunks(ENTRIES_PER_STATEMENT).peekable();
+        while let Some(batch) = batches.next() {
+            // SQLite can take the commit in the same trip as the last statement.
+            if self.dialect == Dialect::Sqlite && batches.peek().is_none() {
+                return self.run(insert_entries(batch, "; COMMIT")).await.map(drop);
             }
-            self.run(insert).await?;
+            self.run(insert_entries(batch, "")).await?;
         }
-        match &mut self.link {
-            Link::Sqlite(sqlite) => sqlite.commit(),
-            Link::Postgres(connection) => sql("COMMIT").execute(connection).await.map(drop),
-        }
+        self.run(sqlx::query("COMMIT")).await.map(drop)
+    }
+
+    pub(super) fn into_connection(self) -> AnyConnection {
+        self.connection
     }
 }
 
-fn insert_entries(count: usize) -> SqlStr {
-    let rows = (0..count)
-        .map(|row| placeholders(row * 8, 8))
-        .collect::<Vec<_>>()
-        .join("), (");
-    composed(format!(
-        "INSERT INTO journal (seq, at, kind, subject, part, facts, content, hash) VALUES ({rows})"
-    ))
+fn insert_entries(entries: &[Entry], ending: &str) -> Query<'static> {
+    let width = JOURNAL_COLUMNS.len();
+    let rows: Vec<_> = (0..entries.len())
+        .map(|row| placeholders(row * width, width))
+        .collect();
+    let columns = JOURNAL_COLUMNS.join(", ");
+    let sql = format!(
+        "INSERT INTO journal ({columns}) VALUES ({}){ending}",
+        rows.join("), (")
+    );
+    entries
+        .iter()
+        .fold(sqlx::query(composed(sql)), |insert, entry| {
+            insert
+                .bind(entry.seq)
+                .bind(&entry.at)
+                .bind(&entry.kind)
+                .bind(&entry.subject)
+                .bind(entry.part)
+                .bind(&entry.facts)
+                .bind(&entry.content)
+                .bind(&entry.hash)
+        })
 }

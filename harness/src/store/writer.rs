@@ -10,8 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Database;
-use super::sql::sql;
-use super::tx::{Link, Tx};
+use super::tx::Tx;
 
 const MAX_GROUP: usize = 128;
 /// How long an unhurried change waits for company.
@@ -50,30 +49,17 @@ enum Request {
 }
 
 impl Writer {
-    /// Takes over from the connection that prepared the database.
-    pub async fn start(database: Database, prepared: AnyConnection) -> Result<Self> {
+    /// Takes over the connection that prepared the database.
+    pub fn start(database: Database, connection: AnyConnection) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
-        if let Database::Postgres(_) = database {
-            tokio::spawn(
-                Committer {
-                    database,
-                    link: Some(Link::Postgres(prepared)),
-                }
-                .run(inbox),
-            );
-        } else {
-            let committer = Committer {
-                link: Some(Link::open(&database).await?),
+        tokio::spawn(
+            Committer {
                 database,
-            };
-            prepared.close().await?;
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_time()
-                .build()?;
-            let thread = std::thread::Builder::new().name("audit-writer".into());
-            thread.spawn(move || runtime.block_on(committer.run(inbox)))?;
-        }
-        Ok(Self { requests })
+                connection: Some(connection),
+            }
+            .run(inbox),
+        );
+        Self { requests }
     }
 
     pub async fn submit<W: Write>(&self, change: W, haste: Haste) -> Result<W::Output> {
@@ -87,7 +73,7 @@ impl Writer {
             }),
             haste,
         ));
-        // A disk that hangs takes the writer's thread with it.
+        // The writer may be busy with earlier groups, each of which can take that long.
         let outcome = timeout(3 * PATIENCE, outcome)
             .await
             .context("the audit database does not answer")?;
@@ -130,7 +116,7 @@ impl<W: Write> Waiting for Submitted<W> {
 
 struct Committer {
     database: Database,
-    link: Option<Link>,
+    connection: Option<AnyConnection>,
 }
 
 impl Committer {
@@ -143,8 +129,8 @@ impl Committer {
                 self.commit_or_split(group).await;
             }
         }
-        if let Some(link) = self.link.take() {
-            link.close().await;
+        if let Some(connection) = self.connection.take() {
+            let _ = connection.close().await;
         }
     }
 
@@ -166,14 +152,15 @@ impl Committer {
     }
 
     async fn begin(&mut self) -> Result<Tx> {
+        let dialect = self.database.dialect();
         // A kept connection may have died with a restart of the server.
-        if let Some(kept) = self.link.take()
-            && let Ok(Ok(tx)) = timeout(PATIENCE, Tx::begin(kept)).await
+        if let Some(kept) = self.connection.take()
+            && let Ok(Ok(tx)) = timeout(PATIENCE, Tx::begin(kept, dialect)).await
         {
             return Ok(tx);
         }
         timeout(PATIENCE, async {
-            Tx::begin(Link::open(&self.database).await?).await
+            Tx::begin(self.database.connect().await?, dialect).await
         })
         .await?
     }
@@ -188,9 +175,9 @@ impl Committer {
         let outcome = timeout(PATIENCE, work).await?;
         if outcome.is_err() {
             // SQLite rolls back by itself on a full disk, so this may have nothing to do.
-            let _ = timeout(PATIENCE, tx.run(sql("ROLLBACK"))).await?;
+            let _ = timeout(PATIENCE, tx.run(sqlx::query("ROLLBACK"))).await?;
         }
-        self.link = Some(tx.link);
+        self.connection = Some(tx.into_connection());
         outcome
     }
 }

@@ -1,210 +1,246 @@
 //! The tool loop: the model asks for lookups until it has an answer that has been checked.
+//!
+//! It knows nothing of the queue or the store. Whatever must be on disk goes to a [`Recorder`].
 
-mod history;
-mod lookups;
+mod failures;
 mod notices;
-pub(crate) mod trail;
+mod opening;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
+use std::pin::pin;
+use std::time::Duration;
 
-use jiff::Timestamp;
-use notices::Setbacks;
-use offload::{Load, offload};
-use trail::Trail;
+pub use failures::Failures;
+use futures::StreamExt;
+pub use notices::AnswerSetting;
+pub use opening::{History, open_transcript};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use crate::admit::{spoken, until_tomorrow};
-use crate::evidence::{
-    Evidence, Verdict, {self},
-};
-use crate::exchange::{Notice, NoticeKind, Outcome};
-use crate::model::{Fault, Message, Reply};
-use crate::offer::Offer;
+use crate::evidence::{self, Evidence, Verdict};
+use crate::exhibit::Exhibit;
+use crate::limits::Budget;
+use crate::model::{Call, CallResult, Fault, Message, Model, Reply, Tokens};
+use crate::tools::{FinishedCall, Lookup, Toolbox};
 
-pub(crate) struct Turn<'a> {
-    trail: &'a mut Trail,
-    offer: Arc<Offer>,
-    /// Only ever appended to: providers bind a model's thinking to what came before it.
-    transcript: Vec<Message>,
-    evidence: Evidence,
-    /// The size of the results from earlier in the conversation that are in `evidence`.
-    recalled_bytes: usize,
-    result_bytes: usize,
-    setbacks: Setbacks,
-    /// The latest checked answer. It stands if the round to repair it comes to nothing.
-    answer: Option<Answer>,
+/// Results wait this long for the model's reply, so that a quick one shares their sync.
+const SAVE_AFTER: Duration = Duration::from_millis(100);
+
+/// Keeps the record of a turn. Only [`Recorder::save`] waits for the disk.
+pub trait Recorder: Send {
+    /// Notes a call that is about to go out, and returns its position among the question's lookups.
+    fn begin(&mut self, lookup: &Lookup) -> usize;
+
+    fn finish(&mut self, position: usize, lookup: Lookup) -> impl Future<Output = ()> + Send;
+
+    fn count(&mut self, tokens: Tokens);
+
+    fn has_unsaved_results(&self) -> bool;
+
+    /// Returns once all so far is on disk, however long that takes.
+    fn save(&mut self) -> impl Future<Output = ()> + Send;
+
+    /// The budget that is used up, if one is.
+    fn spent_budget(&mut self) -> impl Future<Output = Option<Budget>> + Send;
 }
 
-struct Answer {
-    text: String,
-    verdict: Verdict,
-    cut_off: bool,
+/// What cuts a question short from outside.
+pub struct Cutoff<'a> {
+    pub deadline: Instant,
+    pub stop: &'a CancellationToken,
+}
+
+/// An answer with the verdict on it, and the exhibits that the verdict covers. They are only ever kept together.
+#[derive(Debug)]
+pub struct CheckedAnswer {
+    pub text: String,
+    pub verdict: Verdict,
+    pub exhibits: Vec<Exhibit>,
+    /// The model's length limit ended the text early.
+    pub cut_off: bool,
+}
+
+/// What came of a turn.
+pub struct Ending {
+    pub answer: Result<CheckedAnswer, Halt>,
+    pub failures: Failures,
 }
 
 /// Why a question ended early.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Halt {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Halt {
     Rounds,
     Deadline,
-    Budget(&'static str),
+    Budget(Budget),
     Model(Fault),
     Stopped,
     /// A bug, or a store that cannot be read.
     Broken,
 }
 
-impl<'a> Turn<'a> {
-    pub fn new(trail: &'a mut Trail, offer: Arc<Offer>) -> Self {
-        Self {
-            trail,
-            offer,
-            transcript: Vec::new(),
-            evidence: Evidence::default(),
-            recalled_bytes: 0,
-            result_bytes: 0,
-            setbacks: Setbacks::default(),
-            answer: None,
+struct Turn<'a, R> {
+    model: &'a dyn Model,
+    toolbox: &'a Toolbox,
+    recorder: &'a mut R,
+    /// Only ever appended to: providers bind a model's thinking to what came before it.
+    transcript: Vec<Message>,
+    failures: Failures,
+    /// An answer with unsupported figures. It stands if the round to repair it comes to nothing.
+    draft: Option<CheckedAnswer>,
+}
+
+/// Answers the question that ends `transcript`.
+pub async fn run(
+    model: &dyn Model,
+    toolbox: &Toolbox,
+    recorder: &mut impl Recorder,
+    transcript: Vec<Message>,
+    cutoff: &Cutoff<'_>,
+) -> Ending {
+    let mut turn = Turn {
+        model,
+        toolbox,
+        recorder,
+        transcript,
+        failures: Failures::default(),
+        draft: None,
+    };
+    let answer = match cutoff.apply(turn.play_rounds()).await {
+        Err(halt) if halt != Halt::Stopped => turn.draft.ok_or(halt),
+        outcome => outcome,
+    };
+    Ending {
+        answer,
+        failures: turn.failures,
+    }
+}
+
+impl Cutoff<'_> {
+    /// Awaits `work`, unless the deadline passes or the question is stopped first.
+    pub async fn apply<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
+        match self
+            .stop
+            .run_until_cancelled(timeout_at(self.deadline, work))
+            .await
+        {
+            None => Err(Halt::Stopped),
+            Some(Err(_)) => Err(Halt::Deadline),
+            Some(Ok(outcome)) => outcome,
         }
     }
+}
 
-    pub async fn run(&mut self) -> Result<(), Halt> {
-        self.open_transcript().await?;
-        for rounds_left in (0..self.trail.policy.limits.rounds.get()).rev() {
+impl<R: Recorder> Turn<'_, R> {
+    async fn play_rounds(&mut self) -> Result<CheckedAnswer, Halt> {
+        let rounds = self.toolbox.policy().limits.rounds.get();
+        for round in 1..=rounds {
             let reply = self.ask_model().await?;
             let next = if reply.calls.is_empty() {
-                let is_repair = self.answer.is_some();
-                let unverified = self.check(&reply).await?;
-                if unverified.is_empty() || is_repair {
-                    return Ok(());
+                let answer = self.check(&reply).await?;
+                let is_repair = self.draft.is_some();
+                if answer.verdict.unverified.is_empty() || is_repair {
+                    return Ok(answer);
                 }
-                Message::User(evidence::correction(&unverified))
-            } else if rounds_left > 0 {
+                let correction = evidence::correction(&answer.verdict.unverified);
+                self.draft = Some(answer);
+                Message::User(correction)
+            } else if round < rounds {
                 Message::Results(self.look_up(&reply.calls).await)
             } else {
+                // No round is left in which the model could read the results.
                 break;
             };
-            self.transcript.extend([Message::Assistant(reply), next]);
+            self.transcript.push(Message::Assistant(reply));
+            self.transcript.push(next);
         }
         Err(Halt::Rounds)
     }
 
-    /// Writes how it ended into the exchange.
-    pub fn conclude(mut self, ending: Result<(), Halt>) {
-        let mut notices = self.setbacks.notices(&self.trail.policy.wording);
-        let data_is_missing = !notices.is_empty() || !self.offer.notices.is_empty();
-        match (self.answer.take(), ending) {
-            (_, Err(Halt::Stopped)) => self.trail.halt(Halt::Stopped),
-            (None, ending) => self.trail.halt(ending.err().unwrap_or(Halt::Broken)),
-            (Some(_), _) if self.trail.terms.scheduled && data_is_missing => {
-                self.trail.end(Outcome::Failed, "report_withheld");
-            }
-            (Some(answer), _) => {
-                notices.extend(self.notices_about(&answer, !notices.is_empty()));
-                let exchange = &mut self.trail.exchange;
-                exchange.outcome = Outcome::Answered;
-                exchange.answer = Some(answer.text);
-                exchange.unverified = answer.verdict.unverified;
-                exchange.exhibits = self.evidence.exhibits();
-            }
-        }
-        self.trail.exchange.notices.extend(notices);
-        if Load::of(self.result_bytes + self.recalled_bytes) > Load::Light {
-            // Freeing a large table cell by cell takes milliseconds.
-            let evidence = self.evidence;
-            tokio::task::spawn_blocking(move || drop(evidence));
-        }
-    }
-
     async fn ask_model(&mut self) -> Result<Reply, Halt> {
-        let harness = self.trail.harness.clone();
         loop {
-            self.trail.check_budget().await?;
-            let asking = harness.model.complete(&self.offer.prefix, &self.transcript);
-            match self.trail.saving_meanwhile(asking).await {
+            if let Some(budget) = self.recorder.spent_budget().await {
+                return Err(Halt::Budget(budget));
+            }
+            let asking = self
+                .model
+                .complete(&self.toolbox.offer().prefix, &self.transcript);
+            let error = match saving_meanwhile(self.recorder, asking).await {
                 Ok(reply) => {
-                    self.trail.count(reply.tokens);
+                    self.recorder.count(reply.tokens);
                     return Ok(reply);
                 }
-                Err(error) if error.fault == Fault::TooLong && self.forget_history() => {}
-                Err(error) => {
-                    tracing::error!("{error}");
-                    return Err(Halt::Model(error.fault));
-                }
+                Err(error) => error,
+            };
+            let may_fit_now =
+                error.fault == Fault::TooLong && opening::forget_history(&mut self.transcript);
+            if !may_fit_now {
+                tracing::error!("{error}");
+                return Err(Halt::Model(error.fault));
             }
         }
     }
 
-    /// Keeps the reply as the answer, and returns the figures in it that nothing supports.
-    async fn check(&mut self, reply: &Reply) -> Result<Vec<String>, Halt> {
-        let text = self.trail.policy.scrubber.text(reply.text.trim());
-        if text.is_empty() && self.evidence.exhibits().is_empty() {
+    async fn look_up(&mut self, calls: &[Call]) -> Vec<CallResult> {
+        let prepared = self.toolbox.prepare(calls);
+        let positions: Vec<usize> = prepared
+            .iter()
+            .map(|call| self.recorder.begin(&call.lookup))
+            .collect();
+        // A call is on disk before it goes out.
+        self.recorder.save().await;
+        self.failures.next_round();
+
+        let mut results = Vec::new();
+        let mut finished = pin!(self.toolbox.run(prepared));
+        while let Some(FinishedCall {
+            lookup,
+            text,
+            failure,
+        }) = finished.next().await
+        {
+            let index = results.len();
+            self.failures.note(&lookup, failure);
+            self.recorder.finish(positions[index], lookup).await;
+            results.push(CallResult {
+                id: calls[index].id.clone(),
+                text,
+                is_error: failure.is_some(),
+            });
+        }
+        results
+    }
+
+    async fn check(&mut self, reply: &Reply) -> Result<CheckedAnswer, Halt> {
+        let text = self.toolbox.policy().scrubber.text(reply.text.trim());
+        let text_bytes = text.len();
+        let cut_off = reply.cut_off;
+        let check = move |evidence: &mut Evidence| CheckedAnswer {
+            verdict: evidence.check(&text),
+            exhibits: evidence.exhibits(),
+            text,
+            cut_off,
+        };
+        let answer = self.toolbox.evidence().check(text_bytes, check).await;
+        if answer.text.is_empty() && answer.exhibits.is_empty() {
             tracing::error!(
                 "the model's reply was empty; if it thinks at length, raise [model] max_tokens"
             );
             return Err(Halt::Model(Fault::Broken));
         }
-        let load = Load::of(self.result_bytes + text.len()).min(Load::Heavy);
-        let (verdict, text) = self
-            .with_evidence(load, |evidence| (evidence.check(&text), text))
-            .await;
-        let unverified = verdict.unverified.clone();
-        self.answer = Some(Answer {
-            text,
-            verdict,
-            cut_off: reply.cut_off,
-        });
-        Ok(unverified)
-    }
-
-    async fn with_evidence<T: Send + 'static>(
-        &mut self,
-        load: Load,
-        work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
-    ) -> T {
-        let mut evidence = std::mem::take(&mut self.evidence);
-        let output;
-        (output, self.evidence) = offload(load, move || (work(&mut evidence), evidence)).await;
-        output
+        Ok(answer)
     }
 }
 
-impl Trail {
-    /// Ends the exchange without an answer, in the host's words.
-    pub fn halt(&mut self, halt: Halt) {
-        let policy = self.policy.clone();
-        let (limits, wording) = (&policy.limits, &policy.wording);
-        match halt {
-            Halt::Stopped => self.end(Outcome::Stopped, "stopped"),
-            Halt::Broken => self.end(Outcome::Failed, "not_finished"),
-            Halt::Model(fault) => self.end(Outcome::Failed, notices::fault_phrase(fault)),
-            Halt::Budget(key) => {
-                self.exchange.outcome = Outcome::RateLimited;
-                self.exchange.reason =
-                    Some(wording.say(key, &[("wait", &until_tomorrow(&policy, Timestamp::now()))]));
-            }
-            Halt::Rounds | Halt::Deadline => {
-                let key = if halt == Halt::Rounds {
-                    "round_limit"
-                } else {
-                    "deadline"
-                };
-                let text = wording.say(
-                    key,
-                    &[
-                        ("rounds", &limits.rounds),
-                        ("deadline", &spoken(limits.deadline)),
-                    ],
-                );
-                self.exchange.notices.push(Notice {
-                    kind: NoticeKind::Limit,
-                    text,
-                });
-                self.end(Outcome::Failed, "not_finished");
-            }
-        }
+/// Awaits `work`, and saves the results so far if it takes a while.
+async fn saving_meanwhile<T>(recorder: &mut impl Recorder, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    if !recorder.has_unsaved_results() {
+        return work.await;
     }
-
-    pub fn end(&mut self, outcome: Outcome, phrase: &'static str) {
-        self.exchange.outcome = outcome;
-        self.exchange.reason = Some(self.policy.referral(phrase));
+    if let Ok(output) = timeout(SAVE_AFTER, &mut work).await {
+        return output;
     }
+    let (output, ()) = tokio::join!(work, recorder.save());
+    output
 }

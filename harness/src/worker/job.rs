@@ -1,43 +1,48 @@
-//! One admitted question, from waiting its turn to its recorded ending.
+//! One admitted question, from waiting for its slot to its recorded ending.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::sync::{MutexGuard, watch};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::lines::Ahead;
-use super::{Progress, Ticket};
-use crate::admit::access;
-use crate::exchange::{Exchange, Outcome, ServerState};
-use crate::offer::Offer;
-use crate::question::{Asker, Terms};
-use crate::store::Dialect;
+use super::fair_semaphore::Slot;
+use super::recorder::AuditRecorder;
+use super::{Harness, OpenQuestion, Progress, Ticket};
+use crate::exchange::{Outcome, ServerState};
+use crate::keyed_queue::Predecessors;
+use crate::limits::Spent;
+use crate::policy::Policy;
 use crate::store::queue::{Mark, Marking};
-use crate::turn::trail::{Books, Trail};
-use crate::turn::{Halt, Turn};
+use crate::tools::{Caller, Offer, Toolbox};
+use crate::turn::{self, Cutoff, Halt};
+use crate::wording::Phrase;
 
-/// Suspects whose turn alone has not come by then run together, and are not blamed for a crash.
+/// How long a question that is suspected of a crash waits to run alone. After that it runs beside the other
+/// suspects, and so cannot be blamed for the next crash.
 const QUARANTINE_WAIT: Duration = Duration::from_secs(3);
-const POLL: Duration = Duration::from_millis(100);
+const POLL_EVERY: Duration = Duration::from_millis(100);
+const MARK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// Adding a longer deadline to the clock could overflow.
+const LONGEST_DEADLINE: Duration = Duration::from_hours(24);
 
+/// A question that is ready to be run.
 pub(super) struct Job {
-    pub exchange: Exchange,
-    pub asker: Asker,
-    pub terms: Terms,
-    pub salt: String,
+    pub question: OpenQuestion,
     pub seq: i64,
-    pub books: Books,
     pub start: Start,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// How a question comes to be run.
+#[derive(Clone, Copy)]
 pub(super) enum Start {
-    Fresh,
+    /// It was just admitted, when this much of the budgets was spent.
+    Fresh(Spent),
+    /// The process that had it is gone.
     Rerun,
     /// It was running at two crashes, so it is tried apart from the other suspects.
     Alone,
@@ -45,46 +50,43 @@ pub(super) enum Start {
     GiveUp,
 }
 
+/// A job in its task.
+struct RunningJob {
+    harness: Arc<Harness>,
+    recorder: AuditRecorder,
+    seq: i64,
+    start: Start,
+    stop: CancellationToken,
+}
+
 impl Job {
     pub fn spawn(self, ticket: &mut Ticket, progress: watch::Sender<Progress>) {
-        let Self {
-            mut exchange,
-            asker,
-            terms,
-            salt,
-            seq,
-            books,
-            start,
-        } = self;
-        let (harness, controls) = (
-            ticket.registration.harness.clone(),
-            ticket.registration.controls.clone(),
-        );
-        let (ahead, place) = harness.conversations.join(&exchange.conversation);
-        ticket.place = Some(place);
-        let span = tracing::error_span!("exchange", id = exchange.id);
-        let asked_at = exchange.asked_at;
-        // The store keeps whole seconds.
-        exchange.asked_at -= jiff::SignedDuration::from_nanos(asked_at.subsec_nanosecond().into());
-        let (policy, lost) = (harness.policy(), controls.lost.clone());
-        let mut trail = Trail {
+        let harness = ticket.registration.harness.clone();
+        let controls = ticket.registration.controls.clone();
+        let (predecessors, guard) = harness
+            .conversations
+            .join(&self.question.exchange.conversation);
+        ticket.guard = Some(guard);
+        let span = tracing::error_span!("exchange", id = self.question.exchange.id);
+        let mut recorder =
+            AuditRecorder::new(harness.clone(), self.question, progress, controls.lost);
+        if let Start::Fresh(spent) = self.start {
+            recorder.note_spent(spent);
+        }
+        let mut job = RunningJob {
             harness,
-            policy,
-            exchange,
-            asker,
-            terms,
-            salt,
-            asked_at,
-            progress,
-            lost,
-            books,
+            recorder,
+            seq: self.seq,
+            start: self.start,
+            stop: controls.stop,
         };
         let work = async move {
-            let answering = Box::pin(answer(&mut trail, ahead, seq, start, &controls.stop));
-            if AssertUnwindSafe(answering).catch_unwind().await.is_err() {
-                trail.halt(Halt::Broken);
+            let answering = Box::pin(job.answer(predecessors));
+            let outcome = AssertUnwindSafe(answering).catch_unwind().await;
+            if let Err(halt) = outcome.unwrap_or(Err(Halt::Broken)) {
+                job.recorder.question.halt(halt, &job.recorder.policy);
             }
-            trail.close().await;
+            job.recorder.close().await;
         };
         tokio::spawn(
             ticket
@@ -95,115 +97,170 @@ impl Job {
     }
 }
 
-async fn answer(trail: &mut Trail, ahead: Ahead, seq: i64, start: Start, stop: &CancellationToken) {
-    let harness = trail.harness.clone();
-    trail.abandon_calls().await;
-    if start == Start::GiveUp {
-        return trail.end(Outcome::Failed, "interrupted");
-    }
-    let waiting = async {
-        wait_for_conversation(trail, ahead, seq).await;
-        let alone = if start == Start::Alone {
-            timeout(QUARANTINE_WAIT, harness.quarantine.lock())
-                .await
-                .ok()
-        } else {
-            None
-        };
-        let turn = harness.turns.take(trail.asker.key()).await;
-        while alone.is_some()
-            && harness
-                .store
-                .write(Mark(trail.exchange.id.clone(), Marking::RunsAlone))
-                .await
-                .is_err()
-        {
-            sleep(10 * POLL).await;
+impl RunningJob {
+    /// Writes an ending into the exchange, unless it is halted before the loop begins.
+    async fn answer(&mut self, predecessors: Predecessors) -> Result<(), Halt> {
+        self.recorder.abandon_calls().await;
+        if matches!(self.start, Start::GiveUp) {
+            self.end_without_answer(Outcome::Failed, Phrase::Interrupted);
+            return Ok(());
         }
-        (alone, turn)
-    };
-    let Some(_held) = stop.run_until_cancelled(waiting).await else {
-        return trail.halt(Halt::Stopped);
-    };
+        let harness = self.harness.clone();
+        let stop = self.stop.clone();
+        let waiting = self.wait_for_slot(&harness, predecessors);
+        let _held = stop
+            .run_until_cancelled(waiting)
+            .await
+            .ok_or(Halt::Stopped)?;
 
-    trail.policy = harness.policy();
-    let deadline = Instant::now() + trail.policy.limits.deadline.min(Duration::from_hours(24));
-    let offer = match within(deadline, stop, async { Ok(find_tools(trail).await) }).await {
-        Ok(Some(offer)) => offer,
-        Ok(None) => return,
-        Err(halt) => return trail.halt(halt),
-    };
-    let mut turn = Turn::new(trail, offer);
-    let ending = within(deadline, stop, turn.run()).await;
-    turn.conclude(ending);
-}
-
-async fn within<T>(
-    deadline: Instant,
-    stop: &CancellationToken,
-    work: impl Future<Output = Result<T, Halt>>,
-) -> Result<T, Halt> {
-    stop.run_until_cancelled(timeout_at(deadline, work))
-        .await
-        .ok_or(Halt::Stopped)?
-        .map_err(|_| Halt::Deadline)?
-}
-
-async fn wait_for_conversation(trail: &Trail, mut ahead: Ahead, seq: i64) {
-    let store = &trail.harness.store;
-    if store.dialect() == Dialect::Sqlite || trail.terms.opens {
-        return ahead.done().await;
+        // The policy may have been reloaded during the wait.
+        let policy = harness.policy();
+        self.recorder.policy = policy.clone();
+        let cutoff = Cutoff {
+            deadline: Instant::now() + policy.limits.deadline.min(LONGEST_DEADLINE),
+            stop: &stop,
+        };
+        let Some(toolbox) = cutoff.apply(self.find_tools(&policy).map(Ok)).await? else {
+            return Ok(());
+        };
+        let question = &self.recorder.question;
+        let history = cutoff
+            .apply(read_history(&harness, question, &toolbox))
+            .await?;
+        let has_earlier_results = !history.lookups.is_empty();
+        let opening = turn::open_transcript(
+            &toolbox,
+            &question.exchange,
+            question.options.attachments,
+            history,
+        );
+        let transcript = cutoff.apply(opening.map(Ok)).await?;
+        let ending = turn::run(
+            &*harness.model,
+            &toolbox,
+            &mut self.recorder,
+            transcript,
+            &cutoff,
+        )
+        .await;
+        self.recorder
+            .question
+            .conclude(ending, has_earlier_results, &policy);
+        Ok(())
     }
-    // An earlier question may be with another replica, or be taken over from one later.
-    while store
-        .has_earlier_work(&trail.exchange.conversation, seq)
-        .await
-        .unwrap_or(true)
-    {
-        sleep(POLL).await;
-    }
-}
 
-/// The tools to offer. If there are none, it ends the exchange and says why.
-async fn find_tools(trail: &mut Trail) -> Option<Arc<Offer>> {
-    let (harness, policy) = (trail.harness.clone(), trail.policy.clone());
-    let grant = match access::decide(&policy.rules, &trail.asker) {
-        Ok(grant) => grant,
-        Err(denial) => {
-            trail.end(Outcome::Denied, denial.phrase());
+    async fn wait_for_slot<'a>(
+        &self,
+        harness: &'a Harness,
+        predecessors: Predecessors,
+    ) -> (Slot, Option<MutexGuard<'a, ()>>) {
+        let question = &self.recorder.question;
+        self.wait_for_conversation(predecessors).await;
+        let quarantine = match self.start {
+            Start::Alone => timeout(QUARANTINE_WAIT, harness.quarantine.lock())
+                .await
+                .ok(),
+            _ => None,
+        };
+        let slot = harness.slots.acquire(question.asker.key()).await;
+        if quarantine.is_some() {
+            let runs_alone = || Mark(question.exchange.id.clone(), Marking::RunsAlone);
+            while harness.store.write(runs_alone()).await.is_err() {
+                sleep(MARK_AGAIN_AFTER).await;
+            }
+        }
+        (slot, quarantine)
+    }
+
+    async fn wait_for_conversation(&self, mut predecessors: Predecessors) {
+        let store = &self.harness.store;
+        let question = &self.recorder.question;
+        if !store.may_have_replicas() || question.options.opens {
+            predecessors.done().await;
+            return;
+        }
+        // An earlier question may be with another replica, or be taken over from one later.
+        let conversation = &question.exchange.conversation;
+        while store
+            .queue()
+            .has_earlier_work(conversation, self.seq)
+            .await
+            .unwrap_or(true)
+        {
+            sleep(POLL_EVERY).await;
+        }
+    }
+
+    /// The tools for this question. If it can have none, the exchange is ended with the reason.
+    async fn find_tools(&mut self, policy: &Arc<Policy>) -> Option<Toolbox> {
+        let caller = match Caller::admit(self.recorder.question.asker.clone(), policy.clone()) {
+            Ok(caller) => caller,
+            Err(denial) => {
+                self.end_without_answer(Outcome::Denied, denial.phrase());
+                return None;
+            }
+        };
+        let offer = self.harness.offer(&caller).await;
+        let exchange = &mut self.recorder.question.exchange;
+        exchange.servers = server_states(&offer);
+        exchange.notices.clone_from(&offer.notices);
+        if let Some((outcome, reason)) = obstacle(&offer, self.harness.model.max_tools()) {
+            self.end_without_answer(outcome, reason);
             return None;
         }
-    };
-    let offer = policy.offer(
-        &grant,
-        harness.servers.for_question().await,
-        &*harness.model,
-    );
-    let state = |server: &mcp_client::ServerStatus| ServerState {
-        server: server.name.clone(),
-        up: server.down.is_none(),
-        cause: server.down.clone(),
-    };
-    trail.exchange.servers = offer.catalog.servers.iter().map(state).collect();
-    trail.exchange.notices.clone_from(&offer.notices);
-    let (outcome, phrase) = if offer.lacks_required_server() {
-        (Outcome::Unavailable, "required_server_down")
-    } else if offer.tools.is_empty() && offer.notices.is_empty() {
-        (Outcome::Denied, "denied")
-    } else if offer.tools.is_empty() {
-        (Outcome::Unavailable, "no_tools_loaded")
-    } else if let Some(problem) = &offer.too_many {
-        tracing::error!("{problem}");
-        (Outcome::Failed, "too_many_tools")
-    } else {
-        trail.exchange.tools = offer
+        exchange.tools = offer
             .tools
             .iter()
-            .map(|tool| [&*tool.server, &*tool.name].join("/"))
+            .map(|tool| tool.id().to_string())
             .collect();
-        trail.exchange.model = harness.model.name().to_owned();
-        return Some(offer);
-    };
-    trail.end(outcome, phrase);
-    None
+        exchange.model = self.harness.model.name().to_owned();
+        Some(Toolbox::new(caller, offer, self.harness.servers.clone()))
+    }
+
+    fn end_without_answer(&mut self, outcome: Outcome, reason: Phrase) {
+        self.recorder
+            .question
+            .end_without_answer(outcome, reason, &self.recorder.policy);
+    }
+}
+
+async fn read_history(
+    harness: &Harness,
+    question: &OpenQuestion,
+    toolbox: &Toolbox,
+) -> Result<turn::History, Halt> {
+    harness
+        .read_history(question, toolbox)
+        .await
+        .map_err(|error| {
+            tracing::error!("cannot read the conversation: {error:#}");
+            Halt::Broken
+        })
+}
+
+fn server_states(offer: &Offer) -> Vec<ServerState> {
+    let servers = offer.catalog.servers.iter();
+    servers
+        .map(|server| ServerState {
+            server: server.name.clone(),
+            up: server.down.is_none(),
+            cause: server.down.clone(),
+        })
+        .collect()
+}
+
+/// Why no question can be put to the model with this offer, if none can.
+fn obstacle(offer: &Offer, max_tools: usize) -> Option<(Outcome, Phrase)> {
+    if offer.lacks_required_server() {
+        return Some((Outcome::Unavailable, Phrase::RequiredServerDown));
+    }
+    if offer.tools.is_empty() && offer.notices.is_empty() {
+        return Some((Outcome::Denied, Phrase::Denied));
+    }
+    if offer.tools.is_empty() {
+        return Some((Outcome::Unavailable, Phrase::NoToolsLoaded));
+    }
+    let problem = offer.too_many(max_tools)?;
+    tracing::error!("{problem}");
+    Some((Outcome::Failed, Phrase::TooManyTools))
 }

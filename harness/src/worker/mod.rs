@@ -1,71 +1,91 @@
 //! The harness at work: it admits questions, runs them, and takes over those that were dropped.
+//!
+//! ```text
+//! admit -> job (waits its turn, reads the history, runs the loop) -> ending -> recorder -> ticket
+//! ```
 
+mod admit;
+mod conversations;
+mod ending;
+mod fair_semaphore;
+mod history;
 mod job;
-pub mod lines;
+mod recorder;
 mod recovery;
 mod ticket;
-mod turns;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::AtomicI64;
 
 use anyhow::Result;
-use futures::future::join_all;
 use jiff::Timestamp;
-use job::{Job, Start};
-use lines::Lines;
-use mcp_client::Servers;
+use mcp_client::{Catalog, ToolServers};
 use parking_lot::{Mutex, RwLock};
-pub use recovery::Duty;
-use ticket::Registration;
-pub use ticket::{Progress, Ticket};
 use tokio::sync::{broadcast, watch};
-use tokio_util::sync::CancellationToken;
-use turns::Turns;
 
-use crate::admit::limits::MAX_QUESTION_CHARS;
-use crate::admit::{Admission, Admit};
+use self::admit::{Admission, Admit};
+use self::fair_semaphore::FairSemaphore;
+use self::job::{Job, Start};
+pub use self::recovery::TakeoverScope;
+use self::ticket::{Controls, Registration};
+pub use self::ticket::{Progress, Step, Ticket};
+use crate::access::Grant;
 use crate::exchange::{Exchange, Rating};
+use crate::keyed_queue::KeyedQueue;
+use crate::limits::MAX_QUESTION_CHARS;
 use crate::model::Model;
 use crate::policy::Policy;
-use crate::question::Question;
+use crate::question::{Asker, Question, QuestionOptions};
 use crate::store::Store;
 use crate::store::queue::{Mark, Marking};
 use crate::store::record::new_salt;
-use crate::turn::trail::Books;
+use crate::tools::{Caller, Offer, Offers};
 
+/// A listener that falls further behind than this misses events.
+const EVENT_BACKLOG: usize = 4096;
+
+/// Takes questions from any surface, and gives each a recorded ending.
 pub struct Harness {
-    pub store: Store,
-    pub servers: Arc<Servers>,
-    pub model: Arc<dyn Model>,
+    store: Arc<Store>,
+    servers: Arc<dyn ToolServers>,
+    model: Arc<dyn Model>,
     /// This process, as the queue knows it.
-    pub owner: String,
+    owner: String,
     policy: RwLock<Arc<Policy>>,
+    offers: Offers,
     /// Every question that this process has yet to reply to, by id.
-    open: Mutex<HashMap<String, ticket::Controls>>,
-    turns: Arc<Turns>,
-    conversations: Lines,
+    open: Mutex<HashMap<String, Controls>>,
+    slots: Arc<FairSemaphore>,
+    conversations: KeyedQueue,
     /// Held by the one question that is being rerun on suspicion of crashing the bot.
     quarantine: tokio::sync::Mutex<()>,
     /// When the last successful renewal of the leases began, in milliseconds since 1970.
     renewed_at: AtomicI64,
-    happenings: broadcast::Sender<Happening>,
+    events: broadcast::Sender<Event>,
 }
 
 /// News for metrics and alerts. Each is in the store before it is sent.
 #[derive(Clone)]
-pub enum Happening {
+pub enum Event {
     Ended(Arc<Exchange>),
-    Server(Arc<mcp_client::Event>),
     Rated { id: String, helpful: bool },
+}
+
+/// A question from its admission to its ending, with all that is needed to run it.
+#[derive(Clone)]
+struct OpenQuestion {
+    exchange: Exchange,
+    asker: Asker,
+    options: QuestionOptions,
+    /// Salts the digests of its content in the journal.
+    salt: String,
 }
 
 impl Harness {
     pub fn new(
-        store: Store,
-        servers: Arc<Servers>,
+        store: Arc<Store>,
+        servers: Arc<dyn ToolServers>,
         model: Arc<dyn Model>,
         policy: Policy,
     ) -> Arc<Self> {
@@ -74,13 +94,14 @@ impl Harness {
             servers,
             model,
             owner: new_id(Timestamp::now()),
-            turns: Turns::new(policy.limits.concurrent.get()),
+            slots: FairSemaphore::new(policy.limits.concurrent.get()),
             policy: RwLock::new(Arc::new(policy)),
+            offers: Offers::default(),
             open: Mutex::default(),
-            conversations: Lines::default(),
+            conversations: KeyedQueue::default(),
             quarantine: tokio::sync::Mutex::default(),
             renewed_at: AtomicI64::new(Timestamp::now().as_millisecond()),
-            happenings: broadcast::channel(4096).0,
+            events: broadcast::channel(EVENT_BACKLOG).0,
         })
     }
 
@@ -93,8 +114,30 @@ impl Harness {
         *self.policy.write() = Arc::new(policy);
     }
 
-    pub fn happenings(&self) -> broadcast::Receiver<Happening> {
-        self.happenings.subscribe()
+    pub fn events(&self) -> broadcast::Receiver<Event> {
+        self.events.subscribe()
+    }
+
+    /// Every server and tool, as last seen.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.servers.catalog()
+    }
+
+    /// What a question from this caller would be offered now.
+    pub async fn offer(&self, caller: &Caller) -> Arc<Offer> {
+        let catalog = self.servers.for_question().await;
+        self.offers.get(caller.policy(), caller.grant(), catalog)
+    }
+
+    /// What to tell the admin, if some rule by itself gives more tools than the model's API takes.
+    pub async fn too_many_tools(&self) -> Option<String> {
+        let catalog = self.servers.for_question().await;
+        let policy = self.policy();
+        Grant::of_each_rule(&policy.rules).iter().find_map(|grant| {
+            self.offers
+                .get(&policy, grant, catalog.clone())
+                .too_many(self.model.max_tools())
+        })
     }
 
     /// How many questions await their reply from this process.
@@ -106,70 +149,51 @@ impl Harness {
     /// or part of a flood that has had its refusal. After an error nothing was started. If the store took the
     /// question even so, the next renewal finds it.
     pub async fn ask(self: &Arc<Self>, question: Question) -> Result<Option<Ticket>> {
-        let (policy, asked_at) = (self.policy(), Timestamp::now());
-        let exchange = begin_exchange(&question, &policy, asked_at);
+        let policy = self.policy();
+        let exchange = begin_exchange(&question, &policy, Timestamp::now());
         let registration = Registration::new(self, &exchange.id);
-        let Question {
-            origin,
-            asker,
-            terms,
-            reply,
-            needs_reply,
-            text,
-            ..
-        } = question;
+        let capacity = policy
+            .limits
+            .concurrent
+            .get()
+            .saturating_add(policy.limits.queue);
         let admit = Arc::new(Admit {
-            busy: self.open_questions()
-                > policy
-                    .limits
-                    .concurrent
-                    .get()
-                    .saturating_add(policy.limits.queue),
-            too_long: text.chars().nth(MAX_QUESTION_CHARS).is_some(),
+            is_busy: self.open_questions() > capacity,
+            is_too_long: question.text.chars().nth(MAX_QUESTION_CHARS).is_some(),
+            question: OpenQuestion {
+                exchange,
+                asker: question.asker,
+                options: question.options,
+                salt: new_salt(),
+            },
+            origin: question.origin,
+            reply: question.reply,
+            needs_reply: question.needs_reply,
             owner: self.owner.clone(),
-            salt: new_salt(),
             policy,
-            exchange,
-            origin,
-            asker,
-            terms,
-            reply,
-            needs_reply,
         });
         let admission = self.store.write(admit.clone()).await?;
-        let Admit {
-            exchange,
-            asker,
-            terms,
-            reply,
-            salt,
-            ..
-        } = &*admit;
-        let (progress, watcher) = watch::channel(Progress::Working(Arc::default()));
-        let mut ticket = Ticket::new(registration, exchange.platform, reply.clone(), watcher);
+        let (mut ticket, progress) = Ticket::new(
+            registration,
+            admit.question.asker.platform,
+            admit.reply.clone(),
+        );
         match admission {
-            Admission::Duplicate => return Ok(None),
-            Admission::Refused { exchange, shown } => {
+            Admission::Duplicate => Ok(None),
+            Admission::Refused { exchange, is_shown } => {
                 self.announce(&progress, *exchange);
-                return Ok(shown.then_some(ticket));
+                Ok(is_shown.then_some(ticket))
             }
             Admission::Accepted { seq, spent } => {
-                let (exchange, asker, terms, salt) =
-                    (exchange.clone(), asker.clone(), terms.clone(), salt.clone());
-                let books = Books::starting_from(spent);
-                Job {
-                    exchange,
-                    asker,
-                    terms,
-                    salt,
+                let job = Job {
+                    question: admit.question.clone(),
                     seq,
-                    books,
-                    start: Start::Fresh,
-                }
-                .spawn(&mut ticket, progress);
+                    start: Start::Fresh(spent),
+                };
+                job.spawn(&mut ticket, progress);
+                Ok(Some(ticket))
             }
         }
-        Ok(Some(ticket))
     }
 
     /// Asks a running question to stop, in whichever process it runs.
@@ -185,75 +209,34 @@ impl Harness {
 
     pub async fn rate(&self, id: &str, user: &str, helpful: bool, reason: &str) -> Result<()> {
         let reason = self.policy().scrubber.text(reason.trim());
-        self.store
-            .record_rating(
-                id,
-                Rating {
-                    user: user.into(),
-                    helpful,
-                    reason,
-                    at: Timestamp::now(),
-                },
-            )
-            .await?;
-        let _ = self.happenings.send(Happening::Rated {
+        let rating = Rating {
+            user: user.into(),
+            helpful,
+            reason,
+            at: Timestamp::now(),
+        };
+        self.store.exchanges().rate(id, rating).await?;
+        let _ = self.events.send(Event::Rated {
             id: id.into(),
             helpful,
         });
         Ok(())
     }
 
-    /// Records each change of a server's state. After `stop`, it finishes those that are waiting.
-    pub async fn record_server_events(self: Arc<Self>, stop: CancellationToken) {
-        let (mut events, mut waiting) = (self.servers.events(), Vec::new());
-        loop {
-            tokio::select! {
-                biased;
-                1.. = events.recv_many(&mut waiting, 256) => {}
-                () = stop.cancelled() => return,
-            }
-            join_all(
-                waiting
-                    .drain(..)
-                    .map(|event| self.record_server_event(event, &stop)),
-            )
-            .await;
+    /// Takes or renews the right to a job that only one replica may do. False while another has it.
+    pub async fn lease(&self, job: &str) -> Result<bool> {
+        if !self.store.may_have_replicas() {
+            return Ok(true);
         }
-    }
-
-    async fn record_server_event(&self, mut event: mcp_client::Event, stop: &CancellationToken) {
-        event.detail = self.policy().scrubber.text(event.detail);
-        while let Err(error) = self
-            .store
-            .record_event(event.kind, &event.server, &event.detail)
-            .await
-        {
-            if stop
-                .run_until_cancelled(tokio::time::sleep(Duration::from_secs(1)))
-                .await
-                .is_none()
-            {
-                return tracing::warn!(
-                    "{} of {} was not recorded: {error:#}",
-                    event.kind,
-                    event.server
-                );
-            }
-        }
-        let _ = self.happenings.send(Happening::Server(Arc::new(event)));
+        self.store.settings().lease(job, &self.owner).await
     }
 
     /// Publishes an ending that is on disk.
-    pub(crate) fn announce(&self, progress: &watch::Sender<Progress>, exchange: Exchange) {
+    fn announce(&self, progress: &watch::Sender<Progress>, exchange: Exchange) {
         tracing::debug!(exchange = exchange.id, outcome = %exchange.outcome, ms = exchange.duration_ms, "ended");
         let exchange = Arc::new(exchange);
         progress.send_replace(Progress::Ended(exchange.clone()));
-        let _ = self.happenings.send(Happening::Ended(exchange));
-    }
-
-    fn leases_are_fresh(&self) -> bool {
-        let age = Timestamp::now().as_millisecond() - self.renewed_at.load(Ordering::Acquire);
-        u128::from(age.unsigned_abs()) < crate::store::queue::LEASE.as_millis() / 2
+        let _ = self.events.send(Event::Ended(exchange));
     }
 }
 

@@ -9,13 +9,15 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::Harness;
-use super::lines::Place;
-use crate::exchange::{Exchange, Platform};
-use crate::store::Dialect;
+use crate::exchange::Exchange;
+use crate::keyed_queue::QueueGuard;
+use crate::platform::Platform;
 use crate::store::queue::{Mark, Marking};
+use crate::tools::{Lookup, LookupStatus, ToolRef};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
+/// The duty to reply to one question. Whoever holds it follows the question, posts its ending, and closes it.
 pub struct Ticket {
     pub platform: Platform,
     /// Where the reply goes and what of it is posted, as last saved.
@@ -24,20 +26,28 @@ pub struct Ticket {
     pub resumed: bool,
     pub progress: watch::Receiver<Progress>,
     /// Later questions in the conversation wait for this.
-    pub(super) place: Option<Place>,
+    pub(super) guard: Option<QueueGuard>,
     pub(super) registration: Registration,
 }
 
 /// What may be shown now.
 #[derive(Clone)]
 pub enum Progress {
-    /// Only the lookups' names and states are filled in.
-    Working(Arc<Exchange>),
+    /// The lookups so far.
+    Working(Vec<Step>),
     /// The store cannot be written. The question goes on once it can.
     Stalled,
     Ended(Arc<Exchange>),
 }
 
+/// One lookup of a question that is still running.
+#[derive(Clone)]
+pub struct Step {
+    pub tool: ToolRef,
+    pub status: LookupStatus,
+}
+
+/// How the rest of the process reaches an open question.
 #[derive(Clone, Default)]
 pub(super) struct Controls {
     pub stop: CancellationToken,
@@ -53,24 +63,35 @@ pub(super) struct Registration {
     pub controls: Controls,
 }
 
+impl Step {
+    pub fn of(lookup: &Lookup) -> Self {
+        Self {
+            tool: lookup.tool.clone(),
+            status: lookup.status,
+        }
+    }
+}
+
 impl Ticket {
+    /// The ticket, and the sender through which its question reports.
     pub(super) fn new(
         registration: Registration,
         platform: Platform,
         reply: String,
-        progress: watch::Receiver<Progress>,
-    ) -> Self {
+    ) -> (Self, watch::Sender<Progress>) {
         if let Some(controls) = registration.harness.open.lock().get_mut(&registration.id) {
             controls.queued = true;
         }
-        Self {
+        let (sender, progress) = watch::channel(Progress::Working(Vec::new()));
+        let ticket = Self {
             platform,
             reply,
             resumed: false,
             progress,
-            place: None,
+            guard: None,
             registration,
-        }
+        };
+        (ticket, sender)
     }
 
     pub fn id(&self) -> &str {
@@ -79,7 +100,7 @@ impl Ticket {
 
     /// The conversation in which it waits or runs. A refusal has none.
     pub fn conversation(&self) -> Option<&str> {
-        self.place.as_ref().map(Place::key)
+        self.guard.as_ref().map(QueueGuard::key)
     }
 
     /// Cancelled once the question belongs to another process.
@@ -92,7 +113,7 @@ impl Ticket {
         let Registration {
             harness, controls, ..
         } = &self.registration;
-        while harness.store.dialect() == Dialect::Postgres
+        while harness.store.may_have_replicas()
             && (!harness.leases_are_fresh() || controls.lost.is_cancelled())
         {
             sleep(RETRY_AFTER).await;
@@ -111,7 +132,7 @@ impl Ticket {
 
     /// Takes the question out of the queue, once its reply is posted.
     pub async fn close(mut self) {
-        self.place = None;
+        self.guard = None;
         let store = &self.registration.harness.store;
         loop {
             let closed = Mark(self.id().into(), Marking::Closed);

@@ -1,6 +1,5 @@
 //! OAuth through rmcp: client credentials, or the login that an admin stored with `onlooker login`.
 
-mod login;
 mod store;
 
 use std::path::Path;
@@ -11,48 +10,21 @@ use rmcp::transport::auth::{
     AuthError, AuthorizationManager, ClientCredentialsConfig, JwtSigningAlgorithm,
     OAuthClientConfig, WWWAuthenticateParams,
 };
-use serde::Deserialize;
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use url::Url;
 
-pub use self::login::{Consent, Login};
-use self::store::{Saved, Store};
+use self::store::LoginFile;
+pub use self::store::SavedLogin;
+use crate::config::{Algorithm, OAuthConfig};
 use crate::failure::Failure;
-
-/// A server's `oauth` table.
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct OAuthConfig {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    /// PEM text, in place of a secret.
-    pub private_key: Option<String>,
-    pub algorithm: Algorithm,
-    pub client_metadata_url: Option<String>,
-    /// Sign in through a browser although the client has a secret.
-    pub login: bool,
-    pub port: Option<u16>,
-    pub scopes: Vec<String>,
-    pub issuer: Option<String>,
-    pub private_network: bool,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Algorithm {
-    #[default]
-    Rs256,
-    Es256,
-    Es384,
-}
 
 /// One server's source of access tokens.
 pub struct Auth {
-    server: String,
+    pub server: String,
     url: Url,
-    config: OAuthConfig,
-    store: Store,
+    pub config: OAuthConfig,
+    pub store: LoginFile,
     /// With the id of the client that it was made for.
     manager: Arc<Mutex<Option<(String, AuthorizationManager)>>>,
 }
@@ -73,7 +45,7 @@ impl Auth {
             !config.login || config.private_key.is_none(),
             "`login` does not work with `private_key`"
         );
-        let store = Store::new(home, server, url);
+        let store = LoginFile::new(home, server, url);
         Ok(Self {
             server: server.into(),
             url: url.clone(),
@@ -171,7 +143,7 @@ impl Auth {
     }
 
     /// rmcp's `initialize_from_store` would delete the login if discovery went wrong just once.
-    async fn resume(&self, saved: Saved) -> Result<AuthorizationManager, AuthError> {
+    async fn resume(&self, saved: SavedLogin) -> Result<AuthorizationManager, AuthError> {
         let mut manager = self.discover(saved.challenge.as_deref()).await?;
         manager.set_credential_store(self.store.clone());
         let mut client = OAuthClientConfig::new(saved.credentials.client_id, self.url.as_str());
@@ -180,7 +152,10 @@ impl Auth {
         Ok(manager)
     }
 
-    async fn discover(&self, challenge: Option<&str>) -> Result<AuthorizationManager, AuthError> {
+    pub async fn discover(
+        &self,
+        challenge: Option<&str>,
+    ) -> Result<AuthorizationManager, AuthError> {
         let mut manager = if self.config.private_network {
             AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?
         } else {
@@ -195,7 +170,7 @@ impl Auth {
     }
 
     /// `None` when a person signs in.
-    fn client_credentials(&self) -> Option<ClientCredentialsConfig> {
+    pub fn client_credentials(&self) -> Option<ClientCredentialsConfig> {
         let config = &self.config;
         let client_id = config.client_id.clone().filter(|_| !config.login)?;
         let (scopes, resource) = (config.scopes.clone(), Some(self.url.to_string()));

@@ -22,13 +22,13 @@ use url::Url;
 const FOLDER: &str = "onlooker.logins";
 
 #[derive(Clone)]
-pub struct Store {
+pub struct LoginFile {
     folder: PathBuf,
     file: PathBuf,
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Saved {
+pub struct SavedLogin {
     pub credentials: StoredCredentials,
     /// The secret that dynamic registration gave, if it gave one.
     pub client_secret: Option<String>,
@@ -36,7 +36,7 @@ pub struct Saved {
     pub challenge: Option<String>,
 }
 
-impl Store {
+impl LoginFile {
     /// The name depends on the address, so a token never follows an edited `url` to another server.
     pub fn new(home: &Path, server: &str, url: &Url) -> Self {
         let folder = home.join(FOLDER);
@@ -47,7 +47,7 @@ impl Store {
         }
     }
 
-    pub fn read(&self) -> Result<Option<Saved>, AuthError> {
+    pub fn read(&self) -> Result<Option<SavedLogin>, AuthError> {
         match fs::read(&self.file) {
             // A damaged login is as good as none: the cure for both is to sign in.
             Ok(json) => Ok(serde_json::from_slice(&json).ok()),
@@ -56,7 +56,7 @@ impl Store {
         }
     }
 
-    pub fn write(&self, saved: &Saved) -> Result<(), AuthError> {
+    pub fn write(&self, saved: &SavedLogin) -> Result<(), AuthError> {
         let write = || {
             DirBuilder::new()
                 .recursive(true)
@@ -88,13 +88,13 @@ impl Store {
 }
 
 #[async_trait]
-impl CredentialStore for Store {
+impl CredentialStore for LoginFile {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
         Ok(self.read()?.map(|saved| saved.credentials))
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.write(&Saved {
+        self.write(&SavedLogin {
             credentials,
             ..self.read()?.ok_or(AuthError::AuthorizationRequired)?
         })

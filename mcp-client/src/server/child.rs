@@ -122,7 +122,7 @@ impl Child {
     }
 
     /// Its exit status and the last thing that it logged. Ask only once.
-    pub async fn last_words(&mut self) -> Failure {
+    pub async fn exit_reason(&mut self) -> Failure {
         match timeout(GRACE, async {
             tokio::join!(self.process.wait(), &mut self.last_line)
         })

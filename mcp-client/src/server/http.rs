@@ -20,7 +20,8 @@ use rmcp::transport::streamable_http_client::{
 use url::Url;
 
 use super::bypass::Bypass;
-use super::{Doubts, MAX_BACKOFF, body};
+use super::relist::RelistSignal;
+use super::{MAX_BACKOFF, body};
 use crate::config::ServerConfig;
 use crate::failure::Failure;
 use crate::oauth::Auth;
@@ -48,7 +49,7 @@ pub struct Endpoint {
 #[derive(Clone)]
 pub(super) struct Requests {
     endpoint: Arc<Endpoint>,
-    doubts: Arc<Doubts>,
+    relist: Arc<RelistSignal>,
     bypass: Bypass,
 }
 
@@ -68,7 +69,7 @@ impl Endpoint {
 
     pub(super) fn transport(
         self: &Arc<Self>,
-        doubts: &Arc<Doubts>,
+        relist: &Arc<RelistSignal>,
         bypass: &Bypass,
     ) -> StreamableHttpClientTransport<Requests> {
         let mut backoff = ExponentialBackoff::default();
@@ -83,7 +84,7 @@ impl Endpoint {
         StreamableHttpClientTransport::with_client(
             Requests {
                 endpoint: self.clone(),
-                doubts: doubts.clone(),
+                relist: relist.clone(),
                 bypass: bypass.clone(),
             },
             config,
@@ -252,9 +253,9 @@ impl StreamableHttpClient for Requests {
         let failure = match self.endpoint.send(get).await {
             Ok(response) if response.status().is_success() && is_event_stream(&response) => {
                 // A stream that breaks is the first sign that the server has gone.
-                let doubts = self.doubts.clone();
+                let relist = self.relist.clone();
                 let events = body::events(response, None, self.bypass.clone());
-                return Ok(events.inspect_err(move |_| doubts.nudge()).boxed());
+                return Ok(events.inspect_err(move |_| relist.suggest()).boxed());
             }
             Ok(response) if response.status().is_server_error() => {
                 StreamableHttpError::Client(Failure::Status(response.status()))
@@ -266,7 +267,7 @@ impl StreamableHttpClient for Requests {
             Ok(_) => return Err(StreamableHttpError::ServerDoesNotSupportSse),
             Err(failure) => StreamableHttpError::Client(failure),
         };
-        self.doubts.nudge();
+        self.relist.suggest();
         Err(failure)
     }
 }

@@ -4,27 +4,29 @@ mod body;
 mod bypass;
 mod child;
 mod http;
+mod relist;
 mod session;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use offload::offload;
 use parking_lot::Mutex;
 use secrets::Masker;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::session::{Answer, Channel, Route, Session};
-use crate::board::Board;
+use self::relist::RelistSignal;
+use self::session::{Channel, RawResult, Route, Session};
 use crate::config::ServerConfig;
 use crate::definition::Listing;
-use crate::dressed::Detector;
+use crate::error_detection::ErrorDetector;
 use crate::failure::Failure;
 use crate::gate::Permit;
+use crate::registry::ServerRegistry;
 use crate::result::{
     CallError, CallErrorKind, Output, {self},
 };
@@ -44,26 +46,19 @@ pub struct Server {
     name: String,
     config: ServerConfig,
     route: Route,
-    detector: Detector,
+    detector: ErrorDetector,
     masker: Masker,
     slots: Semaphore,
-    board: Arc<Mutex<Board>>,
-    doubts: Arc<Doubts>,
+    registry: Arc<Mutex<ServerRegistry>>,
+    relist: Arc<RelistSignal>,
     link: watch::Sender<Link>,
-}
-
-/// Reasons to list the tools again.
-#[derive(Default)]
-struct Doubts {
-    count: AtomicU64,
-    wake: Notify,
 }
 
 #[derive(Clone)]
 struct Link {
     /// `None` until the first try ends.
     channel: Option<Result<Channel, Failure>>,
-    /// How many doubts had been raised when the latest finished check began.
+    /// How many listings had been required when the latest finished one began.
     settled: u64,
     trying: bool,
     tried_at: Instant,
@@ -96,40 +91,22 @@ pub async fn challenge(
     }
 }
 
-impl Doubts {
-    /// Asks for a check, and holds calls back until it is done.
-    fn raise(&self) -> u64 {
-        let ticket = self.count.fetch_add(1, Ordering::SeqCst) + 1;
-        self.nudge();
-        ticket
-    }
-
-    /// Asks for a check while calls go on.
-    fn nudge(&self) {
-        self.wake.notify_one();
-    }
-
-    fn raised(&self) -> u64 {
-        self.count.load(Ordering::SeqCst)
-    }
-}
-
 impl Server {
     pub fn new(
         name: &str,
         config: ServerConfig,
         home: &Path,
-        board: Arc<Mutex<Board>>,
+        registry: Arc<Mutex<ServerRegistry>>,
     ) -> anyhow::Result<Self> {
         Ok(Self {
             name: name.to_owned(),
             route: Route::new(name, &config, home)?,
-            detector: Detector::new(&config)?,
+            detector: ErrorDetector::new(&config)?,
             masker: listing_masker(&config)?,
             slots: Semaphore::new(config.concurrent.get().into()),
             config,
-            board,
-            doubts: Arc::default(),
+            registry,
+            relist: Arc::default(),
             link: watch::Sender::new(Link {
                 channel: None,
                 settled: 0,
@@ -139,8 +116,9 @@ impl Server {
         })
     }
 
-    /// For a question that finds it down: waits out the first load, or a fresh try up to `patience`.
-    pub async fn prompt(&self, patience: Duration) {
+    /// Gives a server that is down a chance to come up before a question goes on without it.
+    /// The first try is waited for in full, and a later one for at most `patience`.
+    pub async fn wait_until_tried(&self, patience: Duration) {
         let link = self.link.borrow().clone();
         if link.channel.is_none() {
             self.link_when(|link| link.channel.is_some()).await;
@@ -157,7 +135,7 @@ impl Server {
 
     /// Returns once a listing or try that began after now has ended.
     pub async fn checked_afresh(&self) {
-        let ticket = self.doubts.raise();
+        let ticket = self.relist.require();
         self.link_when(|link| link.settled >= ticket).await;
     }
 
@@ -174,7 +152,7 @@ impl Server {
         .await
     }
 
-    async fn fetch(&self, permit: &Permit) -> Result<Answer, CallError> {
+    async fn fetch(&self, permit: &Permit) -> Result<RawResult, CallError> {
         let _slot = self.slots.acquire().await;
         let attempts = async {
             match self.send(permit).await? {
@@ -196,30 +174,33 @@ impl Server {
                     failure,
                     Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded
                 ) {
-                    self.doubts.nudge();
+                    self.relist.suggest();
                 }
                 Err(failure.into())
             }
         }
     }
 
+    /// Keeps the server connected until `stop`.
     pub async fn supervise(self: Arc<Self>, stop: CancellationToken) {
+        let mut pauses = reconnection_pauses();
         let mut backoff = Duration::ZERO;
         loop {
             let began = Instant::now();
-            match stop.run_until_cancelled(self.connect()).await {
-                None => break,
-                Some(None) => {}
-                Some(Some(mut session)) => {
-                    stop.run_until_cancelled(self.keep_fresh(&mut session))
-                        .await;
-                    if stop.is_cancelled() {
-                        session.close().await;
-                        break;
-                    }
-                    if began.elapsed() > MAX_BACKOFF {
-                        backoff = Duration::ZERO;
-                    }
+            let Some(connected) = stop.run_until_cancelled(self.connect()).await else {
+                break;
+            };
+            if let Some(mut session) = connected {
+                stop.run_until_cancelled(self.keep_fresh(&mut session))
+                    .await;
+                if stop.is_cancelled() {
+                    session.close().await;
+                    break;
+                }
+                // A session that lasted shows that the earlier failures are over.
+                if began.elapsed() > MAX_BACKOFF {
+                    pauses = reconnection_pauses();
+                    backoff = Duration::ZERO;
                 }
             }
             // A session that is being replaced leaves `trying` set, and calls wait for its successor.
@@ -229,23 +210,23 @@ impl Server {
                 backoff
             };
             let rest = async {
-                let _ = timeout(pause, self.doubts.wake.notified()).await;
+                let _ = timeout(pause, self.relist.wanted()).await;
                 sleep_until(began + PACE).await;
             };
             stop.run_until_cancelled(rest).await;
-            backoff = (backoff * 2).clamp(RECENT, MAX_BACKOFF);
+            backoff = pauses.next().unwrap_or(MAX_BACKOFF);
         }
         self.settle(Err(Failure::Closed), u64::MAX);
     }
 
     /// The outer error is final. The inner one came from this send, and may be worth another.
-    async fn send(&self, permit: &Permit) -> Result<Result<Answer, Failure>, CallError> {
-        let raised = self.doubts.raised();
+    async fn send(&self, permit: &Permit) -> Result<Result<RawResult, Failure>, CallError> {
+        let required = self.relist.required_count();
         let link = self
-            .link_when(|link| !link.trying && link.settled >= raised)
+            .link_when(|link| !link.trying && link.settled >= required)
             .await;
         let channel = link.channel.unwrap_or(Err(Failure::Closed))?;
-        let catalog = self.board.lock().catalog();
+        let catalog = self.registry.lock().catalog();
         let held = |refusal: crate::Refusal| {
             CallError::new(CallErrorKind::Unreachable, refusal.to_string())
         };
@@ -258,9 +239,9 @@ impl Server {
     async fn connect(&self) -> Option<Session> {
         self.link
             .send_modify(|link| (link.trying, link.tried_at) = (true, Instant::now()));
-        let raised = self.doubts.raised();
+        let required = self.relist.required_count();
         let open = async {
-            let session = Session::open(&self.route, &self.doubts).await?;
+            let session = Session::open(&self.route, &self.relist).await?;
             Ok((session.list().await?, session))
         };
         match timeout(self.config.start_limit(), open)
@@ -269,7 +250,7 @@ impl Server {
         {
             Ok((listing, session)) => {
                 self.publish(listing);
-                self.settle(Ok(session.channel()), raised);
+                self.settle(Ok(session.channel()), required);
                 Some(session)
             }
             Err(failure) => {
@@ -284,11 +265,11 @@ impl Server {
         loop {
             tokio::select! {
                 biased;
-                () = session.ended() => return self.fail(session.farewell().await),
-                () = self.doubts.wake.notified() => {}
+                () = session.ended() => return self.fail(session.exit_reason().await),
+                () = self.relist.wanted() => {}
                 () = sleep(CHECK_EVERY) => {}
             }
-            let raised = self.doubts.raised();
+            let required = self.relist.required_count();
             let limit = self.config.timeout.max(LEAST_LIST_LIMIT);
             match timeout(limit, session.list())
                 .await
@@ -296,7 +277,7 @@ impl Server {
             {
                 Ok(listing) => self.publish(listing),
                 Err(Failure::Closed) if self.config.url.is_none() => {
-                    return self.fail(session.farewell().await);
+                    return self.fail(session.exit_reason().await);
                 }
                 // Only a failure to connect anew shows that the server is down.
                 Err(failure) => {
@@ -304,19 +285,19 @@ impl Server {
                     return self.link.send_modify(|link| link.trying = true);
                 }
             }
-            self.settle(Ok(session.channel()), raised);
+            self.settle(Ok(session.channel()), required);
             sleep(PACE).await;
         }
     }
 
     fn publish(&self, mut listing: Listing) {
         listing.mask(&self.masker);
-        self.board.lock().listed(&self.name, listing);
+        self.registry.lock().listed(&self.name, listing);
     }
 
     fn fail(&self, failure: Failure) {
-        self.board.lock().failed(&self.name, &failure);
-        self.settle(Err(failure), self.doubts.raised());
+        self.registry.lock().failed(&self.name, &failure);
+        self.settle(Err(failure), self.relist.required_count());
     }
 
     fn settle(&self, channel: Result<Channel, Failure>, settled: u64) {
@@ -347,4 +328,16 @@ fn listing_masker(config: &ServerConfig) -> anyhow::Result<Masker> {
     let mut secrets = config.secrets();
     secrets.retain(|secret| !is_word(secret));
     Ok(Masker::new(&secrets)?)
+}
+
+fn reconnection_pauses() -> ExponentialBackoff {
+    doubling_pauses(RECENT, MAX_BACKOFF)
+}
+
+fn doubling_pauses(first: Duration, longest: Duration) -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(first)
+        .with_max_delay(longest)
+        .without_max_times()
+        .build()
 }

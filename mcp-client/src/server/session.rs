@@ -21,10 +21,10 @@ use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Doubts;
 use super::bypass::{Awaited, Bypass};
 use super::child::{Child, Program};
 use super::http::Endpoint;
+use super::relist::RelistSignal;
 use crate::config::ServerConfig;
 use crate::definition::Listing;
 use crate::failure::Failure;
@@ -33,6 +33,7 @@ use crate::schema::Object;
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
 const RELISTEN_AFTER: Duration = Duration::from_secs(5);
+const MAX_RELISTEN_PAUSE: Duration = Duration::from_mins(10);
 
 type Service = RunningService<RoleClient, Host>;
 
@@ -58,13 +59,13 @@ pub struct Channel {
 }
 
 /// A request's result.
-pub enum Answer {
+pub enum RawResult {
     Parsed(Box<ServerResult>),
     Large(Box<RawValue>),
 }
 
 /// Declares no capability, so no server may ask for sampling, elicitation or roots.
-struct Host(Arc<Doubts>);
+struct Host(Arc<RelistSignal>);
 
 /// Tells the server to stop work on a request that nobody waits for any more.
 struct Abandoned(Option<(Peer<RoleClient>, RequestId)>);
@@ -79,12 +80,12 @@ impl Route {
 }
 
 impl Session {
-    pub(super) async fn open(route: &Route, doubts: &Arc<Doubts>) -> Result<Self, Failure> {
+    pub(super) async fn open(route: &Route, relist: &Arc<RelistSignal>) -> Result<Self, Failure> {
         let bypass = Bypass::default();
         let (service, child) = match route {
-            Route::Http(endpoint) => (greet_http(endpoint, doubts, &bypass).await?, None),
+            Route::Http(endpoint) => (greet_http(endpoint, relist, &bypass).await?, None),
             Route::Stdio(program) => {
-                let (service, child) = greet_program(program, doubts, &bypass).await?;
+                let (service, child) = greet_program(program, relist, &bypass).await?;
                 (service, Some(child))
             }
         };
@@ -95,7 +96,7 @@ impl Session {
         let (open, finished) = (CancellationToken::new(), CancellationToken::new());
         tokio::spawn(run(service, open.clone(), finished.clone().drop_guard()));
         let _listener =
-            AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), doubts.clone())));
+            AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), relist.clone())));
         Ok(Self {
             channel,
             child,
@@ -153,9 +154,9 @@ impl Session {
     }
 
     /// Why a closed connection closed. Ask only once.
-    pub async fn farewell(&mut self) -> Failure {
+    pub async fn exit_reason(&mut self) -> Failure {
         match &mut self.child {
-            Some(child) => child.last_words().await,
+            Some(child) => child.exit_reason().await,
             None => Failure::Closed,
         }
     }
@@ -170,12 +171,12 @@ impl Session {
 }
 
 impl Channel {
-    pub async fn call(&self, name: &str, arguments: Object) -> Result<Answer, Failure> {
+    pub async fn call(&self, name: &str, arguments: Object) -> Result<RawResult, Failure> {
         let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         self.request(CallToolRequest::new(params).into()).await
     }
 
-    async fn request(&self, request: ClientRequest) -> Result<Answer, Failure> {
+    async fn request(&self, request: ClientRequest) -> Result<RawResult, Failure> {
         // rmcp's types tidy a listing, and the lock holds it in that form whatever its size.
         let is_call = matches!(request, ClientRequest::CallToolRequest(_));
         let pending = self
@@ -186,14 +187,14 @@ impl Channel {
         let mut abandoned = Abandoned(Some((self.peer.clone(), pending.id.clone())));
         let result = pending.await_response().await;
         abandoned.0 = None;
-        let parsed = Answer::Parsed(Box::new(result?));
+        let parsed = RawResult::Parsed(Box::new(result?));
         Ok(awaited
             .and_then(Awaited::take)
-            .map_or(parsed, Answer::Large))
+            .map_or(parsed, RawResult::Large))
     }
 }
 
-impl Answer {
+impl RawResult {
     pub fn load(&self) -> Load {
         match self {
             Self::Parsed(_) => Load::Light,
@@ -212,7 +213,7 @@ impl Answer {
 
 impl ClientHandler for Host {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.raise();
+        self.0.require();
     }
 
     fn get_info(&self) -> ClientConfig {
@@ -265,12 +266,12 @@ fn stateless_era() -> ClientLifecycleMode {
 
 async fn greet_http(
     endpoint: &Arc<Endpoint>,
-    doubts: &Arc<Doubts>,
+    relist: &Arc<RelistSignal>,
     bypass: &Bypass,
 ) -> Result<Service, Failure> {
     let greet = async |mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone())
-            .serve_with_lifecycle(endpoint.transport(doubts, bypass), mode)
+        Ok(Host(relist.clone())
+            .serve_with_lifecycle(endpoint.transport(relist, bypass), mode)
             .await?)
     };
     // Older servers, and the gateways before them, reject `server/discover` in every way there is.
@@ -291,11 +292,11 @@ async fn greet_http(
 
 async fn greet_program(
     program: &Program,
-    doubts: &Arc<Doubts>,
+    relist: &Arc<RelistSignal>,
     bypass: &Bypass,
 ) -> Result<(Service, Child), Failure> {
     let greet = async |child: &Child, mode| -> Result<Service, Failure> {
-        Ok(Host(doubts.clone())
+        Ok(Host(relist.clone())
             .serve_with_lifecycle(child.pipes(bypass)?, mode)
             .await?)
     };
@@ -312,7 +313,7 @@ async fn greet_program(
         outcome => outcome,
     };
     match outcome {
-        Err(Failure::Closed) => Err(child.last_words().await),
+        Err(Failure::Closed) => Err(child.exit_reason().await),
         outcome => Ok((outcome?, child)),
     }
 }
@@ -327,7 +328,7 @@ async fn run(service: Service, open: CancellationToken, _finished: DropGuard) {
 }
 
 /// In the stateless era, `list_changed` comes only to a subscriber.
-async fn listen(peer: Peer<RoleClient>, doubts: Arc<Doubts>) {
+async fn listen(peer: Peer<RoleClient>, relist: Arc<RelistSignal>) {
     let announces = peer.peer_info().is_some_and(|info| {
         let tools = info.capabilities.tools.as_ref();
         !info.protocol_version.has_initialize()
@@ -336,20 +337,20 @@ async fn listen(peer: Peer<RoleClient>, doubts: Arc<Doubts>) {
     if !announces {
         return;
     }
-    let mut pause = RELISTEN_AFTER;
+    let fresh_pauses = || super::doubling_pauses(RELISTEN_AFTER, MAX_RELISTEN_PAUSE);
+    let mut pauses = fresh_pauses();
     loop {
         if let Ok(mut notices) = peer
             .listen(SubscriptionFilter::builder().tools_list_changed().build())
             .await
         {
             while let Ok(Some(_)) = notices.next().await {
-                doubts.raise();
+                relist.require();
             }
             // The server may have restarted.
-            doubts.nudge();
-            pause = RELISTEN_AFTER;
+            relist.suggest();
+            pauses = fresh_pauses();
         }
-        sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(600));
+        sleep(pauses.next().unwrap_or(MAX_RELISTEN_PAUSE)).await;
     }
 }

@@ -8,9 +8,9 @@ use super::{Bench, config, seeded, tool};
 use crate::ToolState::{
     Approved, Changed, Invalid, New, NotAllowed, Writes, {self},
 };
+use crate::allowlist::Allowlist;
 use crate::catalog;
 use crate::lock::{Lock, Pins};
-use crate::policy::Policy;
 
 const ALL: &str = r#"allow = ["*"]"#;
 
@@ -218,10 +218,10 @@ proptest! {
 
     #[test]
     fn aliases_are_safe_and_never_collide(names in prop::collection::hash_set("[a_.é]{1,4}|a{70}[ab]", 1..20)) {
-        let policy = Policy::new(&config(ALL)).unwrap();
+        let allowlist = Allowlist::new(&config(ALL)).unwrap();
         let aliases = |server: &str, names: &HashSet<String>| -> Vec<String> {
             let tools = names.iter().map(|name| (name.clone(), Default::default())).collect();
-            let tools = catalog::assess(server, &policy, &Pins { instructions: None, tools }, None);
+            let tools = catalog::assess(server, &allowlist, &Pins { instructions: None, tools }, None);
             tools.iter().map(|tool| tool.alias.clone()).collect()
         };
         // A server may also name a tool after another tool's alias.

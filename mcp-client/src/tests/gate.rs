@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::{Bench, SERVER, seeded, tool};
 use crate::failure::Failure;
-use crate::{Permit, Refusal};
+use crate::{Catalog, Identity, Permit, Refusal, ToolId};
 
 const NAMES: [&str; 4] = ["get_a", "get_b", "get_and_delete", "delete_a"];
 /// The third name reads, by its first verb, but is not allowed. The fourth is allowed only by a pattern.
@@ -17,6 +17,13 @@ enum Step {
     Fail,
     Approve(usize),
     Ask(usize),
+}
+
+fn issue(catalog: &Catalog, name: &str, arguments: &Value) -> Result<Permit, Refusal> {
+    let tool = catalog
+        .tool(&ToolId::new(SERVER, name))
+        .ok_or(Refusal::Unknown)?;
+    Permit::issue(catalog, tool, arguments, Identity::default())
 }
 
 fn version(name: usize, version: u8) -> Value {
@@ -71,8 +78,8 @@ proptest! {
                     reviewed[name] = listing.as_ref().map_or(reviewed[name], |listing| usable(listing, name));
                 }
                 Step::Ask(name) => {
-                    let (catalog, alias) = (bench.0.catalog(), format!("{SERVER}__{}", NAMES[name]));
-                    let permit = Permit::issue(&catalog, &catalog.tools, &alias, &json!({}));
+                    let catalog = bench.0.catalog();
+                    let permit = issue(&catalog, NAMES[name], &json!({}));
                     let live = listing.as_ref().map_or(reviewed[name], |listing| usable(listing, name));
                     prop_assert_eq!(permit.is_ok(), live.is_some() && live == reviewed[name]);
                     permits.extend(permit.map(|permit| (permit, name, live)));
@@ -100,12 +107,7 @@ fn arguments_are_checked_against_the_pin() {
     parameters["force"] = json!({"type": "boolean"});
     let catalog = bench.list(&[tool("get", schema(parameters))]).0.catalog();
     let sent = |arguments: &str| {
-        let permit = Permit::issue(
-            &catalog,
-            &catalog.tools,
-            "shop__get",
-            &serde_json::from_str(arguments).unwrap(),
-        );
+        let permit = issue(&catalog, "get", &serde_json::from_str(arguments).unwrap());
         permit.map_or_else(
             |refusal| refusal.to_string(),
             |permit| json!(permit.arguments()).to_string(),
@@ -119,10 +121,6 @@ fn arguments_are_checked_against_the_pin() {
     assert!(sent(r#"{"id": "x"}"#).contains(r#"id is not of type "integer""#));
     assert!(sent(r#"{"id": 1, "force": true}"#).contains(r#"no parameter "force""#));
     assert!(sent("[1]").contains("one JSON object"));
-    assert_eq!(
-        Permit::issue(&catalog, &[], "shop__get", &json!({"id": 1})).unwrap_err(),
-        Refusal::Unknown
-    );
 }
 
 #[test]
@@ -135,5 +133,5 @@ fn a_schema_that_refers_to_itself_still_gives_a_verdict() {
         .approve()
         .0
         .catalog();
-    assert!(Permit::issue(&catalog, &catalog.tools, "shop__get", &json!({"a": 1})).is_err());
+    assert!(issue(&catalog, "get", &json!({"a": 1})).is_err());
 }

@@ -11,8 +11,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::board::Board;
 use crate::definition::Listing;
+use crate::registry::ServerRegistry;
 use crate::{ServerConfig, Tool};
 
 const SERVER: &str = "shop";
@@ -40,13 +40,13 @@ fn tool(name: &str, fields: Value) -> Value {
 }
 
 /// One server, whose listings a test supplies.
-struct Bench(Board);
+struct Bench(ServerRegistry);
 
 impl Bench {
     fn new(toml: &str) -> Self {
-        let mut board = Board::new(Default::default(), mpsc::unbounded_channel().0);
-        board.add(SERVER, &config(toml)).unwrap();
-        Self(board)
+        let mut registry = ServerRegistry::new(Default::default(), mpsc::unbounded_channel().0);
+        registry.add(SERVER, &config(toml)).unwrap();
+        Self(registry)
     }
 
     fn list(&mut self, tools: &[Value]) -> &mut Self {

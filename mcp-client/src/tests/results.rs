@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Bench, config, tool};
-use crate::dressed::Detector;
+use crate::error_detection::ErrorDetector;
 use crate::{CallError, CallErrorKind, Output, result};
 
 fn read(settings: &str, fields: Value, result: Value) -> Result<Output, CallError> {
@@ -14,7 +14,7 @@ fn read(settings: &str, fields: Value, result: Value) -> Result<Output, CallErro
         result,
         &tool,
         arguments.as_object().unwrap(),
-        &Detector::new(&config(settings)).unwrap(),
+        &ErrorDetector::new(&config(settings)).unwrap(),
     )
 }
 

@@ -4,16 +4,18 @@
 use std::sync::LazyLock;
 
 use harness::evidence::{
-    Evidence, {self},
+    Evidence, ToolResult, {self},
 };
-use harness::exchange::{Exchange, Lookup};
+use harness::exchange::Exchange;
 use harness::model::{
     Api, {self},
 };
 use harness::wording::Wording;
+use onlooker::discord::DiscordDialect;
 use onlooker::render::{
     Dialect, Renderer, {self},
 };
+use onlooker::slack::SlackDialect;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
@@ -26,13 +28,13 @@ pub const TARGETS: [(&str, Target); 4] = [
     ("stream", stream),
 ];
 
-fn lookup(result: &str) -> Lookup {
-    Lookup {
-        server: "s".into(),
-        tool: "t".into(),
-        arguments: json!({"limit": 2}),
-        result: result.into(),
-        ..Lookup::default()
+fn result(text: &str) -> ToolResult<'_> {
+    static ARGUMENTS: LazyLock<Value> = LazyLock::new(|| json!({"limit": 2}));
+    ToolResult {
+        tool: "t",
+        arguments: &ARGUMENTS,
+        text,
+        structured: None,
     }
 }
 
@@ -42,7 +44,7 @@ fn figures(input: &[u8]) {
     let (question, answer) = text.split_once('\n').unwrap_or(("", &text));
     let mut evidence = Evidence::default();
     evidence.given(question);
-    evidence.add(&lookup(
+    evidence.add(result(
         r#"[{"total_cents": 200000, "wait_ms": 90000, "at": "2026-03-02T14:30:00Z", "share": 0.125}]"#,
     ));
 
@@ -55,22 +57,20 @@ fn figures(input: &[u8]) {
 
 /// Any result gives a bounded view, and tables that are rectangular and can be queried.
 fn rows(input: &[u8]) {
-    let (lookup, mut evidence) = (lookup(&String::from_utf8_lossy(input)), Evidence::default());
+    let text = String::from_utf8_lossy(input);
+    let mut evidence = Evidence::default();
 
-    assert!(evidence.add(&lookup).text.len() < 128 << 10);
+    assert!(evidence.add(result(&text)).text.len() < 128 << 10);
 
     evidence.check("There are 2, worth 1,234.50 in all.");
-    if let Some(table) = evidence::preview(&lookup, usize::MAX) {
+    if let Some(table) = evidence::preview(result(&text), usize::MAX) {
         assert!(
             table
                 .rows
                 .iter()
                 .all(|row| row.len() == table.columns.len())
         );
-        let counted = evidence.run(
-            evidence::QUERY_TOOL,
-            &json!({"sql": "SELECT count(*) FROM r1"}),
-        );
+        let counted = evidence.query("SELECT count(*) FROM r1");
         assert!(
             counted
                 .as_ref()
@@ -84,29 +84,32 @@ fn rows(input: &[u8]) {
 /// Each piece fits its platform, pings nobody and links only to the listed host.
 fn markdown(input: &[u8]) {
     let answer = String::from_utf8_lossy(input).into_owned();
-    let (hosts, wording) = (["wiki.example.com".to_owned()], Wording::default());
+    let wording = Wording::default();
     let mut sent = vec![render::thread_title(&answer)];
     let exchange = Exchange {
         answer: Some(answer),
         ..Exchange::default()
     };
-    for (dialect, limit) in [(Dialect::Slack, 3000), (Dialect::Discord, 2000)] {
+    let dialects: [(&dyn Dialect, usize); 2] = [(&SlackDialect, 3000), (&DiscordDialect, 2000)];
+    for (dialect, limit) in dialects {
         let reply = Renderer {
             dialect,
-            link_hosts: &hosts,
-            wording: &wording,
+            link_hosts: vec!["wiki.example.com".into()],
+            wording: wording.clone(),
         }
         .reply(&exchange, 2);
         assert!((1..=2).contains(&reply.messages.len()));
         for message in reply.messages {
-            let mut texts = vec![message.text];
-            texts.extend(
-                message
-                    .blocks
-                    .iter()
-                    .filter_map(|block| block["text"]["text"].as_str())
-                    .map(str::to_owned),
-            );
+            let fields = &message.fields;
+            let sections = fields["blocks"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|block| &block["text"]["text"]);
+            let texts = [&fields["content"], &fields["text"]]
+                .into_iter()
+                .chain(sections);
+            let texts: Vec<String> = texts.filter_map(Value::as_str).map(str::to_owned).collect();
             assert!(
                 texts
                     .iter()
@@ -149,11 +152,13 @@ fn stream(input: &[u8]) {
     });
     for api in [Api::Anthropic, Api::Responses, Api::Chat] {
         let [whole, in_packets] = [input.len().max(1), 61].map(|size| {
-            let packets = input
+            let packets: Vec<std::io::Result<_>> = input
                 .chunks(size)
-                .map(|packet| packet.to_vec().into())
+                .map(|packet| Ok(packet.to_vec().into()))
                 .collect();
-            let reply = RUNTIME.block_on(model::replay(api, packets))?;
+            let reply = RUNTIME
+                .block_on(model::read_reply(api, futures::stream::iter(packets)))
+                .ok()?;
             assert!(!reply.cut_off || reply.calls.is_empty());
             assert!(reply.tokens.billed() >= 0);
             let calls: Value = reply

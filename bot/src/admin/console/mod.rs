@@ -15,13 +15,13 @@ use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use harness::Harness;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
 use crate::config::AdminConfig;
 use crate::render::inert;
+use crate::state::BotState;
 
 const STYLE: &str = include_str!("../../../templates/console.css");
 const SHORTEST_GOOD_TOKEN: usize = 16;
@@ -35,7 +35,7 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 struct Console {
-    harness: Arc<Harness>,
+    bot: Arc<BotState>,
     config: AdminConfig,
     /// When the current minute began, and how many wrong tokens it has seen.
     guesses: Mutex<(Instant, u32)>,
@@ -49,7 +49,7 @@ type Page = Result<Response, Failure>;
 
 struct Failure(anyhow::Error);
 
-pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
+pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
     if config
         .token
         .as_ref()
@@ -60,7 +60,7 @@ pub fn routes(config: &AdminConfig, harness: Arc<Harness>) -> Router {
         );
     }
     let console = Arc::new(Console {
-        harness,
+        bot,
         config: config.clone(),
         guesses: Mutex::new((Instant::now(), 0)),
     });
@@ -91,7 +91,7 @@ impl Console {
         what: &str,
         read: impl Future<Output = anyhow::Result<T>>,
     ) -> anyhow::Result<T> {
-        Ok(tokio::try_join!(self.harness.store.record_event("viewed", who, what), read)?.1)
+        Ok(tokio::try_join!(self.bot.store().events().record("viewed", who, what), read)?.1)
     }
 }
 

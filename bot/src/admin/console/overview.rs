@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use harness::model::Prices;
-use harness::store::review::Summary;
+use harness::store::search::Summary;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::Deserialize;
@@ -52,7 +52,7 @@ pub(super) async fn page(
     Extension(viewer): Extension<Viewer>,
     Query(range): Query<Range>,
 ) -> Page {
-    let (harness, policy) = (&console.harness, console.harness.policy());
+    let (bot, policy) = (&console.bot, console.bot.policy());
     let count = range
         .days
         .filter(|days| RANGES.contains(days))
@@ -70,7 +70,7 @@ pub(super) async fn page(
     let since = first_day.to_zoned_datetime(zone.clone())?.timestamp();
     let mut total = Summary::default();
     for (hour, summary) in console
-        .show(&viewer, "overview", harness.store.hours(since))
+        .show(&viewer, "overview", bot.store().search().hours(since))
         .await?
     {
         let date = zone.to_datetime(hour).date();
@@ -79,7 +79,7 @@ pub(super) async fn page(
         total.merge(&summary);
     }
 
-    let catalog = harness.servers.catalog();
+    let catalog = bot.harness().catalog();
     let down = catalog
         .servers
         .iter()
@@ -89,7 +89,7 @@ pub(super) async fn page(
         .collect();
     let held = catalog.tools.iter().filter(|tool| tool.is_held()).count();
     warnings.extend((held > 0).then(|| format!("Tools held for review: {held}.")));
-    let charts = charts(&days, &total, policy.prices);
+    let charts = charts(&days, &total, console.bot.settings().prices);
     render(
         StatusCode::OK,
         &Overview {

@@ -10,18 +10,20 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use clap::ValueEnum;
-use harness::exchange::{Exchange, NoticeKind, Outcome, Platform};
-use harness::store::review::{Detail, Event, Filter, Found, Order, Pages};
+use harness::exchange::{Exchange, Outcome};
+use harness::notice::NoticeKind;
+use harness::platform::Platform;
+use harness::store::AuditEvent;
+use harness::store::search::{Detail, Filter, Found, Order, Pages};
 use jiff::tz::TimeZone;
 use mcp_client::{Catalog, Tool};
 use serde::Deserialize;
+use strum::VariantNames;
 use tokio::sync::mpsc;
 
 use super::{Console, Page, Viewer, render};
 use crate::audit::export::Format;
-use crate::audit::{
-    Filters, clipped, duration, local, named, place, result, tokens, tool_name, verdict,
-};
+use crate::audit::{Filters, clipped, duration, local, named, place, result, tokens, verdict};
 
 const ROWS: usize = 50;
 const EVENTS: i64 = 50;
@@ -66,7 +68,7 @@ struct Timeline {
 #[template(path = "servers.html")]
 struct Servers {
     catalog: Arc<Catalog>,
-    events: Vec<Event>,
+    events: Vec<AuditEvent>,
     zone: TimeZone,
 }
 
@@ -78,13 +80,14 @@ pub(super) async fn exchanges(
     Query(position): Query<Position>,
 ) -> Page {
     given.drop_blanks();
-    let zone = console.harness.policy().timezone.clone();
+    let zone = console.bot.policy().timezone.clone();
     let (status, problem, mut rows) = match given.parse(&zone) {
         Ok(filter) => {
             let read = async {
                 let mut pages = console
-                    .harness
-                    .store
+                    .bot
+                    .store()
+                    .search()
                     .find(&filter, Order::Newest, Detail::Outline)
                     .await?;
                 pages.last = pages.last.min(position.from.unwrap_or(i64::MAX));
@@ -118,12 +121,16 @@ pub(super) async fn exchange(
     (State(console), Extension(viewer)): Signed,
     Path(id): Path<String>,
 ) -> Page {
-    let (store, policy) = (&console.harness.store, console.harness.policy());
-    let Some(exchange) = store.exchange(&id.replace('\0', "")).await? else {
+    let (store, policy) = (console.bot.store(), console.bot.policy());
+    let Some(exchange) = store.exchanges().get(&id.replace('\0', "")).await? else {
         return missing();
     };
     let what = format!("exchange {}", exchange.id);
-    let cost = policy.prices.map(|prices| prices.cost(exchange.tokens));
+    let cost = console
+        .bot
+        .settings()
+        .prices
+        .map(|prices| prices.cost(exchange.tokens));
     let page = Timeline {
         exchange,
         cost,
@@ -136,16 +143,16 @@ pub(super) async fn exchange(
 }
 
 pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page {
-    let harness = &console.harness;
+    let bot = &console.bot;
     let events = console
-        .show(&viewer, "servers", harness.store.events(EVENTS))
+        .show(&viewer, "servers", bot.store().events().latest(EVENTS))
         .await?;
     render(
         StatusCode::OK,
         &Servers {
-            catalog: harness.servers.catalog(),
+            catalog: bot.harness().catalog(),
             events,
-            zone: harness.policy().timezone.clone(),
+            zone: bot.policy().timezone.clone(),
         },
     )
 }
@@ -159,14 +166,15 @@ pub(super) async fn export(
         return missing();
     };
     given.drop_blanks();
-    let filter = match given.parse(&console.harness.policy().timezone) {
+    let filter = match given.parse(&console.bot.policy().timezone) {
         Ok(filter) => filter,
         Err(error) => return Ok((StatusCode::BAD_REQUEST, format!("{error:#}\n")).into_response()),
     };
     console
-        .harness
-        .store
-        .record_event("exported", &viewer.0, &format!("{name}{}", given.names()))
+        .bot
+        .store()
+        .events()
+        .record("exported", &viewer.0, &format!("{name}{}", given.names()))
         .await?;
     let (sender, mut pieces) = mpsc::channel(1);
     tokio::spawn(async move {
@@ -210,8 +218,9 @@ async fn send_all(
     to: &mpsc::Sender<anyhow::Result<Vec<u8>>>,
 ) -> anyhow::Result<()> {
     let mut pages = console
-        .harness
-        .store
+        .bot
+        .store()
+        .search()
         .find(filter, Order::Oldest, Detail::Whole)
         .await?;
     to.send(Ok(format.header())).await?;
@@ -233,9 +242,9 @@ impl Exchanges {
 
     fn choices(&self) -> [(&str, &[&str]); 4] {
         [
-            ("platform", Platform::NAMES),
-            ("outcome", Outcome::NAMES),
-            ("notice", NoticeKind::NAMES),
+            ("platform", Platform::VARIANTS),
+            ("outcome", Outcome::VARIANTS),
+            ("notice", NoticeKind::VARIANTS),
             ("rating", &["helpful", "unhelpful"]),
         ]
     }

@@ -1,4 +1,4 @@
-//! Signing in: by the admin token, or by a link that works once. The store holds only digests of keys.
+//! Signing in: by the admin token, or by a link that works once.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,15 +10,14 @@ use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use harness::store::Store;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::{Console, Page, Viewer, pages};
+use crate::sign_in::{self, Pass};
 
-pub const LINK_LIFE: Duration = Duration::from_secs(5 * 60);
 /// Who holds a link that the process printed.
 pub const OPERATOR: &str = "operator";
 const TOKEN_HOLDER: &str = "admin token";
@@ -32,14 +31,6 @@ const GUESSES_PER_MINUTE: u32 = 100;
 pub struct Credentials {
     key: String,
     token: String,
-}
-
-pub async fn link(store: &Store, console_url: &str, who: &str) -> Result<String> {
-    let key = new_key();
-    store
-        .issue_pass(&digest("link", &key), who, LINK_LIFE)
-        .await?;
-    Ok(format!("{console_url}/sign-in?key={key}"))
 }
 
 pub(super) async fn require(
@@ -58,12 +49,7 @@ pub(super) async fn by_link(
     State(console): State<Arc<Console>>,
     Query(given): Query<Credentials>,
 ) -> Page {
-    match console
-        .harness
-        .store
-        .spend_pass(&digest("link", &given.key))
-        .await?
-    {
+    match Pass::of_link(&given.key).spend(console.bot.store()).await? {
         Some(who) => console.begin_session(&who).await,
         None if given.key.is_empty() => console.refusal(""),
         None => console.refusal("That link has been used, or is too old."),
@@ -83,11 +69,8 @@ pub(super) async fn by_token(
 }
 
 pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> Page {
-    console
-        .harness
-        .store
-        .spend_pass(&console.session_name(session_key(&headers).unwrap_or_default()))
-        .await?;
+    let session = Pass::of_session(session_key(&headers).unwrap_or_default(), console.token());
+    session.spend(console.bot.store()).await?;
     Ok(console.with_cookie("", Duration::ZERO))
 }
 
@@ -110,15 +93,18 @@ impl Console {
         let Some(key) = session_key(headers) else {
             return Ok(None);
         };
-        let who = self
-            .harness
-            .store
-            .pass_holder(&self.session_name(key))
+        let who = Pass::of_session(key, self.token())
+            .holder(self.bot.store())
             .await?;
         // Someone who is taken off `[admin] users` is signed out.
         Ok(who.filter(|who| {
             [TOKEN_HOLDER, OPERATOR].contains(&who.as_str())
-                || self.harness.policy().admins.contains(who)
+                || self
+                    .bot
+                    .settings()
+                    .admins
+                    .iter()
+                    .any(|admin| admin.id == *who)
         }))
     }
 
@@ -143,17 +129,13 @@ impl Console {
             .map_or("", |token| token.expose_secret().trim())
     }
 
-    /// Changing the token ends every session.
-    fn session_name(&self, key: &str) -> String {
-        digest("session", &format!("{key} {}", self.token()))
-    }
-
     async fn begin_session(&self, who: &str) -> Page {
-        let (store, key) = (&self.harness.store, new_key());
-        let name = self.session_name(&key);
+        let store = self.bot.store();
+        let key = sign_in::new_key();
+        let session = Pass::of_session(&key, self.token());
         tokio::try_join!(
-            store.record_event("signed_in", who, ""),
-            store.issue_pass(&name, who, SESSION_LIFE)
+            store.events().record("signed_in", who, ""),
+            session.issue(store, who, SESSION_LIFE)
         )?;
         Ok(self.with_cookie(&key, SESSION_LIFE))
     }
@@ -190,12 +172,4 @@ fn session_key(headers: &HeaderMap) -> Option<&str> {
     cookies
         .flat_map(|all| all.split(';'))
         .find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
-}
-
-fn new_key() -> String {
-    hex::encode(rand::random::<[u8; 24]>())
-}
-
-fn digest(kind: &str, key: &str) -> String {
-    hex::encode(Sha256::digest(format!("{kind} {key}")))
 }

@@ -1,7 +1,7 @@
 //! Discord's token, intents, servers and permissions.
 
 use anyhow::{Context, Result, bail, ensure};
-use harness::exchange::Platform;
+use harness::platform::Platform;
 use serenity::all::{
     ApplicationFlags, CurrentApplicationInfo, GuildChannel, GuildId, Http, UserId,
 };

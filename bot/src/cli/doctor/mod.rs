@@ -12,15 +12,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use harness::exchange::Platform;
+use harness::access::Selector;
+use harness::platform::{Platform, PlatformId};
 use harness::store::Store;
-use mcp_client::{Catalog, Servers, ToolState};
+use mcp_client::{Catalog, Servers, ToolServers, ToolState};
 use text::visible;
 
-use super::usage;
-use crate::adapter::platform_of;
+use crate::chat::SendError;
 use crate::config::{Config, Needs};
-use crate::reply::SendError;
+use crate::error::usage;
 
 /// Prints each finding as it comes.
 #[derive(Default)]
@@ -100,10 +100,11 @@ async fn store(config: &Config) -> Result<String> {
     let test = async {
         let store = Store::open(config.database()?).await?;
         let written = store
+            .settings()
             .set("doctor", &jiff::Timestamp::now().to_string())
             .await;
         store.close().await;
-        written.map(|_| format!("{} can be written", store.database))
+        written.map(|_| format!("{} can be written", store.database()))
     };
     test.await
         .context("check `database` under [audit], and that this user may write to it")
@@ -185,7 +186,7 @@ async fn platforms(config: &Config, report: &mut Report) {
 fn absent(platform: Platform, config: &Config, report: &mut Report) {
     for channel in channels(config, platform) {
         let finding = format!("the channel {channel} is named, but there is no [{platform}]");
-        if posted_to(config).any(|id| id == channel) {
+        if posted_to(config).any(|posted| posted.is(platform, channel)) {
             report.fail("config", finding);
         } else {
             report.warn("config", finding);
@@ -194,7 +195,7 @@ fn absent(platform: Platform, config: &Config, report: &mut Report) {
 }
 
 /// The channels of schedules and alerts.
-fn posted_to(config: &Config) -> impl Iterator<Item = &String> {
+fn posted_to(config: &Config) -> impl Iterator<Item = &PlatformId> {
     let scheduled = config.schedules.iter().map(|schedule| &schedule.channel);
     scheduled.chain(config.admin.iter().flat_map(|admin| &admin.channel))
 }
@@ -205,9 +206,9 @@ fn channels(config: &Config, platform: Platform) -> BTreeSet<&str> {
         .access
         .iter()
         .flat_map(|rule| rule.channels.iter().flatten());
-    let named = ruled.chain(posted_to(config));
+    let named = ruled.filter_map(Selector::id).chain(posted_to(config));
     named
-        .map(String::as_str)
-        .filter(|id| *id != "*" && platform_of(id) == platform)
+        .filter(|channel| channel.platform == platform)
+        .map(|channel| channel.id.as_str())
         .collect()
 }

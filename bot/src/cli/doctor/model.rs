@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use harness::admit::access::Grant;
+use harness::access::Grant;
 use harness::model::{CallResult, Message, Model, Prefix, Reply, ToolSpec};
-use harness::offer::Offer;
 use harness::policy::Policy;
+use harness::tools::Offer;
 use mcp_client::Catalog;
 use serde_json::json;
 
@@ -17,7 +17,7 @@ const PROBE: &str = "doctor__get_locker_code";
 const BYTES_PER_TOKEN: usize = 4;
 
 pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, report: &mut Report) {
-    let model = match config.model().and_then(harness::model::connect) {
+    let model = match config.connect_model() {
         Ok(model) => model,
         Err(error) => return report.fail("model", format_args!("{error:#}")),
     };
@@ -26,14 +26,13 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
         policy,
     };
     let works = report.check("model", asker.probe().await);
-    let rules = (0..policy.rules.len())
-        .map(|rule| (format!("rule {}", rule + 1), Grant::Rules(vec![rule])));
-    let unruled = policy
-        .rules
-        .is_empty()
-        .then(|| ("every member".to_owned(), Grant::Everything));
-    for (part, grant) in rules.chain(unruled) {
-        let offer = policy.offer(&grant, catalog.clone(), &*model);
+    for (number, grant) in (1..).zip(Grant::of_each_rule(&policy.rules)) {
+        let part = if grant == Grant::Everything {
+            "every member".to_owned()
+        } else {
+            format!("rule {number}")
+        };
+        let offer = Offer::new(policy, &grant, catalog.clone());
         if offer.tools.is_empty() {
             report.warn(
                 &part,
@@ -63,9 +62,7 @@ impl Asker<'_> {
             description: "The code that opens a locker.".into(),
             schema,
         };
-        let prefix = self
-            .model
-            .prefix("Answer with the tool, in a few words.", &[tool]);
+        let prefix = Prefix::new("Answer with the tool, in a few words.".into(), vec![tool]);
         let mut transcript = vec![Message::User("What is the code of locker B7?".into())];
         let reply = self.ask(&prefix, &transcript).await?;
         ensure!(
@@ -92,10 +89,10 @@ impl Asker<'_> {
 
     /// Only the provider knows whether it takes these schemas, and how many tokens they are.
     async fn weigh(&self, offer: &Offer, model_works: bool) -> Result<String> {
-        if let Some(problem) = &offer.too_many {
+        if let Some(problem) = offer.too_many(self.model.max_tools()) {
             bail!("{problem}");
         }
-        let (tools, estimate) = (offer.tools.len(), offer.prefix.0.len() / BYTES_PER_TOKEN);
+        let (tools, estimate) = (offer.tools.len(), offer.prefix.bytes() / BYTES_PER_TOKEN);
         ensure!(
             estimate < self.model.context_tokens(),
             "{tools} tools take about {estimate} tokens, and leave the model no room; narrow `allow` or the rule"

@@ -1,7 +1,7 @@
 //! Slack's tokens, scopes and channels.
 
 use anyhow::{Result, ensure};
-use harness::exchange::Platform;
+use harness::platform::Platform;
 use serde_json::Value;
 
 use super::{Report, channels, explained};

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 use harness::evidence::Evidence;
-use harness::exchange::{Exchange, LookupStatus, Outcome};
-use mcp_client::{CallError, CallErrorKind, Output, Tool};
+use harness::exchange::{Exchange, Outcome};
+use harness::tools::{LookupStatus, ToolRef};
+use mcp_client::{CallError, CallErrorKind, Output, ToolId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::audit::tool_name;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,14 +53,14 @@ impl Case {
         let calls = exchange
             .lookups
             .iter()
-            .filter(|lookup| !lookup.server.is_empty());
+            .filter(|lookup| lookup.tool.on_server().is_some());
         let calls: Vec<_> = calls
             .filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error))
             .collect();
         let mut tools: Vec<_> = calls
             .iter()
             .filter(|lookup| lookup.status == LookupStatus::Ok)
-            .map(|lookup| tool_name(lookup))
+            .map(|lookup| lookup.tool.to_string())
             .collect();
         tools.sort();
         tools.dedup();
@@ -71,7 +70,7 @@ impl Case {
         );
         figures.retain(|figure| !exchange.unverified.contains(figure));
         let results = calls.iter().map(|lookup| Recorded {
-            tool: tool_name(lookup),
+            tool: lookup.tool.to_string(),
             arguments: lookup.arguments.to_string(),
             error: lookup.status == LookupStatus::Error,
             text: lookup.result.clone(),
@@ -110,7 +109,7 @@ impl Case {
     }
 
     /// The result of the same call, or else of the call to this tool that has the most arguments in common.
-    pub fn replay(&self, tool: &Tool, arguments: &Value) -> Result<Output, CallError> {
+    pub fn replay(&self, tool: &ToolId, arguments: &Value) -> Result<Output, CallError> {
         let failure = |message: &str| CallError {
             kind: CallErrorKind::Reported,
             message: message.into(),
@@ -128,7 +127,7 @@ impl Case {
             .results
             .iter()
             .rev()
-            .filter(|result| names(&result.tool, &tool.server, &tool.name));
+            .filter(|result| names(&result.tool, &ToolRef::Server(tool.clone())));
         let result = candidates
             .max_by_key(likeness)
             .ok_or_else(|| failure("this case has no recorded result of this tool"))?;
@@ -160,9 +159,10 @@ impl Case {
             |shown, cell| shown + "\n" + &cell.to_string(),
         );
         let was_called = |tool: &str| {
-            exchange.lookups.iter().any(|lookup| {
-                lookup.status == LookupStatus::Ok && names(tool, &lookup.server, &lookup.tool)
-            })
+            exchange
+                .lookups
+                .iter()
+                .any(|lookup| lookup.status == LookupStatus::Ok && names(tool, &lookup.tool))
         };
         let has_phrase = |phrase: &str| text::fold(&shown).contains(&text::fold(phrase));
         let has_figure = |figure: &str| match unsupported(figure, "").is_empty() {
@@ -194,8 +194,9 @@ impl Case {
     }
 }
 
-fn names(written: &str, server: &str, tool: &str) -> bool {
-    written == tool || written.split_once('/') == Some((server, tool))
+/// Whether a case means this tool, by its label or by its bare name.
+fn names(written: &str, tool: &ToolRef) -> bool {
+    written == tool.name() || written == tool.to_string()
 }
 
 /// The figures in `text` that `source` does not hold.

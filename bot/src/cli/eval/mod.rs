@@ -1,6 +1,7 @@
 //! `onlooker eval`: saved questions, asked again through the same loop and compared.
 
 mod case;
+mod recorded;
 
 use std::fs::File;
 use std::io::Write;
@@ -11,15 +12,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use case::Case;
-use harness::exchange::Tokens;
+use harness::model::Tokens;
 use harness::store::Store;
-use mcp_client::Servers;
 use parking_lot::Mutex;
+use recorded::RecordedServers;
 
-use super::{print, usage};
+use super::print;
 use crate::app::App;
 use crate::audit::{amount, duration};
 use crate::config::{Config, Needs, file};
+use crate::error::usage;
 use crate::render::one_line;
 use crate::terminal::Terminal;
 
@@ -71,18 +73,8 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let app = if args.live {
         App::start(&config).await?
     } else {
-        let case = current.clone();
-        let replay = Box::new(move |tool: &_, arguments: &_| case.lock().replay(tool, arguments));
-        let servers = Servers::replaying(&config.servers, config.home(), replay).map_err(usage)?;
-        App::with_parts(
-            &config,
-            config
-                .model()
-                .and_then(harness::model::connect)
-                .map_err(usage)?,
-            servers,
-        )
-        .await?
+        let servers = RecordedServers::new(&config, current.clone()).map_err(usage)?;
+        App::with_servers(&config, config.connect_model()?, Arc::new(servers)).await?
     };
     let outcome = try_all(
         &app,
@@ -101,7 +93,7 @@ async fn try_all(
     current: &Mutex<Case>,
     channel: &str,
 ) -> Result<ExitCode> {
-    let mut terminal = Terminal::new(app.harness.clone(), false);
+    let mut terminal = Terminal::new(app.bot.harness().clone(), false);
     let (count, mut passed, mut regressions, mut tokens, mut milliseconds) =
         (cases.len(), 0, 0, Tokens::default(), 0);
     let total = |tokens: Tokens| amount(tokens.input + tokens.cached + tokens.output);
@@ -151,19 +143,22 @@ async fn try_all(
 
 async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
     let exchange = store
-        .exchange(id)
+        .exchanges()
+        .get(id)
         .await?
         .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
     ensure!(!exchange.erased, "exchange {id} was erased");
-    let lacks_result = |lookup: &harness::exchange::Lookup| {
-        lookup.result.is_empty() && lookup.structured.is_none()
-    };
+    let lacks_result =
+        |lookup: &harness::tools::Lookup| lookup.result.is_empty() && lookup.structured.is_none();
     if exchange.lookups.iter().any(lacks_result) {
         tracing::warn!(
             "a lookup of {id} has no result on record; fill it in, or use `eval --live`"
         );
     }
-    let history = store.history(&exchange, None, EARLIER_QUESTIONS).await?;
+    let history = store
+        .exchanges()
+        .history(&exchange, None, EARLIER_QUESTIONS)
+        .await?;
     let earlier = history.iter().rev().map(|earlier| {
         format!(
             "Question: {}\nAnswer: {}\n",

@@ -16,7 +16,7 @@ use mcp_client::LOCK_FILE;
 use secrets::Secrets;
 use sources::Sources;
 
-use super::usage;
+use crate::error::usage;
 use crate::setup::model::{Choice, Provider};
 use crate::setup::{
     Dialog, entry, {self},

@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::say;
 use super::secrets::Secrets;
-use crate::cli::usage;
 use crate::discord::api;
+use crate::error::usage;
 use crate::setup::chat::{
     DISCORD_TOKEN, SLACK_APP_TOKEN, SLACK_BOT_TOKEN, {self},
 };

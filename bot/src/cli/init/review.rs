@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use mcp_client::{Change, ServerConfig, ServerStatus, Servers, Tool, ToolState};
+use mcp_client::{Change, ServerConfig, ServerStatus, Servers, Tool, ToolServers, ToolState};
 
 use super::say;
 use super::secrets::Secrets;
 use super::sources::strings;
-use crate::cli::usage;
+use crate::error::usage;
 use crate::setup::{Dialog, entry};
 
 const DESCRIPTION_CHARS: usize = 70;

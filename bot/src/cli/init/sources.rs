@@ -12,8 +12,8 @@ use url::{Host, Url};
 
 use super::secrets::Secrets;
 use super::{import, refuse_to_replace, say};
-use crate::cli::usage;
 use crate::config::file::names_in;
+use crate::error::usage;
 use crate::setup;
 
 pub const QUESTION: &str = "Where is your data? A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with mcpServers:";

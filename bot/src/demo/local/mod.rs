@@ -12,9 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
-use harness::evidence::{QUERY_TOOL, SHOW_TOOL};
-use harness::exchange::Tokens;
-use harness::model::{Call, Fault, Message, Model, ModelError, Prefix, Reply, ToolSpec};
+use harness::model::{Call, Fault, Message, Model, ModelError, Prefix, Reply, Tokens};
+use harness::tools::HostTool;
 use llama::{CONTEXT, Llama};
 use serde_json::Value;
 use tokenizers::Tokenizer;
@@ -67,17 +66,6 @@ impl Model for Local {
         12
     }
 
-    /// The system prompt and the host's own tools are more than this model can follow.
-    fn prefix(&self, _system: &str, tools: &[ToolSpec]) -> Prefix {
-        let lookups = tools
-            .iter()
-            .filter(|tool| ![QUERY_TOOL, SHOW_TOOL].contains(&tool.name.as_str()));
-        let lookups: Vec<_> = lookups
-            .map(|tool| Tool::new(&tool.name, &tool.description, &tool.schema))
-            .collect();
-        Prefix(serde_json::to_vec(&lookups).unwrap_or_default().into())
-    }
-
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
         let (mut writers, stop) = (self.0.clone().lock_owned().await, CancellationToken::new());
         let _stop_when_dropped = stop.clone().drop_guard();
@@ -123,7 +111,7 @@ impl Writers {
                     turn::answer(&mut self.answerer, question, Some(&found.join("\n")))?;
             }
             [.., Message::User(question)] => {
-                let tools: Vec<Tool> = serde_json::from_slice(&prefix.0)?;
+                let tools = server_tools(prefix);
                 match turn::call(&mut self.caller, &tools, question)? {
                     Some((name, arguments)) => {
                         reply.calls.push(Call {
@@ -153,4 +141,15 @@ impl Writers {
             ..reply
         })
     }
+}
+
+/// The system prompt and the host's own tools are more than this model can follow.
+fn server_tools(prefix: &Prefix) -> Vec<Tool> {
+    let offered = prefix
+        .tools()
+        .iter()
+        .filter(|tool| HostTool::named(&tool.name).is_none());
+    offered
+        .map(|tool| Tool::new(&tool.name, &tool.description, &tool.schema))
+        .collect()
 }

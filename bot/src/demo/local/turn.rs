@@ -1,7 +1,6 @@
 //! The prompts. For a call, the host writes the JSON, and the model only picks the tool and fills in values.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::writer::Writer;
@@ -14,7 +13,6 @@ const MAX_VALUE_TOKENS: usize = 24;
 const MAX_ANSWER_TOKENS: usize = 120;
 
 /// A tool, cut down to its required parameters.
-#[derive(Serialize, Deserialize)]
 pub struct Tool {
     name: String,
     description: String,

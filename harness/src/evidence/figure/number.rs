@@ -1,6 +1,8 @@
 //! Numbers with their separators, scales, units and hedges.
 
-use tabular::numbers::{self, Decimal};
+use tabular::numbers::{
+    Decimal, {self},
+};
 
 use super::words::{
     Sense, Word, is_space, {self},

@@ -1,0 +1,82 @@
+//! What the driver needs from a platform.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::chat::SendError;
+use crate::chat::buttons::Button;
+use crate::render::{Dialect, File, Message};
+
+/// Each method makes one attempt. Waiting and trying again are the driver's.
+pub trait Surface: Send + Sync + 'static {
+    /// Where a reply goes. It is kept in the queue, so its JSON is a stored format.
+    type Address: Clone + Serialize + DeserializeOwned + Send + Sync;
+
+    const DIALECT: &'static dyn Dialect;
+
+    fn room(&self, to: &Self::Address) -> Room;
+
+    /// Returns the message's id.
+    fn post(
+        &self,
+        to: &mut Self::Address,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<String, SendError>> + Send;
+
+    /// Only a reply's first piece is ever edited.
+    fn edit(
+        &self,
+        to: &Self::Address,
+        id: &str,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<(), SendError>> + Send;
+
+    fn delete(
+        &self,
+        to: &Self::Address,
+        id: &str,
+    ) -> impl Future<Output = Result<(), SendError>> + Send;
+
+    /// The id of this piece, if an earlier attempt posted it. For the first piece, its placeholder counts.
+    fn find(
+        &self,
+        to: &mut Self::Address,
+        piece: &Piece,
+    ) -> impl Future<Output = Result<Option<String>, SendError>> + Send;
+
+    /// Where to go after a refusal. For a private reply that is only ever a direct message.
+    fn fall_back(&self, to: &Self::Address) -> Option<Self::Address>;
+}
+
+/// How much one address takes.
+pub struct Room {
+    pub messages: usize,
+    /// How many times progress may be shown, the placeholder included.
+    pub updates: usize,
+    /// It is an ephemeral reply in a channel that others can read.
+    pub can_share: bool,
+}
+
+/// One message or file of a reply.
+pub struct Piece<'a> {
+    /// The exchange's id, or one made for a message of the host's.
+    pub reply_id: &'a str,
+    pub index: usize,
+    pub body: Body<'a>,
+    pub buttons: &'a [Button],
+    /// Whether files come after the reply's messages, of which this is the last.
+    pub files_follow: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    Message(&'a Message),
+    File(&'a File),
+}
+
+impl Piece<'_> {
+    /// The same for every attempt at this piece, and at most 25 characters.
+    pub fn key(&self) -> String {
+        format!("{}-{}", self.reply_id, self.index)
+    }
+}

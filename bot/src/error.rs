@@ -1,0 +1,11 @@
+//! Tells the errors that exit with 2 from the rest.
+
+/// An error that is the caller's to fix: bad usage or config.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Usage(anyhow::Error);
+
+/// Makes an error exit with 2.
+pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    Usage(error.into()).into()
+}

@@ -1,0 +1,94 @@
+//! What differs between platforms in how a message is written. Each adapter provides its own.
+
+use serde_json::Value;
+
+/// One platform's markup and limits.
+pub trait Dialect: Sync {
+    fn markup(&self) -> &'static Markup;
+
+    /// What starts an item of a numbered list, so that the number stays as written.
+    fn list_number(&self, number: &str) -> String;
+
+    /// Text that shows as it is.
+    fn escape(&self, text: &str) -> String;
+
+    /// As [`Self::escape`], for the inside of a code span or block.
+    fn escape_in_code(&self, text: &str) -> String;
+
+    /// The label is escaped already.
+    fn link(&self, url: &str, label: Option<&str>) -> String;
+
+    /// Whether the platform can draw this table itself. Otherwise it goes in a code block.
+    fn draws(&self, _table: &NativeTable) -> bool {
+        false
+    }
+
+    /// The parts in as few messages as will hold them. `source` is the Markdown that they came from.
+    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<Message>;
+}
+
+/// The fixed signs and sizes of a [`Dialect`].
+pub struct Markup {
+    /// The most text that one part may hold.
+    pub text_limit: usize,
+    /// A longer table shows its first rows, and is attached whole.
+    pub max_table_rows: usize,
+    pub bullet: &'static str,
+    pub indent: &'static str,
+    pub italic: &'static str,
+    pub bold: &'static str,
+    pub struck: &'static str,
+    /// What starts a line of the host's small print.
+    pub note: &'static str,
+    /// Whether a code block may name its language.
+    pub has_code_languages: bool,
+    /// Whether a style's mark works only at the edge of a word.
+    pub needs_word_boundary: bool,
+}
+
+/// One message, as the fields of the platform's own call to post it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub fields: Value,
+}
+
+/// A stretch of a reply that is never split between messages.
+pub enum Part {
+    Text(String),
+    /// The host's small print.
+    Note(String),
+    Table(NativeTable),
+}
+
+/// A table for the platform to draw, with its text made safe.
+pub struct NativeTable {
+    /// The header, and then each row.
+    pub cells: Vec<Vec<String>>,
+    /// For each column, whether it holds only figures.
+    pub is_numeric: Vec<bool>,
+}
+
+impl Part {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Note(text) => size(text),
+            Self::Table(table) => table.size(),
+        }
+    }
+}
+
+impl NativeTable {
+    /// An empty cell counts as one, since a platform may need something in it.
+    pub fn size(&self) -> usize {
+        self.cells
+            .iter()
+            .flatten()
+            .map(|cell| size(cell).max(1))
+            .sum()
+    }
+}
+
+/// Length as the platforms count it, at worst.
+pub fn size(text: &str) -> usize {
+    text.encode_utf16().count()
+}

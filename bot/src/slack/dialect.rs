@@ -1,0 +1,134 @@
+//! Slack's mrkdwn and Block Kit.
+
+use serde_json::{Value, json};
+
+use crate::render::{self, Dialect, Markup, Message, NativeTable, Part};
+
+const MARKUP: Markup = Markup {
+    text_limit: 3_000,
+    max_table_rows: MAX_TABLE_LINES - 1,
+    bullet: "• ",
+    indent: "    ",
+    italic: "_",
+    bold: "*",
+    struck: "~",
+    note: "",
+    has_code_languages: false,
+    needs_word_boundary: true,
+};
+/// Slack takes 50 blocks, and the surface adds two of its own.
+const MAX_BLOCKS: usize = 48;
+const MAX_MESSAGE_TEXT: usize = 12_000;
+/// The header counts as one.
+const MAX_TABLE_LINES: usize = 100;
+const MAX_TABLE_COLUMNS: usize = 20;
+const MAX_TABLE_TEXT: usize = 9_000;
+
+/// How a message is written for Slack.
+pub struct SlackDialect;
+
+/// The blocks of one message, as it is being filled.
+#[derive(Default)]
+struct Blocks {
+    blocks: Vec<Value>,
+    text_size: usize,
+    has_table: bool,
+}
+
+impl Dialect for SlackDialect {
+    fn markup(&self) -> &'static Markup {
+        &MARKUP
+    }
+
+    fn list_number(&self, number: &str) -> String {
+        format!("{number}. ")
+    }
+
+    /// Slack has no escape for a backtick, which could close the code span around an address.
+    fn escape(&self, text: &str) -> String {
+        escape_entities(&text.replace('`', "ˋ"))
+    }
+
+    fn escape_in_code(&self, text: &str) -> String {
+        escape_entities(text)
+    }
+
+    fn link(&self, url: &str, label: Option<&str>) -> String {
+        let url = escape_entities(url);
+        match label {
+            Some(label) => format!("<{url}|{label}>"),
+            None => format!("<{url}>"),
+        }
+    }
+
+    fn draws(&self, table: &NativeTable) -> bool {
+        table.cells.len() <= MAX_TABLE_LINES
+            && table.is_numeric.len() <= MAX_TABLE_COLUMNS
+            && table.size() <= MAX_TABLE_TEXT
+    }
+
+    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<Message> {
+        let mut messages: Vec<Blocks> = Vec::new();
+        for part in parts {
+            match messages.last_mut() {
+                Some(last) if last.has_room_for(&part) => last.push(part),
+                _ => messages.push_mut(Blocks::default()).push(part),
+            }
+        }
+        // With blocks, `text` is only what a notification shows.
+        let text = escape_entities(&render::thread_title(&source.replace(['*', '`', '#'], "")));
+        let with_text = |message: Blocks| {
+            let mut fields = json!({"text": text});
+            fields["blocks"] = message.blocks.into();
+            Message { fields }
+        };
+        messages.into_iter().map(with_text).collect()
+    }
+}
+
+impl Blocks {
+    /// Slack allows one table in a message.
+    fn has_room_for(&self, part: &Part) -> bool {
+        let is_second_table = self.has_table && matches!(part, Part::Table(_));
+        !is_second_table
+            && self.blocks.len() < MAX_BLOCKS
+            && self.text_size + part.size() <= MAX_MESSAGE_TEXT
+    }
+
+    fn push(&mut self, part: Part) {
+        self.text_size += part.size();
+        let block = match part {
+            Part::Text(text) => json!({"type": "section", "text": mrkdwn(&text), "expand": true}),
+            Part::Note(text) => json!({"type": "context", "elements": [mrkdwn(&text)]}),
+            Part::Table(table) => {
+                self.has_table = true;
+                table_block(&table)
+            }
+        };
+        self.blocks.push(block);
+    }
+}
+
+fn table_block(table: &NativeTable) -> Value {
+    // Slack refuses an empty cell.
+    let cell = |text: &String| json!({"type": "raw_text", "text": if text.is_empty() { "–" } else { text }});
+    let rows: Vec<Value> = table
+        .cells
+        .iter()
+        .map(|row| row.iter().map(cell).collect())
+        .collect();
+    let setting = |is_numeric: &bool| json!({"align": if *is_numeric { "right" } else { "left" }, "is_wrapped": true});
+    let settings: Vec<Value> = table.is_numeric.iter().map(setting).collect();
+    json!({"type": "table", "rows": rows, "column_settings": settings})
+}
+
+/// `verbatim` keeps Slack from making links and mentions of its own.
+fn mrkdwn(text: &str) -> Value {
+    json!({"type": "mrkdwn", "text": text, "verbatim": true})
+}
+
+fn escape_entities(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+}

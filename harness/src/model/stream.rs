@@ -1,0 +1,44 @@
+//! Reads a response's server-sent events.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use sse_stream::SseByteStream;
+
+use super::{Api, AttemptFailure, Reply};
+
+const MAX_STREAM_BYTES: usize = 32 << 20;
+
+/// Reads the body of a streamed response as one reply.
+pub async fn read_reply<E: std::error::Error + Send + Sync + 'static>(
+    api: Api,
+    bytes: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
+) -> Result<Reply, AttemptFailure> {
+    let mut total = 0;
+    let capped = bytes.map(move |piece| {
+        let piece = piece.map_err(|_| std::io::Error::other("the connection broke"))?;
+        total += piece.len();
+        if total > MAX_STREAM_BYTES {
+            return Err(std::io::Error::other(format!(
+                "it is over {} MiB",
+                MAX_STREAM_BYTES >> 20
+            )));
+        }
+        Ok(piece)
+    });
+    let mut events = Box::pin(SseByteStream::new(capped));
+    let mut parser = api.wire().parser();
+    while let Some(event) = events.next().await {
+        let event =
+            event.map_err(|error| AttemptFailure::broken(format!("the stream failed: {error}")))?;
+        if let Some(data) = event.data.filter(|data| !data.trim().is_empty())
+            && parser.feed(&data)?
+        {
+            // A connection is reused only once its response has been read to the end.
+            tokio::spawn(tokio::time::timeout(Duration::from_secs(2), events.count()));
+            break;
+        }
+    }
+    parser.finish()
+}

@@ -1,0 +1,127 @@
+//! Backups, and moving a history to another database.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use futures::TryStreamExt;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Column, Executor, Row};
+
+use super::search::{INDEX_CURSOR, Pace};
+use crate::store::sql::{SqlValue, bind_all, composed, placeholders};
+use crate::store::{Database, Dialect, Store};
+
+/// All but the console's sessions and what is derived.
+const TABLES: [&str; 8] = [
+    "journal",
+    "exchanges",
+    "lookups",
+    "ratings",
+    "events",
+    "queue",
+    "allowances",
+    "settings",
+];
+const ROWS_PER_STATEMENT: usize = 32;
+
+/// Copies of the whole store.
+#[derive(Clone, Copy)]
+pub struct Backups<'a> {
+    pub(super) store: &'a Store,
+}
+
+impl Backups<'_> {
+    /// Writes a SQLite file that holds the store as it is now, readable by its owner alone.
+    pub async fn save(self, path: &Path) -> Result<()> {
+        ensure!(
+            !path.exists(),
+            "{} exists already; name a new file",
+            path.display()
+        );
+        let partial = std::path::absolute(path.with_added_extension("partial"))?;
+        let mut options = std::fs::OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(&partial);
+        let file = file.with_context(|| format!("cannot create {}", partial.display()))?;
+        let written = async {
+            self.write_file(&partial).await?;
+            file.sync_all()?;
+            Ok(std::fs::rename(&partial, path)?)
+        };
+        let outcome = written.await;
+        for leftover in [partial.with_added_extension("schema-lock"), partial] {
+            let _ = std::fs::remove_file(leftover);
+        }
+        outcome
+    }
+
+    /// Copies every record to an empty store, in one transaction.
+    pub async fn copy_to(self, target: &Store) -> Result<()> {
+        let (mut source, mut sink) = (
+            self.store.chain().snapshot().await?,
+            target.database.connect().await?,
+        );
+        sink.execute(target.dialect().begin()).await?;
+        let entries: i64 = sqlx::query_scalar("SELECT count(*) FROM journal")
+            .fetch_one(&mut sink)
+            .await?;
+        ensure!(
+            entries == 0,
+            "{} holds records already; two chains cannot be joined",
+            target.database
+        );
+        for table in TABLES {
+            sink.execute(composed(format!("DELETE FROM {table}")))
+                .await?;
+            let mut rows = source
+                .fetch(composed(format!("SELECT * FROM {table}")))
+                .try_chunks(ROWS_PER_STATEMENT);
+            while let Some(rows) = rows.try_next().await.map_err(|error| error.1)? {
+                insert(&mut sink, table, &rows).await?;
+            }
+        }
+        sqlx::query("DELETE FROM settings WHERE name = $1")
+            .bind(INDEX_CURSOR)
+            .execute(&mut sink)
+            .await?;
+        sink.execute("COMMIT").await?;
+        sqlx::Connection::close(sink).await?;
+        target.search().catch_up(Pace::Alone).await
+    }
+
+    async fn write_file(self, path: &Path) -> Result<()> {
+        if self.store.dialect() == Dialect::Sqlite {
+            let name = path.to_str().context("the file's name is not UTF-8")?;
+            sqlx::query("VACUUM INTO $1")
+                .bind(name)
+                .execute(&self.store.pool)
+                .await?;
+            return Ok(());
+        }
+        let target = Store::open(Database::Sqlite(path.into())).await?;
+        let outcome = self.copy_to(&target).await;
+        target.close().await;
+        outcome
+    }
+}
+
+async fn insert(sink: &mut AnyConnection, table: &str, rows: &[AnyRow]) -> Result<()> {
+    let columns: Vec<_> = rows[0].columns().iter().map(Column::name).collect();
+    let values: Vec<_> = (0..rows.len())
+        .map(|row| placeholders(row * columns.len(), columns.len()))
+        .collect();
+    let text = format!(
+        "INSERT INTO {table} ({}) VALUES ({})",
+        columns.join(", "),
+        values.join("), (")
+    );
+    let fields = rows
+        .iter()
+        .flat_map(|row| (0..columns.len()).map(|index| SqlValue::of(row, index)));
+    let fields = fields.collect::<sqlx::Result<Vec<_>>>()?;
+    bind_all(sqlx::query(composed(text)), &fields)
+        .execute(sink)
+        .await?;
+    Ok(())
+}

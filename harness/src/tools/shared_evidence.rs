@@ -1,0 +1,66 @@
+//! One question's evidence, worked on wherever that holds up no other asker.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use offload::{Load, offload};
+use parking_lot::Mutex;
+
+use crate::evidence::Evidence;
+
+/// Evidence that stays in place while it is worked on, so that work which is cut short loses none of it.
+#[derive(Default)]
+pub struct SharedEvidence {
+    evidence: Arc<Mutex<Evidence>>,
+    /// The size of the results in it.
+    bytes: AtomicUsize,
+}
+
+impl SharedEvidence {
+    /// Runs `work`, which takes in results of this size.
+    pub async fn add<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
+    ) -> T {
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.run(Load::of(bytes), work).await
+    }
+
+    /// Runs `work`, which checks a text of this size against all that is held.
+    pub async fn check<T: Send + 'static>(
+        &self,
+        text_bytes: usize,
+        work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
+    ) -> T {
+        let bytes = self.bytes.load(Ordering::Relaxed) + text_bytes;
+        self.run(Load::of(bytes).min(Load::Heavy), work).await
+    }
+
+    /// Runs `work`, which may take seconds however little is held.
+    pub async fn query<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
+    ) -> T {
+        self.run(Load::Heavy, work).await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        load: Load,
+        work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
+    ) -> T {
+        let evidence = self.evidence.clone();
+        offload(load, move || work(&mut evidence.lock())).await
+    }
+}
+
+impl Drop for SharedEvidence {
+    /// Freeing a large table cell by cell takes milliseconds.
+    fn drop(&mut self) {
+        if Load::of(*self.bytes.get_mut()) > Load::Light {
+            let evidence = std::mem::take(&mut self.evidence);
+            tokio::task::spawn_blocking(move || drop(evidence));
+        }
+    }
+}

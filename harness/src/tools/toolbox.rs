@@ -1,0 +1,264 @@
+//! One question's tools at work: each call passes the gate, runs beside the others, and becomes evidence.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures::stream::FuturesOrdered;
+use futures::{Stream, StreamExt};
+use mcp_client::{CallError, CallErrorKind, Output, Permit, Refusal, ToolServers};
+use tokio::time::Instant;
+
+use super::host::HostContext;
+use super::shared_evidence::SharedEvidence;
+use super::{Caller, HostTool, Lookup, LookupStatus, Offer, ToolRef};
+use crate::evidence::{Evidence, Seen};
+use crate::model::Call;
+use crate::policy::Policy;
+
+const MAX_CALLS_PER_ROUND: usize = 32;
+const MAX_RESULT_BYTES_PER_QUESTION: usize = 48 << 20;
+const MAX_NAME_CHARS: usize = 128;
+const MAX_ERROR_BYTES: usize = 4000;
+
+/// The tools that one caller has for one question, and the evidence that their results make.
+pub struct Toolbox {
+    caller: Caller,
+    offer: Arc<Offer>,
+    servers: Arc<dyn ToolServers>,
+    evidence: SharedEvidence,
+    /// The size of this question's own results so far.
+    result_bytes: AtomicUsize,
+}
+
+/// A call that the gate has passed or refused. Nothing has been sent.
+pub struct PreparedCall {
+    pub lookup: Lookup,
+    action: Action,
+}
+
+/// A call that has ended.
+pub struct FinishedCall {
+    pub lookup: Lookup,
+    /// What the model is shown.
+    pub text: String,
+    pub failure: Option<FailedLookup>,
+}
+
+/// How a lookup went wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailedLookup {
+    /// It never left the host.
+    Refused,
+    Error(CallErrorKind),
+}
+
+enum Action {
+    Send(Permit),
+    RunHere(HostTool),
+    Refuse(String),
+}
+
+/// A call whose server has answered, or which needed no server.
+enum AfterSending {
+    Returned(Result<Output, CallError>),
+    RunHere(HostTool),
+    Refuse(String),
+}
+
+impl Toolbox {
+    pub fn new(caller: Caller, offer: Arc<Offer>, servers: Arc<dyn ToolServers>) -> Self {
+        Self {
+            caller,
+            offer,
+            servers,
+            evidence: SharedEvidence::default(),
+            result_bytes: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn policy(&self) -> &Arc<Policy> {
+        self.caller.policy()
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub fn offer(&self) -> &Offer {
+        &self.offer
+    }
+
+    pub fn evidence(&self) -> &SharedEvidence {
+        &self.evidence
+    }
+
+    /// Takes in results from earlier in the conversation, and describes the tables that they became.
+    pub async fn recall(&self, lookups: Vec<Lookup>) -> Vec<String> {
+        let bytes = lookups.iter().map(Lookup::bytes).sum();
+        let recall_all = move |evidence: &mut Evidence| {
+            lookups
+                .iter()
+                .filter_map(|lookup| recall(lookup, evidence))
+                .collect()
+        };
+        self.evidence.add(bytes, recall_all).await
+    }
+
+    /// Puts one round's calls to the gate.
+    pub fn prepare(&self, calls: &[Call]) -> Vec<PreparedCall> {
+        let mut prepared: Vec<_> = calls.iter().map(|call| self.prepare_one(call)).collect();
+        for call in prepared.iter_mut().skip(MAX_CALLS_PER_ROUND) {
+            call.action = Action::Refuse(format!(
+                "Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."
+            ));
+        }
+        prepared
+    }
+
+    /// Sends the calls together, and finishes them in their order, so that a host tool sees the results before it.
+    pub fn run(&self, calls: Vec<PreparedCall>) -> impl Stream<Item = FinishedCall> {
+        let sent: FuturesOrdered<_> = calls.into_iter().map(|call| self.send(call)).collect();
+        sent.then(|(lookup, next)| self.finish(lookup, next))
+    }
+
+    fn prepare_one(&self, call: &Call) -> PreparedCall {
+        let scrubber = &self.policy().scrubber;
+        let mut arguments = call.arguments.clone();
+        scrubber.value(&mut arguments);
+        let offered = self.offer.tools.iter().find(|tool| tool.alias == call.name);
+        let (tool, action) = if let Some(tool) = offered {
+            let action = match Permit::issue(
+                &self.servers.catalog(),
+                tool,
+                &arguments,
+                self.caller.identity(),
+            ) {
+                Ok(permit) => Action::Send(permit),
+                Err(refusal) => Action::Refuse(refusal.to_string()),
+            };
+            (ToolRef::Server(tool.id()), action)
+        } else if let Some(tool) = HostTool::named(&call.name) {
+            (ToolRef::Host(tool), Action::RunHere(tool))
+        } else {
+            let name = scrubber
+                .text(&call.name)
+                .chars()
+                .take(MAX_NAME_CHARS)
+                .collect();
+            (
+                ToolRef::Unknown(name),
+                Action::Refuse(Refusal::Unknown.to_string()),
+            )
+        };
+        PreparedCall {
+            lookup: Lookup::new(tool, arguments),
+            action,
+        }
+    }
+
+    async fn send(&self, call: PreparedCall) -> (Lookup, AfterSending) {
+        let PreparedCall { mut lookup, action } = call;
+        let started = Instant::now();
+        let next = match action {
+            Action::Send(permit) => AfterSending::Returned(self.servers.call(permit).await),
+            Action::RunHere(tool) => AfterSending::RunHere(tool),
+            Action::Refuse(why) => AfterSending::Refuse(why),
+        };
+        lookup.duration_ms = milliseconds_since(started);
+        (lookup, next)
+    }
+
+    async fn finish(&self, lookup: Lookup, next: AfterSending) -> FinishedCall {
+        match next {
+            AfterSending::Returned(Ok(output)) => self.take_in(lookup, output).await,
+            AfterSending::Returned(Err(error)) => {
+                self.failed(lookup, FailedLookup::Error(error.kind), error.message)
+            }
+            AfterSending::RunHere(tool) => self.run_here(lookup, tool).await,
+            AfterSending::Refuse(why) => self.failed(lookup, FailedLookup::Refused, why),
+        }
+    }
+
+    async fn take_in(&self, mut lookup: Lookup, output: Output) -> FinishedCall {
+        lookup.result = output.text;
+        lookup.structured = output.structured;
+        let bytes = lookup.bytes();
+        if self.result_bytes.load(Ordering::Relaxed) + bytes > MAX_RESULT_BYTES_PER_QUESTION {
+            let why = format!(
+                "this question's results would pass {} MiB",
+                MAX_RESULT_BYTES_PER_QUESTION >> 20
+            );
+            return self.failed(lookup, FailedLookup::Error(CallErrorKind::TooLarge), why);
+        }
+        self.result_bytes.fetch_add(bytes, Ordering::Relaxed);
+        let policy = self.policy().clone();
+        let scrub_and_add = move |evidence: &mut Evidence| {
+            lookup.result = policy.scrubber.result(lookup.result);
+            lookup.structured = lookup.structured.map(|json| policy.scrubber.result(json));
+            let seen = evidence.add(lookup.as_result());
+            succeeded(lookup, seen)
+        };
+        self.evidence.add(bytes, scrub_and_add).await
+    }
+
+    async fn run_here(&self, mut lookup: Lookup, tool: HostTool) -> FinishedCall {
+        let started = Instant::now();
+        let context = HostContext {
+            evidence: &self.evidence,
+        };
+        let outcome = tool.behaviour().run(&lookup.arguments, context).await;
+        lookup.duration_ms = milliseconds_since(started);
+        match outcome {
+            Ok(seen) => {
+                lookup.result.clone_from(&seen.text);
+                succeeded(lookup, seen)
+            }
+            Err(mistake) => self.failed(
+                lookup,
+                FailedLookup::Error(CallErrorKind::Reported),
+                mistake,
+            ),
+        }
+    }
+
+    fn failed(&self, mut lookup: Lookup, failure: FailedLookup, why: String) -> FinishedCall {
+        let mut why = self.policy().scrubber.result(why);
+        why.truncate(why.floor_char_boundary(MAX_ERROR_BYTES));
+        let text = format!("This lookup failed and gave no data: {why}");
+        lookup.status = match failure {
+            FailedLookup::Refused => LookupStatus::Refused,
+            FailedLookup::Error(_) => LookupStatus::Error,
+        };
+        lookup.timed_out = failure == FailedLookup::Error(CallErrorKind::Timeout);
+        lookup.result = why;
+        lookup.structured = None;
+        FinishedCall {
+            lookup,
+            text,
+            failure: Some(failure),
+        }
+    }
+}
+
+fn succeeded(mut lookup: Lookup, seen: Seen) -> FinishedCall {
+    lookup.status = LookupStatus::Ok;
+    lookup.rows = seen.rows;
+    lookup.partial = seen.partial;
+    FinishedCall {
+        lookup,
+        text: seen.text,
+        failure: None,
+    }
+}
+
+fn recall(lookup: &Lookup, evidence: &mut Evidence) -> Option<String> {
+    match &lookup.tool {
+        ToolRef::Server(_) => evidence.recall(lookup.as_result()),
+        ToolRef::Host(tool) => tool.behaviour().recaller()?(lookup, evidence),
+        ToolRef::Unknown(_) => None,
+    }
+}
+
+fn milliseconds_since(start: Instant) -> i64 {
+    i64::try_from(start.elapsed().as_millis()).unwrap_or(i64::MAX)
+}
