@@ -9,7 +9,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, Statement};
 
-use crate::memory::Budget;
+use crate::memory::{MemoryBudget, NoMemoryCap};
 use crate::values::Kind;
 use crate::{Cell, Table};
 
@@ -50,6 +50,12 @@ pub enum QueryError {
     Memory,
     #[error("{0}")]
     Sql(String),
+}
+
+impl From<NoMemoryCap> for QueryError {
+    fn from(error: NoMemoryCap) -> Self {
+        Self::Sql(error.to_string())
+    }
 }
 
 /// A connection that from now on only reads. Load tables and register functions before making one.
@@ -99,15 +105,17 @@ impl Reader {
         arguments: &[(String, Cell)],
         limits: &Limits,
     ) -> Result<Table, QueryError> {
+        let mut budget = MemoryBudget::new(limits.memory)?;
         self.start_clock(limits);
-        self.run(sql, arguments, limits)
+        self.run(sql, arguments, limits, &mut budget)
             .map_err(|error| explain(error, limits))
     }
 
     /// The columns that `sql` would give, or why it would be refused. Nothing is run.
     pub fn check(&self, sql: &str, limits: &Limits) -> Result<Vec<String>, QueryError> {
+        let mut budget = MemoryBudget::new(limits.memory)?;
         self.start_clock(limits);
-        let statement = self.prepare(sql, &mut Budget::new(limits.memory));
+        let statement = self.prepare(sql, &mut budget);
         statement
             .map(|statement| column_names(&statement))
             .map_err(|error| explain(error, limits))
@@ -126,7 +134,7 @@ impl Reader {
     fn prepare(
         &self,
         sql: &str,
-        budget: &mut Budget,
+        budget: &mut MemoryBudget,
     ) -> rusqlite::Result<rusqlite::CachedStatement<'_>> {
         // rusqlite recurses once for each further statement, before it refuses them.
         if sql.contains('\0') || sql.matches(';').count() > MAX_SEMICOLONS {
@@ -148,12 +156,12 @@ impl Reader {
         sql: &str,
         arguments: &[(String, Cell)],
         limits: &Limits,
+        budget: &mut MemoryBudget,
     ) -> rusqlite::Result<Table> {
         let longest_value = limits.bytes.clamp(1 << 20, 1 << 29) as i32;
         self.connection
             .set_limit(Limit::SQLITE_LIMIT_LENGTH, longest_value)?;
-        let mut budget = Budget::new(limits.memory);
-        let mut statement = self.prepare(sql, &mut budget)?;
+        let mut statement = self.prepare(sql, budget)?;
         for slot in 1..=statement.parameter_count() {
             let name = statement.parameter_name(slot).unwrap_or("?");
             let (_, value) = (arguments
