@@ -71,7 +71,7 @@ pub fn ungroup(numeral: &str, decimal: Decimal) -> Option<String> {
 /// Reads a whole field, such as `-$1,200.50`, `(7,25 €)` or `1.5E+09`.
 /// Codes such as `007`, `+354` and `12E3` are not numbers.
 pub fn amount(field: &str, decimal: Decimal) -> Option<Amount> {
-    // The unit may stand outside the sign or inside it: `$-5` or `-$5`.
+    // The unit may stand outside the sign or inside it, as in `$-5` and `-$5`.
     let (outer_unit, signed) = split_unit(field);
     let (sign, unsigned) = split_sign(signed);
     let (inner_unit, numeral) = split_unit(unsigned);
@@ -92,7 +92,7 @@ fn are_thousands(groups: &[&str]) -> bool {
     let [first, middle @ .., last] = groups else {
         return true;
     };
-    // India groups in twos above a thousand: `12,34,567`.
+    // India groups in twos above a thousand, as in `12,34,567`.
     let is_even = [2, 3]
         .iter()
         .any(|size| middle.iter().all(|group| group.len() == *size));
@@ -106,10 +106,10 @@ fn split_unit(field: &str) -> (Option<&'static str>, &str) {
             return (Some(unit), rest.trim());
         }
     }
-    // `kr.` is an abbreviation.
-    let unstopped = field.strip_suffix('.').unwrap_or(field);
+    // A unit may end in a full stop, as the abbreviation `kr.` does.
+    let without_stop = field.strip_suffix('.').unwrap_or(field);
     for unit in CURRENCY_SIGNS.into_iter().chain(SUFFIXES) {
-        if let Some(rest) = unstopped.strip_suffix(unit) {
+        if let Some(rest) = without_stop.strip_suffix(unit) {
             return (Some(unit), rest.trim());
         }
     }

@@ -15,6 +15,7 @@ pub enum Cell {
     Text(String),
 }
 
+/// Named columns, and rows of cells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub columns: Vec<String>,

@@ -4,23 +4,26 @@ use rusqlite::types::ValueRef;
 use serde_json::Number;
 
 use crate::Cell;
-use crate::load::DIGITS;
+use crate::load::DIGITS_TYPE;
 
-/// From here up, a float's sixteenth digit may be a cent.
+/// From here up, a float's sixteenth digit may be a cent, so it is not dropped as rounding error.
 const TOO_BIG_TO_TIDY: f64 = 1e11;
 
-/// Where a result's column came from.
+/// Where a result's column came from, which decides how its values are read.
 #[derive(Clone, Copy)]
-pub(crate) enum Kind {
+pub(crate) enum ColumnOrigin {
+    /// A table's column, whose values are given as they are.
     Stored,
-    Digits,
+    /// A table's column of long numbers, which SQLite holds as text.
+    StoredDigits,
+    /// An expression, whose floats may have rounding error.
     Computed,
 }
 
-impl Kind {
-    pub(crate) fn of(declared_type: &str) -> Self {
-        if declared_type == DIGITS {
-            Self::Digits
+impl ColumnOrigin {
+    pub(crate) fn of_declared_type(declared_type: &str) -> Self {
+        if declared_type == DIGITS_TYPE {
+            Self::StoredDigits
         } else {
             Self::Stored
         }
@@ -32,7 +35,7 @@ impl Kind {
             ValueRef::Integer(whole) => Cell::Number(whole.into()),
             ValueRef::Real(real) => {
                 let real = if matches!(self, Self::Computed) {
-                    without_noise(real)
+                    without_rounding_error(real)
                 } else {
                     real
                 };
@@ -40,22 +43,25 @@ impl Kind {
             }
             ValueRef::Text(bytes) => {
                 let text = String::from_utf8_lossy(bytes);
-                let number = matches!(self, Self::Digits)
-                    .then(|| text.parse().ok())
-                    .flatten();
-                number.map_or_else(|| Cell::Text(text.into_owned()), Cell::Number)
+                if matches!(self, Self::StoredDigits)
+                    && let Ok(number) = text.parse()
+                {
+                    return Cell::Number(number);
+                }
+                Cell::Text(text.into_owned())
             }
             ValueRef::Blob(bytes) => Cell::Text(format!("<{} bytes>", bytes.len())),
         }
     }
 }
 
-/// 0.3 for `0.1 + 0.2`: a float whose first 15 digits end in zeros has only rounding error after them.
-fn without_noise(real: f64) -> f64 {
+/// A float whose first 15 digits end in zeros has only rounding error after them, and that is dropped.
+/// So `0.1 + 0.2` gives 0.3.
+fn without_rounding_error(real: f64) -> f64 {
     let rounded = format!("{real:.14e}");
-    let is_short = real.abs() < TOO_BIG_TO_TIDY && rounded.contains("00e");
-    is_short
-        .then(|| rounded.parse().ok())
-        .flatten()
-        .unwrap_or(real)
+    if real.abs() < TOO_BIG_TO_TIDY && rounded.contains("00e") {
+        rounded.parse().unwrap_or(real)
+    } else {
+        real
+    }
 }

@@ -10,7 +10,7 @@ use reqwest::{Client, StatusCode};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
-use tabular::{Cell, Collector, Limits, Table};
+use tabular::{Cell, Limits, RowCollector, Table};
 use url::Url;
 
 use super::web;
@@ -107,7 +107,7 @@ impl Request {
 
     /// The listed fields of every page, up to the limits.
     pub async fn fetch(&self, arguments: &Arguments, limits: &Limits) -> Result<Table> {
-        let (mut next, mut collector) = (Some(self.url(arguments)?), Collector::new(limits));
+        let (mut next, mut collector) = (Some(self.url(arguments)?), RowCollector::new(limits));
         let (mut pages, mut previous) = (0, Vec::new());
         while let Some(url) = next.take() {
             let response = web::get(&self.api.client, url.clone()).await?;

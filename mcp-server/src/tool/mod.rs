@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value};
-use tabular::{Collector, Limits, QueryError, Table};
+use tabular::{Limits, QueryError, RowCollector, Table};
 
 pub(crate) use self::catalog::Catalog;
 use self::query::Query;
@@ -262,7 +262,7 @@ impl Action {
 }
 
 fn capped(table: Table, limits: &Limits) -> Table {
-    let mut collector = Collector::new(limits);
+    let mut collector = RowCollector::new(limits);
     let whole = table.rows.into_iter().all(|row| collector.push(row));
     Table {
         truncated: table.truncated || !whole,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use bigdecimal::{BigDecimal, ToPrimitive};
 use jiff::Timestamp;
 use serde::Deserialize;
-use tabular::{Cell, Limits, Reader, Table};
+use tabular::{Cell, Limits, ReadOnlyConnection, Table};
 
 /// How much may be read for a result that `cut` will shorten.
 const BYTES_BEFORE_CUT: usize = 64 << 20;
@@ -93,7 +93,7 @@ impl Shape {
             "SELECT {} FROM result ORDER BY _rowid_",
             expressions.join(", ")
         );
-        let derived = Reader::new(connection)?.select(&sql, &[], limits)?;
+        let derived = ReadOnlyConnection::new(connection)?.select(&sql, &[], limits)?;
         ensure!(
             derived.truncated || derived.rows.len() == table.rows.len(),
             "a total needs `OVER ()`"

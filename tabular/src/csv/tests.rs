@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::numbers::Decimal;
+use crate::{Cell, Table};
 
 const CLEAN: &str =
     "name,zip,paid,day\nGuðrún,0101,1234.50,2024-02-01\nJón,0220,-7.25,2024-02-13\n";

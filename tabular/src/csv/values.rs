@@ -1,179 +1,222 @@
 //! Gives each column of a sheet its type.
 
-use super::read::Row;
-use super::{CsvError, DateOrder, Options, dates};
-use crate::numbers::Decimal;
-use crate::{Cell, numbers};
+use super::dates::{self, DateOrder};
+use super::options::{CsvError, Options};
+use super::rows::SheetRow;
+use crate::Cell;
+use crate::numbers::{self, Decimal};
 
 /// What sheets put among numbers and dates where there is none.
 const MISSING: [&str; 8] = ["", "-", "–", "n/a", "#n/a", "na", "null", "nan"];
+/// With at least this many numbers for each word, a column was meant to hold numbers.
+const MIN_NUMBERS_PER_WORD: usize = 3;
 
+/// One column's fields, before they have a type.
+struct SheetColumn<'a> {
+    rows: &'a [SheetRow],
+    position: usize,
+    name: &'a str,
+    /// Whether the `text` option lists it.
+    stays_text: bool,
+}
+
+/// A whole column, read under one convention: a decimal mark, or an order of day and month.
+struct ColumnReading<Convention> {
+    convention: Convention,
+    cells: Vec<Cell>,
+}
+
+/// The typed rows of the columns at `positions`, which have the given `names`.
 pub(super) fn cells(
-    rows: &[Row],
+    rows: &[SheetRow],
     positions: &[usize],
     names: &[String],
     delimiter: u8,
     options: &Options,
 ) -> Result<Vec<Vec<Cell>>, CsvError> {
-    let columns: Vec<Column> = positions
-        .iter()
-        .zip(names)
-        .map(|(&at, name)| Column { rows, at, name })
-        .collect();
-    let typed = |column: &&Column| !options.text.iter().any(|name| name == column.name);
-    let numbers: Vec<_> = columns
-        .iter()
-        .map(|c| c.readings(typed(&c), &Decimal::ALL, number))
-        .collect();
-    let dates: Vec<_> = columns
-        .iter()
-        .map(|c| c.readings(typed(&c), &DateOrder::ALL, dates::parse))
-        .collect();
-    // A column that reads only one way shows how the others were written.
-    let decimal = options.decimal.or_else(|| only_way(&numbers));
-    let order = options.dates.or_else(|| only_way(&dates));
+    let mut columns = Vec::new();
+    let mut as_numbers = Vec::new();
+    let mut as_dates = Vec::new();
+    for (&position, name) in positions.iter().zip(names) {
+        let column = SheetColumn {
+            rows,
+            position,
+            name,
+            stays_text: options.text.contains(name),
+        };
+        as_numbers.push(column.readings(&Decimal::ALL, number));
+        as_dates.push(column.readings(&DateOrder::ALL, dates::parse));
+        columns.push(column);
+    }
+    let sheet_decimal = options.decimal.or_else(|| evident_convention(&as_numbers));
+    let date_order = options.dates.or_else(|| evident_convention(&as_dates));
 
     let mut table = vec![Vec::with_capacity(columns.len()); rows.len()];
-    for ((column, numbers), dates) in columns.iter().zip(numbers).zip(dates) {
-        if !numbers.is_empty() {
+    for ((column, as_numbers), as_dates) in columns.iter().zip(as_numbers).zip(as_dates) {
+        if !as_numbers.is_empty() {
             column.check_currencies()?;
         }
-        let plain = delimiter != b';' && !column.fields().any(|field| field.contains(','));
-        let decimal = decimal.or(plain.then_some(Decimal::Point));
-        let cells = (column.choose(numbers, decimal, r#"`decimal` to "." or ",""#)?)
-            .or(column.choose(dates, order, r#"`dates` to "dmy" or "mdy""#)?)
-            .or_else(|| {
-                column
-                    .readings(typed(&column), &[()], boolean)
-                    .pop()
-                    .map(|(_, cells)| cells)
-            });
-        if cells.is_none() && typed(&column) {
-            column.check_strays()?;
+        let decimal = sheet_decimal.or_else(|| column.assumed_decimal(delimiter));
+        let numbers = column.choose(as_numbers, decimal, r#"`decimal` to "." or ",""#)?;
+        let dates = column.choose(as_dates, date_order, r#"`dates` to "dmy" or "mdy""#)?;
+        let cells = match numbers.or(dates) {
+            Some(cells) => cells,
+            None => column.booleans_or_text()?,
+        };
+        for (row, cell) in table.iter_mut().zip(cells) {
+            row.push(cell);
         }
-        let cells = cells.unwrap_or_else(|| column.fields().map(text).collect());
-        table
-            .iter_mut()
-            .zip(cells)
-            .for_each(|(row, cell)| row.push(cell));
     }
     Ok(table)
 }
 
-/// The cells of a column, for each convention under which all of it can be read.
-type Readings<Way> = Vec<(Way, Vec<Cell>)>;
-
-struct Column<'a> {
-    rows: &'a [Row],
-    at: usize,
-    name: &'a str,
+pub(super) fn is_number(field: &str) -> bool {
+    Decimal::ALL
+        .into_iter()
+        .any(|decimal| number(field, decimal).is_some())
 }
 
-impl Column<'_> {
+impl SheetColumn<'_> {
     fn fields(&self) -> impl Iterator<Item = &str> {
-        self.rows.iter().map(|row| row.field(self.at))
+        self.rows.iter().map(|row| row.field(self.position))
     }
 
-    fn readings<Way: Copy>(
+    /// A reading for each convention under which the whole column can be read.
+    fn readings<Convention: Copy>(
         &self,
-        typed: bool,
-        ways: &[Way],
-        parse: fn(&str, Way) -> Option<Cell>,
-    ) -> Readings<Way> {
-        let read = |&way: &Way| {
-            let cell = |field| {
-                if is_missing(field) {
-                    Some(Cell::Null)
-                } else {
-                    parse(field, way)
+        conventions: &[Convention],
+        parse: fn(&str, Convention) -> Option<Cell>,
+    ) -> Vec<ColumnReading<Convention>> {
+        let mut readings = Vec::new();
+        for &convention in conventions {
+            if let Some(cells) = self.parse_all(|field| parse(field, convention)) {
+                readings.push(ColumnReading { convention, cells });
+            }
+        }
+        readings
+    }
+
+    /// None if the column stays text, `parse` fails on a field, or every field is missing.
+    fn parse_all(&self, parse: impl Fn(&str) -> Option<Cell>) -> Option<Vec<Cell>> {
+        if self.stays_text {
+            return None;
+        }
+        let mut cells = Vec::new();
+        for field in self.fields() {
+            if is_missing(field) {
+                cells.push(Cell::Null);
+            } else {
+                cells.push(parse(field)?);
+            }
+        }
+        let has_value = cells.iter().any(|cell| *cell != Cell::Null);
+        has_value.then_some(cells)
+    }
+
+    /// A point is the decimal mark, unless a comma or the semicolons that go with it leave doubt.
+    fn assumed_decimal(&self, delimiter: u8) -> Option<Decimal> {
+        if delimiter == b';' || self.fields().any(|field| field.contains(',')) {
+            None
+        } else {
+            Some(Decimal::Point)
+        }
+    }
+
+    /// The cells under the `known` convention, or else under any, provided that they all agree.
+    /// If they do not, the error advises `setting`.
+    fn choose<Convention: PartialEq>(
+        &self,
+        mut readings: Vec<ColumnReading<Convention>>,
+        known: Option<Convention>,
+        setting: &str,
+    ) -> Result<Option<Vec<Cell>>, CsvError> {
+        if let Some(known) = known
+            && let Some(at) = readings.iter().position(|it| it.convention == known)
+        {
+            return Ok(Some(readings.swap_remove(at).cells));
+        }
+        if let [one, other] = &readings[..] {
+            for ((row, one), other) in self.rows.iter().zip(&one.cells).zip(&other.cells) {
+                if one != other {
+                    let field = row.field(self.position);
+                    let name = self.name;
+                    return Err(row.error(format!(
+                        "`{field}` in column `{name}` may be {one} or {other}; set {setting}"
+                    )));
                 }
-            };
-            let cells: Vec<Cell> = self.fields().map(cell).collect::<Option<_>>()?;
-            cells
-                .iter()
-                .any(|cell| *cell != Cell::Null)
-                .then_some((way, cells))
-        };
-        ways.iter().filter(|_| typed).filter_map(read).collect()
+            }
+        }
+        Ok(readings.pop().map(|reading| reading.cells))
+    }
+
+    fn booleans_or_text(&self) -> Result<Vec<Cell>, CsvError> {
+        if let Some(booleans) = self.parse_all(boolean) {
+            return Ok(booleans);
+        }
+        if !self.stays_text {
+            self.check_stray_words()?;
+        }
+        Ok(self.fields().map(text).collect())
     }
 
     /// A few words among numbers would make the column text, which SQL would then compare and sort wrongly.
-    fn check_strays(&self) -> Result<(), CsvError> {
-        let filled = self
+    fn check_stray_words(&self) -> Result<(), CsvError> {
+        let (numbers, words): (Vec<&SheetRow>, Vec<&SheetRow>) = self
             .rows
             .iter()
-            .filter(|row| !is_missing(row.field(self.at)));
-        let (numbers, strays): (Vec<&Row>, Vec<&Row>) =
-            filled.partition(|row| is_number(row.field(self.at)));
-        if numbers.len() < 3 * strays.len() || strays.iter().any(|row| is_code(row.field(self.at)))
-        {
+            .filter(|row| !is_missing(row.field(self.position)))
+            .partition(|row| is_number(row.field(self.position)));
+        let is_meant_as_text = numbers.len() < MIN_NUMBERS_PER_WORD * words.len()
+            || words.iter().any(|row| is_code(row.field(self.position)));
+        if is_meant_as_text {
             return Ok(());
         }
-        let with_comma = numbers
-            .iter()
-            .find(|row| number(row.field(self.at), Decimal::Point).is_none());
-        match (strays.first(), with_comma) {
-            (Some(row), _) => Err(self.problem(row, "is not a number, as the others are")),
-            (None, Some(row)) => {
-                Err(self.problem(row, "has a decimal comma, where others have a point"))
-            }
-            (None, None) => Ok(()),
+        if let Some(row) = words.first() {
+            return Err(self.error(row, "is not a number, as the others are"));
         }
+        for row in numbers {
+            if number(row.field(self.position), Decimal::Point).is_none() {
+                return Err(self.error(row, "has a decimal comma, where others have a point"));
+            }
+        }
+        Ok(())
     }
 
     /// Numbers lose their currency signs, so dollars would be added to euros.
     fn check_currencies(&self) -> Result<(), CsvError> {
-        let mut signs = self
-            .rows
-            .iter()
-            .filter_map(|row| Some((row, currency(row.field(self.at))?)));
-        match signs
-            .next()
-            .and_then(|(_, first)| signs.find(|(_, sign)| *sign != first))
-        {
-            Some((row, _)) => Err(self.problem(row, "is in another currency than those above")),
-            None => Ok(()),
+        let mut first_sign = None;
+        for row in self.rows {
+            let Some(sign) = currency(row.field(self.position)) else {
+                continue;
+            };
+            if sign != *first_sign.get_or_insert(sign) {
+                return Err(self.error(row, "is in another currency than those above"));
+            }
         }
+        Ok(())
     }
 
-    fn problem(&self, row: &Row, what: &str) -> CsvError {
-        let (field, name) = (row.field(self.at), self.name);
+    fn error(&self, row: &SheetRow, problem: &str) -> CsvError {
+        let field = row.field(self.position);
+        let name = self.name;
         row.error(format!(
-            "`{field}` in column `{name}` {what}; correct it, or list the column in `text`"
+            "`{field}` in column `{name}` {problem}; correct it, or list the column in `text`"
         ))
-    }
-
-    fn choose<Way: PartialEq>(
-        &self,
-        mut readings: Readings<Way>,
-        known: Option<Way>,
-        setting: &str,
-    ) -> Result<Option<Vec<Cell>>, CsvError> {
-        if let Some(at) = readings
-            .iter()
-            .position(|(way, _)| Some(way) == known.as_ref())
-        {
-            return Ok(Some(readings.swap_remove(at).1));
-        }
-        if let [(_, one), (_, other)] = &readings[..]
-            && let Some(at) = one.iter().zip(other).position(|(a, b)| a != b)
-        {
-            let (row, name) = (&self.rows[at], self.name);
-            let (field, one, other) = (row.field(self.at), &one[at], &other[at]);
-            return Err(row.error(format!(
-                "`{field}` in column `{name}` may be {one} or {other}; set {setting}"
-            )));
-        }
-        Ok(readings.pop().map(|(_, cells)| cells))
     }
 }
 
-fn only_way<Way: Copy + PartialEq>(columns: &[Readings<Way>]) -> Option<Way> {
-    let mut ways = columns
-        .iter()
-        .filter(|readings| readings.len() == 1)
-        .map(|readings| readings[0].0);
-    ways.next().filter(|first| ways.all(|way| way == *first))
+/// Columns that can be read in only one way show how the others were written, provided that they agree.
+fn evident_convention<Convention: Copy + PartialEq>(
+    columns: &[Vec<ColumnReading<Convention>>],
+) -> Option<Convention> {
+    let mut evident = None;
+    for readings in columns {
+        let [only] = &readings[..] else { continue };
+        if only.convention != *evident.get_or_insert(only.convention) {
+            return None;
+        }
+    }
+    evident
 }
 
 fn number(field: &str, decimal: Decimal) -> Option<Cell> {
@@ -181,12 +224,6 @@ fn number(field: &str, decimal: Decimal) -> Option<Cell> {
     amount
         .is_bare_or_signed()
         .then_some(Cell::Number(amount.number))
-}
-
-pub(super) fn is_number(field: &str) -> bool {
-    Decimal::ALL
-        .into_iter()
-        .any(|decimal| number(field, decimal).is_some())
 }
 
 fn currency(field: &str) -> Option<&'static str> {
@@ -200,7 +237,7 @@ fn is_missing(field: &str) -> bool {
     MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(field))
 }
 
-/// Such as `0101`, `12B` or `+354`, among which some plain numbers are to be expected.
+/// Whether it is a code such as `0101`, `12B` or `+354`. Some plain numbers are to be expected among those.
 fn is_code(field: &str) -> bool {
     field.contains(|c: char| c.is_ascii_digit())
         && field
@@ -208,12 +245,12 @@ fn is_code(field: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
 }
 
-fn boolean(field: &str, (): ()) -> Option<Cell> {
+fn boolean(field: &str) -> Option<Cell> {
     field.to_ascii_lowercase().parse().ok().map(Cell::Bool)
 }
 
 fn text(field: &str) -> Cell {
-    // `="007"` is how exports stop Excel from dropping zeros.
+    // Exports write `="007"` to stop Excel from dropping the zeros.
     let field = field
         .strip_prefix("=\"")
         .and_then(|rest| rest.strip_suffix('"'))

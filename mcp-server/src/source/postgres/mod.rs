@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, Row, SqlSafeStr, Statement};
-use tabular::{Cell, Collector, Limits, QueryError, Table};
+use tabular::{Cell, Limits, QueryError, RowCollector, Table};
 
 use super::Unreachable;
 use super::lexer::{
@@ -175,7 +175,7 @@ fn numbered(sql: &str, arguments: &Arguments) -> String {
 
 async fn fetch(connection: &mut PgConnection, limits: &Limits) -> sqlx::Result<Table> {
     let count = limits.rows.saturating_add(1).min(i32::MAX as usize);
-    let (mut collector, mut columns) = (Collector::new(limits), None);
+    let (mut collector, mut columns) = (RowCollector::new(limits), None);
     let mut rows = connection.fetch(AssertSqlSafe(format!("FETCH {count} FROM answer")));
     while let Some(row) = rows.try_next().await? {
         columns.get_or_insert_with(|| names(row.columns()));

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use rusqlite::Connection;
-use tabular::{Limits, QueryError, Reader, quote};
+use tabular::{Limits, QueryError, ReadOnlyConnection, quote};
 
 use crate::source::schema::{Column, Relation, Schema};
 
@@ -16,7 +16,7 @@ use crate::source::schema::{Column, Relation, Schema};
 const CATALOGUE: [&str; 4] = ["sqlite_master", "sqlite_schema", "sqlite_temp_", "dbstat"];
 
 pub(super) struct Gate {
-    empty: Reader,
+    empty: ReadOnlyConnection,
     /// Names that compile in the empty database, and mean something unlisted in the real one.
     barred: Vec<String>,
 }
@@ -66,7 +66,7 @@ impl Gate {
             empty.execute(&format!("CREATE TEMP TABLE {name} ({columns})"), [])?;
         }
         Ok(Self {
-            empty: Reader::new(empty)?,
+            empty: ReadOnlyConnection::new(empty)?,
             barred,
         })
     }

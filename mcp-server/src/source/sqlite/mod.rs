@@ -1,4 +1,4 @@
-//! SQLite, opened read-only and behind [`tabular::Reader`]: a file, or snapshots and sheets in memory.
+//! SQLite, opened read-only and behind [`tabular::ReadOnlyConnection`]: a file, or snapshots and sheets in memory.
 
 mod listed;
 
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags};
-use tabular::{Limits, Reader, Table};
+use tabular::{Limits, ReadOnlyConnection, Table};
 
 pub(crate) use self::listed::assumed_schema;
 use super::pool::Pool;
@@ -49,7 +49,7 @@ enum Version {
 
 struct Session {
     version: Version,
-    reader: Reader,
+    reader: ReadOnlyConnection,
     gate: Option<listed::Gate>,
 }
 
@@ -169,7 +169,7 @@ impl Session {
             .transpose()?;
         Ok(Self {
             version,
-            reader: Reader::new(connection)?,
+            reader: ReadOnlyConnection::new(connection)?,
             gate,
         })
     }

@@ -7,37 +7,19 @@ use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{CachedStatement, Connection, ErrorCode, Statement};
 
 use crate::memory::{MemoryBudget, NoMemoryCap};
-use crate::values::Kind;
-use crate::{Cell, Table};
+use crate::values::ColumnOrigin;
+use crate::{Cell, Limits, RowCollector, Table, quadratic};
 
 const MAX_SQL_BYTES: i32 = 100_000;
 const MAX_SEMICOLONS: usize = 200;
 const MAX_PATTERN_BYTES: i32 = 500;
 const STEPS_BETWEEN_CLOCK_READS: i32 = 200;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub time: Duration,
-    /// Working memory in bytes, for sorting, grouping and values.
-    pub memory: usize,
-    pub rows: usize,
-    /// The size of the result, about as JSON.
-    pub bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            time: Duration::from_secs(10),
-            memory: 256 << 20,
-            rows: 5_000,
-            bytes: 4 << 20,
-        }
-    }
-}
+/// One value may be as long as the whole result, but that cap is kept between these two.
+const MIN_VALUE_CAP: usize = 1 << 20;
+const MAX_VALUE_CAP: usize = 1 << 29;
 
 /// Why a query gave no table, in words for whoever wrote it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -58,42 +40,45 @@ impl From<NoMemoryCap> for QueryError {
     }
 }
 
-/// A connection that from now on only reads. Load tables and register functions before making one.
-pub struct Reader {
+/// A connection that only reads, within limits. Load tables and register functions before making one.
+pub struct ReadOnlyConnection {
     connection: Connection,
     opened: Instant,
-    /// Microseconds after `opened`.
+    /// When the running query must stop, in microseconds after `opened`.
     deadline: Arc<AtomicU64>,
     /// How a column that the query works out is read.
-    computed: Kind,
+    expressions: ColumnOrigin,
 }
 
-impl Reader {
+impl ReadOnlyConnection {
     pub fn new(mut connection: Connection) -> rusqlite::Result<Self> {
-        // Sorting in memory puts it under the memory cap, where it cannot fill a disk. Setting
-        // `temp_store` to the value that it has already keeps temporary views.
+        // Sorting in memory puts it under the memory cap, where it cannot fill a disk. Changing
+        // `temp_store` drops temporary views, so a caller that makes some sets it the same way first.
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
-        crate::quadratic::bound(&mut connection)?;
+        quadratic::replace_functions(&mut connection)?;
         connection.authorizer(Some(authorize))?;
-        let (opened, deadline) = (Instant::now(), Arc::new(AtomicU64::new(u64::MAX)));
-        let due = Arc::clone(&deadline);
-        let overdue = move || opened.elapsed().as_micros() > due.load(Relaxed).into();
-        connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(overdue))?;
+
+        let opened = Instant::now();
+        let deadline = Arc::new(AtomicU64::new(u64::MAX));
+        let shared_deadline = Arc::clone(&deadline);
+        let is_overdue =
+            move || opened.elapsed().as_micros() > shared_deadline.load(Relaxed).into();
+        connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(is_overdue))?;
         Ok(Self {
             connection,
             opened,
             deadline,
-            computed: Kind::Computed,
+            expressions: ColumnOrigin::Computed,
         })
     }
 
     /// Gives every float bit for bit, with its rounding error.
     pub(crate) fn with_raw_floats(self) -> Self {
         Self {
-            computed: Kind::Stored,
+            expressions: ColumnOrigin::Stored,
             ..self
         }
     }
@@ -115,36 +100,32 @@ impl Reader {
     pub fn check(&self, sql: &str, limits: &Limits) -> Result<Vec<String>, QueryError> {
         let mut budget = MemoryBudget::new(limits.memory)?;
         self.start_clock(limits);
-        let statement = self.prepare(sql, &mut budget);
-        statement
-            .map(|statement| column_names(&statement))
-            .map_err(|error| explain(error, limits))
+        let statement = self
+            .prepare(sql, &mut budget)
+            .map_err(|error| explain(error, limits))?;
+        Ok(column_names(&statement))
     }
 
     fn start_clock(&self, limits: &Limits) {
-        let deadline = self
-            .opened
-            .elapsed()
-            .saturating_add(limits.time)
-            .as_micros();
-        self.deadline
-            .store(deadline.try_into().unwrap_or(u64::MAX), Relaxed);
+        let deadline = self.opened.elapsed().saturating_add(limits.time);
+        let microseconds = deadline.as_micros().try_into().unwrap_or(u64::MAX);
+        self.deadline.store(microseconds, Relaxed);
     }
 
     fn prepare(
         &self,
         sql: &str,
         budget: &mut MemoryBudget,
-    ) -> rusqlite::Result<rusqlite::CachedStatement<'_>> {
+    ) -> rusqlite::Result<CachedStatement<'_>> {
         // rusqlite recurses once for each further statement, before it refuses them.
         if sql.contains('\0') || sql.matches(';').count() > MAX_SEMICOLONS {
             return Err(rusqlite::Error::InvalidQuery);
         }
         let statement = budget.charge(|| self.connection.prepare_cached(sql))?;
-        // VACUUM never asks the authorizer.
-        let selects =
+        // The authorizer is not enough, since VACUUM never asks it.
+        let is_select =
             statement.readonly() && statement.is_explain() == 0 && statement.column_count() > 0;
-        if selects {
+        if is_select {
             Ok(statement)
         } else {
             Err(rusqlite::Error::InvalidQuery)
@@ -158,90 +139,54 @@ impl Reader {
         limits: &Limits,
         budget: &mut MemoryBudget,
     ) -> rusqlite::Result<Table> {
-        let longest_value = limits.bytes.clamp(1 << 20, 1 << 29) as i32;
+        let longest_value = limits.bytes.clamp(MIN_VALUE_CAP, MAX_VALUE_CAP) as i32;
         self.connection
             .set_limit(Limit::SQLITE_LIMIT_LENGTH, longest_value)?;
         let mut statement = self.prepare(sql, budget)?;
-        for slot in 1..=statement.parameter_count() {
-            let name = statement.parameter_name(slot).unwrap_or("?");
-            let (_, value) = (arguments
-                .iter()
-                .find(|(given, _)| name.strip_prefix(':') == Some(given)))
-            .ok_or_else(|| rusqlite::Error::InvalidParameterName(name.to_owned()))?;
-            statement.raw_bind_parameter(slot, value)?;
-        }
-        let mut collector = Collector::new(limits);
+        bind(&mut statement, arguments)?;
+
+        // The first step compiles a cached statement anew if the schema has changed. So the columns'
+        // types and names are read only after it.
+        let mut collector = RowCollector::new(limits);
         let mut rows = statement.raw_query();
-        let mut kinds = Vec::new();
+        let mut origins = Vec::new();
         while let Some(row) = budget.charge(|| rows.next())? {
-            if kinds.is_empty() {
-                kinds.extend(
-                    row.as_ref()
-                        .columns()
-                        .map(|column| column.decl_type().map_or(self.computed, Kind::of)),
-                );
+            if origins.is_empty() {
+                origins = self.column_origins(row.as_ref());
             }
-            let cells = kinds
-                .iter()
-                .enumerate()
-                .map(|(at, kind)| row.get_ref(at).map_or(Cell::Null, |value| kind.cell(value)));
+            let cells = origins.iter().enumerate().map(|(at, origin)| {
+                row.get_ref(at)
+                    .map_or(Cell::Null, |value| origin.cell(value))
+            });
             if !collector.push(cells) {
                 break;
             }
         }
         drop(rows);
-        // Only now: the first step compiles a cached statement anew if the schema has changed.
         Ok(collector.finish(column_names(&statement)))
     }
-}
 
-/// Gathers rows up to the row and byte caps. `truncated` is set only when a row was really turned away.
-pub struct Collector {
-    table: Table,
-    max_rows: usize,
-    bytes_left: usize,
-}
-
-impl Collector {
-    pub fn new(limits: &Limits) -> Self {
-        Self {
-            table: Table::default(),
-            max_rows: limits.rows,
-            bytes_left: limits.bytes,
-        }
+    fn column_origins(&self, statement: &Statement<'_>) -> Vec<ColumnOrigin> {
+        statement
+            .columns()
+            .map(|column| match column.decl_type() {
+                Some(declared_type) => ColumnOrigin::of_declared_type(declared_type),
+                None => self.expressions,
+            })
+            .collect()
     }
+}
 
-    /// Adds a row, or returns false if it does not fit.
-    pub fn push(&mut self, cells: impl IntoIterator<Item = Cell>) -> bool {
-        let fit = |cell: Cell| {
-            self.bytes_left = self.bytes_left.checked_sub(size(&cell))?;
-            Some(cell)
+fn bind(statement: &mut Statement<'_>, arguments: &[(String, Cell)]) -> rusqlite::Result<()> {
+    for number in 1..=statement.parameter_count() {
+        let parameter = statement.parameter_name(number).unwrap_or("?");
+        let wanted = parameter.strip_prefix(':');
+        let Some((_, value)) = arguments.iter().find(|(name, _)| wanted == Some(name)) else {
+            return Err(rusqlite::Error::InvalidParameterName(parameter.to_owned()));
         };
-        let has_room = !self.table.truncated && self.table.rows.len() < self.max_rows;
-        match has_room
-            .then(|| cells.into_iter().map(fit).collect())
-            .flatten()
-        {
-            Some(row) => self.table.rows.push(row),
-            None => self.table.truncated = true,
-        }
-        !self.table.truncated
+        statement.raw_bind_parameter(number, value)?;
     }
-
-    pub fn finish(self, columns: Vec<String>) -> Table {
-        Table {
-            columns,
-            ..self.table
-        }
-    }
-}
-
-fn size(cell: &Cell) -> usize {
-    match cell {
-        Cell::Null | Cell::Bool(_) => "false,".len(),
-        Cell::Number(number) => number.as_str().len() + ",".len(),
-        Cell::Text(text) => text.len() + "\"\",".len(),
-    }
+    Ok(())
 }
 
 fn authorize(context: AuthContext<'_>) -> Authorization {
@@ -271,13 +216,17 @@ fn column_names(statement: &Statement<'_>) -> Vec<String> {
 
 fn explain(error: rusqlite::Error, limits: &Limits) -> QueryError {
     use rusqlite::Error::{Empty, InvalidQuery, MultipleStatement, SqlInputError};
-    match (error.sqlite_error_code(), error) {
-        (Some(ErrorCode::OperationInterrupted), _) => QueryError::Time(limits.time),
-        (Some(ErrorCode::OutOfMemory), _) => QueryError::Memory,
-        (Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly), _)
-        | (_, Empty | InvalidQuery | MultipleStatement) => QueryError::Refused,
-        (_, SqlInputError { msg, .. }) => QueryError::Sql(msg),
-        (_, other) => QueryError::Sql(other.to_string()),
+    match error.sqlite_error_code() {
+        Some(ErrorCode::OperationInterrupted) => QueryError::Time(limits.time),
+        Some(ErrorCode::OutOfMemory) => QueryError::Memory,
+        Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
+            QueryError::Refused
+        }
+        _ => match error {
+            Empty | InvalidQuery | MultipleStatement => QueryError::Refused,
+            SqlInputError { msg, .. } => QueryError::Sql(msg),
+            other => QueryError::Sql(other.to_string()),
+        },
     }
 }
 
@@ -289,16 +238,16 @@ mod tests {
 
     const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
-    fn reader() -> Reader {
+    fn connection() -> ReadOnlyConnection {
         let table = r#"{"columns": ["id", "price", "id"], "truncated": false,
             "rows": [[9007199254740993123, 10.10, "007"], [2, 9.12345678901234567890123, null], [3]]}"#;
         let connection = crate::in_memory().unwrap();
         crate::load(&connection, "t", &serde_json::from_str(table).unwrap()).unwrap();
-        Reader::new(connection).unwrap()
+        ReadOnlyConnection::new(connection).unwrap()
     }
 
     fn rows(sql: &str) -> Result<Value, QueryError> {
-        reader()
+        connection()
             .select(sql, &[], &Limits::default())
             .map(|table| json!(table.rows))
     }
@@ -325,40 +274,6 @@ mod tests {
             rows("SELECT sum(value) FROM json_each('[1, 2]')"),
             Ok(json!([[3]]))
         );
-    }
-
-    #[test]
-    fn the_workbench_gets_every_digit_too() {
-        let table =
-            r#"{"columns": ["id"], "truncated": false, "rows": [[123456789012345678901234567]]}"#;
-        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
-        let table =
-            crate::Workbench::select(tables, "SELECT id FROM t", &Limits::default()).unwrap();
-        assert_eq!(
-            json!(table.rows).to_string(),
-            "[[123456789012345678901234567]]"
-        );
-    }
-
-    #[test]
-    fn the_workbench_tells_a_long_decimal_from_the_short_one_beside_it() {
-        let rows = "[[0.999999999999999999],[1],[1.000000000000000001]]";
-        let table = r#"{"columns": ["n"], "truncated": false,
-            "rows": [[1.000000000000000001], [1.0], [0.999999999999999999]]}"#;
-        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
-        let table =
-            crate::Workbench::select(tables, "SELECT n FROM t ORDER BY n", &Limits::default())
-                .unwrap();
-        assert_eq!(json!(table.rows).to_string(), rows);
-    }
-
-    #[test]
-    fn the_workbench_sums_a_window_exactly() {
-        let table = r#"{"columns": ["n"], "truncated": false, "rows": [[0.1], [0.2], [0.4]]}"#;
-        let tables = [("t", serde_json::from_str(table).unwrap())].into_iter();
-        let sql = "SELECT sum(n) OVER (ORDER BY n ROWS 1 PRECEDING) FROM t";
-        let table = crate::Workbench::select(tables, sql, &Limits::default()).unwrap();
-        assert_eq!(json!(table.rows).to_string(), "[[0.1],[0.3],[0.6]]");
     }
 
     #[test]
@@ -401,7 +316,7 @@ mod tests {
                 bytes,
                 ..Limits::default()
             };
-            let table = reader()
+            let table = connection()
                 .select("SELECT 'abc' FROM t", &[], &limits)
                 .unwrap();
             (table.rows.len(), table.truncated)
@@ -414,7 +329,7 @@ mod tests {
 
     #[test]
     fn a_runaway_query_stops_and_the_next_one_runs() {
-        let reader = reader();
+        let connection = connection();
         let brief = Limits {
             time: Duration::from_millis(20),
             ..Limits::default()
@@ -425,19 +340,17 @@ mod tests {
             ..Limits::default()
         };
 
-        let counted = reader.select(&format!("{ENDLESS} SELECT count(*) FROM n"), &[], &brief);
-        let sorted = reader.select(
+        let counted = connection.select(&format!("{ENDLESS} SELECT count(*) FROM n"), &[], &brief);
+        let sorted = connection.select(
             &format!("{ENDLESS} SELECT hex(zeroblob(999)) FROM n ORDER BY -i"),
             &[],
             &small,
         );
 
+        assert_eq!(counted, Err(QueryError::Time(brief.time)));
+        assert_eq!(sorted, Err(QueryError::Memory));
         assert_eq!(
-            (counted, sorted),
-            (Err(QueryError::Time(brief.time)), Err(QueryError::Memory))
-        );
-        assert_eq!(
-            reader
+            connection
                 .select("SELECT id FROM t", &[], &small)
                 .unwrap()
                 .rows
