@@ -2,7 +2,6 @@
 
 mod listed;
 
-use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags};
 use tabular::{Limits, ReadOnlyConnection, Table};
+use tokio::task::spawn_blocking;
 
 pub(crate) use self::listed::assumed_schema;
 use super::pool::Pool;
@@ -19,14 +19,8 @@ use crate::answer::{Age, Answer};
 use crate::live::Live;
 use crate::params::Arguments;
 
-/// Handing a query to another thread costs more than a keyed read does, so each is first tried in place
-/// within these limits.
-const QUICK_TIME: Duration = Duration::from_millis(1);
-const QUICK_MEMORY: usize = 256 << 10;
-const LOCK_POLL: Duration = Duration::from_millis(10);
-const LOCK_POLLS: i32 = 500;
-
-thread_local!(static MAY_BLOCK: Cell<bool> = const { Cell::new(false) });
+/// How long a query waits while another program holds the write lock.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) enum Origin {
@@ -80,18 +74,6 @@ impl Sqlite {
             .idle
             .lock()
             .retain(|session| session.version == version);
-        if let Some(session) = self.pool.take() {
-            let quick = Limits {
-                time: QUICK_TIME,
-                memory: QUICK_MEMORY.min(limits.memory),
-                ..*limits
-            };
-            let attempt = session.select(sql, arguments, &quick);
-            self.pool.give_back(session);
-            if let Ok(value) = attempt {
-                return Ok(Answer { value, age });
-            }
-        }
         let (sql, arguments, limits) = (sql.to_owned(), arguments.clone(), *limits);
         let value = self
             .in_session(version, move |session| {
@@ -112,10 +94,10 @@ impl Sqlite {
     pub async fn schema(&self) -> Result<Schema> {
         let (version, _) = self.version().await?;
         // Types that were inferred from data could change a tool's description from one start to the next.
-        blocking(move || {
+        spawn_blocking(move || {
             listed::read_schema(&version.connect()?, matches!(version, Version::File(..)))
         })
-        .await
+        .await?
     }
 
     async fn version(&self) -> Result<(Version, Option<Age>)> {
@@ -143,7 +125,7 @@ impl Sqlite {
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (turn, this) = (self.pool.turn().await?, Arc::clone(self));
-        blocking(move || {
+        spawn_blocking(move || {
             let session = match this
                 .pool
                 .take()
@@ -157,7 +139,7 @@ impl Sqlite {
             drop(turn);
             result
         })
-        .await
+        .await?
     }
 }
 
@@ -185,7 +167,7 @@ impl Session {
 impl Version {
     fn connect(&self) -> Result<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = match self {
+        let connection = match self {
             Self::File(path, _) => Connection::open_with_flags(path, flags)?,
             Self::Stored(parts) => {
                 let connection = tabular::in_memory()?;
@@ -198,7 +180,7 @@ impl Version {
                 connection
             }
         };
-        connection.busy_handler(Some(wait_for_writer))?;
+        connection.busy_timeout(LOCK_WAIT)?;
         Ok(connection)
     }
 }
@@ -213,24 +195,4 @@ impl PartialEq for Version {
             _ => false,
         }
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(|| {
-        MAY_BLOCK.set(true);
-        let result = work();
-        MAY_BLOCK.set(false);
-        result
-    })
-    .await?
-}
-
-fn wait_for_writer(polls: i32) -> bool {
-    let patient = MAY_BLOCK.get() && polls < LOCK_POLLS;
-    if patient {
-        std::thread::sleep(LOCK_POLL);
-    }
-    patient
 }
