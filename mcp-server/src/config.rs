@@ -10,8 +10,6 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::params::Params;
-use crate::source::api::Paging;
-use crate::tool::shape::Conversion;
 
 const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365);
 
@@ -111,6 +109,49 @@ pub(crate) enum Kind {
     Http,
     Sql,
     Documents,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(tag = "by", rename_all = "lowercase", deny_unknown_fields)]
+pub(crate) enum Paging {
+    /// `param` counts pages, from 1 or from its value in `query`.
+    Page {
+        param: String,
+        max_pages: Option<usize>,
+    },
+    /// `param` counts the rows so far.
+    Offset {
+        param: String,
+        max_pages: Option<usize>,
+    },
+    /// `param` is given the reply's field `next`.
+    Cursor {
+        param: String,
+        next: String,
+        max_pages: Option<usize>,
+    },
+    /// The next URL is in the reply's field `next`, or else in the `Link` header.
+    Link {
+        next: Option<String>,
+        max_pages: Option<usize>,
+    },
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Conversion {
+    /// The currency's decimal places.
+    MinorUnits(u8),
+    Epoch(EpochUnit),
+    /// The characters to keep.
+    Cut(usize),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EpochUnit {
+    Seconds,
+    Milliseconds,
 }
 
 /// A length of time, written as `30s`, `5m` or `2h`.

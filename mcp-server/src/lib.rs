@@ -3,10 +3,9 @@
 //! Paths and hosts come only from the [`Config`]. Arguments are bound or encoded, never spliced into SQL
 //! or a URL, and are never logged.
 
-mod answer;
-mod cache;
+mod age;
 mod config;
-mod documents;
+mod environment;
 mod fuzzy;
 mod init;
 mod live;
@@ -16,13 +15,15 @@ mod snapshot;
 mod source;
 mod tool;
 mod transport;
+mod unreachable;
 
 pub use config::Config;
-pub use documents::pdf::extract_pdf;
+pub use environment::Surroundings;
 pub use init::{Starter, starter};
-pub use server::{Server, Surroundings};
-pub use source::Unreachable;
+pub use server::Server;
+pub use source::documents::pdf::extract_pdf;
 pub use transport::{Listen, serve_http, serve_stdio};
+pub use unreachable::Unreachable;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use futures::future::{BoxFuture, FutureExt, try_join_all};
 use tokio::sync::watch;
 
-use crate::answer::{Age, Aged};
-use crate::source::Unreachable;
+use crate::age::{Age, Aged};
+use crate::unreachable::Unreachable;
 
 /// What loads within this time counts as small, and is there before the first call.
 const START_UP_WAIT: Duration = Duration::from_secs(2);

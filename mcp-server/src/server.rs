@@ -1,8 +1,6 @@
 //! The MCP face of the tools.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,23 +13,17 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use crate::config::Config;
+use crate::environment::Surroundings;
 use crate::live::Loading;
 use crate::tool::{Catalog, Tool};
-use crate::{Config, Unreachable};
+use crate::unreachable::Unreachable;
 
 const MAX_NAME_LENGTH: usize = 64;
 /// Each takes a connection, which then stays open.
 const CHECKS_AT_ONCE: usize = 8;
 /// A database's error can quote a value, which no limit on results has counted.
 const MAX_ERROR_BYTES: usize = 2_000;
-
-/// What the server needs to know beyond its configuration.
-pub struct Surroundings {
-    /// What the configuration's paths are relative to.
-    pub folder: PathBuf,
-    /// A program, with its arguments, that calls [`extract_pdf`](crate::extract_pdf).
-    pub pdf_command: Vec<OsString>,
-}
 
 #[derive(Clone)]
 pub struct Server {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::{Limits, QueryError};
 
-use crate::answer::{Age, Aged, Answer};
+use crate::age::{Age, Aged, Answer};
 use crate::config::{
     Period, {self},
 };

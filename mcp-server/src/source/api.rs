@@ -8,13 +8,12 @@ use regex::Regex;
 use reqwest::header::{HeaderMap, LINK};
 use reqwest::{Client, StatusCode};
 use secrecy::SecretString;
-use serde::Deserialize;
 use serde_json::Value;
 use tabular::{Cell, Limits, RowCollector, Table};
 use url::Url;
 
 use super::web;
-use crate::config::Get;
+use crate::config::{Get, Paging};
 use crate::params::{Arguments, without_nulls};
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
@@ -27,32 +26,6 @@ static PLACEHOLDER: LazyLock<Regex> =
 pub(crate) struct Api {
     base: Url,
     client: Client,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(tag = "by", rename_all = "lowercase", deny_unknown_fields)]
-pub(crate) enum Paging {
-    /// `param` counts pages, from 1 or from its value in `query`.
-    Page {
-        param: String,
-        max_pages: Option<usize>,
-    },
-    /// `param` counts the rows so far.
-    Offset {
-        param: String,
-        max_pages: Option<usize>,
-    },
-    /// `param` is given the reply's field `next`.
-    Cursor {
-        param: String,
-        next: String,
-        max_pages: Option<usize>,
-    },
-    /// The next URL is in the reply's field `next`, or else in the `Link` header.
-    Link {
-        next: Option<String>,
-        max_pages: Option<usize>,
-    },
 }
 
 pub(crate) struct Request {

@@ -1,6 +1,7 @@
 //! Where data lives, and the read-only way into each place.
 
 pub(crate) mod api;
+pub(crate) mod documents;
 pub(crate) mod lexer;
 mod pool;
 pub(crate) mod postgres;
@@ -18,31 +19,14 @@ use secrecy::ExposeSecret;
 use tabular::Limits;
 
 use self::api::Api;
+use self::documents::{Library, Shelves};
 use self::postgres::Postgres;
 use self::sqlite::{Origin, Sqlite};
-use crate::answer::Answer;
-use crate::documents::{Library, Shelves};
+use crate::age::Answer;
+use crate::config;
+use crate::environment::Surroundings;
 use crate::live::{Live, Loading};
 use crate::params::Arguments;
-use crate::{Surroundings, config};
-
-/// A source that is down, as opposed to one that is configured wrongly.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unreachable(pub(crate) String);
-
-impl Unreachable {
-    /// Lets start-up go on without a source that may come back.
-    pub(crate) fn tolerate(result: Result<()>) -> Result<()> {
-        result.or_else(|error| {
-            if error.is::<Self>() {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
-    }
-}
 
 pub(crate) enum Source {
     Database(Database),

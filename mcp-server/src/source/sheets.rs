@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tabular::csv::Options;
 
 use super::stored::Stored;
-use crate::answer::Aged;
+use crate::age::Aged;
 use crate::live::Loader;
 
 const MAX_FILE_MIB: u64 = 256;

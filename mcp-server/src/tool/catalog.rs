@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::quote;
 
+use crate::config::{self, Config};
+use crate::environment::Surroundings;
 use crate::live::Loading;
 use crate::snapshot::Snapshot;
 use crate::source::sqlite::Origin;
 use crate::source::{Database, Source, lexer};
-use crate::{Config, Surroundings, config};
 
 /// SQLite's limit on attached databases.
 const MAX_SNAPSHOTS_PER_TOOL: usize = 10;

@@ -1,9 +1,10 @@
 //! The tools, and the one path that every call takes: check, cache, run, shape, cap.
 
+mod cache;
 mod catalog;
 mod query;
 mod search;
-pub(crate) mod shape;
+mod shape;
 mod sql;
 
 use std::sync::Arc;
@@ -14,21 +15,21 @@ use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value};
 use tabular::{Limits, QueryError, RowCollector, Table};
 
+use self::cache::Cache;
 pub(crate) use self::catalog::Catalog;
 use self::query::Query;
 use self::search::Searchable;
 use self::shape::Shape;
 use self::sql::Sql;
-use crate::answer::Answer;
-use crate::cache::Cache;
+use crate::age::Answer;
 use crate::config::{
     Kind, {self},
 };
-use crate::documents::{Library, Verb};
 use crate::live::{Live, Loading};
 use crate::params::{Arguments, Params};
 use crate::source::Source;
 use crate::source::api::Request;
+use crate::source::documents::{Library, Verb};
 
 /// How long past its limit a source has to report the time-out itself.
 const GRACE: Duration = Duration::from_millis(500);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use tabular::Limits;
 
 use super::Catalog;
-use crate::answer::Answer;
+use crate::age::Answer;
 use crate::config;
 use crate::params::Arguments;
 use crate::source::{Database, lexer};

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use tabular::{Cell, Table};
 
-use crate::answer::{Aged, Answer};
+use crate::age::{Aged, Answer};
 use crate::config;
 use crate::fuzzy::Index;
 use crate::live::{Live, Loader, Loading};

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use bigdecimal::{BigDecimal, ToPrimitive};
 use jiff::Timestamp;
-use serde::Deserialize;
 use tabular::{Cell, Limits, ReadOnlyConnection, Table};
+
+use crate::config::{Conversion, EpochUnit};
 
 /// How much may be read for a result that `cut` will shorten.
 const BYTES_BEFORE_CUT: usize = 64 << 20;
@@ -17,23 +18,6 @@ pub(super) struct Shape {
     /// New columns, as SQLite expressions over the others.
     pub derive: BTreeMap<String, String>,
     pub convert: BTreeMap<String, Conversion>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Conversion {
-    /// The currency's decimal places.
-    MinorUnits(u8),
-    Epoch(EpochUnit),
-    /// The characters to keep.
-    Cut(usize),
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum EpochUnit {
-    Seconds,
-    Milliseconds,
 }
 
 impl Shape {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tabular::Limits;
 
-use crate::answer::Answer;
+use crate::age::Answer;
 use crate::params::{Arguments, Param, Params};
 use crate::source::Database;
 use crate::source::sqlite::{Sqlite, assumed_schema};

@@ -20,7 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use crate::Server;
+use crate::server::Server;
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 

@@ -5,7 +5,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Server;
+use crate::server::Server;
 
 type Streams = (
     Box<dyn AsyncRead + Send + Unpin>,

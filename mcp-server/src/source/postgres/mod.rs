@@ -15,13 +15,13 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, Row, SqlSafeStr, Statement};
 use tabular::{Cell, Limits, QueryError, RowCollector, Table};
 
-use super::Unreachable;
 use super::lexer::{
     Token, {self},
 };
 use super::pool::Pool;
 use super::schema::Schema;
 use crate::params::{Arguments, Type, without_nulls};
+use crate::unreachable::Unreachable;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 const QUERY_CANCELED: &str = "57014";

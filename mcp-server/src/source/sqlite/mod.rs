@@ -15,7 +15,7 @@ pub(crate) use self::listed::assumed_schema;
 use super::pool::Pool;
 use super::schema::Schema;
 use super::stored::Stored;
-use crate::answer::{Age, Answer};
+use crate::age::{Age, Answer};
 use crate::live::Live;
 use crate::params::Arguments;
 

@@ -12,7 +12,7 @@ use regex::RegexBuilder;
 use tabular::{Cell, Limits, QueryError, Table};
 
 pub(crate) use self::load::Shelves;
-use crate::answer::Answer;
+use crate::age::Answer;
 use crate::live::Live;
 use crate::params::{Arguments, Param, Params};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tabular::Cell;
 
-use crate::answer::{Age, Answer};
+use crate::age::{Age, Answer};
 use crate::params::Arguments;
 
 const MAX_BYTES: u64 = 64 << 20;

@@ -16,10 +16,11 @@ use tokio::runtime::Handle;
 use url::Url;
 
 use super::{Library, pdf};
-use crate::Surroundings;
-use crate::answer::Aged;
+use crate::age::Aged;
+use crate::environment::Surroundings;
 use crate::live::Loader;
-use crate::source::{Unreachable, web};
+use crate::source::web;
+use crate::unreachable::Unreachable;
 
 pub(super) const MAX_FILE_BYTES: usize = 32 << 20;
 const MAX_BUNDLE_BYTES: u64 = 256 << 20;
