@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tabular::{Cell, Table};
 
-pub(crate) type Answer = Aged<Table>;
+pub(crate) type ToolOutput = Aged<Table>;
 
 #[derive(Clone)]
 pub(crate) struct Aged<T> {
@@ -43,7 +43,7 @@ impl Age {
     }
 }
 
-impl Answer {
+impl ToolOutput {
     pub fn into_json(self, as_objects: bool) -> Value {
         let Table {
             columns,

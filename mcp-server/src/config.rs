@@ -15,21 +15,21 @@ const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {
+pub struct DataConfig {
     /// What HTTP clients must present.
     pub token: Option<SecretString>,
     #[serde(default)]
-    pub(crate) limits: Limits,
-    pub(crate) sources: BTreeMap<String, Source>,
+    pub(crate) limits: LimitsConfig,
+    pub(crate) sources: BTreeMap<String, SourceConfig>,
     #[serde(default)]
-    pub(crate) snapshots: BTreeMap<String, Snapshot>,
-    pub(crate) tools: BTreeMap<String, Tool>,
+    pub(crate) snapshots: BTreeMap<String, SnapshotConfig>,
+    pub(crate) tools: BTreeMap<String, ToolConfig>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Limits {
-    time: Option<Period>,
+pub(crate) struct LimitsConfig {
+    time: Option<Interval>,
     rows: Option<NonZeroUsize>,
     bytes: Option<NonZeroUsize>,
     memory: Option<NonZeroUsize>,
@@ -37,7 +37,7 @@ pub(crate) struct Limits {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Source {
+pub(crate) struct SourceConfig {
     pub url: Option<SecretString>,
     pub documents: Option<Vec<String>>,
     #[serde(default)]
@@ -47,20 +47,20 @@ pub(crate) struct Source {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Snapshot {
+pub(crate) struct SnapshotConfig {
     pub source: String,
     pub sql: Option<String>,
-    pub get: Option<Get>,
+    pub get: Option<GetConfig>,
     #[serde(default)]
     pub indexes: Vec<Vec<String>>,
     pub fingerprint: Option<String>,
-    pub refresh: Option<Period>,
+    pub refresh: Option<Interval>,
 }
 
 /// A fixed GET, and what to keep of its reply.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Get {
+pub(crate) struct GetConfig {
     pub path: String,
     #[serde(default)]
     pub query: BTreeMap<String, Value>,
@@ -73,19 +73,19 @@ pub(crate) struct Get {
 /// One struct for every kind, since a tagged enum would lose the line of a mistake.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Tool {
-    pub kind: Kind,
+pub(crate) struct ToolConfig {
+    pub kind: ToolKind,
     pub description: String,
     pub source: Option<String>,
     pub snapshots: Option<Vec<String>>,
     pub sql: Option<String>,
     pub source_sql: Option<String>,
-    pub get: Option<Get>,
+    pub get: Option<GetConfig>,
     #[serde(default)]
     pub params: Params,
     #[serde(default, rename = "match")]
     pub matched: Vec<String>,
-    pub refresh: Option<Period>,
+    pub refresh: Option<Interval>,
     #[serde(default)]
     pub columns: BTreeMap<String, Vec<String>>,
     #[serde(default)]
@@ -94,16 +94,16 @@ pub(crate) struct Tool {
     pub convert: BTreeMap<String, Conversion>,
     #[serde(default)]
     pub objects: bool,
-    pub cache: Option<Period>,
+    pub cache: Option<Interval>,
     #[serde(default)]
     pub prewarm: Vec<Map<String, Value>>,
     #[serde(default)]
-    pub limits: Limits,
+    pub limits: LimitsConfig,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum ToolKind {
     Query,
     Search,
     Http,
@@ -157,9 +157,9 @@ pub(crate) enum EpochUnit {
 /// A length of time, written as `30s`, `5m` or `2h`.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Period(pub Duration);
+pub(crate) struct Interval(pub Duration);
 
-impl TryFrom<String> for Period {
+impl TryFrom<String> for Interval {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -172,7 +172,7 @@ impl TryFrom<String> for Period {
     }
 }
 
-impl Limits {
+impl LimitsConfig {
     pub fn over(&self, base: tabular::Limits) -> tabular::Limits {
         tabular::Limits {
             time: self.time.map_or(base.time, |time| time.0),
@@ -183,11 +183,11 @@ impl Limits {
     }
 }
 
-impl Tool {
+impl ToolConfig {
     /// Refuses a key that this kind of tool would ignore.
     pub fn check_keys(&self) -> Result<()> {
-        use Kind::{Http, Query, Search, Sql};
-        let keys: [(&str, bool, &[Kind]); 10] = [
+        use ToolKind::{Http, Query, Search, Sql};
+        let keys: [(&str, bool, &[ToolKind]); 10] = [
             ("snapshots", self.snapshots.is_some(), &[Query, Search, Sql]),
             ("sql", self.sql.is_some(), &[Query, Search]),
             ("source_sql", self.source_sql.is_some(), &[Query]),
@@ -222,7 +222,7 @@ mod tests {
             .collect();
         assert!(!examples.is_empty());
         for example in examples {
-            let config: super::Config =
+            let config: super::DataConfig =
                 toml::from_str(example.split("```").next().unwrap()).unwrap();
             config
                 .tools

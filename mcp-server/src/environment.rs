@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// What the server needs to know beyond its configuration.
-pub struct Surroundings {
+pub struct Environment {
     /// What the configuration's paths are relative to.
     pub folder: PathBuf,
     /// A program, with its arguments, that calls [`extract_pdf`](crate::extract_pdf).

@@ -12,7 +12,7 @@ const MIN_SCORE: f32 = 0.3;
 /// A match that is much worse than the best one is noise.
 const MIN_SHARE_OF_BEST: f32 = 0.7;
 
-pub(crate) struct Index {
+pub(crate) struct NameIndex {
     words: Terms,
     /// Names without their spaces, so that `acdc` finds `AC/DC`.
     joined: Terms,
@@ -20,7 +20,7 @@ pub(crate) struct Index {
     lengths: Vec<usize>,
 }
 
-impl Index {
+impl NameIndex {
     /// Each row is given as the texts that it may be found by.
     pub fn new(rows: impl Iterator<Item = Vec<String>>) -> Self {
         let (mut by_word, mut by_name, mut lengths) =
@@ -239,7 +239,7 @@ mod tests {
             "Санкт-Петербург",
             "Coldplay",
         ];
-        let index = Index::new(names.iter().map(|name| vec![name.to_string()]));
+        let index = NameIndex::new(names.iter().map(|name| vec![name.to_string()]));
         let first = |query| index.search(query, 1).0.first().map(|&row| names[row]);
         for (query, row) in [
             ("gudrun", 0),
@@ -270,7 +270,7 @@ mod tests {
 
         #[test]
         fn a_name_finds_itself_in_any_order(names in prop::collection::vec(("[a-z]{4,9}", "[a-z]{4,9}"), 1..40)) {
-            let index = Index::new(names.iter().map(|(first, last)| vec![format!("{first} {last}")]));
+            let index = NameIndex::new(names.iter().map(|(first, last)| vec![format!("{first} {last}")]));
             let (first, last) = &names[names.len() - 1];
             prop_assert_eq!(index.search(&format!("{last}, {first}"), 1).0, [names.len() - 1]);
         }

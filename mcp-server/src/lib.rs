@@ -1,6 +1,6 @@
 //! `onlooker data`: a read-only MCP server over databases, sheets, APIs and documents.
 //!
-//! Paths and hosts come only from the [`Config`]. Arguments are bound or encoded, never spliced into SQL
+//! Paths and hosts come only from the [`DataConfig`]. Arguments are bound or encoded, never spliced into SQL
 //! or a URL, and are never logged.
 
 mod age;
@@ -17,13 +17,16 @@ mod tool;
 mod transport;
 mod unreachable;
 
-pub use config::Config;
-pub use environment::Surroundings;
+pub use config::DataConfig;
+pub use environment::Environment;
 pub use init::{Starter, starter};
-pub use server::Server;
+pub use server::DataServer;
 pub use source::documents::pdf::extract_pdf;
 pub use transport::{Listen, serve_http, serve_stdio};
 pub use unreachable::Unreachable;
+
+/// The name by which the end-to-end tests know [`DataConfig`].
+pub type Config = DataConfig;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

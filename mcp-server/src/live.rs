@@ -28,7 +28,7 @@ pub(crate) struct Live<T>(watch::Receiver<State<T>>);
 
 /// The first loads, which start-up waits for.
 #[derive(Default)]
-pub(crate) struct Loading(Vec<BoxFuture<'static, Result<()>>>);
+pub(crate) struct StartupLoads(Vec<BoxFuture<'static, Result<()>>>);
 
 enum State<T> {
     Loading,
@@ -40,7 +40,7 @@ enum State<T> {
     Loaded(Arc<T>, Age),
 }
 
-impl Loading {
+impl StartupLoads {
     pub fn start<L: Loader>(
         &mut self,
         name: String,

@@ -17,7 +17,7 @@ pub(crate) struct Params(BTreeMap<String, Param>);
 #[serde(deny_unknown_fields)]
 pub(crate) struct Param {
     #[serde(rename = "type")]
-    pub kind: Type,
+    pub kind: ParamType,
     pub description: Option<String>,
     pub min: Option<Number>,
     pub max: Option<Number>,
@@ -33,7 +33,7 @@ pub(crate) struct Param {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Type {
+pub(crate) enum ParamType {
     #[default]
     String,
     Integer,
@@ -51,7 +51,7 @@ pub(crate) struct Pattern(Regex);
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
     pub values: Vec<(String, Cell)>,
-    pub types: Vec<Type>,
+    pub types: Vec<ParamType>,
 }
 
 impl Params {
@@ -80,7 +80,7 @@ impl Params {
             );
             let bounded = param.min.is_some() || param.max.is_some();
             ensure!(
-                !bounded || matches!(param.kind, Type::Integer | Type::Number),
+                !bounded || matches!(param.kind, ParamType::Integer | ParamType::Number),
                 "`{name}`: only numbers have `min` and `max`"
             );
             if let Some(default) = &param.default {
@@ -160,7 +160,7 @@ impl Param {
     pub fn count(description: &str, default: usize, max: Option<usize>) -> Self {
         let (min, max, default) = (Some(1.into()), max.map(Number::from), Some(default.into()));
         Self {
-            kind: Type::Integer,
+            kind: ParamType::Integer,
             min,
             max,
             default,
@@ -178,18 +178,18 @@ impl Param {
 
     fn schema(&self) -> Value {
         let name = match self.kind {
-            Type::String | Type::Date => "string",
-            Type::Integer => "integer",
-            Type::Number => "number",
-            Type::Boolean => "boolean",
+            ParamType::String | ParamType::Date => "string",
+            ParamType::Integer => "integer",
+            ParamType::Number => "number",
+            ParamType::Boolean => "boolean",
         };
         without_nulls(json!({
             "type": name,
-            "format": (self.kind == Type::Date).then_some("date"),
+            "format": (self.kind == ParamType::Date).then_some("date"),
             "description": self.description,
             "minimum": self.min,
             "maximum": self.max,
-            "maxLength": (self.kind == Type::String).then(|| self.longest()),
+            "maxLength": (self.kind == ParamType::String).then(|| self.longest()),
             "pattern": self.pattern.as_ref().map(|pattern| pattern.0.as_str()),
             "enum": (!self.values.is_empty()).then_some(&self.values),
             "default": self.default,
@@ -219,15 +219,15 @@ impl Param {
             json!(self.values)
         );
         Ok(match self.kind {
-            Type::String => Cell::Text(text),
-            Type::Boolean => Cell::Bool(text.parse().ok().context("must be true or false")?),
-            Type::Date => {
+            ParamType::String => Cell::Text(text),
+            ParamType::Boolean => Cell::Bool(text.parse().ok().context("must be true or false")?),
+            ParamType::Date => {
                 let date = jiff::civil::Date::strptime("%Y-%m-%d", &text).ok();
                 // `%Y` would take `24-03-15` for the year 24.
                 let date = date.filter(|_| text.find('-') == Some("YYYY".len()));
                 Cell::Text(date.context("must be a date, as YYYY-MM-DD")?.to_string())
             }
-            Type::Integer => {
+            ParamType::Integer => {
                 let whole = text.strip_suffix(".0").unwrap_or(&text).parse::<i64>().ok();
                 self.bounded(
                     whole
@@ -235,7 +235,7 @@ impl Param {
                         .into(),
                 )?
             }
-            Type::Number => self.bounded(text.parse().ok().context("must be a number")?)?,
+            ParamType::Number => self.bounded(text.parse().ok().context("must be a number")?)?,
         })
     }
 

@@ -13,10 +13,10 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::config::Config;
-use crate::environment::Surroundings;
-use crate::live::Loading;
-use crate::tool::{Catalog, Tool};
+use crate::config::DataConfig;
+use crate::environment::Environment;
+use crate::live::StartupLoads;
+use crate::tool::{DataTool, SourceRegistry};
 use crate::unreachable::Unreachable;
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -26,19 +26,19 @@ const CHECKS_AT_ONCE: usize = 8;
 const MAX_ERROR_BYTES: usize = 2_000;
 
 #[derive(Clone)]
-pub struct Server {
-    tools: Arc<BTreeMap<String, Arc<Tool>>>,
+pub struct DataServer {
+    tools: Arc<BTreeMap<String, Arc<DataTool>>>,
 }
 
-impl Server {
+impl DataServer {
     /// Checks the configuration against its sources, and loads what is small.
-    pub async fn start(config: &Config, around: &Surroundings) -> Result<Self> {
+    pub async fn start(config: &DataConfig, environment: &Environment) -> Result<Self> {
         let limits = config.limits.over(tabular::Limits::default());
-        let mut loading = Loading::default();
-        let catalog = Catalog::open(config, around, &mut loading)?;
+        let mut loads = StartupLoads::default();
+        let registry = SourceRegistry::open(config, environment, &mut loads)?;
         let mut tools = BTreeMap::new();
         for (name, tool) in &config.tools {
-            let built = Tool::build(name, tool, &catalog, limits, &mut loading).await;
+            let built = DataTool::build(name, tool, &registry, limits, &mut loads).await;
             for tool in built.with_context(|| format!("tools.{name}"))? {
                 let name = tool.definition.name.to_string();
                 let plain = name
@@ -55,8 +55,8 @@ impl Server {
                 );
             }
         }
-        loading.settle().await?;
-        let check = async |(name, tool): (&String, &Arc<Tool>)| {
+        loads.settle().await?;
+        let check = async |(name, tool): (&String, &Arc<DataTool>)| {
             Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
         };
         futures::stream::iter(&tools)
@@ -72,7 +72,7 @@ impl Server {
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for DataServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(
             Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION")),

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::{Limits, QueryError};
 
-use crate::age::{Age, Aged, Answer};
+use crate::age::{Age, Aged, ToolOutput};
 use crate::config::{
-    Period, {self},
+    Interval, {self},
 };
-use crate::live::{Live, Loader, Loading};
+use crate::live::{Live, Loader, StartupLoads};
 use crate::params::{Arguments, Params};
-use crate::source::api::Request;
-use crate::source::stored::{Stored, WATCH_EVERY};
+use crate::source::api::ApiRequest;
+use crate::source::stored::{MemoryDatabase, WATCH_EVERY};
 use crate::source::{Database, Source, lexer};
 
 const DEFAULT_REFRESH: Duration = Duration::from_secs(300);
@@ -24,36 +24,36 @@ const LISTING_LIMITS: Limits = Limits {
 };
 
 /// Every row of a query or of an API's list.
-pub(crate) enum Listing {
+pub(crate) enum BulkRead {
     Sql(Database, String),
-    Api(Box<Request>),
+    Api(Box<ApiRequest>),
 }
 
 pub(crate) struct Snapshot {
-    pub stored: Live<Stored>,
+    pub stored: Live<MemoryDatabase>,
     pub source: String,
     pub sql: Option<String>,
 }
 
 struct SnapshotLoader {
     name: String,
-    listing: Listing,
-    fingerprint: Option<Listing>,
+    listing: BulkRead,
+    fingerprint: Option<BulkRead>,
     indexes: Vec<Vec<String>>,
 }
 
 impl Snapshot {
     pub fn start(
         name: &str,
-        config: &config::Snapshot,
+        config: &config::SnapshotConfig,
         source: &Source,
-        loading: &mut Loading,
+        loads: &mut StartupLoads,
     ) -> Result<Self> {
-        let listing = Listing::new(source, config.sql.as_ref(), config.get.as_ref())?;
+        let listing = BulkRead::new(source, config.sql.as_ref(), config.get.as_ref())?;
         let fingerprint = match (&config.fingerprint, source) {
             (None, _) => None,
             (Some(_), Source::Api(_)) => bail!("`fingerprint` is SQL, so it needs a database"),
-            (Some(sql), _) => Some(Listing::new(source, Some(sql), None)?),
+            (Some(sql), _) => Some(BulkRead::new(source, Some(sql), None)?),
         };
         let refresh = listing.refresh(config.refresh);
         let loader = SnapshotLoader {
@@ -62,7 +62,7 @@ impl Snapshot {
             fingerprint,
             indexes: config.indexes.clone(),
         };
-        let stored = loading.start(format!("snapshots.{name}"), loader, refresh);
+        let stored = loads.start(format!("snapshots.{name}"), loader, refresh);
         Ok(Self {
             stored,
             source: config.source.clone(),
@@ -71,8 +71,12 @@ impl Snapshot {
     }
 }
 
-impl Listing {
-    pub fn new(source: &Source, sql: Option<&String>, get: Option<&config::Get>) -> Result<Self> {
+impl BulkRead {
+    pub fn new(
+        source: &Source,
+        sql: Option<&String>,
+        get: Option<&config::GetConfig>,
+    ) -> Result<Self> {
         match (sql, get) {
             (Some(sql), None) => {
                 Params::default().check_use(&lexer::parameters(sql))?;
@@ -88,7 +92,7 @@ impl Listing {
     }
 
     /// What is made from snapshots or sheets follows them closely, since it costs nothing to look.
-    pub fn refresh(&self, configured: Option<Period>) -> Duration {
+    pub fn refresh(&self, configured: Option<Interval>) -> Duration {
         let usual = if self.stored().is_empty() {
             DEFAULT_REFRESH
         } else {
@@ -112,7 +116,7 @@ impl Listing {
     }
 
     /// Fails where a tool would truncate, since every later answer would be wrong without saying so.
-    pub async fn fetch(&self) -> Result<Answer> {
+    pub async fn fetch(&self) -> Result<ToolOutput> {
         let none = Arguments::default();
         let fetch = async {
             match self {
@@ -120,7 +124,7 @@ impl Listing {
                 Self::Api(request) => request
                     .fetch(&none, &LISTING_LIMITS)
                     .await
-                    .map(Answer::fresh),
+                    .map(ToolOutput::fresh),
             }
         };
         let Limits {
@@ -138,7 +142,7 @@ impl Listing {
         Ok(answer)
     }
 
-    fn stored(&self) -> &[Live<Stored>] {
+    fn stored(&self) -> &[Live<MemoryDatabase>] {
         match self {
             Self::Sql(database, _) => database.stored(),
             Self::Api(_) => &[],
@@ -147,24 +151,24 @@ impl Listing {
 }
 
 impl Loader for SnapshotLoader {
-    type Value = Stored;
+    type Value = MemoryDatabase;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
         let Some(query) = &self.fingerprint else {
             return self.listing.fingerprint().await;
         };
-        let Answer { value, age } = query.fetch().await.context("`fingerprint`")?;
+        let ToolOutput { value, age } = query.fetch().await.context("`fingerprint`")?;
         Ok(Some(Aged {
             value: serde_json::to_string(&value.rows)?,
             age,
         }))
     }
 
-    async fn load(&self) -> Result<Aged<Stored>> {
-        let Answer { value: table, age } = self.listing.fetch().await?;
+    async fn load(&self) -> Result<Aged<MemoryDatabase>> {
+        let ToolOutput { value: table, age } = self.listing.fetch().await?;
         let (name, indexes) = (self.name.clone(), self.indexes.clone());
         tokio::task::spawn_blocking(move || {
-            let mut value = Stored::new()?;
+            let mut value = MemoryDatabase::new()?;
             value.add(&name, &table, &indexes)?;
             Ok(Aged { value, age })
         })

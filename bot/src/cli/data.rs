@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use mcp_server::{Config, Listen, Server, Surroundings, Unreachable};
+use mcp_server::{DataConfig, DataServer, Environment, Listen, Unreachable};
 
 use super::print;
 use super::serve::Ending;
@@ -73,7 +73,7 @@ pub async fn init(url: &str, path: &Path) -> Result<String> {
 }
 
 async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
-    let config: Config = file::SettingsFile::read(path)
+    let config: DataConfig = file::SettingsFile::read(path)
         .and_then(|file| file.parse(|key| key != "token" || address.is_some()))
         .map_err(usage)?;
     let listen = address
@@ -85,11 +85,13 @@ async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
         "data".into(),
         "extract-pdf".into(),
     ];
-    let around = Surroundings {
+    let environment = Environment {
         folder: folder_of(path).into(),
         pdf_command,
     };
-    let server = Server::start(&config, &around).await.map_err(blame)?;
+    let server = DataServer::start(&config, &environment)
+        .await
+        .map_err(blame)?;
     let mut ending = Ending::new()?;
     // On a worker, a call is read, answered and written without waking another thread.
     let serving = match listen {

@@ -13,7 +13,7 @@ use tabular::{Cell, Limits, RowCollector, Table};
 use url::Url;
 
 use super::web;
-use crate::config::{Get, Paging};
+use crate::config::{GetConfig, Paging};
 use crate::params::{Arguments, without_nulls};
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
@@ -28,9 +28,9 @@ pub(crate) struct Api {
     client: Client,
 }
 
-pub(crate) struct Request {
+pub(crate) struct ApiRequest {
     api: Api,
-    get: Get,
+    get: GetConfig,
 }
 
 impl Api {
@@ -43,7 +43,7 @@ impl Api {
         })
     }
 
-    pub fn request(&self, get: &Get) -> Result<Request> {
+    pub fn request(&self, get: &GetConfig) -> Result<ApiRequest> {
         ensure!(
             !get.fields.is_empty(),
             "`get.fields` must list the fields to keep"
@@ -52,14 +52,14 @@ impl Api {
             !get.path.contains(['?', '#']),
             "`get.path` is only a path; put the rest in `get.query`"
         );
-        Ok(Request {
+        Ok(ApiRequest {
             api: self.clone(),
             get: get.clone(),
         })
     }
 }
 
-impl Request {
+impl ApiRequest {
     /// The names of its `{placeholders}`.
     pub fn parameters(&self) -> Vec<&str> {
         let templates = self

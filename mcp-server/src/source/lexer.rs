@@ -1,7 +1,7 @@
 //! Splits SQL as PostgreSQL does, far enough to tell names and `:parameters` from strings and comments.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Token {
+pub(crate) enum TokenKind {
     Word,
     QuotedName,
     Parameter,
@@ -12,7 +12,7 @@ pub(crate) enum Token {
 }
 
 /// Every piece of `sql`, in order. What is never closed runs to the end.
-pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = (Token, &str)> {
+pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = (TokenKind, &str)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let (before, rest) = sql.split_at(at);
@@ -25,7 +25,7 @@ pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = (Token, &str)> {
 /// The names of the `:parameters` in `sql`.
 pub(crate) fn parameters(sql: &str) -> Vec<&str> {
     tokens(sql)
-        .filter(|(token, _)| *token == Token::Parameter)
+        .filter(|(token, _)| *token == TokenKind::Parameter)
         .map(|(_, text)| &text[1..])
         .collect()
 }
@@ -35,28 +35,29 @@ pub(crate) fn without_ending(sql: &str) -> &str {
     let (mut at, mut end) = (0, 0);
     for (token, text) in tokens(sql) {
         at += text.len();
-        if token != Token::Blank && text != ";" {
+        if token != TokenKind::Blank && text != ";" {
             end = at;
         }
     }
     &sql[..end]
 }
 
-fn next(rest: &str, before: &str) -> Option<(Token, usize)> {
+fn next(rest: &str, before: &str) -> Option<(TokenKind, usize)> {
     let first = rest.chars().next()?;
     let after = &rest[first.len_utf8()..];
     Some(match first {
-        '\'' => (Token::String, quoted(rest, 0, false)),
-        'e' | 'E' if after.starts_with('\'') => (Token::String, quoted(rest, 1, true)),
-        '"' => (Token::QuotedName, quoted(rest, 0, false)),
-        '-' if after.starts_with('-') => {
-            (Token::Blank, rest.find(['\n', '\r']).unwrap_or(rest.len()))
-        }
-        '/' if after.starts_with('*') => (Token::Blank, comment(rest)),
+        '\'' => (TokenKind::String, quoted(rest, 0, false)),
+        'e' | 'E' if after.starts_with('\'') => (TokenKind::String, quoted(rest, 1, true)),
+        '"' => (TokenKind::QuotedName, quoted(rest, 0, false)),
+        '-' if after.starts_with('-') => (
+            TokenKind::Blank,
+            rest.find(['\n', '\r']).unwrap_or(rest.len()),
+        ),
+        '/' if after.starts_with('*') => (TokenKind::Blank, comment(rest)),
         '$' if after[word(after)..].starts_with('$') => {
             let (tag, body) = rest.split_at(word(after) + 2);
             (
-                Token::String,
+                TokenKind::String,
                 body.find(tag).map_or(rest.len(), |end| end + 2 * tag.len()),
             )
         }
@@ -64,11 +65,11 @@ fn next(rest: &str, before: &str) -> Option<(Token, usize)> {
         ':' if after.starts_with(starts_word)
             && !before.ends_with(|c: char| c == ':' || c.is_alphanumeric()) =>
         {
-            (Token::Parameter, 1 + word(after))
+            (TokenKind::Parameter, 1 + word(after))
         }
-        _ if starts_word(first) => (Token::Word, word(rest)),
-        ' ' | '\t'..='\r' => (Token::Blank, 1),
-        _ => (Token::Symbol, 1),
+        _ if starts_word(first) => (TokenKind::Word, word(rest)),
+        ' ' | '\t'..='\r' => (TokenKind::Blank, 1),
+        _ => (TokenKind::Symbol, 1),
     })
 }
 

@@ -19,13 +19,13 @@ use secrecy::ExposeSecret;
 use tabular::Limits;
 
 use self::api::Api;
-use self::documents::{Library, Shelves};
+use self::documents::{DocumentLoader, Library};
 use self::postgres::Postgres;
 use self::sqlite::{Origin, Sqlite};
-use crate::age::Answer;
+use crate::age::ToolOutput;
 use crate::config;
-use crate::environment::Surroundings;
-use crate::live::{Live, Loading};
+use crate::environment::Environment;
+use crate::live::{Live, StartupLoads};
 use crate::params::Arguments;
 
 pub(crate) enum Source {
@@ -43,18 +43,18 @@ pub(crate) enum Database {
 impl Source {
     pub fn open(
         name: &str,
-        config: &config::Source,
-        around: &Surroundings,
-        loading: &mut Loading,
+        config: &config::SourceConfig,
+        environment: &Environment,
+        loads: &mut StartupLoads,
     ) -> Result<Self> {
         let name = format!("sources.{name}");
         let url = match (&config.url, &config.documents) {
             (Some(url), None) => url.expose_secret(),
             (None, Some(places)) => {
-                let shelves = Shelves::new(places, &config.headers, around)?;
-                return Ok(Self::Documents(loading.start(
+                let loader = DocumentLoader::new(places, &config.headers, environment)?;
+                return Ok(Self::Documents(loads.start(
                     name,
-                    shelves,
+                    loader,
                     std::time::Duration::MAX,
                 )));
             }
@@ -68,10 +68,10 @@ impl Source {
         if let Some(path) = file_path(url, "csv:") {
             let options = config.csv.clone().unwrap_or_default();
             let sheets = sheets::Sheets {
-                path: around.folder.join(path),
+                path: environment.folder.join(path),
                 options,
             };
-            let stored = loading.start(name, sheets, stored::WATCH_EVERY);
+            let stored = loads.start(name, sheets, stored::WATCH_EVERY);
             return Ok(Self::Database(Database::sqlite(Origin::Stored(vec![
                 stored,
             ]))));
@@ -80,7 +80,7 @@ impl Source {
         Ok(if is_api {
             Self::Api(Api::new(url, &config.headers)?)
         } else {
-            Self::Database(Database::open(url, &around.folder)?)
+            Self::Database(Database::open(url, &environment.folder)?)
         })
     }
 
@@ -117,7 +117,7 @@ impl Database {
     }
 
     /// The snapshots or sheets that it reads, if it is not a database of the team's own.
-    pub fn stored(&self) -> &[Live<stored::Stored>] {
+    pub fn stored(&self) -> &[Live<stored::MemoryDatabase>] {
         match self {
             Self::Sqlite(sqlite) => sqlite.stored(),
             Self::Postgres(_) => &[],
@@ -133,13 +133,13 @@ impl Database {
         sql: &str,
         arguments: &Arguments,
         limits: &Limits,
-    ) -> Result<Answer> {
+    ) -> Result<ToolOutput> {
         match self {
             Self::Sqlite(sqlite) => sqlite.select(sql, arguments, limits).await,
             Self::Postgres(postgres) => postgres
                 .select(sql, arguments, limits)
                 .await
-                .map(Answer::fresh),
+                .map(ToolOutput::fresh),
         }
     }
 

@@ -9,20 +9,20 @@ const CONNECTIONS: usize = 8;
 
 pub(super) struct Pool<T> {
     pub idle: Mutex<Vec<T>>,
-    turns: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
 }
 
 impl<T> Pool<T> {
     pub fn new() -> Self {
         Self {
             idle: Mutex::default(),
-            turns: Arc::new(Semaphore::new(CONNECTIONS)),
+            slots: Arc::new(Semaphore::new(CONNECTIONS)),
         }
     }
 
     /// The right to hold one connection.
-    pub async fn turn(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
-        Arc::clone(&self.turns).acquire_owned().await
+    pub async fn slot(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
+        Arc::clone(&self.slots).acquire_owned().await
     }
 
     pub fn take(&self) -> Option<T> {

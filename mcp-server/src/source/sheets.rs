@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tabular::csv::Options;
 
-use super::stored::Stored;
+use super::stored::MemoryDatabase;
 use crate::age::Aged;
 use crate::live::Loader;
 
@@ -19,7 +19,7 @@ pub(super) struct Sheets {
 }
 
 impl Loader for Sheets {
-    type Value = Stored;
+    type Value = MemoryDatabase;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
         let stamp = |file: PathBuf| {
@@ -33,10 +33,10 @@ impl Loader for Sheets {
         Ok(Some(Aged::fresh(format!("{stamps:?}"))))
     }
 
-    async fn load(&self) -> Result<Aged<Stored>> {
+    async fn load(&self) -> Result<Aged<MemoryDatabase>> {
         let sheets = self.clone();
         tokio::task::spawn_blocking(move || {
-            let mut stored = Stored::new()?;
+            let mut stored = MemoryDatabase::new()?;
             for file in sheets.files()? {
                 sheets
                     .add(&file, &mut stored)
@@ -77,7 +77,7 @@ impl Sheets {
         Ok(files)
     }
 
-    fn add(&self, file: &Path, stored: &mut Stored) -> Result<()> {
+    fn add(&self, file: &Path, stored: &mut MemoryDatabase) -> Result<()> {
         ensure!(
             fs::metadata(file)?.len() <= MAX_FILE_MIB << 20,
             "it is over {MAX_FILE_MIB} MiB"

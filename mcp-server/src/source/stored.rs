@@ -14,13 +14,13 @@ use super::schema::find;
 pub(crate) const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// Never changed once it is made: a reload makes another.
-pub(crate) struct Stored {
+pub(crate) struct MemoryDatabase {
     pub uri: String,
     /// The database lasts while any connection has it open.
     connection: Mutex<Connection>,
 }
 
-impl Stored {
+impl MemoryDatabase {
     pub fn new() -> Result<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let uri = format!(

@@ -5,17 +5,17 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tabular::Cell;
 
-use crate::age::{Age, Answer};
+use crate::age::{Age, ToolOutput};
 use crate::params::Arguments;
 
 const MAX_BYTES: u64 = 64 << 20;
 
-pub(crate) struct Cache {
-    answers: moka::future::Cache<String, Answer>,
+pub(crate) struct OutputCache {
+    answers: moka::future::Cache<String, ToolOutput>,
     pub ttl: Duration,
 }
 
-impl Cache {
+impl OutputCache {
     pub fn new(ttl: Duration) -> Self {
         let answers = moka::future::Cache::builder()
             .time_to_live(ttl)
@@ -31,11 +31,11 @@ impl Cache {
     pub async fn get(
         &self,
         arguments: &Arguments,
-        fetch: impl Future<Output = Result<Answer>>,
-    ) -> Result<Answer> {
+        fetch: impl Future<Output = Result<ToolOutput>>,
+    ) -> Result<ToolOutput> {
         let dated = async {
             let asked = Age::now();
-            fetch.await.map(|answer| Answer {
+            fetch.await.map(|answer| ToolOutput {
                 age: answer.age.or(Some(asked)),
                 ..answer
             })
@@ -49,7 +49,7 @@ impl Cache {
 }
 
 #[expect(clippy::ptr_arg, reason = "moka passes a reference to its key type")]
-fn weigh(key: &String, answer: &Answer) -> u32 {
+fn weigh(key: &String, answer: &ToolOutput) -> u32 {
     let text = |cell: &Cell| {
         if let Cell::Text(text) = cell {
             text.len()
@@ -64,7 +64,7 @@ fn weigh(key: &String, answer: &Answer) -> u32 {
         .flatten()
         .map(|cell| size_of::<Cell>() + text(cell))
         .sum();
-    (size_of::<Answer>() + key.len() + cells)
+    (size_of::<ToolOutput>() + key.len() + cells)
         .try_into()
         .unwrap_or(u32::MAX)
 }

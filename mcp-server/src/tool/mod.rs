@@ -1,8 +1,8 @@
 //! The tools, and the one path that every call takes: check, cache, run, shape, cap.
 
 mod cache;
-mod catalog;
 mod query;
+mod registry;
 mod search;
 mod shape;
 mod sql;
@@ -15,42 +15,42 @@ use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value};
 use tabular::{Limits, QueryError, RowCollector, Table};
 
-use self::cache::Cache;
-pub(crate) use self::catalog::Catalog;
+use self::cache::OutputCache;
 use self::query::Query;
+pub(crate) use self::registry::SourceRegistry;
 use self::search::Searchable;
 use self::shape::Shape;
 use self::sql::Sql;
-use crate::age::Answer;
+use crate::age::ToolOutput;
 use crate::config::{
-    Kind, {self},
+    ToolKind, {self},
 };
-use crate::live::{Live, Loading};
+use crate::live::{Live, StartupLoads};
 use crate::params::{Arguments, Params};
 use crate::source::Source;
-use crate::source::api::Request;
-use crate::source::documents::{Library, Verb};
+use crate::source::api::ApiRequest;
+use crate::source::documents::{DocumentAction, Library};
 
 /// How long past its limit a source has to report the time-out itself.
 const GRACE: Duration = Duration::from_millis(500);
 
-pub(crate) struct Tool {
+pub(crate) struct DataTool {
     pub definition: rmcp::model::Tool,
     params: Params,
     action: Action,
     shape: Arc<Shape>,
     as_objects: bool,
     limits: Limits,
-    cache: Option<Cache>,
+    cache: Option<OutputCache>,
     prewarm: Vec<Arguments>,
 }
 
 enum Action {
     Query(Query),
     Search(Live<Searchable>),
-    Http(Box<Request>),
+    Http(Box<ApiRequest>),
     Sql(Sql),
-    Documents(Live<Library>, Verb),
+    Documents(Live<Library>, DocumentAction),
 }
 
 /// What each kind of tool settles for itself.
@@ -62,17 +62,17 @@ struct Plan {
     action: Action,
 }
 
-impl Tool {
+impl DataTool {
     /// The tools of one `[tools.NAME]`: one, or three for documents.
     pub async fn build(
         name: &str,
-        config: &config::Tool,
-        catalog: &Catalog,
+        config: &config::ToolConfig,
+        registry: &SourceRegistry,
         limits: Limits,
-        loading: &mut Loading,
+        loads: &mut StartupLoads,
     ) -> Result<Vec<Self>> {
         config.check_keys()?;
-        let (source, limits) = (catalog.source_of(config)?, config.limits.over(limits));
+        let (source, limits) = (registry.source_of(config)?, config.limits.over(limits));
         let plan = |note: &str, params, action| Plan {
             name: name.into(),
             note: note.into(),
@@ -80,15 +80,15 @@ impl Tool {
             action,
         };
         let plans = match (config.kind, &*source) {
-            (Kind::Query, _) => {
-                let query = Query::new(config, source.database()?, catalog)?;
+            (ToolKind::Query, _) => {
+                let query = Query::new(config, source.database()?, registry)?;
                 vec![plan("", config.params.clone(), Action::Query(query))]
             }
-            (Kind::Search, _) => {
-                let index = search::start(name, config, &source, loading)?;
+            (ToolKind::Search, _) => {
+                let index = search::start(name, config, &source, loads)?;
                 vec![plan(search::NOTE, search::params(), Action::Search(index))]
             }
-            (Kind::Http, _) => {
+            (ToolKind::Http, _) => {
                 let request = source
                     .api()?
                     .request(config.get.as_ref().context("`get` is missing")?)?;
@@ -99,12 +99,12 @@ impl Tool {
                     Action::Http(Box::new(request)),
                 )]
             }
-            (Kind::Sql, _) => {
+            (ToolKind::Sql, _) => {
                 let (tool, note) = Sql::new(source.database()?, &config.columns, &limits).await?;
                 vec![plan(&note, sql::params(), Action::Sql(tool))]
             }
-            (Kind::Documents, Source::Documents(library)) => {
-                Vec::from(Verb::ALL.map(|verb| Plan {
+            (ToolKind::Documents, Source::Documents(library)) => {
+                Vec::from(DocumentAction::ALL.map(|verb| Plan {
                     name: format!("{}_{name}", verb.name()),
                     ..plan(
                         verb.note(),
@@ -113,7 +113,7 @@ impl Tool {
                     )
                 }))
             }
-            (Kind::Documents, _) => bail!("its source must have `documents`"),
+            (ToolKind::Documents, _) => bail!("its source must have `documents`"),
         };
         plans
             .into_iter()
@@ -128,7 +128,7 @@ impl Tool {
             params,
             action,
         }: Plan,
-        config: &config::Tool,
+        config: &config::ToolConfig,
         limits: Limits,
     ) -> Result<Self> {
         let description = format!("{}\n\n{note}", config.description)
@@ -155,7 +155,7 @@ impl Tool {
             }),
             as_objects: config.objects,
             limits,
-            cache: config.cache.map(|ttl| Cache::new(ttl.0)),
+            cache: config.cache.map(|ttl| OutputCache::new(ttl.0)),
             prewarm: prewarm.context("`prewarm`")?,
         })
     }
@@ -206,7 +206,7 @@ impl Tool {
         }
     }
 
-    async fn answer(&self, arguments: &Arguments) -> Result<Answer> {
+    async fn answer(&self, arguments: &Arguments) -> Result<ToolOutput> {
         // Boxed, since the future of every kind of source together is too big to keep moving.
         let fetch = Box::pin(self.fetch(arguments));
         match &self.cache {
@@ -215,7 +215,7 @@ impl Tool {
         }
     }
 
-    async fn fetch(&self, arguments: &Arguments) -> Result<Answer> {
+    async fn fetch(&self, arguments: &Arguments) -> Result<ToolOutput> {
         let limits = self.shape.limits_before(self.limits);
         let Ok(answer) =
             tokio::time::timeout(limits.time + GRACE, self.action.run(arguments, &limits)).await
@@ -225,7 +225,7 @@ impl Tool {
             }
             bail!("the data is still loading; try again shortly");
         };
-        let Answer {
+        let ToolOutput {
             value: mut table,
             age,
         } = answer?;
@@ -233,7 +233,7 @@ impl Tool {
             let shape = Arc::clone(&self.shape);
             table = tokio::task::spawn_blocking(move || shape.apply(table, &limits)).await??;
         }
-        Ok(Answer {
+        Ok(ToolOutput {
             value: capped(table, &self.limits),
             age,
         })
@@ -241,11 +241,14 @@ impl Tool {
 }
 
 impl Action {
-    async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+    async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
         match self {
             Self::Query(query) => query.run(arguments, limits).await,
             Self::Search(index) => search::run(index, arguments).await,
-            Self::Http(request) => request.fetch(arguments, limits).await.map(Answer::fresh),
+            Self::Http(request) => request
+                .fetch(arguments, limits)
+                .await
+                .map(ToolOutput::fresh),
             Self::Sql(sql) => sql.run(arguments, limits).await,
             Self::Documents(library, verb) => verb.run(library, arguments, limits).await,
         }

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use tabular::Limits;
 
-use super::Catalog;
-use crate::age::Answer;
+use super::SourceRegistry;
+use crate::age::ToolOutput;
 use crate::config;
 use crate::params::Arguments;
 use crate::source::{Database, lexer};
@@ -17,10 +17,14 @@ pub(super) struct Query {
 }
 
 impl Query {
-    pub fn new(config: &config::Tool, database: &Database, catalog: &Catalog) -> Result<Self> {
+    pub fn new(
+        config: &config::ToolConfig,
+        database: &Database,
+        registry: &SourceRegistry,
+    ) -> Result<Self> {
         let sql = config.sql.clone().context("`sql` is missing")?;
         config.params.check_use(&lexer::parameters(&sql))?;
-        let at_source = (catalog.stand_in(config.snapshots.as_deref().unwrap_or_default(), &sql))
+        let at_source = (registry.stand_in(config.snapshots.as_deref().unwrap_or_default(), &sql))
             .map(|(source, derived)| (source, config.source_sql.clone().unwrap_or(derived)));
         ensure!(
             config.source_sql.is_none() || at_source.is_some(),
@@ -38,7 +42,7 @@ impl Query {
         self.database.check(&self.sql, nulls, limits).await
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
         if let Some((source, sql)) = self
             .at_source
             .as_ref()

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use tabular::{Cell, Table};
 
-use crate::age::{Aged, Answer};
+use crate::age::{Aged, ToolOutput};
 use crate::config;
-use crate::fuzzy::Index;
-use crate::live::{Live, Loader, Loading};
+use crate::fuzzy::NameIndex;
+use crate::live::{Live, Loader, StartupLoads};
 use crate::params::{Arguments, Param, Params};
-use crate::snapshot::Listing;
+use crate::snapshot::BulkRead;
 use crate::source::Source;
 use crate::source::schema::find;
 
@@ -19,11 +19,11 @@ const MAX_LIMIT: usize = 50;
 
 pub(super) struct Searchable {
     pub table: Table,
-    index: Index,
+    index: NameIndex,
 }
 
 struct IndexLoader {
-    listing: Listing,
+    listing: BulkRead,
     matched: Vec<String>,
 }
 
@@ -39,17 +39,17 @@ pub(super) fn params() -> Params {
 
 pub(super) fn start(
     name: &str,
-    config: &config::Tool,
+    config: &config::ToolConfig,
     source: &Source,
-    loading: &mut Loading,
+    loads: &mut StartupLoads,
 ) -> Result<Live<Searchable>> {
     ensure!(
         !config.matched.is_empty(),
         "`match` must list the columns to search"
     );
-    let listing = Listing::new(source, config.sql.as_ref(), config.get.as_ref())?;
+    let listing = BulkRead::new(source, config.sql.as_ref(), config.get.as_ref())?;
     let refresh = listing.refresh(config.refresh);
-    Ok(loading.start(
+    Ok(loads.start(
         format!("tools.{name}"),
         IndexLoader {
             listing,
@@ -59,7 +59,7 @@ pub(super) fn start(
     ))
 }
 
-pub(super) async fn run(live: &Live<Searchable>, arguments: &Arguments) -> Result<Answer> {
+pub(super) async fn run(live: &Live<Searchable>, arguments: &Arguments) -> Result<ToolOutput> {
     let (searchable, age) = live.get().await?;
     let Searchable { table, index } = &*searchable;
     let (found, truncated) = index.search(
@@ -70,7 +70,7 @@ pub(super) async fn run(live: &Live<Searchable>, arguments: &Arguments) -> Resul
         .into_iter()
         .map(|row| table.rows[row].clone())
         .collect();
-    Ok(Answer {
+    Ok(ToolOutput {
         value: Table {
             columns: table.columns.clone(),
             rows,
@@ -88,7 +88,7 @@ impl Loader for IndexLoader {
     }
 
     async fn load(&self) -> Result<Aged<Searchable>> {
-        let Answer { value: table, age } = self.listing.fetch().await?;
+        let ToolOutput { value: table, age } = self.listing.fetch().await?;
         let matched = self
             .matched
             .iter()
@@ -100,7 +100,7 @@ impl Loader for IndexLoader {
         let indexing = tokio::task::spawn_blocking(move || {
             let texts = |row: &Vec<Cell>| positions.iter().map(|&at| row[at].to_string()).collect();
             Searchable {
-                index: Index::new(table.rows.iter().map(texts)),
+                index: NameIndex::new(table.rows.iter().map(texts)),
                 table,
             }
         });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tabular::Limits;
 
-use crate::age::Answer;
+use crate::age::ToolOutput;
 use crate::params::{Arguments, Param, Params};
 use crate::source::Database;
 use crate::source::sqlite::{Sqlite, assumed_schema};
@@ -76,7 +76,7 @@ impl Sql {
         Ok(())
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<Answer> {
+    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
         self.database
             .select(
                 &arguments.text("sql").unwrap_or_default(),

@@ -20,7 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use crate::server::Server;
+use crate::server::DataServer;
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
@@ -46,7 +46,7 @@ impl Listen {
     }
 }
 
-pub async fn serve_http(server: Server, Listen { address, token }: Listen) -> Result<()> {
+pub async fn serve_http(server: DataServer, Listen { address, token }: Listen) -> Result<()> {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

@@ -5,7 +5,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::server::Server;
+use crate::server::DataServer;
 
 type Streams = (
     Box<dyn AsyncRead + Send + Unpin>,
@@ -13,7 +13,7 @@ type Streams = (
 );
 
 /// Serves until standard input closes.
-pub async fn serve_stdio(server: Server) -> Result<()> {
+pub async fn serve_stdio(server: DataServer) -> Result<()> {
     let streams =
         polled().unwrap_or_else(|| (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())));
     match server.serve(streams).await {

@@ -17,7 +17,7 @@ use url::Url;
 
 use super::{Library, pdf};
 use crate::age::Aged;
-use crate::environment::Surroundings;
+use crate::environment::Environment;
 use crate::live::Loader;
 use crate::source::web;
 use crate::unreachable::Unreachable;
@@ -30,7 +30,7 @@ const MAX_FILES: usize = 20_000;
 const LINE_BYTES: usize = 64;
 
 #[derive(Clone)]
-pub(crate) struct Shelves {
+pub(crate) struct DocumentLoader {
     places: Vec<Place>,
     pdf_command: Vec<OsString>,
 }
@@ -56,11 +56,11 @@ struct Gatherer<'a> {
     outage: Option<Unreachable>,
 }
 
-impl Shelves {
+impl DocumentLoader {
     pub fn new(
         places: &[String],
         headers: &BTreeMap<String, SecretString>,
-        around: &Surroundings,
+        environment: &Environment,
     ) -> Result<Self> {
         ensure!(
             !places.is_empty(),
@@ -78,7 +78,7 @@ impl Shelves {
                 client.clone(),
             )),
             None => {
-                let path = around.folder.join(place);
+                let path = environment.folder.join(place);
                 ensure!(
                     path.exists(),
                     "there is no file or folder {}",
@@ -89,7 +89,7 @@ impl Shelves {
         };
         Ok(Self {
             places: places.iter().map(place).collect::<Result<_>>()?,
-            pdf_command: around.pdf_command.clone(),
+            pdf_command: environment.pdf_command.clone(),
         })
     }
 
@@ -119,7 +119,7 @@ impl Shelves {
     }
 }
 
-impl Loader for Shelves {
+impl Loader for DocumentLoader {
     type Value = Library;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
@@ -127,8 +127,8 @@ impl Loader for Shelves {
     }
 
     async fn load(&self) -> Result<Aged<Library>> {
-        let (shelves, runtime) = (self.clone(), Handle::current());
-        tokio::task::spawn_blocking(move || shelves.gather(runtime).map(Aged::fresh)).await?
+        let (loader, runtime) = (self.clone(), Handle::current());
+        tokio::task::spawn_blocking(move || loader.gather(runtime).map(Aged::fresh)).await?
     }
 }
 

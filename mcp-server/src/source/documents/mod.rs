@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::RegexBuilder;
 use tabular::{Cell, Limits, QueryError, Table};
 
-pub(crate) use self::load::Shelves;
-use crate::age::Answer;
+pub(crate) use self::load::DocumentLoader;
+use crate::age::ToolOutput;
 use crate::live::Live;
 use crate::params::{Arguments, Param, Params};
 
@@ -52,13 +52,13 @@ struct Hit<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Verb {
+pub(crate) enum DocumentAction {
     List,
     Search,
     Read,
 }
 
-impl Verb {
+impl DocumentAction {
     pub const ALL: [Self; 3] = [Self::List, Self::Search, Self::Read];
 
     pub fn name(self) -> &'static str {
@@ -122,7 +122,7 @@ impl Verb {
         live: &Live<Library>,
         arguments: &Arguments,
         limits: &Limits,
-    ) -> Result<Answer> {
+    ) -> Result<ToolOutput> {
         let (library, age) = live.get().await?;
         let value = match self {
             Self::List => library.list(),
@@ -133,7 +133,7 @@ impl Verb {
                 tokio::task::spawn_blocking(move || library.search(&arguments, &limits)).await??
             }
         };
-        Ok(Answer {
+        Ok(ToolOutput {
             value,
             age: Some(age),
         })

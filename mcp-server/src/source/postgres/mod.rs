@@ -16,11 +16,11 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, Row, SqlSafeStr, Sta
 use tabular::{Cell, Limits, QueryError, RowCollector, Table};
 
 use super::lexer::{
-    Token, {self},
+    TokenKind, {self},
 };
 use super::pool::Pool;
 use super::schema::Schema;
-use crate::params::{Arguments, Type, without_nulls};
+use crate::params::{Arguments, ParamType, without_nulls};
 use crate::unreachable::Unreachable;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
@@ -78,7 +78,7 @@ impl Postgres {
     }
 
     pub async fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
-        let _turn = self.pool.turn().await?;
+        let _slot = self.pool.slot().await?;
         let mut connection = self.begin(limits).await?;
         self.declare(&mut connection, sql, arguments, limits)
             .await?;
@@ -156,17 +156,18 @@ impl Postgres {
 
 /// `sql` with each `:name` as a numbered parameter of its type.
 fn numbered(sql: &str, arguments: &Arguments) -> String {
-    let piece = |(token, text): (Token, &str)| {
-        let named = |(name, _): &(String, Cell)| token == Token::Parameter && *name == text[1..];
+    let piece = |(token, text): (TokenKind, &str)| {
+        let named =
+            |(name, _): &(String, Cell)| token == TokenKind::Parameter && *name == text[1..];
         let Some(at) = arguments.values.iter().position(named) else {
             return text.to_owned();
         };
         let kind = match arguments.types[at] {
-            Type::String => "text",
-            Type::Integer => "bigint",
-            Type::Number => "numeric",
-            Type::Boolean => "boolean",
-            Type::Date => "date",
+            ParamType::String => "text",
+            ParamType::Integer => "bigint",
+            ParamType::Number => "numeric",
+            ParamType::Boolean => "boolean",
+            ParamType::Date => "date",
         };
         format!("(${}::{kind})", at + 1)
     };

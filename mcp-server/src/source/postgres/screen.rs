@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use sqlx::PgConnection;
 
-use crate::source::lexer::{Token, tokens};
+use crate::source::lexer::{TokenKind, tokens};
 
 pub(super) const ROW_TOO_BIG: &str = "onlooker: row too big";
 
@@ -53,11 +53,11 @@ pub(super) fn check_text(sql: &str) -> Result<()> {
     let (mut depth, mut previous, has_backslash) = (0_i32, "", sql.contains('\\'));
     for (token, text) in tokens(sql) {
         let escaped = match token {
-            Token::String if previous == "&" || text.starts_with('$') => true,
-            Token::String => {
+            TokenKind::String if previous == "&" || text.starts_with('$') => true,
+            TokenKind::String => {
                 has_backslash && (text.starts_with(['e', 'E']) || previous.ends_with(['e', 'E']))
             }
-            Token::QuotedName => previous == "&",
+            TokenKind::QuotedName => previous == "&",
             _ => text == "$",
         };
         ensure!(
@@ -89,20 +89,20 @@ pub(super) fn with_row_cap(select: &str, bytes: usize) -> String {
 /// The names before a parenthesis or after a dot, since `(x).f` also calls `f`.
 fn called_names(sql: &str) -> Vec<String> {
     let pieces: Vec<_> = tokens(sql)
-        .filter(|(token, _)| *token != Token::Blank)
+        .filter(|(token, _)| *token != TokenKind::Blank)
         .collect();
-    let called = |pair: &[(Token, &str)]| match *pair {
+    let called = |pair: &[(TokenKind, &str)]| match *pair {
         [(token, text), (_, "(")] | [(_, "."), (token, text)] => name(token, text),
         _ => None,
     };
     pieces.windows(2).filter_map(called).collect()
 }
 
-fn name(token: Token, text: &str) -> Option<String> {
+fn name(token: TokenKind, text: &str) -> Option<String> {
     match token {
-        Token::Word => Some(text.to_ascii_lowercase()),
-        Token::Parameter => Some(text[1..].to_ascii_lowercase()),
-        Token::QuotedName => Some(text[1..].strip_suffix('"')?.replace("\"\"", "\"")),
+        TokenKind::Word => Some(text.to_ascii_lowercase()),
+        TokenKind::Parameter => Some(text[1..].to_ascii_lowercase()),
+        TokenKind::QuotedName => Some(text[1..].strip_suffix('"')?.replace("\"\"", "\"")),
         _ => None,
     }
 }

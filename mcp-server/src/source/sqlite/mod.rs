@@ -14,8 +14,8 @@ use tokio::task::spawn_blocking;
 pub(crate) use self::listed::assumed_schema;
 use super::pool::Pool;
 use super::schema::Schema;
-use super::stored::Stored;
-use crate::age::{Age, Answer};
+use super::stored::MemoryDatabase;
+use crate::age::{Age, ToolOutput};
 use crate::live::Live;
 use crate::params::Arguments;
 
@@ -25,7 +25,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub(crate) enum Origin {
     File(PathBuf),
-    Stored(Vec<Live<Stored>>),
+    Stored(Vec<Live<MemoryDatabase>>),
 }
 
 pub(crate) struct Sqlite {
@@ -38,7 +38,7 @@ pub(crate) struct Sqlite {
 /// The data as it is now. A session on another version is closed, so a replaced file is picked up too.
 enum Version {
     File(PathBuf, SystemTime),
-    Stored(Vec<Arc<Stored>>),
+    Stored(Vec<Arc<MemoryDatabase>>),
 }
 
 struct Session {
@@ -56,7 +56,7 @@ impl Sqlite {
         }
     }
 
-    pub fn stored(&self) -> &[Live<Stored>] {
+    pub fn stored(&self) -> &[Live<MemoryDatabase>] {
         match &self.origin {
             Origin::Stored(parts) => parts,
             Origin::File(_) => &[],
@@ -68,7 +68,7 @@ impl Sqlite {
         sql: &str,
         arguments: &Arguments,
         limits: &Limits,
-    ) -> Result<Answer> {
+    ) -> Result<ToolOutput> {
         let (version, age) = self.version().await?;
         self.pool
             .idle
@@ -80,7 +80,7 @@ impl Sqlite {
                 session.select(&sql, &arguments, &limits)
             })
             .await?;
-        Ok(Answer { value, age })
+        Ok(ToolOutput { value, age })
     }
 
     pub async fn check(self: &Arc<Self>, sql: &str, limits: &Limits) -> Result<Vec<String>> {
@@ -124,7 +124,7 @@ impl Sqlite {
         version: Version,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (turn, this) = (self.pool.turn().await?, Arc::clone(self));
+        let (slot, this) = (self.pool.slot().await?, Arc::clone(self));
         spawn_blocking(move || {
             let session = match this
                 .pool
@@ -136,7 +136,7 @@ impl Sqlite {
             };
             let result = work(&session);
             this.pool.give_back(session);
-            drop(turn);
+            drop(slot);
             result
         })
         .await?

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::quote;
 
-use crate::config::{self, Config};
-use crate::environment::Surroundings;
-use crate::live::Loading;
+use crate::config::{self, DataConfig};
+use crate::environment::Environment;
+use crate::live::StartupLoads;
 use crate::snapshot::Snapshot;
 use crate::source::sqlite::Origin;
 use crate::source::{Database, Source, lexer};
@@ -16,22 +16,26 @@ use crate::source::{Database, Source, lexer};
 /// SQLite's limit on attached databases.
 const MAX_SNAPSHOTS_PER_TOOL: usize = 10;
 
-pub(crate) struct Catalog {
+pub(crate) struct SourceRegistry {
     sources: BTreeMap<String, Arc<Source>>,
     snapshots: BTreeMap<String, Snapshot>,
 }
 
-impl Catalog {
-    pub fn open(config: &Config, around: &Surroundings, loading: &mut Loading) -> Result<Self> {
+impl SourceRegistry {
+    pub fn open(
+        config: &DataConfig,
+        environment: &Environment,
+        loads: &mut StartupLoads,
+    ) -> Result<Self> {
         let (mut sources, mut snapshots) = (BTreeMap::new(), BTreeMap::new());
         for (name, source) in &config.sources {
-            let source = Source::open(name, source, around, loading)
+            let source = Source::open(name, source, environment, loads)
                 .with_context(|| format!("sources.{name}"))?;
             sources.insert(name.clone(), Arc::new(source));
         }
         for (name, snapshot) in &config.snapshots {
             let started = named(&sources, "source", &snapshot.source)
-                .and_then(|source| Snapshot::start(name, snapshot, source, loading));
+                .and_then(|source| Snapshot::start(name, snapshot, source, loads));
             snapshots.insert(
                 name.clone(),
                 started.with_context(|| format!("snapshots.{name}"))?,
@@ -40,7 +44,7 @@ impl Catalog {
         Ok(Self { sources, snapshots })
     }
 
-    pub fn source_of(&self, tool: &config::Tool) -> Result<Arc<Source>> {
+    pub fn source_of(&self, tool: &config::ToolConfig) -> Result<Arc<Source>> {
         match (&tool.source, &tool.snapshots) {
             (Some(name), None) => named(&self.sources, "source", name).cloned(),
             (None, Some(names)) => {
