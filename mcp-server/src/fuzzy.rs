@@ -5,39 +5,74 @@
 
 use std::collections::HashMap;
 
-/// The width of the edit distance's bit vectors.
-const MAX_WORD: usize = 64;
+use rapidfuzz::distance::osa;
+
+/// A longer word is cut. Up to this length the edit distance fits one machine word, and is fast.
+const MAX_WORD_LETTERS: usize = 64;
 const MAX_QUERY_WORDS: usize = 12;
 const MIN_SCORE: f32 = 0.3;
 /// A match that is much worse than the best one is noise.
 const MIN_SHARE_OF_BEST: f32 = 0.7;
 
+/// Of rows that match alike, the one whose length is nearest to the query's wins.
+const MATCH_WEIGHT: f32 = 0.9;
+const LENGTH_WEIGHT: f32 = 0.1;
+/// After that, the one with its words in the query's order wins.
+const ORDER_WEIGHT: f32 = 0.01;
+
+/// A word that starts a term scores the base, and more by the share of the term that it covers.
+const PREFIX_BASE: f32 = 0.7;
+const PREFIX_WEIGHT: f32 = 0.2;
+/// A word further inside a term scores less, and a short one nothing.
+const INFIX_BASE: f32 = 0.5;
+const INFIX_WEIGHT: f32 = 0.3;
+const MIN_INFIX_LETTERS: usize = 4;
+
+/// The names of a table's rows, ready to be searched.
 pub(crate) struct NameIndex {
-    words: Terms,
+    words: TermList,
     /// Names without their spaces, so that `acdc` finds `AC/DC`.
-    joined: Terms,
-    /// How many letters each row has.
-    lengths: Vec<usize>,
+    joined_names: TermList,
+    letters_by_row: Vec<usize>,
 }
+
+/// Distinct terms, each with the rows that have it. A term is a word, or a name's words joined.
+struct TermList {
+    /// One for each term. They are kept apart from the terms so that a scan stays in the CPU's cache.
+    outlines: Vec<TermOutline>,
+    terms: Vec<(String, Vec<u32>)>,
+}
+
+/// Enough about a term to rule it out without reading it.
+struct TermOutline {
+    letters: u64,
+    length: usize,
+}
+
+type RowsByTerm = HashMap<String, Vec<u32>>;
 
 impl NameIndex {
     /// Each row is given as the texts that it may be found by.
     pub fn new(rows: impl Iterator<Item = Vec<String>>) -> Self {
-        let (mut by_word, mut by_name, mut lengths) =
-            (Postings::new(), Postings::new(), Vec::new());
+        let mut by_word = RowsByTerm::new();
+        let mut by_joined_name = RowsByTerm::new();
+        let mut letters_by_row = Vec::new();
         for (row, texts) in (0..).zip(rows) {
-            let names: Vec<Vec<String>> = texts.iter().map(|text| words(text)).collect();
-            lengths.push(names.iter().flatten().map(String::len).sum());
-            for name in names {
-                by_name.entry(join(&name)).or_default().push(row);
-                name.into_iter()
-                    .for_each(|word| by_word.entry(word).or_default().push(row));
+            let mut letters = 0;
+            for text in texts {
+                let name = words(&text);
+                by_joined_name.entry(join(&name)).or_default().push(row);
+                for word in name {
+                    letters += word.len();
+                    by_word.entry(word).or_default().push(row);
+                }
             }
+            letters_by_row.push(letters);
         }
         Self {
-            words: Terms::new(by_word),
-            joined: Terms::new(by_name),
-            lengths,
+            words: TermList::new(by_word),
+            joined_names: TermList::new(by_joined_name),
+            letters_by_row,
         }
     }
 
@@ -46,160 +81,129 @@ impl NameIndex {
         let mut words = words(query);
         words.truncate(MAX_QUERY_WORDS);
         let scores = self.scores(&words);
-        let floor = MIN_SCORE.max(scores.iter().copied().fold(0.0, f32::max) * MIN_SHARE_OF_BEST);
+        let best_score = scores.iter().copied().fold(0.0, f32::max);
+        let floor = MIN_SCORE.max(best_score * MIN_SHARE_OF_BEST);
         let mut rows: Vec<usize> = (0..scores.len())
             .filter(|&row| scores[row] >= floor)
             .collect();
-        let better = |a: &usize, b: &usize| scores[*b].total_cmp(&scores[*a]).then(a.cmp(b));
-        let more = rows.len() > limit;
-        if more {
-            rows.select_nth_unstable_by(limit, better);
+        let best_first = |a: &usize, b: &usize| scores[*b].total_cmp(&scores[*a]).then(a.cmp(b));
+        let has_more = rows.len() > limit;
+        if has_more {
+            rows.select_nth_unstable_by(limit, best_first);
             rows.truncate(limit);
         }
-        rows.sort_unstable_by(better);
-        (rows, more)
+        rows.sort_unstable_by(best_first);
+        (rows, has_more)
     }
 
+    /// Each row's score. A word counts by its share of the query's letters.
     fn scores(&self, words: &[String]) -> Vec<f32> {
-        let letters = words.iter().map(String::len).sum::<usize>().max(1) as f32;
-        let (mut scores, mut best) = (vec![0.0; self.lengths.len()], vec![0.0; self.lengths.len()]);
+        let query_letters = words.iter().map(String::len).sum::<usize>().max(1) as f32;
+        let mut scores = vec![0.0; self.letters_by_row.len()];
+        let mut likenesses = vec![0.0; self.letters_by_row.len()];
         for word in words {
             // One letter is an initial beside other words, but alone it would match everything.
-            self.words
-                .raise(&mut best, word, word.len() > 1 || words.len() > 1);
-            for (score, best) in scores.iter_mut().zip(&mut best) {
-                *score += std::mem::take(best) * word.len() as f32 / letters;
+            let may_be_part = word.len() > 1 || words.len() > 1;
+            self.words.compare(word, may_be_part, &mut likenesses);
+            for (score, likeness) in scores.iter_mut().zip(&mut likenesses) {
+                *score += *likeness * word.len() as f32 / query_letters;
+                *likeness = 0.0;
             }
         }
-        self.joined.raise(&mut best, &join(words), false);
-        for ((score, joined), &length) in scores.iter_mut().zip(best).zip(&self.lengths) {
-            // Of rows that match alike, the one with the least left over wins, and then the one in order.
-            let fit = letters.min(length as f32) / letters.max(length as f32);
-            *score = score.max(joined) * (0.9 + 0.1 * fit) + 0.01 * joined;
+
+        self.joined_names
+            .compare(&join(words), false, &mut likenesses);
+        let rows = scores.iter_mut().zip(likenesses).zip(&self.letters_by_row);
+        for ((score, joined_likeness), &row_letters) in rows {
+            let row_letters = row_letters as f32;
+            let length_fit = query_letters.min(row_letters) / query_letters.max(row_letters);
+            *score = score.max(joined_likeness) * (MATCH_WEIGHT + LENGTH_WEIGHT * length_fit)
+                + ORDER_WEIGHT * joined_likeness;
         }
         scores
     }
 }
 
-type Postings = HashMap<String, Vec<u32>>;
-
-struct Terms {
-    /// Each term's letters and length, apart from the rest so that the scan stays in the cache.
-    outlines: Vec<(u64, usize)>,
-    terms: Vec<(String, Vec<u32>)>,
-}
-
-impl Terms {
-    fn new(postings: Postings) -> Self {
-        let terms: Vec<_> = postings
+impl TermList {
+    fn new(rows_by_term: RowsByTerm) -> Self {
+        let terms: Vec<_> = rows_by_term
             .into_iter()
             .filter(|(term, _)| !term.is_empty())
             .collect();
+        let outline = |(term, _): &(String, _)| TermOutline {
+            letters: letter_mask(term),
+            length: term.len(),
+        };
         Self {
-            outlines: terms
-                .iter()
-                .map(|(term, _)| (mask(term), term.len()))
-                .collect(),
+            outlines: terms.iter().map(outline).collect(),
             terms,
         }
     }
 
-    /// Raises each row's entry in `best` to how much its nearest term is like `word`.
-    fn raise(&self, best: &mut [f32], word: &str, or_part: bool) {
+    /// Sets each row's entry in `likenesses`, which start at 0, to how much its nearest term is like `word`.
+    fn compare(&self, word: &str, may_be_part: bool, likenesses: &mut [f32]) {
         if word.is_empty() {
             return;
         }
-        let typos = match word.len() {
-            0..=2 => 0,
-            3..=5 => 1,
-            6..=11 => 2,
-            _ => 3,
-        };
-        let (letters, pattern) = (mask(word), Pattern::new(word));
-        for (&(has, length), (term, rows)) in self.outlines.iter().zip(&self.terms) {
-            let lacks = (letters & !has).count_ones() as usize;
-            if lacks > typos {
+        let typos = typos_allowed(word);
+        let letters = letter_mask(word);
+        // In this edit distance, a swap of neighbours is one edit.
+        let comparator = osa::BatchComparator::new(word.bytes());
+        for (outline, (term, rows)) in self.outlines.iter().zip(&self.terms) {
+            let missing = (letters & !outline.letters).count_ones() as usize;
+            if missing > typos {
                 continue;
             }
-            let near = length.abs_diff(word.len()) <= typos
-                && (has & !letters).count_ones() as usize <= typos;
-            let part = or_part && length > word.len() && lacks == 0;
-            if !(near || part) {
-                continue;
+            let mut likeness = 0.0;
+            if may_be_part && missing == 0 && outline.length > word.len() {
+                likeness = likeness_as_part(word, term);
             }
-            let mut likeness = if part {
-                likeness_of_part(word, term)
-            } else {
-                0.0
-            };
-            if let Some(edits) = near
-                .then(|| pattern.distance(term))
-                .filter(|edits| *edits <= typos)
-            {
-                likeness = likeness.max(1.0 - edits as f32 / length.max(word.len()) as f32);
+            let may_be_misspelt = outline.length.abs_diff(word.len()) <= typos
+                && (outline.letters & !letters).count_ones() as usize <= typos;
+            if may_be_misspelt {
+                let edits = comparator.distance(term.bytes());
+                if edits <= typos {
+                    let longer = outline.length.max(word.len());
+                    likeness = likeness.max(1.0 - edits as f32 / longer as f32);
+                }
             }
             if likeness > 0.0 {
-                rows.iter()
-                    .for_each(|&row| best[row as usize] = best[row as usize].max(likeness));
+                for &row in rows {
+                    let best = &mut likenesses[row as usize];
+                    *best = best.max(likeness);
+                }
             }
         }
     }
 }
 
-fn likeness_of_part(word: &str, term: &str) -> f32 {
+fn typos_allowed(word: &str) -> usize {
+    match word.len() {
+        0..=2 => 0,
+        3..=5 => 1,
+        6..=11 => 2,
+        _ => 3,
+    }
+}
+
+fn likeness_as_part(word: &str, term: &str) -> f32 {
     let share = word.len() as f32 / term.len() as f32;
     if term.starts_with(word) {
-        0.7 + 0.2 * share
-    } else if word.len() >= 4 && term.contains(word) {
-        0.5 + 0.3 * share
+        PREFIX_BASE + PREFIX_WEIGHT * share
+    } else if word.len() >= MIN_INFIX_LETTERS && term.contains(word) {
+        INFIX_BASE + INFIX_WEIGHT * share
     } else {
         0.0
     }
 }
 
-/// A word prepared for Hyyrö's bit-parallel edit distance, in which a swap of neighbours is one edit.
-struct Pattern {
-    positions: [u64; 256],
-    length: usize,
-}
-
-impl Pattern {
-    fn new(word: &str) -> Self {
-        let mut positions = [0; 256];
-        word.bytes()
-            .enumerate()
-            .for_each(|(at, letter)| positions[usize::from(letter)] |= 1 << at);
-        Self {
-            positions,
-            length: word.len(),
-        }
-    }
-
-    fn distance(&self, term: &str) -> usize {
-        let (mut up, mut down, mut same, mut previous) = (u64::MAX, 0, 0, 0);
-        let (mut distance, last) = (self.length, 1 << (self.length - 1));
-        for equal in term
-            .bytes()
-            .map(|letter| self.positions[usize::from(letter)])
-        {
-            let swapped = ((!same & equal) << 1) & previous;
-            same = ((equal & up).wrapping_add(up) ^ up) | equal | down | swapped;
-            let (more, less) = (down | !(same | up), same & up);
-            distance = distance + usize::from(more & last != 0) - usize::from(less & last != 0);
-            let more = (more << 1) | 1;
-            (up, down, previous) = ((less << 1) | !(same | more), more & same, equal);
-        }
-        distance
-    }
-}
-
+/// The words of `text`, in lower-case ASCII letters and digits.
 fn words(text: &str) -> Vec<String> {
-    let folded = text::fold(text).replace('\'', "");
-    let words = folded
+    text::fold(text)
+        .replace('\'', "")
         .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    words
-        .map(|word| word[..word.len().min(MAX_WORD)].to_owned())
+        .filter(|word| !word.is_empty())
+        .map(|word| word[..word.len().min(MAX_WORD_LETTERS)].to_owned())
         .collect()
 }
 
@@ -207,17 +211,25 @@ fn join(words: &[String]) -> String {
     words
         .iter()
         .flat_map(|word| word.chars())
-        .take(MAX_WORD)
+        .take(MAX_WORD_LETTERS)
         .collect()
 }
 
-/// A bit for each digit and letter, and another for each letter that comes twice. An edit takes away at most one.
-fn mask(word: &str) -> u64 {
-    const LETTERS: u64 = ((1 << 26) - 1) << 10;
-    word.bytes().fold(0, |mask, letter| {
-        let bit = 1 << char::from(letter).to_digit(36).unwrap_or(0);
-        mask | bit | (mask & bit & LETTERS) << 26
-    })
+/// A bit for each digit and letter in `word`, and another for each letter that comes twice. An edit takes
+/// away at most one bit, so a term that lacks more bits than there may be typos is too far off.
+fn letter_mask(word: &str) -> u64 {
+    const DIGITS: u32 = 10;
+    const LETTERS: u32 = 26;
+    let mut mask = 0;
+    for sign in word.bytes() {
+        let position = char::from(sign).to_digit(DIGITS + LETTERS).unwrap_or(0);
+        let bit = 1 << position;
+        if position >= DIGITS && mask & bit != 0 {
+            mask |= bit << LETTERS;
+        }
+        mask |= bit;
+    }
+    mask
 }
 
 #[cfg(test)]
@@ -265,7 +277,8 @@ mod tests {
 
         #[test]
         fn the_distance_is_the_textbook_one(a in "[abc]{1,64}", b in "[abc]{0,64}") {
-            prop_assert_eq!(Pattern::new(&a).distance(&b), strsim::osa_distance(&a, &b));
+            let distance = osa::BatchComparator::new(a.bytes()).distance(b.bytes());
+            prop_assert_eq!(distance, strsim::osa_distance(&a, &b));
         }
 
         #[test]
