@@ -35,7 +35,7 @@ impl Age {
     }
 
     /// The age of something made from both.
-    pub fn and(self, other: Self) -> Self {
+    pub fn combine(self, other: Self) -> Self {
         Self {
             as_of: self.as_of.min(other.as_of),
             refresh_failed: self.refresh_failed || other.refresh_failed,

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::params::Params;
 
+const DEFAULT_MAX_PAGES: usize = 1_000;
 const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365);
 
 #[derive(Deserialize)]
@@ -87,7 +88,7 @@ pub(crate) struct ToolConfig {
     pub matched: Vec<String>,
     pub refresh: Option<Interval>,
     #[serde(default)]
-    pub columns: BTreeMap<String, Vec<String>>,
+    pub columns: ListedColumns,
     #[serde(default)]
     pub derive: BTreeMap<String, String>,
     #[serde(default)]
@@ -152,6 +153,19 @@ pub(crate) enum Conversion {
 pub(crate) enum EpochUnit {
     Seconds,
     Milliseconds,
+}
+
+/// The columns that a `sql` tool may read, by table. `*` stands for all of a table's.
+pub(crate) type ListedColumns = BTreeMap<String, Vec<String>>;
+
+impl Paging {
+    pub fn max_pages(&self) -> usize {
+        let (Self::Page { max_pages, .. }
+        | Self::Offset { max_pages, .. }
+        | Self::Cursor { max_pages, .. }
+        | Self::Link { max_pages, .. }) = self;
+        max_pages.unwrap_or(DEFAULT_MAX_PAGES)
+    }
 }
 
 /// A length of time, written as `30s`, `5m` or `2h`.

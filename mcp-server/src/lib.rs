@@ -4,10 +4,12 @@
 //! or a URL, and are never logged.
 
 mod age;
+mod bulk;
 mod config;
 mod environment;
 mod fuzzy;
 mod init;
+mod json;
 mod live;
 mod params;
 mod server;

@@ -8,6 +8,8 @@ use serde::Deserialize;
 use serde_json::{Map, Number, Value, json};
 use tabular::Cell;
 
+use crate::json::without_nulls;
+
 const DEFAULT_MAX_LENGTH: usize = 500;
 
 #[derive(Clone, Default, Deserialize)]
@@ -284,18 +286,5 @@ impl Arguments {
         self.text(name)
             .and_then(|digits| digits.parse().ok())
             .unwrap_or(1)
-    }
-}
-
-/// `value` with nulls left out of its objects, at any depth.
-pub(crate) fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key, without_nulls(value)))
-            .collect(),
-        other => other,
     }
 }

@@ -1,32 +1,41 @@
-//! A few connections, kept between calls. One that is not given back is closed, so none is reused mid-query.
+//! A few connections, kept between calls.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
-const CONNECTIONS: usize = 8;
+const MAX_CONNECTIONS: usize = 8;
 
-pub(super) struct Pool<T> {
-    pub idle: Mutex<Vec<T>>,
+/// Idle connections, and the slots that limit how many are in use. A connection that is not given back is
+/// closed, so none is reused in the middle of a query.
+pub(super) struct ConnectionPool<T> {
+    idle: Mutex<Vec<T>>,
     slots: Arc<Semaphore>,
 }
 
-impl<T> Pool<T> {
+impl<T> ConnectionPool<T> {
     pub fn new() -> Self {
         Self {
             idle: Mutex::default(),
-            slots: Arc::new(Semaphore::new(CONNECTIONS)),
+            slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
         }
     }
 
-    /// The right to hold one connection.
+    /// Waits for the right to hold one connection.
     pub async fn slot(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
         Arc::clone(&self.slots).acquire_owned().await
     }
 
     pub fn take(&self) -> Option<T> {
         self.idle.lock().pop()
+    }
+
+    /// Takes a connection that is usable, and closes all that are not.
+    pub fn take_usable(&self, is_usable: impl Fn(&T) -> bool) -> Option<T> {
+        let mut idle = self.idle.lock();
+        idle.retain(is_usable);
+        idle.pop()
     }
 
     pub fn give_back(&self, connection: T) {

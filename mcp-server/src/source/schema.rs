@@ -1,26 +1,33 @@
 //! Tables and columns: all that a database has, or those that a `sql` tool lists.
 
-use std::collections::BTreeMap;
+use anyhow::{Context, Result, bail, ensure};
 
-use anyhow::{Context, Result, ensure};
+use crate::config::ListedColumns;
 
+/// Tables and views, with their columns.
 #[derive(Clone)]
-pub(crate) struct Schema(pub Vec<Relation>);
+pub(crate) struct Schema {
+    pub tables: Vec<TableSchema>,
+}
 
+/// One table or view.
 #[derive(Clone)]
-pub(crate) struct Relation {
+pub(crate) struct TableSchema {
     /// As the configuration names it.
     pub name: String,
     /// As a query must name it.
     pub sql_name: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnSchema>,
 }
 
+/// One column of a table or view.
 #[derive(Clone)]
-pub(crate) struct Column {
+pub(crate) struct ColumnSchema {
     pub name: String,
     pub sql_name: String,
-    pub kind: String,
+    /// Empty if it has none, or it is not to be shown.
+    pub sql_type: String,
+    /// Whether it is part of the primary key.
     pub is_key: bool,
     /// Whether the connection's role may read it.
     pub is_granted: bool,
@@ -28,72 +35,74 @@ pub(crate) struct Column {
 
 impl Schema {
     /// The part that `listed` names.
-    pub fn narrow(&self, listed: &BTreeMap<String, Vec<String>>) -> Result<Self> {
+    pub fn narrow(&self, listed: &ListedColumns) -> Result<Self> {
         ensure!(
             !listed.is_empty(),
             "`columns` must list the tables and columns that may be read"
         );
-        let narrow = |(table, names): (&String, &Vec<String>)| {
-            let mut relation = find(&self.0, table, |relation| &relation.name)
-                .context("`columns`")?
-                .clone();
-            ensure!(!names.is_empty(), "`columns` lists no column of `{table}`");
-            if !names.iter().any(|name| name == "*") {
-                let column =
-                    |name: &String| find(&relation.columns, name, |column| &column.name).cloned();
-                let columns: Result<_> = names.iter().map(column).collect();
-                relation.columns = columns.with_context(|| format!("`columns.{table}`"))?;
-            }
-            Ok(relation)
-        };
-        listed.iter().map(narrow).collect::<Result<_>>().map(Self)
+        let mut tables = Vec::new();
+        for (name, columns) in listed {
+            let table =
+                find_by_name(&self.tables, name, |table| &table.name).context("`columns`")?;
+            ensure!(!columns.is_empty(), "`columns` lists no column of `{name}`");
+            let narrowed = table
+                .narrow(columns)
+                .with_context(|| format!("`columns.{name}`"))?;
+            tables.push(narrowed);
+        }
+        Ok(Self { tables })
     }
 
     /// One line for each table, for a tool's description.
     pub fn describe(&self) -> String {
-        let column = |column: &Column| {
-            format!("{} {}", column.sql_name, column.kind)
-                .trim_end()
-                .to_owned()
-        };
-        let line = |relation: &Relation| {
-            format!(
-                "{}({})",
-                relation.sql_name,
-                relation
-                    .columns
-                    .iter()
-                    .map(column)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        };
-        self.0.iter().map(line).collect::<Vec<_>>().join("\n")
+        let lines: Vec<String> = self.tables.iter().map(TableSchema::describe).collect();
+        lines.join("\n")
     }
 }
 
-impl Relation {
+impl TableSchema {
+    /// Its columns as a SELECT would list them.
     pub fn column_list(&self) -> String {
-        self.columns
-            .iter()
-            .map(|column| column.sql_name.as_str())
-            .collect::<Vec<_>>()
-            .join(", ")
+        let names: Vec<&str> = self.columns.iter().map(|it| it.sql_name.as_str()).collect();
+        names.join(", ")
+    }
+
+    fn narrow(&self, listed: &[String]) -> Result<Self> {
+        let mut narrowed = self.clone();
+        if !listed.iter().any(|name| name == "*") {
+            narrowed.columns = listed
+                .iter()
+                .map(|name| find_by_name(&self.columns, name, |column| &column.name).cloned())
+                .collect::<Result<_>>()?;
+        }
+        Ok(narrowed)
+    }
+
+    fn describe(&self) -> String {
+        let mut columns = Vec::new();
+        for column in &self.columns {
+            let with_type = format!("{} {}", column.sql_name, column.sql_type);
+            columns.push(with_type.trim_end().to_owned());
+        }
+        format!("{}({})", self.sql_name, columns.join(", "))
     }
 }
 
 /// The item of that name, or else of that name in another case.
-pub(crate) fn find<'a, T>(items: &'a [T], wanted: &str, name: fn(&T) -> &String) -> Result<&'a T> {
-    (items.iter().find(|item| name(item) == wanted))
-        .or_else(|| {
-            items
-                .iter()
-                .find(|item| name(item).eq_ignore_ascii_case(wanted))
-        })
-        .with_context(|| {
-            format!(
-                "there is no `{wanted}` among {:?}",
-                items.iter().map(name).collect::<Vec<_>>()
-            )
-        })
+pub(crate) fn find_by_name<'a, T>(
+    items: &'a [T],
+    wanted: &str,
+    name_of: fn(&T) -> &String,
+) -> Result<&'a T> {
+    if let Some(item) = items.iter().find(|item| name_of(item) == wanted) {
+        return Ok(item);
+    }
+    if let Some(item) = items
+        .iter()
+        .find(|item| name_of(item).eq_ignore_ascii_case(wanted))
+    {
+        return Ok(item);
+    }
+    let names: Vec<&String> = items.iter().map(name_of).collect();
+    bail!("there is no `{wanted}` among {names:?}")
 }

@@ -16,14 +16,15 @@ const MAX_REDIRECTS: usize = 5;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 const REQUEST_TIME: Duration = Duration::from_secs(120);
 
-pub(crate) fn is_url(place: &str) -> bool {
-    place.starts_with("http://") || place.starts_with("https://")
+pub(crate) fn is_url(text: &str) -> bool {
+    text.starts_with("http://") || text.starts_with("https://")
 }
 
-/// A client that sends `headers`, and follows a redirect only if `allowed(first URL, next URL)`.
+/// A client that sends `headers`. It follows a redirect only if `may_follow`, which is given the URL first
+/// asked for and the next one, says so.
 pub(crate) fn client(
     headers: &BTreeMap<String, SecretString>,
-    allowed: impl Fn(&Url, &Url) -> bool + Send + Sync + 'static,
+    may_follow: impl Fn(&Url, &Url) -> bool + Send + Sync + 'static,
 ) -> Result<Client> {
     let mut sent = HeaderMap::new();
     for (name, value) in headers {
@@ -33,26 +34,26 @@ pub(crate) fn client(
         sent.insert(HeaderName::try_from(name).with_context(context)?, value);
     }
     let redirects = Policy::custom(move |attempt| match attempt.previous() {
-        [first, rest @ ..] if rest.len() < MAX_REDIRECTS && allowed(first, attempt.url()) => {
+        [first, rest @ ..] if rest.len() < MAX_REDIRECTS && may_follow(first, attempt.url()) => {
             attempt.follow()
         }
         _ => attempt.stop(),
     });
-    let builder = Client::builder()
+    let client = Client::builder()
         .user_agent("onlooker")
         .default_headers(sent)
-        .redirect(redirects);
-    Ok(builder
+        .redirect(redirects)
         .connect_timeout(CONNECT_TIME)
         .timeout(REQUEST_TIME)
-        .build()?)
+        .build()?;
+    Ok(client)
 }
 
 pub(crate) async fn get(client: &Client, url: Url) -> Result<Response> {
     Ok(client.get(url).send().await.map_err(unreachable)?)
 }
 
-/// The body of a successful reply.
+/// The body of a successful response.
 pub(crate) async fn body(mut response: Response, max_bytes: usize) -> Result<Vec<u8>> {
     let status = response.status();
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {

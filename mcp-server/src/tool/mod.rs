@@ -16,18 +16,17 @@ use serde_json::{Map, Value};
 use tabular::{Limits, QueryError, RowCollector, Table};
 
 use self::cache::OutputCache;
-use self::query::Query;
+use self::query::QueryTool;
 pub(crate) use self::registry::SourceRegistry;
-use self::search::Searchable;
+use self::search::SearchTool;
 use self::shape::Shape;
-use self::sql::Sql;
+use self::sql::SqlTool;
 use crate::age::ToolOutput;
 use crate::config::{
     ToolKind, {self},
 };
 use crate::live::{Live, StartupLoads};
 use crate::params::{Arguments, Params};
-use crate::source::Source;
 use crate::source::api::ApiRequest;
 use crate::source::documents::{DocumentAction, Library};
 
@@ -46,10 +45,10 @@ pub(crate) struct DataTool {
 }
 
 enum Action {
-    Query(Query),
-    Search(Live<Searchable>),
+    Query(QueryTool),
+    Search(SearchTool),
     Http(Box<ApiRequest>),
-    Sql(Sql),
+    Sql(SqlTool),
     Documents(Live<Library>, DocumentAction),
 }
 
@@ -79,13 +78,13 @@ impl DataTool {
             params,
             action,
         };
-        let plans = match (config.kind, &*source) {
+        let plans = match (config.kind, &source) {
             (ToolKind::Query, _) => {
-                let query = Query::new(config, source.database()?, registry)?;
+                let query = QueryTool::new(config, source.database()?, registry)?;
                 vec![plan("", config.params.clone(), Action::Query(query))]
             }
             (ToolKind::Search, _) => {
-                let index = search::start(name, config, &source, loads)?;
+                let index = SearchTool::start(name, config, &source, loads)?;
                 vec![plan(search::NOTE, search::params(), Action::Search(index))]
             }
             (ToolKind::Http, _) => {
@@ -100,10 +99,12 @@ impl DataTool {
                 )]
             }
             (ToolKind::Sql, _) => {
-                let (tool, note) = Sql::new(source.database()?, &config.columns, &limits).await?;
+                let (tool, note) =
+                    SqlTool::new(source.database()?, &config.columns, &limits).await?;
                 vec![plan(&note, sql::params(), Action::Sql(tool))]
             }
-            (ToolKind::Documents, Source::Documents(library)) => {
+            (ToolKind::Documents, _) => {
+                let library = source.documents()?;
                 Vec::from(DocumentAction::ALL.map(|verb| Plan {
                     name: format!("{}_{name}", verb.name()),
                     ..plan(
@@ -113,7 +114,6 @@ impl DataTool {
                     )
                 }))
             }
-            (ToolKind::Documents, _) => bail!("its source must have `documents`"),
         };
         plans
             .into_iter()
@@ -164,11 +164,9 @@ impl DataTool {
     pub async fn check(&self) -> Result<()> {
         let columns = match &self.action {
             Action::Query(query) if self.action.is_loaded() => {
-                query.check(&self.params.nulls(), &self.limits).await?
+                query.columns(&self.params.nulls(), &self.limits).await?
             }
-            Action::Search(index) if self.action.is_loaded() => {
-                index.get().await?.0.table.columns.clone()
-            }
+            Action::Search(index) if self.action.is_loaded() => index.columns().await?,
             Action::Http(request) => request.columns(),
             Action::Sql(sql) => return sql.check().await,
             _ => return Ok(()),
@@ -244,7 +242,7 @@ impl Action {
     async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
         match self {
             Self::Query(query) => query.run(arguments, limits).await,
-            Self::Search(index) => search::run(index, arguments).await,
+            Self::Search(index) => index.run(arguments).await,
             Self::Http(request) => request
                 .fetch(arguments, limits)
                 .await
@@ -256,8 +254,8 @@ impl Action {
 
     fn is_loaded(&self) -> bool {
         match self {
-            Self::Query(query) => query.database.is_loaded(),
-            Self::Sql(sql) => sql.database.is_loaded(),
+            Self::Query(query) => query.is_loaded(),
+            Self::Sql(sql) => sql.is_loaded(),
             Self::Search(index) => index.is_loaded(),
             Self::Documents(library, _) => library.is_loaded(),
             Self::Http(_) => true,

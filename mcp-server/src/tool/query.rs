@@ -1,55 +1,62 @@
-//! `query`: fixed SQL with bound arguments.
+//! The `query` kind of tool: fixed SQL with bound arguments.
 
-use anyhow::{Context, Result, ensure};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
 use tabular::Limits;
 
-use super::SourceRegistry;
+use super::registry::{FallbackQuery, SourceRegistry};
 use crate::age::ToolOutput;
-use crate::config;
+use crate::config::ToolConfig;
 use crate::params::Arguments;
-use crate::source::{Database, lexer};
+use crate::source::database::SqlDatabase;
+use crate::source::lexer;
 
-pub(super) struct Query {
-    pub database: Database,
+/// Runs the SQL that the admin wrote.
+pub(super) struct QueryTool {
+    database: Arc<dyn SqlDatabase>,
     sql: String,
-    /// The same question put to the snapshots' source, while they load.
-    at_source: Option<(Database, String)>,
+    fallback: Option<FallbackQuery>,
 }
 
-impl Query {
+impl QueryTool {
     pub fn new(
-        config: &config::ToolConfig,
-        database: &Database,
+        config: &ToolConfig,
+        database: Arc<dyn SqlDatabase>,
         registry: &SourceRegistry,
     ) -> Result<Self> {
         let sql = config.sql.clone().context("`sql` is missing")?;
         config.params.check_use(&lexer::parameters(&sql))?;
-        let at_source = (registry.stand_in(config.snapshots.as_deref().unwrap_or_default(), &sql))
-            .map(|(source, derived)| (source, config.source_sql.clone().unwrap_or(derived)));
-        ensure!(
-            config.source_sql.is_none() || at_source.is_some(),
-            "`source_sql` needs `snapshots` of one database"
-        );
+        let snapshots = config.snapshots.as_deref().unwrap_or_default();
+        let mut fallback = registry.fallback(snapshots, &sql);
+        if let Some(source_sql) = &config.source_sql {
+            let Some(fallback) = &mut fallback else {
+                bail!("`source_sql` needs `snapshots` of one database");
+            };
+            fallback.sql = source_sql.clone();
+        }
         Ok(Self {
-            database: database.clone(),
+            database,
             sql,
-            at_source,
+            fallback,
         })
     }
 
-    /// Its columns.
-    pub async fn check(&self, nulls: &Arguments, limits: &Limits) -> Result<Vec<String>> {
-        self.database.check(&self.sql, nulls, limits).await
+    pub fn is_loaded(&self) -> bool {
+        self.database.is_loaded()
+    }
+
+    /// The columns that it would give. Nothing is run.
+    pub async fn columns(&self, arguments: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+        self.database.check(&self.sql, arguments, limits).await
     }
 
     pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
-        if let Some((source, sql)) = self
-            .at_source
-            .as_ref()
-            .filter(|_| !self.database.is_loaded())
+        if let Some(FallbackQuery { database, sql }) = &self.fallback
+            && !self.is_loaded()
         {
-            match source.select(sql, arguments, limits).await {
-                Ok(answer) => return Ok(answer),
+            match database.select(sql, arguments, limits).await {
+                Ok(output) => return Ok(output),
                 Err(_) => tracing::warn!(
                     "a source could not answer for a snapshot that is loading; see `source_sql`"
                 ),

@@ -6,19 +6,26 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::quote;
 
-use crate::config::{self, DataConfig};
+use crate::config::{DataConfig, ToolConfig};
 use crate::environment::Environment;
 use crate::live::StartupLoads;
 use crate::snapshot::Snapshot;
-use crate::source::sqlite::Origin;
-use crate::source::{Database, Source, lexer};
+use crate::source::database::SqlDatabase;
+use crate::source::{Source, lexer, sqlite};
 
 /// SQLite's limit on attached databases.
 const MAX_SNAPSHOTS_PER_TOOL: usize = 10;
 
+/// Every source and snapshot of the configuration, by name.
 pub(crate) struct SourceRegistry {
-    sources: BTreeMap<String, Arc<Source>>,
+    sources: BTreeMap<String, Source>,
     snapshots: BTreeMap<String, Snapshot>,
+}
+
+/// A query over snapshots, as it can be put to their source while they load.
+pub(super) struct FallbackQuery {
+    pub database: Arc<dyn SqlDatabase>,
+    pub sql: String,
 }
 
 impl SourceRegistry {
@@ -27,72 +34,72 @@ impl SourceRegistry {
         environment: &Environment,
         loads: &mut StartupLoads,
     ) -> Result<Self> {
-        let (mut sources, mut snapshots) = (BTreeMap::new(), BTreeMap::new());
+        let mut sources = BTreeMap::new();
         for (name, source) in &config.sources {
             let source = Source::open(name, source, environment, loads)
                 .with_context(|| format!("sources.{name}"))?;
-            sources.insert(name.clone(), Arc::new(source));
+            sources.insert(name.clone(), source);
         }
+        let mut snapshots = BTreeMap::new();
         for (name, snapshot) in &config.snapshots {
-            let started = named(&sources, "source", &snapshot.source)
-                .and_then(|source| Snapshot::start(name, snapshot, source, loads));
-            snapshots.insert(
-                name.clone(),
-                started.with_context(|| format!("snapshots.{name}"))?,
-            );
+            let snapshot = find(&sources, "source", &snapshot.source)
+                .and_then(|source| Snapshot::start(name, snapshot, source, loads))
+                .with_context(|| format!("snapshots.{name}"))?;
+            snapshots.insert(name.clone(), snapshot);
         }
         Ok(Self { sources, snapshots })
     }
 
-    pub fn source_of(&self, tool: &config::ToolConfig) -> Result<Arc<Source>> {
+    /// What the tool reads. Its snapshots together count as one database.
+    pub(super) fn source_of(&self, tool: &ToolConfig) -> Result<Source> {
         match (&tool.source, &tool.snapshots) {
-            (Some(name), None) => named(&self.sources, "source", name).cloned(),
+            (Some(name), None) => find(&self.sources, "source", name).cloned(),
             (None, Some(names)) => {
-                let most = MAX_SNAPSHOTS_PER_TOOL;
                 ensure!(
-                    (1..=most).contains(&names.len()),
-                    "`snapshots` must name from 1 to {most}"
+                    (1..=MAX_SNAPSHOTS_PER_TOOL).contains(&names.len()),
+                    "`snapshots` must name from 1 to {MAX_SNAPSHOTS_PER_TOOL}"
                 );
-                let stored =
-                    |name: &String| Ok(named(&self.snapshots, "snapshot", name)?.stored.clone());
-                let parts = names.iter().map(stored).collect::<Result<_>>()?;
-                Ok(Arc::new(Source::Database(Database::sqlite(
-                    Origin::Stored(parts),
-                ))))
+                let mut parts = Vec::new();
+                for name in names {
+                    parts.push(find(&self.snapshots, "snapshot", name)?.database.clone());
+                }
+                Ok(Source::Database(sqlite::in_memory(parts)))
             }
             _ => bail!("give either `source` or `snapshots`"),
         }
     }
 
-    /// The database that all these snapshots come from, and `sql` with WITH clauses that stand in for them there.
-    pub fn stand_in(&self, names: &[String], sql: &str) -> Option<(Database, String)> {
-        let source = &self.snapshots.get(names.first()?)?.source;
-        // Named only in an inner clause, so that none hides a table of its name from the snapshots' own SQL.
-        let (mut outer, mut inner) = (Vec::new(), Vec::new());
-        for (number, name) in names.iter().enumerate() {
-            let snapshot = self
-                .snapshots
-                .get(name)
-                .filter(|snapshot| snapshot.source == *source)?;
-            outer.push(format!(
-                "\"snapshot {number}\" AS ({})",
-                lexer::without_ending(snapshot.sql.as_ref()?)
-            ));
-            // In lower case, since PostgreSQL folds the name in a query and SQLite does not mind.
-            inner.push(format!(
-                "{} AS (SELECT * FROM \"snapshot {number}\")",
-                quote(&name.to_lowercase())
-            ));
+    /// `sql` with WITH clauses in place of its snapshots. None unless they all come from one database.
+    pub(super) fn fallback(&self, snapshot_names: &[String], sql: &str) -> Option<FallbackQuery> {
+        let source_name = &self.snapshots.get(snapshot_names.first()?)?.source_name;
+        // The outer clauses are numbered, and only the inner ones take the snapshots' names. Otherwise a
+        // snapshot could hide a table of the same name from the snapshots' own SQL.
+        let mut outer = Vec::new();
+        let mut inner = Vec::new();
+        for (number, name) in snapshot_names.iter().enumerate() {
+            let snapshot = self.snapshots.get(name)?;
+            if snapshot.source_name != *source_name {
+                return None;
+            }
+            let snapshot_sql = lexer::without_ending(snapshot.sql.as_ref()?);
+            outer.push(format!("\"snapshot {number}\" AS ({snapshot_sql})"));
+            // PostgreSQL folds the name in a query to lower case, and SQLite does not mind.
+            let name = quote(&name.to_lowercase());
+            inner.push(format!("{name} AS (SELECT * FROM \"snapshot {number}\")"));
         }
-        let within = |clauses: &[String], sql: &str| {
-            format!("WITH {} SELECT * FROM ({sql}) answer", clauses.join(", "))
-        };
-        let sql = within(&outer, &within(&inner, lexer::without_ending(sql)));
-        Some((self.sources.get(source)?.database().ok()?.clone(), sql))
+        let sql = with_clauses(&inner, lexer::without_ending(sql));
+        Some(FallbackQuery {
+            database: self.sources.get(source_name)?.database().ok()?,
+            sql: with_clauses(&outer, &sql),
+        })
     }
 }
 
-fn named<'a, T>(items: &'a BTreeMap<String, T>, what: &str, name: &str) -> Result<&'a T> {
+fn with_clauses(clauses: &[String], sql: &str) -> String {
+    format!("WITH {} SELECT * FROM ({sql}) answer", clauses.join(", "))
+}
+
+fn find<'a, T>(items: &'a BTreeMap<String, T>, what: &str, name: &str) -> Result<&'a T> {
     items
         .get(name)
         .with_context(|| format!("there is no {what} `{name}` among {:?}", items.keys()))

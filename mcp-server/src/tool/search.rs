@@ -1,112 +1,119 @@
-//! `search`: rows by a rough name, from an index in memory.
+//! The `search` kind of tool: rows by a rough name, from an index in memory.
 
 use anyhow::{Context, Result, ensure};
 use tabular::{Cell, Table};
 
-use crate::age::{Aged, ToolOutput};
-use crate::config;
+use crate::age::Aged;
+use crate::age::ToolOutput;
+use crate::bulk::BulkRead;
+use crate::config::ToolConfig;
 use crate::fuzzy::NameIndex;
 use crate::live::{Live, Loader, StartupLoads};
 use crate::params::{Arguments, Param, Params};
-use crate::snapshot::BulkRead;
 use crate::source::Source;
-use crate::source::schema::find;
+use crate::source::schema::find_by_name;
 
 pub(super) const NOTE: &str = "Typos, case, accents and word order do not matter. The best match comes first; \
                                check that it is the one that was meant.";
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 
-pub(super) struct Searchable {
-    pub table: Table,
+/// Searches rows that it holds in memory and keeps fresh.
+pub(super) struct SearchTool {
+    rows: Live<IndexedTable>,
+}
+
+struct IndexedTable {
+    table: Table,
     index: NameIndex,
 }
 
 struct IndexLoader {
-    listing: BulkRead,
-    matched: Vec<String>,
+    rows: BulkRead,
+    match_columns: Vec<String>,
 }
 
 pub(super) fn params() -> Params {
-    Params::of([
-        ("query", Param::text("The name, or part of it")),
-        (
-            "limit",
-            Param::count("How many matches at most", DEFAULT_LIMIT, Some(MAX_LIMIT)),
-        ),
-    ])
+    let query = Param::text("The name, or part of it");
+    let limit = Param::count("How many matches at most", DEFAULT_LIMIT, Some(MAX_LIMIT));
+    Params::of([("query", query), ("limit", limit)])
 }
 
-pub(super) fn start(
-    name: &str,
-    config: &config::ToolConfig,
-    source: &Source,
-    loads: &mut StartupLoads,
-) -> Result<Live<Searchable>> {
-    ensure!(
-        !config.matched.is_empty(),
-        "`match` must list the columns to search"
-    );
-    let listing = BulkRead::new(source, config.sql.as_ref(), config.get.as_ref())?;
-    let refresh = listing.refresh(config.refresh);
-    Ok(loads.start(
-        format!("tools.{name}"),
-        IndexLoader {
-            listing,
-            matched: config.matched.clone(),
-        },
-        refresh,
-    ))
-}
-
-pub(super) async fn run(live: &Live<Searchable>, arguments: &Arguments) -> Result<ToolOutput> {
-    let (searchable, age) = live.get().await?;
-    let Searchable { table, index } = &*searchable;
-    let (found, truncated) = index.search(
-        &arguments.text("query").unwrap_or_default(),
-        arguments.count("limit"),
-    );
-    let rows = found
-        .into_iter()
-        .map(|row| table.rows[row].clone())
-        .collect();
-    Ok(ToolOutput {
-        value: Table {
-            columns: table.columns.clone(),
+impl SearchTool {
+    pub fn start(
+        name: &str,
+        config: &ToolConfig,
+        source: &Source,
+        loads: &mut StartupLoads,
+    ) -> Result<Self> {
+        ensure!(
+            !config.matched.is_empty(),
+            "`match` must list the columns to search"
+        );
+        let rows = BulkRead::new(source, config.sql.as_deref(), config.get.as_ref())?;
+        let refresh = rows.refresh_interval(config.refresh);
+        let loader = IndexLoader {
             rows,
+            match_columns: config.matched.clone(),
+        };
+        Ok(Self {
+            rows: loads.start(format!("tools.{name}"), loader, refresh),
+        })
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.rows.is_loaded()
+    }
+
+    pub async fn columns(&self) -> Result<Vec<String>> {
+        let (indexed, _) = self.rows.get().await?;
+        Ok(indexed.table.columns.clone())
+    }
+
+    pub async fn run(&self, arguments: &Arguments) -> Result<ToolOutput> {
+        let (indexed, age) = self.rows.get().await?;
+        let IndexedTable { table, index } = &*indexed;
+        let query = arguments.text("query").unwrap_or_default();
+        let (found, truncated) = index.search(&query, arguments.count("limit"));
+        let matches = Table {
+            columns: table.columns.clone(),
+            rows: found.iter().map(|&row| table.rows[row].clone()).collect(),
             truncated,
-        },
-        age: Some(age),
-    })
+        };
+        Ok(ToolOutput {
+            value: matches,
+            age: Some(age),
+        })
+    }
+}
+
+impl IndexedTable {
+    fn new(table: Table, match_columns: &[String]) -> Result<Self> {
+        let mut names = Vec::new();
+        for name in match_columns {
+            names.push(find_by_name(&table.columns, name, |column| column).context("`match`")?);
+        }
+        let positions: Vec<usize> = (0..table.columns.len())
+            .filter(|&at| names.contains(&&table.columns[at]))
+            .collect();
+        let texts = |row: &Vec<Cell>| positions.iter().map(|&at| row[at].to_string()).collect();
+        let index = NameIndex::new(table.rows.iter().map(texts));
+        Ok(Self { table, index })
+    }
 }
 
 impl Loader for IndexLoader {
-    type Value = Searchable;
+    type Value = IndexedTable;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
-        self.listing.fingerprint().await
+        self.rows.fingerprint().await
     }
 
-    async fn load(&self) -> Result<Aged<Searchable>> {
-        let ToolOutput { value: table, age } = self.listing.fetch().await?;
-        let matched = self
-            .matched
-            .iter()
-            .map(|name| find(&table.columns, name, |column| column));
-        let matched = matched.collect::<Result<Vec<_>>>().context("`match`")?;
-        let positions: Vec<usize> = (0..table.columns.len())
-            .filter(|&at| matched.contains(&&table.columns[at]))
-            .collect();
-        let indexing = tokio::task::spawn_blocking(move || {
-            let texts = |row: &Vec<Cell>| positions.iter().map(|&at| row[at].to_string()).collect();
-            Searchable {
-                index: NameIndex::new(table.rows.iter().map(texts)),
-                table,
-            }
-        });
-        Ok(Aged {
-            value: indexing.await?,
-            age,
-        })
+    async fn load(&self) -> Result<Aged<IndexedTable>> {
+        let Aged { value: table, age } = self.rows.fetch().await?;
+        let match_columns = self.match_columns.clone();
+        let value =
+            tokio::task::spawn_blocking(move || IndexedTable::new(table, &match_columns)).await??;
+        Ok(Aged { value, age })
     }
 }

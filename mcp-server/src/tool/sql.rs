@@ -1,88 +1,77 @@
-//! `sql`: the model's own SELECT, over listed columns.
+//! The `sql` kind of tool: the model's own SELECT, over listed columns.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use tabular::Limits;
 
 use crate::age::ToolOutput;
+use crate::config::ListedColumns;
 use crate::params::{Arguments, Param, Params};
-use crate::source::Database;
-use crate::source::sqlite::{Sqlite, assumed_schema};
+use crate::source::database::SqlDatabase;
+use crate::source::sqlite::assumed_schema;
 
 const MAX_SQL_LENGTH: usize = 20_000;
 
+/// Runs the SQL that a model wrote.
+pub(super) struct SqlTool {
+    /// It reaches only `columns`.
+    database: Arc<dyn SqlDatabase>,
+    columns: ListedColumns,
+}
+
 pub(super) fn params() -> Params {
-    Params::of([(
-        "sql",
-        Param {
-            max_length: Some(MAX_SQL_LENGTH),
-            ..Param::text("One SELECT statement")
-        },
-    )])
+    let sql = Param {
+        max_length: Some(MAX_SQL_LENGTH),
+        ..Param::text("One SELECT statement")
+    };
+    Params::of([("sql", sql)])
 }
 
-pub(super) struct Sql {
-    /// Reaches only `columns`.
-    pub database: Database,
-    columns: BTreeMap<String, Vec<String>>,
-}
-
-impl Sql {
+impl SqlTool {
     /// The tool, and what a model must know to use it.
     pub async fn new(
-        source: &Database,
-        columns: &BTreeMap<String, Vec<String>>,
+        database: Arc<dyn SqlDatabase>,
+        columns: &ListedColumns,
         limits: &Limits,
     ) -> Result<(Self, String)> {
-        // Snapshots may take long to load, and only `*` needs them now.
-        let spelt_out =
-            !source.stored().is_empty() && columns.values().flatten().all(|name| name != "*");
-        let schema = if spelt_out {
+        // Snapshots may take long to load, so start-up waits for them only to learn what `*` means.
+        let has_star = columns.values().flatten().any(|name| name == "*");
+        let schema = if database.is_in_memory() && !has_star {
             assumed_schema(columns)
         } else {
-            source.schema().await?
+            database.schema().await?
         };
         let listed = schema.narrow(columns)?;
-        let (tables, rows) = (listed.describe(), limits.rows);
-        let (database, dialect) = match source {
-            Database::Sqlite(sqlite) => (
-                Database::Sqlite(Arc::new(Sqlite::new(sqlite.origin.clone(), Some(listed)))),
-                "SQLite SELECT",
-            ),
-            Database::Postgres(postgres) => (
-                Database::Postgres(Arc::new(postgres.restricted_to(&listed).await?)),
-                "PostgreSQL SELECT (name the columns, not *)",
-            ),
-        };
         let note = format!(
-            "Runs one {dialect}. It returns at most {rows} rows, so aggregate in SQL. Tables:\n{tables}"
+            "Runs one {}. It returns at most {} rows, so aggregate in SQL. Tables:\n{}",
+            database.dialect(),
+            limits.rows,
+            listed.describe()
         );
-        Ok((
-            Self {
-                database,
-                columns: columns.clone(),
-            },
-            note,
-        ))
+        let tool = Self {
+            database: database.restricted_to(&listed).await?,
+            columns: columns.clone(),
+        };
+        Ok((tool, note))
     }
 
-    /// Compares `columns` with the snapshots or sheets, if they are there by now.
+    pub fn is_loaded(&self) -> bool {
+        self.database.is_loaded()
+    }
+
+    /// Compares `columns` with the snapshots or sheets, if they have loaded.
     pub async fn check(&self) -> Result<()> {
-        if !self.database.stored().is_empty() && self.database.is_loaded() {
+        if self.database.is_in_memory() && self.is_loaded() {
             self.database.schema().await?.narrow(&self.columns)?;
         }
         Ok(())
     }
 
     pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+        let sql = arguments.text("sql").unwrap_or_default();
         self.database
-            .select(
-                &arguments.text("sql").unwrap_or_default(),
-                &Arguments::default(),
-                limits,
-            )
+            .select(&sql, &Arguments::default(), limits)
             .await
     }
 }

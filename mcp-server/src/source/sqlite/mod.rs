@@ -1,181 +1,195 @@
-//! SQLite, opened read-only and behind [`tabular::ReadOnlyConnection`]: a file, or snapshots and sheets in memory.
+//! SQLite, behind a [`ReadOnlyConnection`]: a file, or snapshots and sheets in memory.
 
 mod listed;
+mod schema;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use rusqlite::{Connection, OpenFlags};
 use tabular::{Limits, ReadOnlyConnection, Table};
 use tokio::task::spawn_blocking;
 
-pub(crate) use self::listed::assumed_schema;
-use super::pool::Pool;
+use self::listed::ListedColumnsGuard;
+pub(crate) use self::schema::assumed_schema;
+use super::database::SqlDatabase;
+use super::memory::MemoryDatabase;
+use super::pool::ConnectionPool;
 use super::schema::Schema;
-use super::stored::MemoryDatabase;
-use crate::age::{Age, ToolOutput};
+use crate::age::{Age, Aged};
 use crate::live::Live;
 use crate::params::Arguments;
 
 /// How long a query waits while another program holds the write lock.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub(crate) enum Origin {
-    File(PathBuf),
-    Stored(Vec<Live<MemoryDatabase>>),
-}
-
-pub(crate) struct Sqlite {
-    pub origin: Origin,
+struct SqliteDatabase {
+    storage: SqliteStorage,
     /// If set, nothing else can be read.
-    listed: Option<Schema>,
-    pool: Pool<Session>,
+    listed: Option<Arc<Schema>>,
+    pool: Arc<ConnectionPool<PooledConnection>>,
 }
 
-/// The data as it is now. A session on another version is closed, so a replaced file is picked up too.
-enum Version {
-    File(PathBuf, SystemTime),
-    Stored(Vec<Arc<MemoryDatabase>>),
+#[derive(Clone)]
+enum SqliteStorage {
+    File(PathBuf),
+    Memory(Vec<Live<MemoryDatabase>>),
 }
 
-struct Session {
-    version: Version,
-    reader: ReadOnlyConnection,
-    gate: Option<listed::Gate>,
+/// The data at one moment. A connection to another version is closed, so a replaced file is picked up too.
+enum DataVersion {
+    File { path: PathBuf, modified: SystemTime },
+    Memory(Vec<Arc<MemoryDatabase>>),
 }
 
-impl Sqlite {
-    pub fn new(origin: Origin, listed: Option<Schema>) -> Self {
-        Self {
-            origin,
-            listed,
-            pool: Pool::new(),
-        }
-    }
+struct PooledConnection {
+    version: DataVersion,
+    read_only: ReadOnlyConnection,
+    guard: Option<ListedColumnsGuard>,
+}
 
-    pub fn stored(&self) -> &[Live<MemoryDatabase>] {
-        match &self.origin {
-            Origin::Stored(parts) => parts,
-            Origin::File(_) => &[],
-        }
-    }
+pub(super) fn open(path: &Path) -> Result<Arc<dyn SqlDatabase>> {
+    let path = std::path::absolute(path)?;
+    ensure!(path.is_file(), "there is no file {}", path.display());
+    Ok(Arc::new(SqliteDatabase::new(
+        SqliteStorage::File(path),
+        None,
+    )))
+}
 
-    pub async fn select(
-        self: &Arc<Self>,
+/// One database with the tables of all `parts`.
+pub(crate) fn in_memory(parts: Vec<Live<MemoryDatabase>>) -> Arc<dyn SqlDatabase> {
+    Arc::new(SqliteDatabase::new(SqliteStorage::Memory(parts), None))
+}
+
+#[async_trait]
+impl SqlDatabase for SqliteDatabase {
+    async fn select(
+        &self,
         sql: &str,
         arguments: &Arguments,
         limits: &Limits,
-    ) -> Result<ToolOutput> {
-        let (version, age) = self.version().await?;
-        self.pool
-            .idle
-            .lock()
-            .retain(|session| session.version == version);
-        let (sql, arguments, limits) = (sql.to_owned(), arguments.clone(), *limits);
-        let value = self
-            .in_session(version, move |session| {
-                session.select(&sql, &arguments, &limits)
-            })
+    ) -> Result<Aged<Table>> {
+        let sql = sql.to_owned();
+        let arguments = arguments.clone();
+        let limits = *limits;
+        self.with_connection(move |connection| connection.select(&sql, &arguments, &limits))
+            .await
+    }
+
+    async fn check(&self, sql: &str, _: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+        let sql = sql.to_owned();
+        let limits = *limits;
+        let columns = self
+            .with_connection(move |connection| Ok(connection.read_only.check(&sql, &limits)?))
             .await?;
-        Ok(ToolOutput { value, age })
+        Ok(columns.value)
     }
 
-    pub async fn check(self: &Arc<Self>, sql: &str, limits: &Limits) -> Result<Vec<String>> {
-        let (sql, limits) = (sql.to_owned(), *limits);
-        self.in_session(self.version().await?.0, move |session| {
-            Ok(session.reader.check(&sql, &limits)?)
-        })
-        .await
-    }
-
-    pub async fn schema(&self) -> Result<Schema> {
-        let (version, _) = self.version().await?;
+    async fn schema(&self) -> Result<Schema> {
+        let version = self.storage.current_version().await?.value;
         // Types that were inferred from data could change a tool's description from one start to the next.
-        spawn_blocking(move || {
-            listed::read_schema(&version.connect()?, matches!(version, Version::File(..)))
-        })
-        .await?
+        let with_types = !self.is_in_memory();
+        spawn_blocking(move || schema::read(&version.connect()?, with_types)).await?
     }
 
-    async fn version(&self) -> Result<(Version, Option<Age>)> {
-        if let Origin::File(path) = &self.origin {
-            let modified = path
-                .metadata()
-                .and_then(|about| about.modified())
-                .context("the database file")?;
-            return Ok((Version::File(path.clone(), modified), None));
+    async fn restricted_to(&self, listed: &Schema) -> Result<Arc<dyn SqlDatabase>> {
+        let listed = Arc::new(listed.clone());
+        Ok(Arc::new(Self::new(self.storage.clone(), Some(listed))))
+    }
+
+    fn dialect(&self) -> &'static str {
+        "SQLite SELECT"
+    }
+
+    fn memory_parts(&self) -> &[Live<MemoryDatabase>] {
+        match &self.storage {
+            SqliteStorage::Memory(parts) => parts,
+            SqliteStorage::File(_) => &[],
         }
-        let mut parts = Vec::new();
-        for live in self.stored() {
-            parts.push(live.get().await?);
+    }
+}
+
+impl SqliteDatabase {
+    fn new(storage: SqliteStorage, listed: Option<Arc<Schema>>) -> Self {
+        Self {
+            storage,
+            listed,
+            pool: Arc::new(ConnectionPool::new()),
         }
-        let age = parts.iter().map(|(_, age)| *age).reduce(Age::and);
-        Ok((
-            Version::Stored(parts.into_iter().map(|(stored, _)| stored).collect()),
+    }
+
+    /// Runs `work` on a blocking thread, with a connection to the current data.
+    async fn with_connection<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&PooledConnection) -> Result<T> + Send + 'static,
+    ) -> Result<Aged<T>> {
+        let Aged {
+            value: version,
             age,
-        ))
-    }
-
-    async fn in_session<T: Send + 'static>(
-        self: &Arc<Self>,
-        version: Version,
-        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (slot, this) = (self.pool.slot().await?, Arc::clone(self));
-        spawn_blocking(move || {
-            let session = match this
-                .pool
-                .take()
-                .filter(|session| session.version == version)
-            {
-                Some(session) => session,
-                None => Session::open(version, this.listed.as_ref())?,
+        } = self.storage.current_version().await?;
+        let slot = self.pool.slot().await?;
+        let pool = Arc::clone(&self.pool);
+        let listed = self.listed.clone();
+        let task = spawn_blocking(move || {
+            // The work goes on if the call is cancelled, so it is the work that holds the slot.
+            let _slot = slot;
+            let connection = match pool.take_usable(|idle| idle.version == version) {
+                Some(connection) => connection,
+                None => PooledConnection::open(version, listed.as_deref())?,
             };
-            let result = work(&session);
-            this.pool.give_back(session);
-            drop(slot);
+            let result = work(&connection);
+            pool.give_back(connection);
             result
-        })
-        .await?
+        });
+        let value = task.await??;
+        Ok(Aged { value, age })
     }
 }
 
-impl Session {
-    fn open(version: Version, listed: Option<&Schema>) -> Result<Self> {
-        let connection = version.connect()?;
-        let gate = listed
-            .map(|schema| listed::Gate::install(&connection, schema))
-            .transpose()?;
-        Ok(Self {
-            version,
-            reader: ReadOnlyConnection::new(connection)?,
-            gate,
-        })
-    }
-
-    fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
-        if let Some(gate) = &self.gate {
-            gate.admit(sql, limits)?;
+impl SqliteStorage {
+    async fn current_version(&self) -> Result<Aged<DataVersion>> {
+        match self {
+            Self::File(path) => {
+                let modified = path
+                    .metadata()
+                    .and_then(|metadata| metadata.modified())
+                    .context("the database file")?;
+                let path = path.clone();
+                Ok(Aged::fresh(DataVersion::File { path, modified }))
+            }
+            Self::Memory(parts) => {
+                let mut databases = Vec::new();
+                let mut ages = Vec::new();
+                for part in parts {
+                    let (database, age) = part.get().await?;
+                    databases.push(database);
+                    ages.push(age);
+                }
+                Ok(Aged {
+                    value: DataVersion::Memory(databases),
+                    age: ages.into_iter().reduce(Age::combine),
+                })
+            }
         }
-        Ok(self.reader.select(sql, &arguments.values, limits)?)
     }
 }
 
-impl Version {
+impl DataVersion {
     fn connect(&self) -> Result<Connection> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = match self {
-            Self::File(path, _) => Connection::open_with_flags(path, flags)?,
-            Self::Stored(parts) => {
+            Self::File { path, .. } => {
+                let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+                Connection::open_with_flags(path, flags)?
+            }
+            Self::Memory(parts) => {
                 let connection = tabular::in_memory()?;
                 for (number, part) in parts.iter().enumerate() {
-                    connection.execute(
-                        &format!("ATTACH ?1 AS part{number}"),
-                        [format!("{}&mode=ro", part.uri)],
-                    )?;
+                    let uri = format!("{}&mode=ro", part.uri);
+                    connection.execute(&format!("ATTACH ?1 AS part{number}"), [uri])?;
                 }
                 connection
             }
@@ -185,14 +199,69 @@ impl Version {
     }
 }
 
-impl PartialEq for Version {
+impl PartialEq for DataVersion {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::File(_, one), Self::File(_, other)) => one == other,
-            (Self::Stored(one), Self::Stored(other)) => {
+            (
+                Self::File { modified: one, .. },
+                Self::File {
+                    modified: other, ..
+                },
+            ) => one == other,
+            (Self::Memory(one), Self::Memory(other)) => {
                 one.iter().zip(other).all(|(a, b)| Arc::ptr_eq(a, b))
             }
             _ => false,
         }
+    }
+}
+
+impl PooledConnection {
+    fn open(version: DataVersion, listed: Option<&Schema>) -> Result<Self> {
+        let connection = version.connect()?;
+        let guard = match listed {
+            Some(listed) => Some(ListedColumnsGuard::install(&connection, listed)?),
+            None => None,
+        };
+        Ok(Self {
+            version,
+            read_only: ReadOnlyConnection::new(connection)?,
+            guard,
+        })
+    }
+
+    fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
+        if let Some(guard) = &self.guard {
+            guard.check(sql, limits)?;
+        }
+        Ok(self.read_only.select(sql, &arguments.values, limits)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tabular::Cell;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_query_waits_for_a_writer_without_holding_up_the_runtime() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let writer = Connection::open(file.path()).unwrap();
+        let begin = "CREATE TABLE t (n); BEGIN EXCLUSIVE; INSERT INTO t VALUES (7)";
+        writer.execute_batch(begin).unwrap();
+        let database = open(file.path()).unwrap();
+        let arguments = Arguments::default();
+        let limits = Limits::default();
+
+        // The test's runtime has one thread, so the commit happens only if the query leaves it free.
+        let select = database.select("SELECT n FROM t", &arguments, &limits);
+        let commit = async {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            writer.execute_batch("COMMIT").unwrap();
+        };
+        let (table, ()) = tokio::join!(select, commit);
+
+        assert_eq!(table.unwrap().value.rows, [[Cell::Number(7.into())]]);
     }
 }

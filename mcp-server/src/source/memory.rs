@@ -8,13 +8,14 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tabular::{Table, quote};
 
-use super::schema::find;
+use super::schema::find_by_name;
 
 /// How often to look for a change where looking costs nothing.
 pub(crate) const WATCH_EVERY: Duration = Duration::from_secs(1);
 
-/// Never changed once it is made: a reload makes another.
+/// One load of a snapshot or of a source's sheets. It never changes once it is shared: a reload makes another.
 pub(crate) struct MemoryDatabase {
+    /// What to attach. No two loads have the same one.
     pub uri: String,
     /// The database lasts while any connection has it open.
     connection: Mutex<Connection>,
@@ -22,11 +23,9 @@ pub(crate) struct MemoryDatabase {
 
 impl MemoryDatabase {
     pub fn new() -> Result<Self> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let uri = format!(
-            "file:/stored-{}?vfs=memdb",
-            COUNT.fetch_add(1, Ordering::Relaxed)
-        );
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let uri = format!("file:/stored-{number}?vfs=memdb");
         let connection = Connection::open(&uri)?;
         connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         Ok(Self {
@@ -35,22 +34,22 @@ impl MemoryDatabase {
         })
     }
 
-    pub fn add(&mut self, name: &str, table: &Table, indexes: &[Vec<String>]) -> Result<()> {
+    /// Each of `indexes` is a list of column names.
+    pub fn add_table(&mut self, name: &str, table: &Table, indexes: &[Vec<String>]) -> Result<()> {
         let connection = self.connection.get_mut();
         tabular::load(connection, name, table)?;
         for (number, columns) in indexes.iter().enumerate() {
-            let quoted =
-                |column: &String| find(&table.columns, column, |name| name).map(|name| quote(name));
-            let columns = columns
-                .iter()
-                .map(quoted)
-                .collect::<Result<Vec<_>>>()?
-                .join(", ");
+            let mut keys = Vec::new();
+            for column in columns {
+                keys.push(quote(find_by_name(&table.columns, column, |name| name)?));
+            }
             let index = quote(&format!("{name} index {number}"));
-            connection.execute(
-                &format!("CREATE INDEX {index} ON {} ({columns})", quote(name)),
-                [],
-            )?;
+            let sql = format!(
+                "CREATE INDEX {index} ON {} ({})",
+                quote(name),
+                keys.join(", ")
+            );
+            connection.execute(&sql, [])?;
         }
         Ok(())
     }
