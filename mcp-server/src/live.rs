@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use futures::future::{BoxFuture, FutureExt, try_join_all};
 use tokio::sync::watch;
 
@@ -12,10 +12,13 @@ use crate::unreachable::Unreachable;
 
 /// What loads within this time counts as small, and is there before the first call.
 const START_UP_WAIT: Duration = Duration::from_secs(2);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(60);
+/// The pause between tries is doubled before each, so the first is twice this.
+const RETRY_BASE: Duration = Duration::from_secs(1);
+const SLOWEST_OUTAGE_RETRY: Duration = Duration::from_secs(60);
 
+/// How a [`Live`] value is made.
 pub(crate) trait Loader: Send + Sync + 'static {
+    /// What a load gives.
     type Value: Send + Sync + 'static;
 
     /// Something cheap that changes whenever the data does. Without one, every refresh reloads.
@@ -24,168 +27,201 @@ pub(crate) trait Loader: Send + Sync + 'static {
     fn load(&self) -> impl Future<Output = Result<Aged<Self::Value>>> + Send;
 }
 
-pub(crate) struct Live<T>(watch::Receiver<State<T>>);
+/// A handle on the newest value of a [`Loader`]. Refreshing stops when the last handle is dropped.
+pub(crate) struct Live<T>(watch::Receiver<LoadState<T>>);
 
 /// The first loads, which start-up waits for.
 #[derive(Default)]
 pub(crate) struct StartupLoads(Vec<BoxFuture<'static, Result<()>>>);
 
-enum State<T> {
+enum LoadState<T> {
     Loading,
-    Failed {
-        name: String,
-        cause: String,
-        unreachable: bool,
-    },
+    /// No load has worked yet.
+    Failed(LoadFailure),
     Loaded(Arc<T>, Age),
 }
 
+#[derive(Clone)]
+struct LoadFailure {
+    /// Says what could not be loaded.
+    summary: String,
+    cause: String,
+    /// Whether the source was down, as opposed to the load being wrong in itself.
+    is_outage: bool,
+}
+
+/// The background task behind one [`Live`] value.
+struct Refresher<L: Loader> {
+    name: String,
+    loader: L,
+    interval: Duration,
+    state: watch::Sender<LoadState<L::Value>>,
+    /// The fingerprint of the value that is loaded.
+    fingerprint: Option<String>,
+}
+
 impl StartupLoads {
+    /// Starts loading now, and again after each `interval`. Messages call the value `name`.
     pub fn start<L: Loader>(
         &mut self,
         name: String,
         loader: L,
-        refresh: Duration,
+        interval: Duration,
     ) -> Live<L::Value> {
-        let (state, receiver) = watch::channel(State::Loading);
-        tokio::spawn(keep_fresh(name, loader, refresh, state));
-        let live = Live(receiver);
-        let mut first = live.0.clone();
-        let outcome = async move {
-            match &*first
-                .wait_for(|state| !matches!(state, State::Loading))
-                .await?
-            {
-                State::Failed {
-                    name,
-                    cause,
-                    unreachable: false,
-                } => {
-                    bail!("{name} could not be loaded: {cause}")
-                }
-                _ => Ok(()),
-            }
+        let (sender, receiver) = watch::channel(LoadState::Loading);
+        let refresher = Refresher {
+            name,
+            loader,
+            interval,
+            state: sender,
+            fingerprint: None,
         };
-        self.0.push(outcome.boxed());
+        tokio::spawn(refresher.run());
+        let live = Live(receiver);
+        self.0.push(live.clone().check_first_load().boxed());
         live
     }
 
     /// Waits for the small loads, and fails on one that is wrong in itself and not just out of reach.
-    pub async fn settle(self) -> Result<()> {
-        tokio::time::timeout(START_UP_WAIT, try_join_all(self.0))
-            .await
-            .map_or(Ok(()), |all| all.map(drop))
+    pub async fn wait(self) -> Result<()> {
+        match tokio::time::timeout(START_UP_WAIT, try_join_all(self.0)).await {
+            Ok(Err(error)) => Err(error),
+            Ok(Ok(_)) | Err(_) => Ok(()),
+        }
     }
 }
 
 impl<T> Live<T> {
     pub fn is_loaded(&self) -> bool {
-        matches!(*self.0.borrow(), State::Loaded(..))
+        matches!(*self.0.borrow(), LoadState::Loaded(..))
     }
 
     /// The newest value, waiting for the first.
     pub async fn get(&self) -> Result<(Arc<T>, Age)> {
-        let mut receiver = self.0.clone();
-        match &*receiver
-            .wait_for(|state| !matches!(state, State::Loading))
+        self.after_first_load()
             .await?
-        {
-            State::Loaded(value, age) => Ok((Arc::clone(value), *age)),
-            State::Failed {
-                name,
-                cause,
-                unreachable: true,
-            } => Err(Unreachable(format!("{name} could not be loaded: {cause}")).into()),
-            // The cause may quote data that the caller may not read.
-            State::Failed { name, .. } => {
-                bail!("{name} could not be loaded; the data server's log says why")
+            .map_err(LoadFailure::for_caller)
+    }
+
+    async fn check_first_load(self) -> Result<()> {
+        match self.after_first_load().await? {
+            Err(failure) if !failure.is_outage => bail!(failure.with_cause()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The outer error is for a refresher that has gone.
+    async fn after_first_load(&self) -> Result<Result<(Arc<T>, Age), LoadFailure>> {
+        let mut receiver = self.0.clone();
+        loop {
+            match &*receiver.borrow_and_update() {
+                LoadState::Loading => {}
+                LoadState::Failed(failure) => return Ok(Err(failure.clone())),
+                LoadState::Loaded(value, age) => return Ok(Ok((Arc::clone(value), *age))),
             }
-            State::Loading => unreachable!("it was waited for"),
+            receiver.changed().await?;
         }
     }
 }
 
+// Deriving it would require `T: Clone`.
 impl<T> Clone for Live<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-async fn keep_fresh<L: Loader>(
-    name: String,
-    loader: L,
-    refresh: Duration,
-    state: watch::Sender<State<L::Value>>,
-) {
-    let (mut fingerprint, mut retry) = (None, FIRST_RETRY);
-    while !state.is_closed() {
-        let started = Instant::now();
-        let pause = match update(&loader, &mut fingerprint, &state).await {
-            Ok(reloaded) => {
-                if reloaded {
-                    tracing::info!(name, ms = started.elapsed().as_millis(), "loaded");
+impl LoadFailure {
+    fn new(name: &str, error: &anyhow::Error) -> Self {
+        Self {
+            summary: format!("{name} could not be loaded"),
+            cause: format!("{error:#}"),
+            is_outage: error.is::<Unreachable>(),
+        }
+    }
+
+    fn with_cause(&self) -> String {
+        format!("{}: {}", self.summary, self.cause)
+    }
+
+    /// A tool's caller is told only the cause of an outage. Any other may quote data that they may not read.
+    fn for_caller(self) -> anyhow::Error {
+        if self.is_outage {
+            Unreachable(self.with_cause()).into()
+        } else {
+            anyhow!("{}; the data server's log says why", self.summary)
+        }
+    }
+}
+
+impl<L: Loader> Refresher<L> {
+    async fn run(mut self) {
+        let mut retry = RETRY_BASE;
+        while !self.state.is_closed() {
+            let pause = match self.refresh().await {
+                Ok(()) => {
+                    retry = RETRY_BASE;
+                    self.interval
                 }
-                retry = FIRST_RETRY;
-                refresh
-            }
-            Err(error) => {
-                let (cause, unreachable) = (format!("{error:#}"), error.is::<Unreachable>());
-                tracing::warn!("{name} could not be loaded: {cause}");
-                state.send_modify(|state| match state {
-                    State::Loaded(_, age) => age.refresh_failed = true,
-                    _ => {
-                        *state = State::Failed {
-                            name: name.clone(),
-                            cause,
-                            unreachable,
-                        }
-                    }
-                });
-                retry = backed_off(retry, refresh, unreachable);
-                retry
-            }
-        };
-        tokio::time::sleep(pause).await;
+                Err(error) => {
+                    let failure = LoadFailure::new(&self.name, &error);
+                    retry = backed_off(retry, self.interval, failure.is_outage);
+                    self.report(failure);
+                    retry
+                }
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Reloads, unless the fingerprint is the same as before.
+    async fn refresh(&mut self) -> Result<()> {
+        let started = Instant::now();
+        // The age and the fingerprint are taken before the load, so that a change during it is seen next time.
+        let age_at_start = Age::now();
+        let fingerprint = self.loader.fingerprint().await?;
+        if let Some(fingerprint) = &fingerprint
+            && self.fingerprint.as_ref() == Some(&fingerprint.value)
+        {
+            self.state.send_modify(|state| {
+                if let LoadState::Loaded(_, age) = state {
+                    *age = fingerprint.age.unwrap_or(age_at_start);
+                }
+            });
+            return Ok(());
+        }
+        let loaded = self.loader.load().await?;
+        let age = loaded.age.unwrap_or(age_at_start);
+        self.fingerprint = fingerprint.map(|fingerprint| fingerprint.value);
+        self.state
+            .send_replace(LoadState::Loaded(Arc::new(loaded.value), age));
+        tracing::info!(
+            name = self.name,
+            ms = started.elapsed().as_millis(),
+            "loaded"
+        );
+        Ok(())
+    }
+
+    /// A value that has loaded before goes on being served, marked as stale.
+    fn report(&self, failure: LoadFailure) {
+        tracing::warn!("{}", failure.with_cause());
+        self.state.send_modify(|state| match state {
+            LoadState::Loaded(_, age) => age.refresh_failed = true,
+            LoadState::Loading | LoadState::Failed(_) => *state = LoadState::Failed(failure),
+        });
     }
 }
 
 /// An outage is watched closely. A load that failed in itself may have cost the source as much as one that
-/// worked, so it comes to be tried no more often than that.
-fn backed_off(retry: Duration, refresh: Duration, unreachable: bool) -> Duration {
-    retry.saturating_mul(2).min(if unreachable {
-        refresh.min(SLOWEST_RETRY)
+/// worked, so it comes to be tried no more often than the refresh `interval`.
+fn backed_off(retry: Duration, interval: Duration, is_outage: bool) -> Duration {
+    let slowest = if is_outage {
+        interval.min(SLOWEST_OUTAGE_RETRY)
     } else {
-        refresh
-    })
-}
-
-/// Reloads unless the fingerprint is the `known` one, and says which.
-async fn update<L: Loader>(
-    loader: &L,
-    known: &mut Option<String>,
-    state: &watch::Sender<State<L::Value>>,
-) -> Result<bool> {
-    // Both are taken first, so that a change during the load is seen next time.
-    let started = Age::now();
-    let fingerprint = loader.fingerprint().await?;
-    if let Some(same) = fingerprint
-        .as_ref()
-        .filter(|new| Some(&new.value) == known.as_ref())
-    {
-        state.send_modify(|state| {
-            if let State::Loaded(_, age) = state {
-                *age = same.age.unwrap_or(started);
-            }
-        });
-        return Ok(false);
-    }
-    let loaded = loader.load().await?;
-    *known = fingerprint.map(|new| new.value);
-    state.send_replace(State::Loaded(
-        Arc::new(loaded.value),
-        loaded.age.unwrap_or(started),
-    ));
-    Ok(true)
+        interval
+    };
+    retry.saturating_mul(2).min(slowest)
 }
 
 #[cfg(test)]
@@ -195,11 +231,11 @@ mod tests {
     #[test]
     fn only_an_outage_is_retried_every_minute() {
         let hourly = Duration::from_secs(3600);
-        let settled = |unreachable| {
-            (0..20).fold(FIRST_RETRY, |retry, _| {
-                backed_off(retry, hourly, unreachable)
-            })
-        };
-        assert_eq!([settled(true), settled(false)], [SLOWEST_RETRY, hourly]);
+        let settled =
+            |is_outage| (0..20).fold(RETRY_BASE, |retry, _| backed_off(retry, hourly, is_outage));
+        assert_eq!(
+            [settled(true), settled(false)],
+            [SLOWEST_OUTAGE_RETRY, hourly]
+        );
     }
 }

@@ -55,7 +55,7 @@ impl DataServer {
                 );
             }
         }
-        loads.settle().await?;
+        loads.wait().await?;
         let check = async |(name, tool): (&String, &Arc<DataTool>)| {
             Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
         };
