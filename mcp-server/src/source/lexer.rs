@@ -1,5 +1,6 @@
 //! Splits SQL as PostgreSQL does, far enough to tell names and `:parameters` from strings and comments.
 
+/// What a piece of SQL is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TokenKind {
     Word,
@@ -8,6 +9,7 @@ pub(crate) enum TokenKind {
     String,
     /// White space or a comment.
     Blank,
+    /// Any other single character, digits included.
     Symbol,
 }
 
@@ -16,58 +18,48 @@ pub(crate) fn tokens(sql: &str) -> impl Iterator<Item = (TokenKind, &str)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         let (before, rest) = sql.split_at(at);
-        let (token, length) = next(rest, before)?;
+        let (kind, length) = next_token(rest, before)?;
         at += length;
-        Some((token, &rest[..length]))
+        Some((kind, &rest[..length]))
     })
 }
 
 /// The names of the `:parameters` in `sql`.
 pub(crate) fn parameters(sql: &str) -> Vec<&str> {
     tokens(sql)
-        .filter(|(token, _)| *token == TokenKind::Parameter)
+        .filter(|(kind, _)| *kind == TokenKind::Parameter)
         .map(|(_, text)| &text[1..])
         .collect()
 }
 
 /// `sql` without the semicolons and comments that end it, fit to go in parentheses.
 pub(crate) fn without_ending(sql: &str) -> &str {
-    let (mut at, mut end) = (0, 0);
-    for (token, text) in tokens(sql) {
+    let mut at = 0;
+    let mut end = 0;
+    for (kind, text) in tokens(sql) {
         at += text.len();
-        if token != TokenKind::Blank && text != ";" {
+        if kind != TokenKind::Blank && text != ";" {
             end = at;
         }
     }
     &sql[..end]
 }
 
-fn next(rest: &str, before: &str) -> Option<(TokenKind, usize)> {
+/// The kind and length of the token that `rest` starts with.
+fn next_token(rest: &str, before: &str) -> Option<(TokenKind, usize)> {
     let first = rest.chars().next()?;
     let after = &rest[first.len_utf8()..];
     Some(match first {
-        '\'' => (TokenKind::String, quoted(rest, 0, false)),
-        'e' | 'E' if after.starts_with('\'') => (TokenKind::String, quoted(rest, 1, true)),
-        '"' => (TokenKind::QuotedName, quoted(rest, 0, false)),
-        '-' if after.starts_with('-') => (
-            TokenKind::Blank,
-            rest.find(['\n', '\r']).unwrap_or(rest.len()),
-        ),
-        '/' if after.starts_with('*') => (TokenKind::Blank, comment(rest)),
-        '$' if after[word(after)..].starts_with('$') => {
-            let (tag, body) = rest.split_at(word(after) + 2);
-            (
-                TokenKind::String,
-                body.find(tag).map_or(rest.len(), |end| end + 2 * tag.len()),
-            )
+        '\'' => (TokenKind::String, quoted_length(rest, false)),
+        'e' | 'E' if after.starts_with('\'') => (TokenKind::String, 1 + quoted_length(after, true)),
+        '"' => (TokenKind::QuotedName, quoted_length(rest, false)),
+        '-' if after.starts_with('-') => (TokenKind::Blank, line_length(rest)),
+        '/' if after.starts_with('*') => (TokenKind::Blank, block_comment_length(rest)),
+        '$' if after[word_length(after)..].starts_with('$') => {
+            (TokenKind::String, dollar_quoted_length(rest))
         }
-        // Not in `x::text` or `list[a:b]`.
-        ':' if after.starts_with(starts_word)
-            && !before.ends_with(|c: char| c == ':' || c.is_alphanumeric()) =>
-        {
-            (TokenKind::Parameter, 1 + word(after))
-        }
-        _ if starts_word(first) => (TokenKind::Word, word(rest)),
+        ':' if is_parameter_colon(before, after) => (TokenKind::Parameter, 1 + word_length(after)),
+        _ if starts_word(first) => (TokenKind::Word, word_length(rest)),
         ' ' | '\t'..='\r' => (TokenKind::Blank, 1),
         _ => (TokenKind::Symbol, 1),
     })
@@ -77,32 +69,64 @@ fn starts_word(c: char) -> bool {
     c.is_ascii_alphabetic() || c == '_' || !c.is_ascii()
 }
 
-fn word(text: &str) -> usize {
+/// A colon starts no parameter in a cast such as `x::text`, or in a slice such as `list[a:b]`.
+fn is_parameter_colon(before: &str, after: &str) -> bool {
+    after.starts_with(starts_word) && !before.ends_with(|c: char| c == ':' || c.is_alphanumeric())
+}
+
+fn word_length(text: &str) -> usize {
     text.find(|c: char| !starts_word(c) && !c.is_ascii_digit())
         .unwrap_or(text.len())
 }
 
-fn quoted(text: &str, open: usize, backslashes: bool) -> usize {
-    let (bytes, mut at) = (text.as_bytes(), open + 1);
+fn line_length(text: &str) -> usize {
+    text.find(['\n', '\r']).unwrap_or(text.len())
+}
+
+/// `text` starts with the opening quote. A doubled quote stands for one, and does not close it.
+fn quoted_length(text: &str, has_backslash_escapes: bool) -> usize {
+    let bytes = text.as_bytes();
+    let quote = bytes[0];
+    let mut at = 1;
     while let Some(&byte) = bytes.get(at) {
-        let is_quote = byte == bytes[open];
-        let escapes =
-            (is_quote && bytes.get(at + 1) == Some(&byte)) || (backslashes && byte == b'\\');
-        if is_quote && !escapes {
+        let is_doubled_quote = byte == quote && bytes.get(at + 1) == Some(&quote);
+        if is_doubled_quote || (has_backslash_escapes && byte == b'\\') {
+            at += 2;
+        } else if byte == quote {
             return at + 1;
+        } else {
+            at += 1;
         }
-        at += 1 + usize::from(escapes);
     }
     text.len()
 }
 
-fn comment(text: &str) -> usize {
-    let (mut depth, mut at) = (0, 0);
+/// `text` starts with a `$tag$`, and the string ends at the same tag.
+fn dollar_quoted_length(text: &str) -> usize {
+    let (tag, body) = text.split_at(word_length(&text[1..]) + "$$".len());
+    match body.find(tag) {
+        Some(body_length) => tag.len() + body_length + tag.len(),
+        None => text.len(),
+    }
+}
+
+/// Block comments nest.
+fn block_comment_length(text: &str) -> usize {
+    let mut depth = 0;
+    let mut at = 0;
     while let Some(pair) = text.as_bytes().get(at..at + 2) {
         match pair {
-            b"/*" => (depth, at) = (depth + 1, at + 2),
-            b"*/" if depth == 1 => return at + 2,
-            b"*/" => (depth, at) = (depth - 1, at + 2),
+            b"/*" => {
+                depth += 1;
+                at += 2;
+            }
+            b"*/" => {
+                depth -= 1;
+                at += 2;
+                if depth == 0 {
+                    return at;
+                }
+            }
             _ => at += 1,
         }
     }
