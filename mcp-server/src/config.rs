@@ -187,7 +187,8 @@ impl TryFrom<String> for Interval {
 }
 
 impl LimitsConfig {
-    pub fn over(&self, base: tabular::Limits) -> tabular::Limits {
+    /// `base`, with each limit that is set here in place of its own.
+    pub fn apply_to(&self, base: tabular::Limits) -> tabular::Limits {
         tabular::Limits {
             time: self.time.map_or(base.time, |time| time.0),
             rows: self.rows.map_or(base.rows, usize::from),

@@ -23,7 +23,7 @@ pub use config::DataConfig;
 pub use environment::Environment;
 pub use init::{Starter, starter};
 pub use server::DataServer;
-pub use source::documents::pdf::extract_pdf;
+pub use source::documents::extract_pdf;
 pub use transport::{Listen, serve_http, serve_stdio};
 pub use unreachable::Unreachable;
 

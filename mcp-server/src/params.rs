@@ -158,6 +158,13 @@ impl Param {
         }
     }
 
+    pub fn optional_text(description: &str) -> Self {
+        Self {
+            optional: true,
+            ..Self::text(description)
+        }
+    }
+
     /// An integer from 1 to `max`.
     pub fn count(description: &str, default: usize, max: Option<usize>) -> Self {
         let (min, max, default) = (Some(1.into()), max.map(Number::from), Some(default.into()));

@@ -33,7 +33,7 @@ pub struct DataServer {
 impl DataServer {
     /// Checks the configuration against its sources, and loads what is small.
     pub async fn start(config: &DataConfig, environment: &Environment) -> Result<Self> {
-        let limits = config.limits.over(tabular::Limits::default());
+        let limits = config.limits.apply_to(tabular::Limits::default());
         let mut loads = StartupLoads::default();
         let registry = SourceRegistry::open(config, environment, &mut loads)?;
         let mut tools = BTreeMap::new();

@@ -1,70 +1,63 @@
-//! Recent answers of one tool.
+//! Recent outputs of one tool.
 
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use moka::future::Cache;
 use tabular::Cell;
 
-use crate::age::{Age, ToolOutput};
+use super::output::ToolOutput;
+use crate::age::Age;
 use crate::params::Arguments;
 
 const MAX_BYTES: u64 = 64 << 20;
 
-pub(crate) struct OutputCache {
-    answers: moka::future::Cache<String, ToolOutput>,
-    pub ttl: Duration,
+/// One tool's outputs, by the arguments of the call.
+pub(super) struct OutputCache {
+    outputs: Cache<String, ToolOutput>,
+    pub time_to_live: Duration,
 }
 
 impl OutputCache {
-    pub fn new(ttl: Duration) -> Self {
-        let answers = moka::future::Cache::builder()
-            .time_to_live(ttl)
+    pub fn new(time_to_live: Duration) -> Self {
+        let outputs = Cache::builder()
+            .time_to_live(time_to_live)
             .max_capacity(MAX_BYTES)
-            .weigher(weigh);
+            .weigher(|key: &String, output| size_in_bytes(key, output))
+            .build();
         Self {
-            answers: answers.build(),
-            ttl,
+            outputs,
+            time_to_live,
         }
     }
 
-    /// The kept answer, or else that of `fetch`, which equal calls share. An error is never kept.
+    /// The kept output, or else that of `fetch`, which equal calls share. An error is never kept.
     pub async fn get(
         &self,
         arguments: &Arguments,
         fetch: impl Future<Output = Result<ToolOutput>>,
     ) -> Result<ToolOutput> {
-        let dated = async {
-            let asked = Age::now();
-            fetch.await.map(|answer| ToolOutput {
-                age: answer.age.or(Some(asked)),
-                ..answer
-            })
+        let fetch_with_age = async {
+            let started = Age::now();
+            let mut output = fetch.await?;
+            output.age.get_or_insert(started);
+            anyhow::Ok(output)
         };
         let key = serde_json::to_string(&arguments.values)?;
-        self.answers
-            .try_get_with(key, dated)
+        self.outputs
+            .try_get_with(key, fetch_with_age)
             .await
             .map_err(|error| anyhow!("{error:#}"))
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "moka passes a reference to its key type")]
-fn weigh(key: &String, answer: &ToolOutput) -> u32 {
-    let text = |cell: &Cell| {
+fn size_in_bytes(key: &str, output: &ToolOutput) -> u32 {
+    let mut bytes = size_of::<ToolOutput>() + key.len();
+    for cell in output.value.rows.iter().flatten() {
+        bytes += size_of::<Cell>();
         if let Cell::Text(text) = cell {
-            text.len()
-        } else {
-            0
+            bytes += text.len();
         }
-    };
-    let cells: usize = answer
-        .value
-        .rows
-        .iter()
-        .flatten()
-        .map(|cell| size_of::<Cell>() + text(cell))
-        .sum();
-    (size_of::<ToolOutput>() + key.len() + cells)
-        .try_into()
-        .unwrap_or(u32::MAX)
+    }
+    bytes.try_into().unwrap_or(u32::MAX)
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tabular::Limits;
 
+use super::output::ToolOutput;
 use super::registry::{FallbackQuery, SourceRegistry};
-use crate::age::ToolOutput;
 use crate::config::ToolConfig;
 use crate::params::Arguments;
 use crate::source::database::SqlDatabase;

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use tabular::{Cell, Table};
 
+use super::output::ToolOutput;
 use crate::age::Aged;
-use crate::age::ToolOutput;
 use crate::bulk::BulkRead;
 use crate::config::ToolConfig;
 use crate::fuzzy::NameIndex;

@@ -2,43 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bigdecimal::{BigDecimal, ToPrimitive};
 use jiff::Timestamp;
 use tabular::{Cell, Limits, ReadOnlyConnection, Table};
 
-use crate::config::{Conversion, EpochUnit};
+use crate::config::{Conversion, EpochUnit, ToolConfig};
 
 /// How much may be read for a result that `cut` will shorten.
 const BYTES_BEFORE_CUT: usize = 64 << 20;
 /// Past this, a number is neither money nor a time, and writing it out could take all memory.
 const MAX_EXPONENT: i64 = 100;
 
-pub(super) struct Shape {
+/// Applies a tool's `derive` and `convert` to its rows.
+pub(super) struct Shaper {
     /// New columns, as SQLite expressions over the others.
-    pub derive: BTreeMap<String, String>,
-    pub convert: BTreeMap<String, Conversion>,
+    derive: BTreeMap<String, String>,
+    convert: BTreeMap<String, Conversion>,
 }
 
-impl Shape {
+impl Shaper {
+    pub fn new(config: &ToolConfig) -> Self {
+        Self {
+            derive: config.derive.clone(),
+            convert: config.convert.clone(),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.derive.is_empty() && self.convert.is_empty()
     }
 
-    /// The limits for reading what will be shaped.
-    pub fn limits_before(&self, limits: Limits) -> Limits {
-        let cuts = self
-            .convert
-            .values()
-            .any(|conversion| matches!(conversion, Conversion::Cut(_)));
-        Limits {
-            bytes: if cuts {
-                limits.bytes.max(BYTES_BEFORE_CUT)
-            } else {
-                limits.bytes
-            },
-            ..limits
+    /// The limits for reading what will be shaped, given those on the result.
+    pub fn limits_for_reading(&self, mut limits: Limits) -> Limits {
+        let is_cut = |conversion: &Conversion| matches!(conversion, Conversion::Cut(_));
+        if self.convert.values().any(is_cut) {
+            limits.bytes = limits.bytes.max(BYTES_BEFORE_CUT);
         }
+        limits
     }
 
     pub fn apply(&self, mut table: Table, limits: &Limits) -> Result<Table> {
@@ -46,21 +47,7 @@ impl Shape {
             self.add_derived(&mut table, limits).context("`derive`")?;
         }
         for (name, conversion) in &self.convert {
-            let at =
-                (table.columns.iter().position(|column| column == name)).with_context(|| {
-                    format!("`convert`: there is no `{name}` among {:?}", table.columns)
-                })?;
-            for cell in table
-                .rows
-                .iter_mut()
-                .map(|row| &mut row[at])
-                .filter(|cell| **cell != Cell::Null)
-            {
-                // A raw value among converted ones would be read in the wrong unit.
-                *cell = conversion
-                    .apply(cell)
-                    .with_context(|| format!("`{name}` holds a value that cannot be converted"))?;
-            }
+            convert_column(&mut table, name, *conversion)?;
         }
         Ok(table)
     }
@@ -78,12 +65,16 @@ impl Shape {
             expressions.join(", ")
         );
         let derived = ReadOnlyConnection::new(connection)?.select(&sql, &[], limits)?;
-        ensure!(
-            derived.truncated || derived.rows.len() == table.rows.len(),
-            "a total needs `OVER ()`"
-        );
-        table.rows.truncate(derived.rows.len());
-        table.truncated |= derived.truncated;
+        if derived.truncated {
+            table.rows.truncate(derived.rows.len());
+            table.truncated = true;
+        } else {
+            // An aggregate such as `sum(x)` folds all the rows into one.
+            ensure!(
+                derived.rows.len() == table.rows.len(),
+                "a total needs `OVER ()`"
+            );
+        }
         table.columns.extend(self.derive.keys().cloned());
         for (row, cells) in table.rows.iter_mut().zip(derived.rows) {
             row.extend(cells);
@@ -92,36 +83,55 @@ impl Shape {
     }
 }
 
-impl Conversion {
-    fn apply(self, cell: &Cell) -> Option<Cell> {
-        let text = cell.to_string();
-        let number = || {
-            text.parse::<BigDecimal>()
-                .ok()
-                .filter(|n| n.fractional_digit_count().abs() <= MAX_EXPONENT)
-        };
-        match self {
-            Self::MinorUnits(places) => {
-                let (digits, scale) = number()?.normalized().into_bigint_and_exponent();
-                let money = BigDecimal::new(digits, scale + i64::from(places))
-                    .with_scale(scale.max(0) + i64::from(places));
-                money.to_plain_string().parse().ok().map(Cell::Number)
-            }
-            Self::Epoch(unit) => {
-                let per_unit = if matches!(unit, EpochUnit::Seconds) {
-                    1_000_000
-                } else {
-                    1_000
-                };
-                let microseconds = (number()? * BigDecimal::from(per_unit)).to_i64()?;
-                Some(Cell::Text(
-                    Timestamp::from_microsecond(microseconds).ok()?.to_string(),
-                ))
-            }
-            Self::Cut(length) => Some(match (cell, text.char_indices().nth(length)) {
-                (Cell::Text(_), Some((end, _))) => Cell::Text(format!("{}… [cut]", &text[..end])),
-                _ => cell.clone(),
-            }),
+fn convert_column(table: &mut Table, name: &str, conversion: Conversion) -> Result<()> {
+    let Some(at) = table.columns.iter().position(|column| column == name) else {
+        bail!("`convert`: there is no `{name}` among {:?}", table.columns);
+    };
+    for row in &mut table.rows {
+        let cell = &mut row[at];
+        if *cell == Cell::Null {
+            continue;
         }
+        let converted = match conversion {
+            Conversion::MinorUnits(places) => from_minor_units(cell, places),
+            Conversion::Epoch(unit) => from_epoch(cell, unit),
+            Conversion::Cut(length) => Some(cut(cell, length)),
+        };
+        // The call fails, since a raw value among converted ones would be read in the wrong unit.
+        *cell = converted
+            .with_context(|| format!("`{name}` holds a value that cannot be converted"))?;
     }
+    Ok(())
+}
+
+/// Moves the decimal point left by `places`, and writes at least that many decimals.
+fn from_minor_units(cell: &Cell, places: u8) -> Option<Cell> {
+    let places = i64::from(places);
+    let (digits, scale) = decimal(cell)?.normalized().into_bigint_and_exponent();
+    let money = BigDecimal::new(digits, scale + places).with_scale(scale.max(0) + places);
+    money.to_plain_string().parse().ok().map(Cell::Number)
+}
+
+fn from_epoch(cell: &Cell, unit: EpochUnit) -> Option<Cell> {
+    let microseconds_per_unit = match unit {
+        EpochUnit::Seconds => 1_000_000,
+        EpochUnit::Milliseconds => 1_000,
+    };
+    let microseconds = decimal(cell)? * BigDecimal::from(microseconds_per_unit);
+    let time = Timestamp::from_microsecond(microseconds.to_i64()?).ok()?;
+    Some(Cell::Text(time.to_string()))
+}
+
+fn cut(cell: &Cell, length: usize) -> Cell {
+    if let Cell::Text(text) = cell
+        && let Some((end, _)) = text.char_indices().nth(length)
+    {
+        return Cell::Text(format!("{}… [cut]", &text[..end]));
+    }
+    cell.clone()
+}
+
+fn decimal(cell: &Cell) -> Option<BigDecimal> {
+    let number: BigDecimal = cell.to_string().parse().ok()?;
+    (number.fractional_digit_count().abs() <= MAX_EXPONENT).then_some(number)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tabular::Limits;
 
-use crate::age::ToolOutput;
+use super::output::ToolOutput;
 use crate::config::ListedColumns;
 use crate::params::{Arguments, Param, Params};
 use crate::source::database::SqlDatabase;

@@ -1,0 +1,45 @@
+//! What a tool gives back, and its JSON.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+use tabular::{Cell, Table};
+
+use crate::age::Aged;
+
+/// The result of one call: a table, with its age if it came from memory.
+pub(super) type ToolOutput = Aged<Table>;
+
+/// Each row is an object if `as_objects`, and otherwise a list in the order of `columns`.
+pub(super) fn to_json(output: ToolOutput, as_objects: bool) -> Value {
+    let table = output.value;
+    let mut json = Map::new();
+    if as_objects {
+        let names = tabular::unique_names(&table.columns);
+        let objects = table.rows.into_iter().map(|row| row_object(&names, row));
+        json.insert("rows".into(), objects.collect());
+    } else {
+        json.insert("columns".into(), table.columns.into());
+        json.insert("rows".into(), table.rows.into());
+    }
+    json.insert("truncated".into(), table.truncated.into());
+    if let Some(age) = output.age {
+        let seconds = Timestamp::now().duration_since(age.as_of).as_secs().max(0);
+        json.insert("as_of".into(), format!("{:.0}", age.as_of).into());
+        json.insert("age_seconds".into(), seconds.into());
+        if age.refresh_failed {
+            json.insert("refresh_failed".into(), true.into());
+        }
+    }
+    json.into()
+}
+
+/// Nulls are left out.
+fn row_object(names: &[String], row: Vec<Cell>) -> Value {
+    let mut object = Map::new();
+    for (name, cell) in names.iter().zip(row) {
+        if cell != Cell::Null {
+            object.insert(name.clone(), cell.into());
+        }
+    }
+    object.into()
+}

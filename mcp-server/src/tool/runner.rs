@@ -1,0 +1,125 @@
+//! The kinds of tool: how each is set up, and how it gets its rows.
+
+use anyhow::{Context, Result};
+use strum::IntoEnumIterator;
+use tabular::Limits;
+
+use super::documents::{DocumentAction, DocumentTool};
+use super::output::ToolOutput;
+use super::query::QueryTool;
+use super::registry::SourceRegistry;
+use super::search::{self, SearchTool};
+use super::sql::{self, SqlTool};
+use crate::config::{ToolConfig, ToolKind};
+use crate::live::{Live, StartupLoads};
+use crate::params::{Arguments, Params};
+use crate::source::api::ApiRequest;
+use crate::source::documents::Library;
+
+/// The part of a tool that gets its rows.
+pub(super) enum ToolRunner {
+    Query(QueryTool),
+    Search(SearchTool),
+    Http(Box<ApiRequest>),
+    Sql(SqlTool),
+    Documents(DocumentTool),
+}
+
+/// What each kind of tool settles for itself.
+pub(super) struct ToolParts {
+    pub name: String,
+    /// What the tool's description says after the admin's own words.
+    pub note: String,
+    pub params: Params,
+    pub runner: ToolRunner,
+}
+
+/// The parts of each tool that one `[tools.NAME]` gives: one, or three for documents.
+pub(super) async fn set_up(
+    name: &str,
+    config: &ToolConfig,
+    registry: &SourceRegistry,
+    limits: &Limits,
+    loads: &mut StartupLoads,
+) -> Result<Vec<ToolParts>> {
+    let source = registry.source_of(config)?;
+    let name = name.to_owned();
+    let parts = match config.kind {
+        ToolKind::Query => ToolParts {
+            name,
+            note: String::new(),
+            params: config.params.clone(),
+            runner: ToolRunner::Query(QueryTool::new(config, source.database()?, registry)?),
+        },
+        ToolKind::Search => {
+            let tool = SearchTool::start(&name, config, &source, loads)?;
+            ToolParts {
+                name,
+                note: search::NOTE.into(),
+                params: search::params(),
+                runner: ToolRunner::Search(tool),
+            }
+        }
+        ToolKind::Http => {
+            let api = source.api()?;
+            let request = api.request(config.get.as_ref().context("`get` is missing")?)?;
+            config.params.check_use(&request.parameters())?;
+            ToolParts {
+                name,
+                note: String::new(),
+                params: config.params.clone(),
+                runner: ToolRunner::Http(Box::new(request)),
+            }
+        }
+        ToolKind::Sql => {
+            let (tool, note) = SqlTool::new(source.database()?, &config.columns, limits).await?;
+            ToolParts {
+                name,
+                note,
+                params: sql::params(),
+                runner: ToolRunner::Sql(tool),
+            }
+        }
+        ToolKind::Documents => return Ok(document_tools(&name, source.documents()?)),
+    };
+    Ok(vec![parts])
+}
+
+fn document_tools(name: &str, library: &Live<Library>) -> Vec<ToolParts> {
+    let mut tools = Vec::new();
+    for action in DocumentAction::iter() {
+        let library = library.clone();
+        tools.push(ToolParts {
+            name: format!("{action}_{name}"),
+            note: action.note().into(),
+            params: action.params(),
+            runner: ToolRunner::Documents(DocumentTool { library, action }),
+        });
+    }
+    tools
+}
+
+impl ToolRunner {
+    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+        match self {
+            Self::Query(tool) => tool.run(arguments, limits).await,
+            Self::Search(tool) => tool.run(arguments).await,
+            Self::Http(request) => request
+                .fetch(arguments, limits)
+                .await
+                .map(ToolOutput::fresh),
+            Self::Sql(tool) => tool.run(arguments, limits).await,
+            Self::Documents(tool) => tool.run(arguments, limits).await,
+        }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        match self {
+            Self::Query(tool) => tool.is_loaded(),
+            Self::Search(tool) => tool.is_loaded(),
+            Self::Http(_) => true,
+            Self::Sql(tool) => tool.is_loaded(),
+            Self::Documents(tool) => tool.is_loaded(),
+        }
+    }
+}
