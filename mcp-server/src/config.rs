@@ -1,10 +1,12 @@
-//! `data.toml`.
+//! The settings in `data.toml`.
+//!
+//! `expecting` is what an error calls a table when something else stands in its place.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,8 +14,9 @@ use serde_json::{Map, Value};
 use crate::params::Params;
 
 const DEFAULT_MAX_PAGES: usize = 1_000;
-const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365);
+const LONGEST_INTERVAL: Duration = Duration::from_hours(24 * 365);
 
+/// The whole of `data.toml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DataConfig {
@@ -27,8 +30,9 @@ pub struct DataConfig {
     pub(crate) tools: BTreeMap<String, ToolConfig>,
 }
 
+/// `[limits]`, or a tool's own `limits`.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "struct Limits")]
 pub(crate) struct LimitsConfig {
     time: Option<Interval>,
     rows: Option<NonZeroUsize>,
@@ -36,8 +40,9 @@ pub(crate) struct LimitsConfig {
     memory: Option<NonZeroUsize>,
 }
 
+/// One `[sources.NAME]`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "struct Source")]
 pub(crate) struct SourceConfig {
     pub url: Option<SecretString>,
     pub documents: Option<Vec<String>>,
@@ -46,8 +51,9 @@ pub(crate) struct SourceConfig {
     pub csv: Option<tabular::csv::Options>,
 }
 
+/// One `[snapshots.NAME]`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "struct Snapshot")]
 pub(crate) struct SnapshotConfig {
     pub source: String,
     pub sql: Option<String>,
@@ -58,22 +64,22 @@ pub(crate) struct SnapshotConfig {
     pub refresh: Option<Interval>,
 }
 
-/// A fixed GET, and what to keep of its reply.
+/// A fixed GET, and what to keep of its response.
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "struct Get")]
 pub(crate) struct GetConfig {
     pub path: String,
     #[serde(default)]
     pub query: BTreeMap<String, Value>,
-    /// Where the list is in the reply, if it is not the reply itself.
+    /// Where the list is in the response, if it is not the response itself.
     pub rows: Option<String>,
     pub fields: Vec<String>,
     pub paging: Option<Paging>,
 }
 
-/// One struct for every kind, since a tagged enum would lose the line of a mistake.
+/// One `[tools.NAME]`. It is one struct for every kind, since a tagged enum would lose the line of a mistake.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "struct Tool")]
 pub(crate) struct ToolConfig {
     pub kind: ToolKind,
     pub description: String,
@@ -102,6 +108,7 @@ pub(crate) struct ToolConfig {
     pub limits: LimitsConfig,
 }
 
+/// A tool's `kind`.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ToolKind {
@@ -112,6 +119,7 @@ pub(crate) enum ToolKind {
     Documents,
 }
 
+/// How an API leads from one page to the next.
 #[derive(Clone, Deserialize)]
 #[serde(tag = "by", rename_all = "lowercase", deny_unknown_fields)]
 pub(crate) enum Paging {
@@ -125,29 +133,32 @@ pub(crate) enum Paging {
         param: String,
         max_pages: Option<usize>,
     },
-    /// `param` is given the reply's field `next`.
+    /// `param` is given the response's field `next`.
     Cursor {
         param: String,
         next: String,
         max_pages: Option<usize>,
     },
-    /// The next URL is in the reply's field `next`, or else in the `Link` header.
+    /// The next URL is in the response's field `next`, or else in the `Link` header.
     Link {
         next: Option<String>,
         max_pages: Option<usize>,
     },
 }
 
+/// What `convert` does to the values of one column.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Conversion {
-    /// The currency's decimal places.
+    /// Turns cents and the like into money with this many decimal places.
     MinorUnits(u8),
+    /// Turns a time since 1970 into ISO 8601.
     Epoch(EpochUnit),
-    /// The characters to keep.
+    /// Shortens text to this many characters.
     Cut(usize),
 }
 
+/// What a time since 1970 is counted in.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum EpochUnit {
@@ -155,18 +166,8 @@ pub(crate) enum EpochUnit {
     Milliseconds,
 }
 
-/// The columns that a `sql` tool may read, by table. `*` stands for all of a table's.
+/// The columns that a `sql` tool may read, by table. `*` stands for all of a table's columns.
 pub(crate) type ListedColumns = BTreeMap<String, Vec<String>>;
-
-impl Paging {
-    pub fn max_pages(&self) -> usize {
-        let (Self::Page { max_pages, .. }
-        | Self::Offset { max_pages, .. }
-        | Self::Cursor { max_pages, .. }
-        | Self::Link { max_pages, .. }) = self;
-        max_pages.unwrap_or(DEFAULT_MAX_PAGES)
-    }
-}
 
 /// A length of time, written as `30s`, `5m` or `2h`.
 #[derive(Clone, Copy, Deserialize)]
@@ -177,12 +178,12 @@ impl TryFrom<String> for Interval {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        settings::parse_duration(&text)
-            .filter(|length| *length <= LONGEST_PERIOD)
-            .map(Self)
-            .ok_or_else(|| {
-                format!("`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year")
-            })
+        match settings::parse_duration(&text) {
+            Some(length) if length <= LONGEST_INTERVAL => Ok(Self(length)),
+            _ => Err(format!(
+                "`{text}` is not a length of time such as \"30s\" or \"5m\", up to a year"
+            )),
+        }
     }
 }
 
@@ -198,32 +199,43 @@ impl LimitsConfig {
     }
 }
 
+impl Paging {
+    pub fn max_pages(&self) -> usize {
+        let (Self::Page { max_pages, .. }
+        | Self::Offset { max_pages, .. }
+        | Self::Cursor { max_pages, .. }
+        | Self::Link { max_pages, .. }) = self;
+        max_pages.unwrap_or(DEFAULT_MAX_PAGES)
+    }
+}
+
 impl ToolConfig {
     /// Refuses a key that this kind of tool would ignore.
     pub fn check_keys(&self) -> Result<()> {
         use ToolKind::{Http, Query, Search, Sql};
-        let keys: [(&str, bool, &[ToolKind]); 10] = [
-            ("snapshots", self.snapshots.is_some(), &[Query, Search, Sql]),
-            ("sql", self.sql.is_some(), &[Query, Search]),
-            ("source_sql", self.source_sql.is_some(), &[Query]),
-            ("get", self.get.is_some(), &[Http, Search]),
-            ("params", !self.params.is_empty(), &[Query, Http]),
-            ("match", !self.matched.is_empty(), &[Search]),
-            ("refresh", self.refresh.is_some(), &[Search]),
-            ("columns", !self.columns.is_empty(), &[Sql]),
-            ("derive", !self.derive.is_empty(), &[Query, Search, Http]),
-            ("convert", !self.convert.is_empty(), &[Query, Search, Http]),
-        ];
-        match keys
-            .iter()
-            .find(|(_, given, kinds)| *given && !kinds.contains(&self.kind))
-        {
-            Some((key, ..)) => bail!("`{key}` does not apply to this kind of tool"),
-            None if self.cache.is_none() && !self.prewarm.is_empty() => {
-                bail!("`prewarm` needs `cache`")
-            }
-            None => Ok(()),
-        }
+        self.allow_key("snapshots", self.snapshots.is_some(), &[Query, Search, Sql])?;
+        self.allow_key("sql", self.sql.is_some(), &[Query, Search])?;
+        self.allow_key("source_sql", self.source_sql.is_some(), &[Query])?;
+        self.allow_key("get", self.get.is_some(), &[Http, Search])?;
+        self.allow_key("params", !self.params.is_empty(), &[Query, Http])?;
+        self.allow_key("match", !self.matched.is_empty(), &[Search])?;
+        self.allow_key("refresh", self.refresh.is_some(), &[Search])?;
+        self.allow_key("columns", !self.columns.is_empty(), &[Sql])?;
+        self.allow_key("derive", !self.derive.is_empty(), &[Query, Search, Http])?;
+        self.allow_key("convert", !self.convert.is_empty(), &[Query, Search, Http])?;
+        ensure!(
+            self.prewarm.is_empty() || self.cache.is_some(),
+            "`prewarm` needs `cache`"
+        );
+        Ok(())
+    }
+
+    fn allow_key(&self, key: &str, is_set: bool, only_for: &[ToolKind]) -> Result<()> {
+        ensure!(
+            !is_set || only_for.contains(&self.kind),
+            "`{key}` does not apply to this kind of tool"
+        );
+        Ok(())
     }
 }
 
@@ -239,10 +251,9 @@ mod tests {
         for example in examples {
             let config: super::DataConfig =
                 toml::from_str(example.split("```").next().unwrap()).unwrap();
-            config
-                .tools
-                .values()
-                .for_each(|tool| tool.check_keys().unwrap());
+            for tool in config.tools.values() {
+                tool.check_keys().unwrap();
+            }
         }
     }
 }

@@ -30,11 +30,11 @@ pub use unreachable::Unreachable;
 /// The name by which the end-to-end tests know [`DataConfig`].
 pub type Config = DataConfig;
 
+/// The settings under which a property test tries the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config {
-        rng_seed,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,
         ..Default::default()
     }

@@ -1,8 +1,10 @@
 //! A tool's parameters: their schema, and the check that every call's arguments pass.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::civil::Date;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Number, Value, json};
@@ -11,10 +13,14 @@ use tabular::Cell;
 use crate::json::without_nulls;
 
 const DEFAULT_MAX_LENGTH: usize = 500;
+/// How much of an unknown name an error repeats.
+const MAX_NAME_SHOWN: usize = 60;
 
+/// A tool's parameters, by name.
 #[derive(Clone, Default, Deserialize)]
 pub(crate) struct Params(BTreeMap<String, Param>);
 
+/// One parameter: its type, and the values that it takes.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Param {
@@ -28,11 +34,12 @@ pub(crate) struct Param {
     #[serde(default)]
     pub values: Vec<Value>,
     pub default: Option<Value>,
-    /// Without a default, a left-out argument is null.
+    /// Whether the argument may be left out even without a default. It is then null.
     #[serde(default)]
     pub optional: bool,
 }
 
+/// A parameter's `type`.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ParamType {
@@ -53,6 +60,7 @@ pub(crate) struct Pattern(Regex);
 #[derive(Clone, Default)]
 pub(crate) struct Arguments {
     pub values: Vec<(String, Cell)>,
+    /// The type of each of `values`, which a null does not show.
     pub types: Vec<ParamType>,
 }
 
@@ -80,9 +88,9 @@ impl Params {
                 used.contains(&name.as_str()),
                 "the parameter `{name}` is never used"
             );
-            let bounded = param.min.is_some() || param.max.is_some();
+            let has_bounds = param.min.is_some() || param.max.is_some();
             ensure!(
-                !bounded || matches!(param.kind, ParamType::Integer | ParamType::Number),
+                !has_bounds || matches!(param.kind, ParamType::Integer | ParamType::Number),
                 "`{name}`: only numbers have `min` and `max`"
             );
             if let Some(default) = &param.default {
@@ -94,18 +102,16 @@ impl Params {
         Ok(())
     }
 
+    /// The JSON Schema of the arguments.
     pub fn schema(&self) -> Map<String, Value> {
-        let properties: Map<_, _> = self
-            .0
-            .iter()
-            .map(|(name, param)| (name.clone(), param.schema()))
-            .collect();
-        let required: Vec<_> = self
-            .0
-            .iter()
-            .filter(|(_, param)| param.is_required())
-            .map(|(name, _)| name)
-            .collect();
+        let mut properties = Map::new();
+        let mut required = Vec::new();
+        for (name, param) in &self.0 {
+            properties.insert(name.clone(), param.schema());
+            if param.is_required() {
+                required.push(name);
+            }
+        }
         Map::from_iter([
             ("type".into(), "object".into()),
             ("properties".into(), properties.into()),
@@ -114,39 +120,36 @@ impl Params {
         ])
     }
 
+    /// Checks the arguments of a call, and fills in defaults.
     pub fn accept(&self, given: &Map<String, Value>) -> Result<Arguments> {
         if let Some(unknown) = given.keys().find(|name| !self.0.contains_key(*name)) {
             bail!(
-                "there is no argument `{unknown:.60}`; the arguments are {:?}",
+                "there is no argument `{unknown:.MAX_NAME_SHOWN$}`; the arguments are {:?}",
                 self.0.keys()
             );
         }
-        let mut arguments = self.nulls();
-        for ((name, slot), param) in arguments.values.iter_mut().zip(self.0.values()) {
-            match given
-                .get(name)
-                .filter(|value| !value.is_null())
-                .or(param.default.as_ref())
-            {
-                Some(value) => {
-                    *slot = param
-                        .accept(value)
-                        .with_context(|| format!("the argument `{name}`"))?
-                }
-                None => ensure!(param.optional, "the argument `{name}` is required"),
-            }
+        let mut arguments = Arguments::default();
+        for (name, param) in &self.0 {
+            let value = given.get(name).filter(|value| !value.is_null());
+            let cell = match value.or(param.default.as_ref()) {
+                Some(value) => param
+                    .accept(value)
+                    .with_context(|| format!("the argument `{name}`"))?,
+                None if param.optional => Cell::Null,
+                None => bail!("the argument `{name}` is required"),
+            };
+            arguments.push(name, cell, param.kind);
         }
         Ok(arguments)
     }
 
-    /// Enough to compile a statement with.
+    /// A null for each parameter, which is enough to compile a statement with.
     pub fn nulls(&self) -> Arguments {
-        let (values, types) = self
-            .0
-            .iter()
-            .map(|(name, param)| ((name.clone(), Cell::Null), param.kind))
-            .unzip();
-        Arguments { values, types }
+        let mut arguments = Arguments::default();
+        for (name, param) in &self.0 {
+            arguments.push(name, Cell::Null, param.kind);
+        }
+        arguments
     }
 }
 
@@ -167,12 +170,11 @@ impl Param {
 
     /// An integer from 1 to `max`.
     pub fn count(description: &str, default: usize, max: Option<usize>) -> Self {
-        let (min, max, default) = (Some(1.into()), max.map(Number::from), Some(default.into()));
         Self {
             kind: ParamType::Integer,
-            min,
-            max,
-            default,
+            min: Some(1.into()),
+            max: max.map(Number::from),
+            default: Some(default.into()),
             ..Self::text(description)
         }
     }
@@ -181,24 +183,24 @@ impl Param {
         !self.optional && self.default.is_none()
     }
 
-    fn longest(&self) -> usize {
+    fn max_length(&self) -> usize {
         self.max_length.unwrap_or(DEFAULT_MAX_LENGTH)
     }
 
     fn schema(&self) -> Value {
-        let name = match self.kind {
+        let json_type = match self.kind {
             ParamType::String | ParamType::Date => "string",
             ParamType::Integer => "integer",
             ParamType::Number => "number",
             ParamType::Boolean => "boolean",
         };
         without_nulls(json!({
-            "type": name,
+            "type": json_type,
             "format": (self.kind == ParamType::Date).then_some("date"),
             "description": self.description,
             "minimum": self.min,
             "maximum": self.max,
-            "maxLength": (self.kind == ParamType::String).then(|| self.longest()),
+            "maxLength": (self.kind == ParamType::String).then(|| self.max_length()),
             "pattern": self.pattern.as_ref().map(|pattern| pattern.0.as_str()),
             "enum": (!self.values.is_empty()).then_some(&self.values),
             "default": self.default,
@@ -211,58 +213,59 @@ impl Param {
             !value.is_array() && !value.is_object(),
             "must be a single value"
         );
-        let text = Cell::from(value.clone()).to_string();
+        let text = text_of(value);
+        self.check_text(&text)?;
+        match self.kind {
+            ParamType::String => Ok(Cell::Text(text)),
+            ParamType::Boolean => {
+                let flag = text.parse().ok().context("must be true or false")?;
+                Ok(Cell::Bool(flag))
+            }
+            ParamType::Date => {
+                let date = parse_date(&text).context("must be a date, as YYYY-MM-DD")?;
+                Ok(Cell::Text(date.to_string()))
+            }
+            ParamType::Integer => {
+                let digits = text.strip_suffix(".0").unwrap_or(&text);
+                let whole: i64 = digits
+                    .parse()
+                    .ok()
+                    .context("must be a whole number of at most 64 bits")?;
+                self.accept_number(whole.into())
+            }
+            ParamType::Number => self.accept_number(text.parse().ok().context("must be a number")?),
+        }
+    }
+
+    fn check_text(&self, text: &str) -> Result<()> {
         ensure!(
-            text.chars().count() <= self.longest(),
+            text.chars().count() <= self.max_length(),
             "must be at most {} characters",
-            self.longest()
+            self.max_length()
         );
         ensure!(!text.contains('\0'), "must not hold a NUL character");
         if let Some(Pattern(pattern)) = &self.pattern {
-            ensure!(pattern.is_match(&text), "must match {pattern}");
+            ensure!(pattern.is_match(text), "must match {pattern}");
         }
-        let listed = |value: &Value| Cell::from(value.clone()).to_string() == text;
         ensure!(
-            self.values.is_empty() || self.values.iter().any(listed),
+            self.values.is_empty() || self.values.iter().any(|value| text_of(value) == text),
             "must be one of {}",
             json!(self.values)
         );
-        Ok(match self.kind {
-            ParamType::String => Cell::Text(text),
-            ParamType::Boolean => Cell::Bool(text.parse().ok().context("must be true or false")?),
-            ParamType::Date => {
-                let date = jiff::civil::Date::strptime("%Y-%m-%d", &text).ok();
-                // `%Y` would take `24-03-15` for the year 24.
-                let date = date.filter(|_| text.find('-') == Some("YYYY".len()));
-                Cell::Text(date.context("must be a date, as YYYY-MM-DD")?.to_string())
-            }
-            ParamType::Integer => {
-                let whole = text.strip_suffix(".0").unwrap_or(&text).parse::<i64>().ok();
-                self.bounded(
-                    whole
-                        .context("must be a whole number of at most 64 bits")?
-                        .into(),
-                )?
-            }
-            ParamType::Number => self.bounded(text.parse().ok().context("must be a number")?)?,
-        })
+        Ok(())
     }
 
-    fn bounded(&self, number: Number) -> Result<Cell> {
+    fn accept_number(&self, number: Number) -> Result<Cell> {
         ensure!(number.as_f64().is_some(), "is too large");
-        let compare = |bound: &Number| match (number.as_i64(), bound.as_i64()) {
-            (Some(whole), Some(bound)) => Some(whole.cmp(&bound)),
-            _ => number.as_f64().partial_cmp(&bound.as_f64()),
-        };
         if let Some(min) = &self.min {
             ensure!(
-                compare(min).is_some_and(|order| order.is_ge()),
+                compare(&number, min).is_some_and(Ordering::is_ge),
                 "must be at least {min}"
             );
         }
         if let Some(max) = &self.max {
             ensure!(
-                compare(max).is_some_and(|order| order.is_le()),
+                compare(&number, max).is_some_and(Ordering::is_le),
                 "must be at most {max}"
             );
         }
@@ -279,13 +282,13 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Arguments {
-    /// None if it was left out.
+    /// The argument as text. None if it was left out.
     pub fn text(&self, name: &str) -> Option<String> {
-        let (_, value) = self
-            .values
-            .iter()
-            .find(|(given, value)| given == name && *value != Cell::Null)?;
-        Some(value.to_string())
+        let (_, value) = self.values.iter().find(|(given, _)| given == name)?;
+        match value {
+            Cell::Null => None,
+            value => Some(value.to_string()),
+        }
     }
 
     /// The value of a [`Param::count`].
@@ -293,5 +296,30 @@ impl Arguments {
         self.text(name)
             .and_then(|digits| digits.parse().ok())
             .unwrap_or(1)
+    }
+
+    fn push(&mut self, name: &str, value: Cell, param_type: ParamType) {
+        self.values.push((name.to_owned(), value));
+        self.types.push(param_type);
+    }
+}
+
+fn text_of(value: &Value) -> String {
+    Cell::from(value.clone()).to_string()
+}
+
+fn parse_date(text: &str) -> Option<Date> {
+    // `%Y` alone would take `24-03-15` for the year 24.
+    if text.find('-') != Some("YYYY".len()) {
+        return None;
+    }
+    Date::strptime("%Y-%m-%d", text).ok()
+}
+
+/// Whole numbers are compared as they are, since floats cannot tell large ones apart.
+fn compare(a: &Number, b: &Number) -> Option<Ordering> {
+    match (a.as_i64(), b.as_i64()) {
+        (Some(a), Some(b)) => Some(a.cmp(&b)),
+        _ => a.as_f64().partial_cmp(&b.as_f64()),
     }
 }

@@ -1,4 +1,4 @@
-//! The MCP face of the tools.
+//! Starts the tools, and offers them over MCP.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tabular::Limits;
 
 use crate::config::DataConfig;
 use crate::environment::Environment;
@@ -20,49 +21,27 @@ use crate::tool::{DataTool, SourceRegistry};
 use crate::unreachable::Unreachable;
 
 const MAX_NAME_LENGTH: usize = 64;
-/// Each takes a connection, which then stays open.
+/// Each check of a tool takes a connection, which then stays open.
 const CHECKS_AT_ONCE: usize = 8;
 /// A database's error can quote a value, which no limit on results has counted.
 const MAX_ERROR_BYTES: usize = 2_000;
 
+/// The MCP server of one `data.toml`. Clones share the tools.
 #[derive(Clone)]
 pub struct DataServer {
-    tools: Arc<BTreeMap<String, Arc<DataTool>>>,
+    tools: Arc<ToolsByName>,
 }
+
+type ToolsByName = BTreeMap<String, Arc<DataTool>>;
 
 impl DataServer {
     /// Checks the configuration against its sources, and loads what is small.
     pub async fn start(config: &DataConfig, environment: &Environment) -> Result<Self> {
-        let limits = config.limits.apply_to(tabular::Limits::default());
         let mut loads = StartupLoads::default();
         let registry = SourceRegistry::open(config, environment, &mut loads)?;
-        let mut tools = BTreeMap::new();
-        for (name, tool) in &config.tools {
-            let built = DataTool::build(name, tool, &registry, limits, &mut loads).await;
-            for tool in built.with_context(|| format!("tools.{name}"))? {
-                let name = tool.definition.name.to_string();
-                let plain = name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-                let fits = (1..=MAX_NAME_LENGTH).contains(&name.len());
-                ensure!(
-                    plain && fits,
-                    "tools.{name}: a name is up to {MAX_NAME_LENGTH} letters, digits, _ and -"
-                );
-                ensure!(
-                    tools.insert(name.clone(), Arc::new(tool)).is_none(),
-                    "two tools are named `{name}`"
-                );
-            }
-        }
+        let tools = build_tools(config, &registry, &mut loads).await?;
         loads.wait().await?;
-        let check = async |(name, tool): (&String, &Arc<DataTool>)| {
-            Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
-        };
-        futures::stream::iter(&tools)
-            .map(Ok)
-            .try_for_each_concurrent(CHECKS_AT_ONCE, check)
-            .await?;
+        check_tools(&tools).await?;
         for tool in tools.values() {
             tokio::spawn(Arc::clone(tool).keep_warm());
         }
@@ -74,9 +53,9 @@ impl DataServer {
 
 impl ServerHandler for DataServer {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(
-            Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION")),
-        )
+        let capabilities = ServerCapabilities::builder().enable_tools().build();
+        let implementation = Implementation::new("onlooker-data", env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(capabilities).with_server_info(implementation)
     }
 
     async fn list_tools(
@@ -84,12 +63,8 @@ impl ServerHandler for DataServer {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.tools
-                .values()
-                .map(|tool| tool.definition.clone())
-                .collect(),
-        ))
+        let definitions = self.tools.values().map(|tool| tool.definition.clone());
+        Ok(ListToolsResult::with_all_items(definitions.collect()))
     }
 
     async fn call_tool(
@@ -102,27 +77,24 @@ impl ServerHandler for DataServer {
             .tools
             .get(name)
             .ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
-        let (started, arguments) = (Instant::now(), request.arguments.unwrap_or_default());
-        let outcome = context.ct.run_until_cancelled(tool.call(&arguments)).await;
+        let arguments = request.arguments.unwrap_or_default();
+        let started = Instant::now();
+        let outcome = context
+            .ct
+            .run_until_cancelled(tool.call(&arguments))
+            .await
+            .unwrap_or_else(|| Err(anyhow!("the call was cancelled")));
         let micros = started.elapsed().as_micros();
-        let result = match outcome.unwrap_or_else(|| Err(anyhow!("the call was cancelled"))) {
-            Ok(answer) => {
-                tracing::info!(
-                    tool = name,
-                    micros,
-                    rows = answer["rows"].as_array().map(Vec::len),
-                    "answered"
-                );
-                CallToolResult::structured(answer)
+        let result = match outcome {
+            Ok(output) => {
+                let rows = output["rows"].as_array().map(Vec::len);
+                tracing::info!(tool = name, micros, rows, "answered");
+                CallToolResult::structured(output)
             }
             Err(error) => {
-                // The message is for the caller alone, since it may quote an argument.
-                tracing::info!(
-                    tool = name,
-                    micros,
-                    source_down = error.is::<Unreachable>(),
-                    "failed"
-                );
+                // The message is not logged, since it may quote an argument.
+                let source_down = error.is::<Unreachable>();
+                tracing::info!(tool = name, micros, source_down, "failed");
                 let message = format!("{error:#}");
                 let shown = &message[..message.floor_char_boundary(MAX_ERROR_BYTES)];
                 CallToolResult::error(vec![ContentBlock::text(shown)])
@@ -130,4 +102,43 @@ impl ServerHandler for DataServer {
         };
         Ok(result.into())
     }
+}
+
+async fn build_tools(
+    config: &DataConfig,
+    registry: &SourceRegistry,
+    loads: &mut StartupLoads,
+) -> Result<ToolsByName> {
+    let limits = config.limits.apply_to(Limits::default());
+    let mut tools = ToolsByName::new();
+    for (key, tool_config) in &config.tools {
+        let built = DataTool::build(key, tool_config, registry, limits, loads)
+            .await
+            .with_context(|| format!("tools.{key}"))?;
+        for tool in built {
+            let name = tool.definition.name.to_string();
+            ensure!(
+                is_valid_name(&name),
+                "tools.{name}: a name is up to {MAX_NAME_LENGTH} letters, digits, _ and -"
+            );
+            ensure!(!tools.contains_key(&name), "two tools are named `{name}`");
+            tools.insert(name, Arc::new(tool));
+        }
+    }
+    Ok(tools)
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_allowed)
+}
+
+async fn check_tools(tools: &ToolsByName) -> Result<()> {
+    let check = async |(name, tool): (&String, &Arc<DataTool>)| {
+        Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
+    };
+    futures::stream::iter(tools)
+        .map(Ok)
+        .try_for_each_concurrent(CHECKS_AT_ONCE, check)
+        .await
 }

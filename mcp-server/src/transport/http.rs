@@ -8,9 +8,7 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{
-    Next, {self},
-};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -32,12 +30,9 @@ pub struct Listen {
 
 impl Listen {
     pub fn new(address: SocketAddr, token: Option<SecretString>) -> Result<Self> {
-        ensure!(
-            token
-                .iter()
-                .all(|token| !token.expose_secret().trim().is_empty()),
-            "`token` is empty"
-        );
+        if let Some(token) = &token {
+            ensure!(!token.expose_secret().trim().is_empty(), "`token` is empty");
+        }
         ensure!(
             token.is_some() || address.ip().is_loopback(),
             "{address} can be reached from other machines, so the configuration must set `token`"
@@ -46,7 +41,9 @@ impl Listen {
     }
 }
 
-pub async fn serve_http(server: DataServer, Listen { address, token }: Listen) -> Result<()> {
+/// Serves until the task is dropped.
+pub async fn serve_http(server: DataServer, listen: Listen) -> Result<()> {
+    let Listen { address, token } = listen;
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -62,22 +59,22 @@ pub async fn serve_http(server: DataServer, Listen { address, token }: Listen) -
         Arc::new(NeverSessionManager::default()),
         config,
     );
+    let authentication = middleware::from_fn_with_state(Arc::new(token), authenticate);
+    // A layer covers only the routes above it, so `/healthz` needs no token.
     let router = Router::new()
         .route_service("/mcp", mcp)
-        .layer(middleware::from_fn_with_state(
-            Arc::new(token),
-            authenticate,
-        ))
+        .layer(authentication)
         .route("/healthz", get(async || "ok"));
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address}"))?;
     tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
-    Ok(axum::serve(
-        listener.tap_io(|stream| drop(stream.set_nodelay(true))),
-        router,
-    )
-    .await?)
+    let listener = listener.tap_io(|stream| {
+        // If this fails, the connection is only slower.
+        let _ = stream.set_nodelay(true);
+    });
+    axum::serve(listener, router).await?;
+    Ok(())
 }
 
 async fn authenticate(
@@ -85,27 +82,24 @@ async fn authenticate(
     request: Request,
     next: Next,
 ) -> Response {
-    if token
-        .iter()
-        .all(|token| presents(request.headers(), token.expose_secret()))
+    if let Some(token) = &*token
+        && !presents_token(request.headers(), token.expose_secret())
     {
-        return next.run(request).await;
+        let challenge = [(WWW_AUTHENTICATE, "Bearer")];
+        let hint = "send the token as `Authorization: Bearer` or `x-api-key`";
+        return (StatusCode::UNAUTHORIZED, challenge, hint).into_response();
     }
-    let hint = "send the token as `Authorization: Bearer` or `x-api-key`";
-    (
-        StatusCode::UNAUTHORIZED,
-        [(WWW_AUTHENTICATE, "Bearer")],
-        hint,
-    )
-        .into_response()
+    next.run(request).await
 }
 
-fn presents(headers: &HeaderMap, token: &str) -> bool {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let bearer = (header(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' ')))
-        .and_then(|(scheme, given)| scheme.eq_ignore_ascii_case("bearer").then_some(given));
-    [bearer, header("x-api-key")]
-        .into_iter()
-        .flatten()
-        .any(|given| given.as_bytes().ct_eq(token.as_bytes()).into())
+fn presents_token(headers: &HeaderMap, token: &str) -> bool {
+    let is_token = |given: &str| bool::from(given.as_bytes().ct_eq(token.as_bytes()));
+    let api_key = headers.get("x-api-key").and_then(|key| key.to_str().ok());
+    bearer_token(headers).is_some_and(is_token) || api_key.is_some_and(is_token)
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let authorization = headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = authorization.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
