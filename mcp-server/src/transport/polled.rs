@@ -1,4 +1,5 @@
-//! Polls standard input and output directly, since tokio's own stdio takes each read and write through a thread.
+//! Polls standard input and output directly, since tokio's own stdio takes each read and write
+//! through a thread.
 
 use std::fs::File;
 use std::io;

@@ -80,8 +80,8 @@ pub(super) fn check_text(sql: &str) -> Result<()> {
     Ok(())
 }
 
-/// `select`, failing on the server at a row over `bytes`, which would be in our memory before we could count it.
-/// It fails by casting its message to a boolean.
+/// Wraps `select` so that the server fails at a row over `bytes`, which would otherwise be in our memory
+/// before we could count it. The failure comes from casting the message to a boolean.
 pub(super) fn with_row_cap(select: &str, bytes: usize) -> String {
     let size = "octet_length((r.*)::text)";
     format!(
