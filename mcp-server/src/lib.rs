@@ -27,9 +27,6 @@ pub use source::documents::extract_pdf;
 pub use transport::{Listen, serve_http, serve_stdio};
 pub use unreachable::Unreachable;
 
-/// The name by which the end-to-end tests know [`DataConfig`].
-pub type Config = DataConfig;
-
 /// The settings under which a property test tries the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

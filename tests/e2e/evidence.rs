@@ -248,3 +248,57 @@ fn a_query_can_only_read_the_results() {
     let results = results(&app);
     assert!(results[4].contains("limit") && results[5].ends_with("|3|") && !stray.exists());
 }
+
+#[test]
+fn a_repair_round_that_fails_shows_no_unchecked_table() {
+    let app = app();
+    offer_sales(&app);
+    app.model.steps([
+        report(),
+        say("We had 863 orders."),
+        show("table", "SELECT restaurant, 98765 AS revenue FROM r1"),
+        Turn::fail(400, "No."),
+    ]);
+
+    let exchange = app.ask("How many?");
+
+    assert_eq!(exchange["answer"], "We had 863 orders.");
+    assert_eq!(exchange["unverified"], json!(["863"]));
+    assert_eq!(items(&exchange["exhibits"]).len(), 0);
+}
+
+#[test]
+fn a_deadline_in_a_repair_round_keeps_the_answers_table() {
+    let app = app();
+    offer_sales(&app);
+    app.configure(json!({"limits": {"deadline": "3s"}}));
+    let endless =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n";
+    app.model.steps([
+        report(),
+        show("table", EVERYTHING),
+        say("We had 863 orders; see the table."),
+        query(endless),
+        query(endless),
+    ]);
+
+    let exchange = app.ask("How many?");
+
+    assert_eq!(exchange["unverified"], json!(["863"]));
+    assert!(
+        exchange["exhibits"][0].to_string().contains("Green Spoon"),
+        "{exchange:#}"
+    );
+}
+
+#[test]
+fn an_unknown_form_of_exhibit_is_refused_with_the_known_ones() {
+    let app = app();
+    offer_sales(&app);
+    app.model
+        .steps([report(), show("pie", EVERYTHING), say("No pie.")]);
+
+    app.ask("Draw it.");
+
+    assert!(results(&app)[1].contains("bar"), "{:?}", results(&app));
+}

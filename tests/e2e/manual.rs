@@ -33,7 +33,7 @@ fn load(example: &str) -> anyhow::Result<()> {
     let path = home.path().join("example.toml");
     fs::write(&path, example)?;
     if example.contains("[sources.") {
-        return file::load::<mcp_server::Config>(&path).map(drop);
+        return file::load::<mcp_server::DataConfig>(&path).map(drop);
     }
     let needs = if example.contains("[servers.") {
         Needs::Everything

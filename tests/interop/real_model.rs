@@ -78,6 +78,8 @@ fn report(app: &App, chat: &Chat, api: &str, question: &str) -> Value {
         std::thread::sleep(Duration::from_secs(1));
     }
     let exchange = app.exchange(question);
+    assert_eq!(exchange["outcome"], "answered", "{exchange}");
+    assert_ne!(text(&exchange["answer"]).trim(), "");
     println!(
         "== {api} on {}\n{}\n{exchange}\n",
         chat.platform,

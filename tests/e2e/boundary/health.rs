@@ -25,10 +25,8 @@ fn a_dead_server_is_noticed_and_comes_back(app: &App) {
     );
 
     app.mcp.start();
-    // This long after, a question is answered however far the backoff has grown.
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    chat.ask(&Order::new(2));
     await_event(app, "server_up", 2);
+    chat.ask(&Order::new(2));
 }
 
 fn a_hung_call_fails_alone(app: &App) {

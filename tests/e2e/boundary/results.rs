@@ -133,7 +133,7 @@ fn a_huge_result_fails_alone(app: &App) {
 }
 
 #[test]
-fn one_rounds_huge_results_do_not_wait_for_each_other() {
+fn more_huge_results_in_one_round_than_there_are_slots_all_arrive() {
     let app = app();
     let names = [
         "get_a", "get_b", "get_c", "get_d", "get_e", "get_f", "get_g",

@@ -8,6 +8,7 @@ on_both_platforms!(
     sources_are_shown_privately_to_those_with_the_tools,
     a_private_answer_can_be_shared,
     sharing_needs_the_channel_to_have_each_tool_used,
+    results_of_a_withdrawn_tool_are_neither_shown_nor_recalled,
 );
 
 /// Presses a button, and returns the private message that only this person gets for it.
@@ -131,4 +132,40 @@ fn sharing_needs_the_channel_to_have_each_tool_used(app: &App, chat: &Chat) {
     }
 
     assert!(chat.said().iter().all(|post| post.only_for.is_some()));
+}
+
+fn results_of_a_withdrawn_tool_are_neither_shown_nor_recalled(app: &App, chat: &Chat) {
+    app.mcp
+        .returns("get_menu", mcp::result(r#"[{"dish": "Quince soup"}]"#));
+    app.model.steps([
+        call("get_menu", json!({"restaurant_id": "harbour"})),
+        say("One dish."),
+    ]);
+    serve(app, chat);
+    let question = chat.mention("What is on?");
+    let answer = chat.sees("One dish.");
+    settle(app);
+    app.kill();
+    serve_with(
+        app,
+        chat,
+        json!({"servers": {"lunch": {"allow": ["find_order"]}}}),
+    );
+    app.model.steps([
+        call("results_query", json!({"sql": "SELECT * FROM r1"})),
+        say("It is gone."),
+    ]);
+
+    let sources = press_for_note(chat, &answer, "sources");
+    chat.under(&question).mention("Which dish?");
+
+    chat.sees("It is gone.");
+    assert!(!sources.text.contains("Quince"), "{}", sources.text);
+    assert!(
+        app.model
+            .requests()
+            .iter()
+            .skip(2)
+            .all(|request| !request.raw.contains("Quince"))
+    );
 }

@@ -55,8 +55,9 @@ fn past_the_edit_budget_an_answer_is_a_plain_post(app: &App, chat: &Chat) {
     }
     hold.wait_for(orders.len());
     placeholder(chat);
-    // Time enough for each placeholder to be due. Less would only make the test easier to pass.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    until("the placeholders to use up the budget", || {
+        chat.said().len() >= 10
+    });
     hold.release();
 
     settle(app);

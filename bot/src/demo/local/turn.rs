@@ -13,6 +13,7 @@ const MAX_VALUE_TOKENS: usize = 24;
 const MAX_ANSWER_TOKENS: usize = 120;
 
 /// A tool, cut down to its required parameters.
+#[derive(serde::Serialize)]
 pub struct Tool {
     name: String,
     description: String,
