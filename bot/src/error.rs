@@ -3,9 +3,9 @@
 /// An error that is the caller's to fix: bad usage or config.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-pub struct Usage(anyhow::Error);
+pub struct UsageError(anyhow::Error);
 
 /// Makes an error exit with 2.
 pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Usage(error.into()).into()
+    UsageError(error.into()).into()
 }

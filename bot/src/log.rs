@@ -1,8 +1,6 @@
 //! The log, on stderr. No configured secret and no terminal escape gets through it.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use harness::scrub::{Redact, Scrubber};
 use parking_lot::RwLock;
@@ -14,14 +12,14 @@ static SCRUBBER: RwLock<Option<Scrubber>> = RwLock::new(None);
 const OUR_CRATES: [&str; 4] = ["onlooker", "harness", "mcp_client", "mcp_server"];
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+pub enum LogFormat {
     #[default]
     Text,
     Json,
 }
 
 /// `ONLOOKER_LOG` may name another level, such as `debug`.
-pub fn start(format: Format, default: Level) {
+pub fn start(format: LogFormat, default: Level) {
     let level = std::env::var("ONLOOKER_LOG")
         .ok()
         .and_then(|name| name.parse().ok())
@@ -46,8 +44,8 @@ pub fn start(format: Format, default: Level) {
         .with_ansi(false)
         .with_target(false);
     let lines = match format {
-        Format::Text => lines.boxed(),
-        Format::Json => lines
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines
             .json()
             .flatten_event(true)
             .with_span_list(false)

@@ -16,9 +16,7 @@ use rustyline::error::ReadlineError;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::audit::export;
-use crate::render::{
-    File, {self},
-};
+use crate::render::{self, Attachment};
 
 pub struct Terminal {
     harness: Arc<Harness>,
@@ -178,7 +176,7 @@ impl Terminal {
 }
 
 /// Saves a file in the current folder, under a name that replaces nothing.
-fn save(exchange_id: &str, file: &File) -> Result<PathBuf> {
+fn save(exchange_id: &str, file: &Attachment) -> Result<PathBuf> {
     let path = PathBuf::from(format!("{exchange_id}-{}", file.name));
     std::fs::write(&path, &file.bytes)
         .with_context(|| format!("cannot save {}", path.display()))?;

@@ -13,9 +13,7 @@ use jiff::Timestamp;
 use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
-use crate::chat::adapter::{
-    Adapter, {self},
-};
+use crate::chat::adapter::{self, Adapter};
 use crate::config::AdminConfig;
 use crate::state::BotState;
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use harness::store::erasure::RetentionClock;
-pub use port::Port;
+pub use port::AdminPort;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -27,7 +27,7 @@ pub async fn start(
     tasks: &mut JoinSet<Result<()>>,
 ) -> Result<()> {
     if let Some(admin) = &config.admin {
-        let port = Port::open(admin, bot.clone(), adapters.to_vec(), draining.clone()).await?;
+        let port = AdminPort::open(admin, bot.clone(), adapters.to_vec(), draining.clone()).await?;
         tracing::info!(
             "health, metrics and the console are at http://{}",
             port.address

@@ -16,12 +16,8 @@ use tokio::net::TcpListener;
 use tokio::sync::broadcast::Receiver;
 use tokio_util::sync::CancellationToken;
 
-use super::console::{
-    session, {self},
-};
-use super::metrics::{
-    Metrics, {self},
-};
+use super::console::{self, session};
+use super::metrics::{self, Metrics};
 use crate::chat::adapter::Adapter;
 use crate::config::AdminConfig;
 use crate::sign_in;
@@ -29,7 +25,7 @@ use crate::state::BotState;
 
 const STORE_PATIENCE: Duration = Duration::from_secs(3);
 
-pub struct Port {
+pub struct AdminPort {
     pub address: SocketAddr,
     url: String,
     listener: TcpListener,
@@ -45,7 +41,7 @@ struct Health {
     metrics: Metrics,
 }
 
-impl Port {
+impl AdminPort {
     pub async fn open(
         config: &AdminConfig,
         bot: Arc<BotState>,

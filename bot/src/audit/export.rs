@@ -33,7 +33,7 @@ const COLUMNS: [&str; 21] = [
 ];
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     /// Each exchange whole, on one line
     #[default]
     Jsonl,
@@ -41,7 +41,7 @@ pub enum Format {
     Csv,
 }
 
-impl Format {
+impl ExportFormat {
     /// The mark makes Excel read the file as UTF-8.
     pub fn header(self) -> Vec<u8> {
         if self == Self::Csv {
@@ -113,7 +113,7 @@ fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
         lines(&exchange.ratings, |rating| {
             format!(
                 "{} {} {}",
-                super::verdict(rating),
+                super::rating_word(rating),
                 rating.user,
                 rating.reason
             )

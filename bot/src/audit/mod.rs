@@ -13,21 +13,23 @@ use harness::store::Store;
 use harness::store::search::{Detail, Order};
 use jiff::tz::TimeZone;
 pub use period::Period;
-pub use plain::{amount, clipped, duration, local, named, place, result, tokens, verdict};
+pub use plain::{
+    amount, clipped, duration, local_time, name_and_id, place, rating_word, result_excerpt, tokens,
+};
 
 use crate::error::usage;
 
 /// The verbs that only read.
 #[derive(clap::Subcommand)]
-pub enum Reading {
+pub enum ReadCommand {
     /// List exchanges, newest first
-    List(Listing),
+    List(ListOptions),
     /// Find exchanges whose question, answer or lookups hold all these words
     Search {
         #[arg(required = true)]
         words: Vec<String>,
         #[command(flatten)]
-        listing: Listing,
+        options: ListOptions,
     },
     /// Show one exchange with its lookups
     Show {
@@ -51,7 +53,7 @@ pub enum Reading {
 }
 
 #[derive(clap::Args)]
-pub struct Listing {
+pub struct ListOptions {
     #[command(flatten)]
     filters: Filters,
     /// How many to show
@@ -59,18 +61,18 @@ pub struct Listing {
     limit: u16,
 }
 
-pub struct Reader<'a> {
+pub struct AuditReader<'a> {
     pub store: &'a Store,
     pub zone: TimeZone,
     pub prices: Option<Prices>,
 }
 
-impl Reading {
+impl ReadCommand {
     /// What is recorded of it. Search words and names are content, and are left out.
     pub fn subject(&self) -> String {
         match self {
-            Self::List(listing) => format!("list{}", listing.filters.names()),
-            Self::Search { listing, .. } => format!("search{}", listing.filters.names()),
+            Self::List(options) => format!("list{}", options.filters.names()),
+            Self::Search { options, .. } => format!("search{}", options.filters.names()),
             Self::Show { id, .. } => format!("exchange {id}"),
             Self::Stats { filters, .. } => format!("stats{}", filters.names()),
             Self::Events { .. } => "events".into(),
@@ -78,13 +80,15 @@ impl Reading {
     }
 }
 
-impl Reader<'_> {
+impl AuditReader<'_> {
     /// Plain text that is safe in a terminal.
-    pub async fn read(&self, reading: &Reading) -> Result<String> {
-        match reading {
-            Reading::List(listing) => self.list(listing, None).await,
-            Reading::Search { words, listing } => self.list(listing, Some(words.join(" "))).await,
-            Reading::Show { id, json } => {
+    pub async fn read(&self, command: &ReadCommand) -> Result<String> {
+        match command {
+            ReadCommand::List(options) => self.list(options, None).await,
+            ReadCommand::Search { words, options } => {
+                self.list(options, Some(words.join(" "))).await
+            }
+            ReadCommand::Show { id, json } => {
                 let exchange = self.store.exchanges().get(id.trim()).await?;
                 let exchange = exchange.with_context(|| {
                     format!("there is no exchange {id:?}; `audit list` prints ids")
@@ -95,21 +99,21 @@ impl Reader<'_> {
                     Ok(plain::whole(&exchange, &self.zone))
                 }
             }
-            Reading::Stats { filters, json } => stats::report(self, filters, *json).await,
-            Reading::Events { limit } => Ok(plain::events(
+            ReadCommand::Stats { filters, json } => stats::report(self, filters, *json).await,
+            ReadCommand::Events { limit } => Ok(plain::events(
                 &self.store.events().latest((*limit).into()).await?,
                 &self.zone,
             )),
         }
     }
 
-    async fn list(&self, listing: &Listing, words: Option<String>) -> Result<String> {
-        let mut filter = listing.filters.parse(&self.zone).map_err(usage)?;
+    async fn list(&self, options: &ListOptions, words: Option<String>) -> Result<String> {
+        let mut filter = options.filters.parse(&self.zone).map_err(usage)?;
         if let Some(words) = words {
             filter.search = Some(format!("{words} {}", filter.search.unwrap_or_default()));
             filter.check().map_err(usage)?;
         }
-        let limit = usize::from(listing.limit);
+        let limit = usize::from(options.limit);
         let page = self
             .store
             .search()

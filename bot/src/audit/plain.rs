@@ -23,7 +23,7 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
     tools.dedup();
     let facts = [
         &exchange.id,
-        &local(exchange.asked_at, zone),
+        &local_time(exchange.asked_at, zone),
         exchange.outcome.as_ref(),
         &asker(exchange),
         &tools.join(", "),
@@ -51,7 +51,7 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
             [
                 format!(
                     "{} {}",
-                    local(exchange.asked_at, zone),
+                    local_time(exchange.asked_at, zone),
                     zone.iana_name().unwrap_or_default()
                 ),
                 asker(exchange),
@@ -90,10 +90,10 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
     );
     for rating in &exchange.ratings {
         sections.push((
-            format!("Rated {}", verdict(rating)),
+            format!("Rated {}", rating_word(rating)),
             format!(
                 "{} {}\n{}",
-                local(rating.at, zone),
+                local_time(rating.at, zone),
                 rating.user,
                 rating.reason
             ),
@@ -120,14 +120,18 @@ fn lookup_section((lookup, number): (&Lookup, usize)) -> (String, String) {
     );
     (
         heading,
-        format!("{}\n{}", lookup.arguments, result(lookup, RESULT_CHARS)),
+        format!(
+            "{}\n{}",
+            lookup.arguments,
+            result_excerpt(lookup, RESULT_CHARS)
+        ),
     )
 }
 
 pub fn events(events: &[AuditEvent], zone: &TimeZone) -> String {
     let line = |event: &AuditEvent| {
         [
-            &local(event.at, zone),
+            &local_time(event.at, zone),
             &event.kind,
             &event.subject,
             &event.detail,
@@ -145,7 +149,7 @@ pub fn section(heading: &str, body: &str) -> String {
 }
 
 /// A name beside its id.
-pub fn named(name: &str, id: &str) -> String {
+pub fn name_and_id(name: &str, id: &str) -> String {
     if name.is_empty() || name == id {
         id.into()
     } else {
@@ -153,8 +157,8 @@ pub fn named(name: &str, id: &str) -> String {
     }
 }
 
-/// The start of a lookup's result, in whichever form it came.
-pub fn result(lookup: &Lookup, limit: usize) -> String {
+/// The start of a lookup's result_excerpt, in whichever form it came.
+pub fn result_excerpt(lookup: &Lookup, limit: usize) -> String {
     clipped(
         lookup
             .structured
@@ -165,7 +169,7 @@ pub fn result(lookup: &Lookup, limit: usize) -> String {
     )
 }
 
-pub fn verdict(rating: &Rating) -> &'static str {
+pub fn rating_word(rating: &Rating) -> &'static str {
     if rating.helpful {
         "helpful"
     } else {
@@ -202,7 +206,7 @@ pub fn amount(count: i64) -> String {
 }
 
 pub fn place(exchange: &Exchange) -> String {
-    match named(&exchange.channel_name, &exchange.channel) {
+    match name_and_id(&exchange.channel_name, &exchange.channel) {
         channel if channel == exchange.platform.as_ref() => channel,
         channel => format!("{} {channel}", exchange.platform),
     }
@@ -211,12 +215,12 @@ pub fn place(exchange: &Exchange) -> String {
 fn asker(exchange: &Exchange) -> String {
     format!(
         "{} in {}",
-        named(&exchange.user_name, &exchange.user),
+        name_and_id(&exchange.user_name, &exchange.user),
         place(exchange)
     )
 }
 
-pub fn local(time: Timestamp, zone: &TimeZone) -> String {
+pub fn local_time(time: Timestamp, zone: &TimeZone) -> String {
     zone.to_datetime(time)
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()

@@ -8,7 +8,7 @@ use harness::store::search::{Detail, Order, Summary};
 use serde_json::json;
 
 use super::plain::section;
-use super::{Filters, Reader, amount, duration, export, named, tokens, verdict};
+use super::{AuditReader, Filters, amount, duration, export, name_and_id, rating_word, tokens};
 use crate::error::usage;
 use crate::render::one_line;
 
@@ -23,7 +23,7 @@ struct Stats {
     counts: [HashMap<String, i64>; 5],
 }
 
-pub async fn report(reader: &Reader<'_>, filters: &Filters, as_json: bool) -> Result<String> {
+pub async fn report(reader: &AuditReader<'_>, filters: &Filters, as_json: bool) -> Result<String> {
     let mut filters = filters.clone();
     if filters.since.is_none() && filters.until.is_none() {
         filters.since = Some("30 days ago".into());
@@ -64,9 +64,9 @@ impl Stats {
             vec![if exchange.erased {
                 "(erased)".into()
             } else {
-                named(&exchange.user_name, &exchange.user)
+                name_and_id(&exchange.user_name, &exchange.user)
             }],
-            vec![named(&exchange.channel_name, &exchange.channel)],
+            vec![name_and_id(&exchange.channel_name, &exchange.channel)],
             lookups.map(|lookup| lookup.tool.to_string()).collect(),
             exchange
                 .notices
@@ -76,7 +76,7 @@ impl Stats {
             exchange
                 .ratings
                 .iter()
-                .map(|rating| verdict(rating).into())
+                .map(|rating| rating_word(rating).into())
                 .collect(),
         ];
         for (counts, names) in self.counts.iter_mut().zip(names) {

@@ -13,8 +13,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
 use super::print;
-use crate::audit::export::Format;
-use crate::audit::{Filters, Period, Reader, Reading, amount};
+use crate::audit::export::ExportFormat;
+use crate::audit::{AuditReader, Filters, Period, ReadCommand, amount};
 use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::render::one_line;
@@ -23,13 +23,13 @@ use crate::setup::Dialog;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Subcommand)]
-pub enum Verb {
+pub enum AuditCommand {
     #[command(flatten)]
-    Read(Reading),
+    Read(ReadCommand),
     /// Write exchanges to stdout, oldest first
     Export {
         #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        format: ExportFormat,
         /// Keep running, and write each new exchange when it ends
         #[arg(long, short)]
         follow: bool,
@@ -45,7 +45,7 @@ pub enum Verb {
     /// Remove the content of exchanges, for good
     Erase {
         #[command(flatten)]
-        which: Which,
+        selection: EraseSelection,
         /// Do not ask first
         #[arg(long, short)]
         yes: bool,
@@ -62,7 +62,7 @@ pub enum Verb {
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Which {
+pub struct EraseSelection {
     /// All that this user asked or rated
     #[arg(long, value_name = "ID")]
     user: Option<String>,
@@ -77,7 +77,7 @@ pub struct Which {
     id: Option<String>,
 }
 
-pub async fn run(path: &Path, verb: Verb) -> Result<ExitCode> {
+pub async fn run(path: &Path, command: AuditCommand) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Audit)?;
     let (database, zone) = (
         config.database().map_err(usage)?,
@@ -85,42 +85,42 @@ pub async fn run(path: &Path, verb: Verb) -> Result<ExitCode> {
     );
     // An empty store is sound, but that must not be said of one that is missing.
     if let Database::Sqlite(file) = &database {
-        let only_reads = matches!(verb, Verb::Read(_) | Verb::Export { .. });
+        let only_reads = matches!(command, AuditCommand::Read(_) | AuditCommand::Export { .. });
         ensure!(
             only_reads || file.exists(),
             "there is no audit database at {database}"
         );
     }
     let store = Store::open(database).await?;
-    let reader = Reader {
+    let reader = AuditReader {
         store: &store,
         zone,
         prices: config.prices(),
     };
-    let outcome = match verb {
-        Verb::Read(reading) => reader.read(&reading).await.and_then(|text| say(&text)),
-        Verb::Export {
+    let outcome = match command {
+        AuditCommand::Read(reading) => reader.read(&reading).await.and_then(|text| say(&text)),
+        AuditCommand::Export {
             format,
             follow,
             filters,
         } => export(&reader, &filters, format, follow).await,
-        Verb::Verify { head } => verify(&store, head.as_deref()).await,
-        Verb::Erase { which, yes } => erase(&reader, which, yes).await,
-        Verb::Backup { file } => store
+        AuditCommand::Verify { head } => verify(&store, head.as_deref()).await,
+        AuditCommand::Erase { selection, yes } => erase(&reader, selection, yes).await,
+        AuditCommand::Backup { file } => store
             .backups()
             .save(&file)
             .await
             .and_then(|()| say(&format!("Saved {}", file.display()))),
-        Verb::Copy { to } => copy(&store, &to).await,
+        AuditCommand::Copy { to } => copy(&store, &to).await,
     };
     store.close().await;
     outcome
 }
 
 async fn export(
-    reader: &Reader<'_>,
+    reader: &AuditReader<'_>,
     filters: &Filters,
-    format: Format,
+    format: ExportFormat,
     follow: bool,
 ) -> Result<ExitCode> {
     let (store, filter) = (reader.store, filters.parse(&reader.zone).map_err(usage)?);
@@ -182,17 +182,17 @@ async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
     ))
 }
 
-async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode> {
+async fn erase(reader: &AuditReader<'_>, selection: EraseSelection, yes: bool) -> Result<ExitCode> {
     let store = reader.store;
-    let (how, target) = match which {
-        Which {
+    let (how, target) = match selection {
+        EraseSelection {
             user: Some(user), ..
         } => ("user", Target::User(user)),
-        Which {
+        EraseSelection {
             matching: Some(text),
             ..
         } => ("matching text", Target::Matching(text)),
-        Which {
+        EraseSelection {
             before: Some(date), ..
         } => {
             let now = Timestamp::now().to_zoned_datetime(reader.zone.clone());
@@ -201,7 +201,7 @@ async fn erase(reader: &Reader<'_>, which: Which, yes: bool) -> Result<ExitCode>
                 Target::Before(Period::parse(&date, &now).map_err(usage)?.start),
             )
         }
-        Which { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
+        EraseSelection { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
     };
     let items = store.erasure().erasable(&target).await?;
     let whole = items

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use mcp_server::{DataConfig, DataServer, Environment, Listen, Unreachable};
 
 use super::print;
-use super::serve::Ending;
+use super::serve::StopSignals;
 use crate::config::file;
 use crate::error::usage;
 
@@ -92,7 +92,7 @@ async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
     let server = DataServer::start(&config, &environment)
         .await
         .map_err(blame)?;
-    let mut ending = Ending::new()?;
+    let mut ending = StopSignals::new()?;
     // On a worker, a call is read, answered and written without waking another thread.
     let serving = match listen {
         Some(listen) => tokio::spawn(mcp_server::serve_http(server, listen)),

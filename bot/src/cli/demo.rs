@@ -12,15 +12,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{ask, serve};
-use crate::admin::Port;
+use crate::admin::AdminPort;
 use crate::app::App;
 use crate::config::file::Variables;
 use crate::config::{AdminConfig, Config};
-use crate::demo::{
-    HARDER_QUESTIONS, QUESTIONS, {self},
-};
+use crate::demo::{self, HARDER_QUESTIONS, QUESTIONS};
 use crate::error::usage;
-use crate::setup::model::Choice;
+use crate::setup::model::ModelChoice;
 use crate::setup::{Dialog, chat};
 
 #[derive(clap::Args)]
@@ -45,7 +43,7 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
     let choice = if args.local {
         None
     } else {
-        Choice::at_hand(&variables).await
+        ModelChoice::detect(&variables).await
     };
     let platforms = platforms(&args, &variables).await?;
     let small = match &choice {
@@ -91,7 +89,7 @@ async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -
         listen: (Ipv4Addr::LOCALHOST, 0).into(),
         ..AdminConfig::default()
     };
-    let console = Port::open(
+    let console = AdminPort::open(
         &any_port,
         app.bot.clone(),
         Vec::new(),
@@ -168,7 +166,7 @@ async fn small_model() -> Result<Arc<dyn Model>> {
         "Model: SmolLM2 1.7B, in this process. It is only for trying Onlooker out: it makes one lookup a question,\n\
          forgets the last one, and makes mistakes. Set ANTHROPIC_API_KEY or OPENAI_API_KEY for a capable model."
     );
-    Ok(Arc::new(demo::local::Local::load().await?))
+    Ok(Arc::new(demo::local::LocalModel::load().await?))
 }
 
 #[cfg(not(feature = "local-model"))]

@@ -5,9 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use harness::access::{
-    Grant, {self},
-};
+use harness::access::{self, Grant};
 use harness::platform::{Platform, PlatformId};
 use harness::policy::Policy;
 use harness::question::{Asker, Standing};

@@ -1,8 +1,6 @@
 //! `onlooker login`: signs in to a server that uses OAuth.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 

@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use harness::wording::Wording;
 use tracing::Level;
 
-use crate::error::Usage;
+use crate::error::UsageError;
 use crate::log;
 
 const MAX_WORKERS: usize = 4;
@@ -41,7 +41,7 @@ struct Cli {
         default_value_t,
         value_name = "FORMAT"
     )]
-    log_format: log::Format,
+    log_format: log::LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -64,7 +64,7 @@ enum Command {
     Login(login::Args),
     /// Review the record of questions, lookups and answers
     #[command(subcommand)]
-    Audit(audit::Verb),
+    Audit(audit::AuditCommand),
     /// Ask saved questions again, and compare the answers with what is expected
     Eval(eval::Args),
     /// Serve a database, sheets, an API or documents as read-only MCP tools
@@ -103,7 +103,7 @@ pub fn main() -> ExitCode {
                 "onlooker: {}",
                 log::scrubbed(&format!("{error:#}"))
             );
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }
     }
 }
@@ -139,7 +139,7 @@ impl Cli {
             Command::Ask(args) => ask::run(config, args).await,
             Command::Tools(args) => tools::run(config, args).await,
             Command::Login(args) => login::run(config, args).await,
-            Command::Audit(verb) => audit::run(config, verb).await,
+            Command::Audit(command) => audit::run(config, command).await,
             Command::Data(args) => data::run(self.config.as_deref(), args).await,
             Command::Eval(args) => eval::run(config, args).await,
             Command::Wording => print(&format!(

@@ -12,9 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::chat::adapter::{
-    Adapter, {self},
-};
+use crate::chat::adapter::{self, Adapter};
 use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::platforms;
@@ -132,21 +130,21 @@ async fn drain(harness: &Harness, mut listeners: JoinSet<Result<()>>) {
 
 struct Signals {
     reload: Signal,
-    ending: Ending,
+    ending: StopSignals,
 }
 
-pub(super) struct Ending([Signal; 2]);
+pub(super) struct StopSignals([Signal; 2]);
 
 impl Signals {
     fn new() -> Result<Self> {
         Ok(Self {
             reload: signal(SignalKind::hangup())?,
-            ending: Ending::new()?,
+            ending: StopSignals::new()?,
         })
     }
 }
 
-impl Ending {
+impl StopSignals {
     pub(super) fn new() -> Result<Self> {
         Ok(Self([
             signal(SignalKind::terminate())?,

@@ -1,8 +1,6 @@
 //! `onlooker tools`: each tool's state, and the review that writes the lock.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 

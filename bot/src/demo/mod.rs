@@ -12,10 +12,8 @@ use jiff::tz::TimeZone;
 use mcp_client::{LOCK_FILE, Servers, ToolServers};
 
 use crate::config::{Config, Needs};
-use crate::setup::model::Choice;
-use crate::setup::{
-    entry, {self},
-};
+use crate::setup::model::ModelChoice;
+use crate::setup::{self, entry};
 
 pub const QUESTIONS: [&str; 5] = [
     "How many orders did we have last week?",
@@ -46,7 +44,7 @@ const SMALL_MODELS_TOOLS: [&str; 5] = [
 /// Fills the folder, and approves its tools. Without a `model`, it is for the small one. `more` is further sections.
 pub async fn prepare(
     folder: &Path,
-    model: Option<&Choice>,
+    model: Option<&ModelChoice>,
     more: &str,
     env_file: &Path,
 ) -> Result<Config> {
@@ -103,7 +101,7 @@ fn refuse_to_replace(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn configuration(model: Option<&Choice>) -> Result<String> {
+fn configuration(model: Option<&ModelChoice>) -> Result<String> {
     let (model, allow) = match model {
         Some(choice) => (choice.section(), vec!["*"]),
         // On an old processor, the first question takes minutes.

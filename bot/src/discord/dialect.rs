@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::render::{self, Dialect, Markup, Message, Part};
+use crate::render::{self, ChatDialect, ChatMessage, Markup, Part};
 
 const MARKUP: Markup = Markup {
     text_limit: 2_000,
@@ -20,7 +20,7 @@ const MARKUP: Markup = Markup {
 /// How a message is written for Discord.
 pub struct DiscordDialect;
 
-impl Dialect for DiscordDialect {
+impl ChatDialect for DiscordDialect {
     fn markup(&self) -> &'static Markup {
         &MARKUP
     }
@@ -64,7 +64,7 @@ impl Dialect for DiscordDialect {
         }
     }
 
-    fn pack(&self, parts: Vec<Part>, _source: &str) -> Vec<Message> {
+    fn pack(&self, parts: Vec<Part>, _source: &str) -> Vec<ChatMessage> {
         let texts = parts.into_iter().filter_map(|part| match part {
             Part::Text(text) | Part::Note(text) => Some(text),
             Part::Table(_) => None,
@@ -72,7 +72,7 @@ impl Dialect for DiscordDialect {
         let contents = render::join(texts, "\n", MARKUP.text_limit);
         contents
             .into_iter()
-            .map(|content| Message {
+            .map(|content| ChatMessage {
                 fields: json!({"content": content}),
             })
             .collect()

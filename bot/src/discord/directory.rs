@@ -15,15 +15,15 @@ use crate::chat::retry::retry_briefly;
 /// The member flag of someone who joined by a guest invite.
 const IS_GUEST: u32 = 1 << 4;
 
-pub struct Directory {
+pub struct DiscordDirectory {
     pub guilds: Vec<GuildId>,
-    channels: Cache<ChannelId, Arc<Channel>>,
+    channels: Cache<ChannelId, Arc<DiscordChannel>>,
     members: Cache<UserId, Membership>,
     flags: Cache<(GuildId, UserId), u32>,
 }
 
 #[derive(Default)]
-pub struct Channel {
+pub struct DiscordChannel {
     pub guild: Option<GuildId>,
     pub name: String,
     /// For a thread or a forum post, the channel that it is in.
@@ -81,7 +81,7 @@ impl Membership {
     }
 }
 
-impl Directory {
+impl DiscordDirectory {
     pub fn new(guilds: Vec<GuildId>) -> Self {
         let channels = Cache::builder()
             .max_capacity(8192)
@@ -111,13 +111,13 @@ impl Directory {
         &self,
         http: &Http,
         id: ChannelId,
-    ) -> Result<Arc<Channel>, Arc<SendError>> {
+    ) -> Result<Arc<DiscordChannel>, Arc<SendError>> {
         let fetch = async {
             let found = retry_briefly(|| call("describe a channel", http.get_channel(id)))
                 .await?
                 .guild();
             Ok(Arc::new(
-                found.as_ref().map(Channel::from).unwrap_or_default(),
+                found.as_ref().map(DiscordChannel::from).unwrap_or_default(),
             ))
         };
         self.channels.try_get_with(id, fetch).await
@@ -178,10 +178,10 @@ impl Directory {
         user: &User,
         member: Membership,
         id: ChannelId,
-        place: Option<&Channel>,
+        place: Option<&DiscordChannel>,
     ) -> Asker {
         let (channel, channel_name) = match place {
-            Some(Channel {
+            Some(DiscordChannel {
                 parent: Some(parent),
                 ..
             }) => (
@@ -211,7 +211,7 @@ impl Directory {
     }
 }
 
-impl From<&GuildChannel> for Channel {
+impl From<&GuildChannel> for DiscordChannel {
     fn from(channel: &GuildChannel) -> Self {
         // An ordinary channel's parent is its category.
         let parent = channel

@@ -13,16 +13,14 @@ use serenity::all::{
 
 use super::Discord;
 use super::api::call;
-use super::directory::{Channel, Membership};
-use super::surface::Address;
+use super::directory::{DiscordChannel, Membership};
+use super::surface::DiscordAddress;
 use crate::chat::buttons::ButtonAction;
-use crate::chat::commands::{
-    Pressed, {self},
-};
+use crate::chat::commands::{self, PressOutcome};
 use crate::chat::{SendError, intake};
 
 /// What every kind of interaction carries.
-struct Source<'a> {
+struct InteractionInfo<'a> {
     id: InteractionId,
     token: &'a str,
     user: &'a User,
@@ -32,9 +30,9 @@ struct Source<'a> {
     channel: Option<&'a PartialChannel>,
 }
 
-macro_rules! source {
+macro_rules! info {
     ($interaction:expr, $member:expr) => {
-        Source {
+        InteractionInfo {
             id: $interaction.id,
             token: &$interaction.token,
             user: &$interaction.user,
@@ -87,12 +85,12 @@ impl Discord {
     pub(super) async fn on_interaction(&self, interaction: Interaction) -> Result<()> {
         match &interaction {
             Interaction::Command(command) => {
-                self.on_command(command, source!(command, command.member.as_deref()))
+                self.on_command(command, info!(command, command.member.as_deref()))
                     .await
             }
             Interaction::Component(press) => {
                 self.on_press(
-                    source!(press, press.member.as_ref()),
+                    info!(press, press.member.as_ref()),
                     &press.data.custom_id,
                     "",
                 )
@@ -109,7 +107,7 @@ impl Discord {
                         _ => None,
                     });
                 self.on_press(
-                    source!(form, form.member.as_ref()),
+                    info!(form, form.member.as_ref()),
                     &form.data.custom_id,
                     reason.unwrap_or_default(),
                 )
@@ -119,37 +117,41 @@ impl Discord {
         }
     }
 
-    async fn on_command(&self, command: &CommandInteraction, source: Source<'_>) -> Result<()> {
+    async fn on_command(
+        &self,
+        command: &CommandInteraction,
+        info: InteractionInfo<'_>,
+    ) -> Result<()> {
         let options = &command.data.options;
         let text = options
             .iter()
             .find_map(|option| option.value.as_str())
             .unwrap_or_default();
-        let (mut asker, in_thread) = self.asker(&source).await;
+        let (mut asker, in_thread) = self.asker(&info).await;
         if command.data.name != "ask" {
             asker.private = true;
-            self.defer(&source, true).await?;
+            self.defer(&info, true).await?;
             let reply = commands::command(self.driver.bot(), &asker, text).await;
-            self.driver.say(source.address(true), &reply).await;
+            self.driver.say(info.address(true), &reply).await;
             return Ok(());
         }
         let is_direct =
-            source.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
+            info.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
         let wants_private = options
             .iter()
             .any(|option| option.name == "private" && option.value.as_bool() == Some(true));
-        let is_listed = source
+        let is_listed = info
             .guild
             .is_some_and(|guild| self.directory.guilds.contains(&guild));
         let ephemeral = wants_private || !(is_direct || is_listed);
         asker.private = ephemeral || is_direct;
         let conversation = match (asker.private, in_thread) {
-            (true, _) => format!("discord:{}:private:{}", source.channel_id, source.user.id),
-            (false, true) => format!("discord:{}", source.channel_id),
-            (false, false) => format!("discord:{}", source.id),
+            (true, _) => format!("discord:{}:private:{}", info.channel_id, info.user.id),
+            (false, true) => format!("discord:{}", info.channel_id),
+            (false, false) => format!("discord:{}", info.id),
         };
         let question = Question {
-            origin: format!("discord:{}", source.id),
+            origin: format!("discord:{}", info.id),
             options: QuestionOptions {
                 opens: !asker.private && !in_thread,
                 ends_when_idle: asker.private,
@@ -162,30 +164,24 @@ impl Discord {
             ..Question::default()
         };
         let acknowledge = async {
-            self.defer(&source, ephemeral)
+            self.defer(&info, ephemeral)
                 .await
                 .unwrap_or_else(|error| tracing::warn!("{error}"))
         };
-        intake::take(
-            &self.driver,
-            question,
-            source.address(ephemeral),
-            acknowledge,
-        )
-        .await;
+        intake::take(&self.driver, question, info.address(ephemeral), acknowledge).await;
         Ok(())
     }
 
-    async fn on_press(&self, source: Source<'_>, button: &str, reason: &str) -> Result<()> {
+    async fn on_press(&self, info: InteractionInfo<'_>, button: &str, reason: &str) -> Result<()> {
         let Some((action, id)) = ButtonAction::parse(button) else {
             return Ok(());
         };
-        let (presser, _) = self.asker(&source).await;
+        let (presser, _) = self.asker(&info).await;
         let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
-            Pressed::Done => {
-                return Ok(self.respond(&source, json!(Response::Acknowledge)).await?);
+            PressOutcome::Done => {
+                return Ok(self.respond(&info, json!(Response::Acknowledge)).await?);
             }
-            Pressed::AskReason => {
+            PressOutcome::AskReason => {
                 let (wording, form) = (&self.driver.policy().wording, ButtonAction::Reason);
                 let (form, title) = (
                     form.button(id, wording),
@@ -196,34 +192,34 @@ impl Discord {
                     .max_length(1000);
                 let modal = CreateModal::new(form.id, title)
                     .components(vec![CreateActionRow::InputText(input)]);
-                return Ok(self.respond(&source, json!(Response::Modal(modal))).await?);
+                return Ok(self.respond(&info, json!(Response::Modal(modal))).await?);
             }
-            Pressed::Tell(markdown) => {
-                self.defer(&source, true).await?;
+            PressOutcome::Tell(markdown) => {
+                self.defer(&info, true).await?;
                 markdown
             }
-            Pressed::Share(exchange) => {
-                self.defer(&source, true).await?;
+            PressOutcome::Share(exchange) => {
+                self.defer(&info, true).await?;
                 let failure = self
                     .driver
-                    .share(Address::channel(source.channel_id), *exchange)
+                    .share(DiscordAddress::channel(info.channel_id), *exchange)
                     .await;
                 failure.unwrap_or_else(|| self.driver.policy().wording.say(Phrase::Shared, &[]))
             }
         };
-        self.driver.say(source.address(true), &tell).await;
+        self.driver.say(info.address(true), &tell).await;
         Ok(())
     }
 
     /// Who it is, and whether they are in a thread. The interaction itself describes its channel.
-    async fn asker(&self, source: &Source<'_>) -> (Asker, bool) {
-        let membership = match (source.guild, source.member) {
+    async fn asker(&self, info: &InteractionInfo<'_>) -> (Asker, bool) {
+        let membership = match (info.guild, info.member) {
             (Some(guild), _) if !self.directory.guilds.contains(&guild) => Membership::stranger(),
             (Some(guild), Some(member)) => Membership::of(guild, member),
-            _ => self.directory.membership(self.http(), source.user.id).await,
+            _ => self.directory.membership(self.http(), info.user.id).await,
         };
-        let place = source.channel.map(|channel| Channel {
-            guild: source.guild,
+        let place = info.channel.map(|channel| DiscordChannel {
+            guild: info.guild,
             name: channel.name.clone().unwrap_or_default(),
             parent: channel
                 .parent_id
@@ -233,9 +229,9 @@ impl Discord {
             .directory
             .asker(
                 self.http(),
-                source.user,
+                info.user,
                 membership,
-                source.channel_id,
+                info.channel_id,
                 place.as_ref(),
             )
             .await;
@@ -243,9 +239,9 @@ impl Discord {
     }
 
     /// Whether the reply is ephemeral is fixed here.
-    async fn defer(&self, source: &Source<'_>, ephemeral: bool) -> Result<(), SendError> {
+    async fn defer(&self, info: &InteractionInfo<'_>, ephemeral: bool) -> Result<(), SendError> {
         self.respond(
-            source,
+            info,
             json!(Response::Defer(
                 CreateInteractionResponseMessage::new().ephemeral(ephemeral)
             )),
@@ -253,19 +249,19 @@ impl Discord {
         .await
     }
 
-    async fn respond(&self, source: &Source<'_>, response: Value) -> Result<(), SendError> {
+    async fn respond(&self, info: &InteractionInfo<'_>, response: Value) -> Result<(), SendError> {
         call(
             "acknowledge a command",
             self.http()
-                .create_interaction_response(source.id, source.token, &response, Vec::new()),
+                .create_interaction_response(info.id, info.token, &response, Vec::new()),
         )
         .await
     }
 }
 
-impl Source<'_> {
-    fn address(&self, ephemeral: bool) -> Address {
-        Address::Interaction {
+impl InteractionInfo<'_> {
+    fn address(&self, ephemeral: bool) -> DiscordAddress {
+        DiscordAddress::Interaction {
             token: self.token.to_owned(),
             channel: self.channel_id,
             since: MessageId::new(self.id.get()),

@@ -9,8 +9,8 @@ use serenity::all::{Message, MessageId, MessagePagination, UserId};
 
 use super::Discord;
 use super::api::call;
-use super::directory::{Channel, Membership};
-use super::surface::{Address, exchange_of, is_post};
+use super::directory::{DiscordChannel, Membership};
+use super::surface::{DiscordAddress, exchange_of, is_post};
 use crate::chat::{intake, quote};
 use crate::render::thread_title;
 
@@ -102,7 +102,7 @@ impl Discord {
                 .await?)
     }
 
-    async fn question(&self, message: &Message, me: UserId) -> Result<(Question, Address)> {
+    async fn question(&self, message: &Message, me: UserId) -> Result<(Question, DiscordAddress)> {
         let (http, channel, user) = (self.http(), message.channel_id, &message.author);
         let membership = match (message.guild_id, &message.member) {
             (Some(guild), Some(member)) => match self.directory.flags(http, guild, user.id).await {
@@ -140,7 +140,7 @@ impl Discord {
             },
             ..Question::default()
         };
-        let mut to = Address::Channel {
+        let mut to = DiscordAddress::Channel {
             channel,
             since: message.id,
             replies: true,
@@ -154,7 +154,7 @@ impl Discord {
             conversation
         } else {
             question.options.opens = true;
-            to = Address::Thread {
+            to = DiscordAddress::Thread {
                 channel,
                 question: message.id,
                 title: self.title(&question.text),
@@ -193,13 +193,13 @@ impl Discord {
     async fn quoted(
         &self,
         message: &Message,
-        thread: Option<&Channel>,
+        thread: Option<&DiscordChannel>,
         opens: bool,
         me: UserId,
     ) -> String {
         let mut earlier = Vec::from_iter(message.referenced_message.as_deref().cloned());
         let mut said = Vec::new();
-        if let Some(Channel {
+        if let Some(DiscordChannel {
             parent: Some(parent),
             name,
             ..

@@ -14,14 +14,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use directory::Directory;
+use directory::DiscordDirectory;
 use harness::Ticket;
 use harness::keyed_queue::KeyedQueue;
 use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
 use parking_lot::RwLock;
 use serenity::all::{ChannelId, Http, RoleId};
-use surface::{Address, DiscordSurface};
+use surface::{DiscordAddress, DiscordSurface};
 use tokio_util::sync::CancellationToken;
 
 pub use self::dialect::DiscordDialect;
@@ -36,7 +36,7 @@ pub struct Discord {
     config: DiscordConfig,
     follow_threads: bool,
     driver: Arc<Driver<DiscordSurface>>,
-    directory: Directory,
+    directory: DiscordDirectory,
     /// The role that Discord made for the bot in each server. People often mention it in place of the bot.
     own_roles: RwLock<HashSet<RoleId>>,
     /// Keeps one channel's messages in order while their askers and threads are looked up.
@@ -54,7 +54,7 @@ impl Discord {
             config: discord.clone(),
             follow_threads: discord.follow_threads.unwrap_or(config.follow_threads),
             driver: Driver::new(DiscordSurface::new(api::client(discord)), bot),
-            directory: Directory::new(discord.guilds.clone()),
+            directory: DiscordDirectory::new(discord.guilds.clone()),
             own_roles: RwLock::default(),
             arrivals: KeyedQueue::default(),
             ready: AtomicBool::new(false),
@@ -68,7 +68,10 @@ impl Discord {
 
 /// What Discord says of a user and a channel, as a question from there would find it.
 pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
-    let (http, directory) = (api::client(config), Directory::new(config.guilds.clone()));
+    let (http, directory) = (
+        api::client(config),
+        DiscordDirectory::new(config.guilds.clone()),
+    );
     api::call("sign in", http.get_current_user()).await?;
     let user = api::call("find a user", http.get_user(asker.user.parse()?)).await?;
     let membership = directory.membership(&http, user.id).await;
@@ -123,7 +126,11 @@ impl Adapter for Discord {
 
     async fn announce(&self, channel: &str, markdown: &str) {
         match channel.parse() {
-            Ok(channel) => self.driver.say(Address::channel(channel), markdown).await,
+            Ok(channel) => {
+                self.driver
+                    .say(DiscordAddress::channel(channel), markdown)
+                    .await
+            }
             Err(_) => tracing::warn!("{channel:?} is not the id of a Discord channel"),
         }
     }
@@ -150,6 +157,6 @@ impl Adapter for Discord {
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),
         }
-        intake::try_take(&self.driver, question, Address::channel(id)).await
+        intake::try_take(&self.driver, question, DiscordAddress::channel(id)).await
     }
 }

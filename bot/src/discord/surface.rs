@@ -12,15 +12,15 @@ use super::DiscordDialect;
 use super::api::{THREAD_EXISTS, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, call, call_unless};
 use crate::chat::SendError;
 use crate::chat::buttons::ButtonAction;
-use crate::chat::reply::{Body, Piece, Room, Surface};
-use crate::render::Dialect;
+use crate::chat::reply::{Capacity, Piece, PieceBody, Surface};
+use crate::render::ChatDialect;
 
 const PAGE: u8 = 100;
 const MAX_PAGES: usize = 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Address {
+pub enum DiscordAddress {
     /// A thread to start on the question, which gives the thread its id.
     Thread {
         channel: ChannelId,
@@ -52,7 +52,7 @@ pub struct DiscordSurface {
     me: OnceCell<CurrentUser>,
 }
 
-impl Address {
+impl DiscordAddress {
     /// Where a message that was posted in a channel is.
     fn posted(&self, id: &str) -> Result<(ChannelId, MessageId), SendError> {
         let channel = match self {
@@ -75,17 +75,17 @@ impl Address {
 }
 
 impl Surface for DiscordSurface {
-    type Address = Address;
+    type Address = DiscordAddress;
 
-    const DIALECT: &'static dyn Dialect = &DiscordDialect;
+    const DIALECT: &'static dyn ChatDialect = &DiscordDialect;
 
-    fn room(&self, to: &Address) -> Room {
-        Room {
+    fn capacity(&self, to: &DiscordAddress) -> Capacity {
+        Capacity {
             messages: 4,
             updates: usize::MAX,
             can_share: matches!(
                 to,
-                Address::Interaction {
+                DiscordAddress::Interaction {
                     can_share: true,
                     ..
                 }
@@ -93,9 +93,9 @@ impl Surface for DiscordSurface {
         }
     }
 
-    async fn post(&self, to: &mut Address, piece: &Piece<'_>) -> Result<String, SendError> {
+    async fn post(&self, to: &mut DiscordAddress, piece: &Piece<'_>) -> Result<String, SendError> {
         let (mut body, files) = body(piece);
-        if let Address::Interaction {
+        if let DiscordAddress::Interaction {
             token, ephemeral, ..
         } = &*to
         {
@@ -119,7 +119,7 @@ impl Surface for DiscordSurface {
         self.start_thread(to).await?;
         let (channel, since) = self.place(to).await?;
         body["enforce_nonce"] = true.into();
-        if piece.index == 0 && matches!(to, Address::Channel { replies: true, .. }) {
+        if piece.index == 0 && matches!(to, DiscordAddress::Channel { replies: true, .. }) {
             body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
         }
         // A nonce that Discord has seen gives back the earlier message, which may be a placeholder or be at
@@ -146,7 +146,7 @@ impl Surface for DiscordSurface {
         Err(SendError::Gone)
     }
 
-    async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
+    async fn delete(&self, to: &DiscordAddress, id: &str) -> Result<(), SendError> {
         let (channel, id) = to.posted(id)?;
         call(
             "delete a message",
@@ -155,9 +155,14 @@ impl Surface for DiscordSurface {
         .await
     }
 
-    async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
+    async fn edit(
+        &self,
+        to: &DiscordAddress,
+        id: &str,
+        piece: &Piece<'_>,
+    ) -> Result<(), SendError> {
         let (body, files) = body(piece);
-        if let Address::Interaction { token, .. } = to {
+        if let DiscordAddress::Interaction { token, .. } = to {
             self.me().await?;
             let edit = self
                 .http
@@ -174,9 +179,14 @@ impl Surface for DiscordSurface {
     }
 
     /// Discord forgets a nonce after a few minutes and never shows it, so a piece is known by its place or its text.
-    async fn find(&self, to: &mut Address, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
+    async fn find(
+        &self,
+        to: &mut DiscordAddress,
+        piece: &Piece<'_>,
+    ) -> Result<Option<String>, SendError> {
         // A command's first piece is an edit, which is safe to repeat, and ephemeral ones cannot be read back.
-        if matches!(to, Address::Interaction { ephemeral, .. } if *ephemeral || piece.index == 0) {
+        if matches!(to, DiscordAddress::Interaction { ephemeral, .. } if *ephemeral || piece.index == 0)
+        {
             return Ok(None);
         }
         let (me, (channel, since)) = (self.me().await?.id, self.place(to).await?);
@@ -184,7 +194,7 @@ impl Surface for DiscordSurface {
             since,
             !matches!(
                 to,
-                Address::Thread { .. } | Address::Channel { replies: true, .. }
+                DiscordAddress::Thread { .. } | DiscordAddress::Channel { replies: true, .. }
             ),
         );
         for _ in 0..MAX_PAGES {
@@ -204,20 +214,20 @@ impl Surface for DiscordSurface {
                     .as_ref()
                     .and_then(|reference| reference.message_id);
                 let is_first = replied_to == Some(since)
-                    || (matches!(to, Address::Thread { .. }) && replied_to.is_none());
+                    || (matches!(to, DiscordAddress::Thread { .. }) && replied_to.is_none());
                 let is_it = match piece.body {
                     _ if piece.index == 0
                         && (is_first || exchange_of(message) == Some(piece.reply_id)) =>
                     {
                         true
                     }
-                    Body::Message(wanted) => {
+                    PieceBody::Message(wanted) => {
                         seen_first
                             && message.content.trim()
                                 == wanted.fields["content"].as_str().unwrap_or_default().trim()
                             && exchange_of(message).is_none_or(|id| id == piece.reply_id)
                     }
-                    Body::File(file) => {
+                    PieceBody::File(file) => {
                         seen_first
                             && message.attachments.iter().any(|sent| {
                                 sent.filename == file.name && sent.size as usize == file.bytes.len()
@@ -237,32 +247,32 @@ impl Surface for DiscordSurface {
         Ok(None)
     }
 
-    fn fall_back(&self, to: &Address) -> Option<Address> {
+    fn fall_back(&self, to: &DiscordAddress) -> Option<DiscordAddress> {
         match *to {
-            Address::Thread {
+            DiscordAddress::Thread {
                 channel, question, ..
-            } => Some(Address::Channel {
+            } => Some(DiscordAddress::Channel {
                 channel,
                 since: question,
                 replies: true,
             }),
-            Address::Interaction {
+            DiscordAddress::Interaction {
                 user,
                 since,
                 ephemeral: true,
                 ..
-            } => Some(Address::Direct { user, since }),
-            Address::Interaction { channel, since, .. }
-            | Address::Channel {
+            } => Some(DiscordAddress::Direct { user, since }),
+            DiscordAddress::Interaction { channel, since, .. }
+            | DiscordAddress::Channel {
                 channel,
                 since,
                 replies: true,
-            } => Some(Address::Channel {
+            } => Some(DiscordAddress::Channel {
                 channel,
                 since,
                 replies: false,
             }),
-            Address::Channel { .. } | Address::Direct { .. } => None,
+            DiscordAddress::Channel { .. } | DiscordAddress::Direct { .. } => None,
         }
     }
 }
@@ -288,8 +298,8 @@ impl DiscordSurface {
         self.me.get_or_try_init(sign_in).await
     }
 
-    async fn start_thread(&self, to: &mut Address) -> Result<(), SendError> {
-        if let Address::Thread {
+    async fn start_thread(&self, to: &mut DiscordAddress) -> Result<(), SendError> {
+        if let DiscordAddress::Thread {
             channel,
             question,
             title,
@@ -310,12 +320,14 @@ impl DiscordSurface {
     }
 
     /// The channel that the reply is in, and the message that it comes after.
-    async fn place(&self, to: &mut Address) -> Result<(ChannelId, MessageId), SendError> {
+    async fn place(&self, to: &mut DiscordAddress) -> Result<(ChannelId, MessageId), SendError> {
         match *to {
-            Address::Thread { question, .. } => Ok((ChannelId::new(question.get()), question)),
-            Address::Channel { channel, since, .. }
-            | Address::Interaction { channel, since, .. } => Ok((channel, since)),
-            Address::Direct { user, since } => {
+            DiscordAddress::Thread { question, .. } => {
+                Ok((ChannelId::new(question.get()), question))
+            }
+            DiscordAddress::Channel { channel, since, .. }
+            | DiscordAddress::Interaction { channel, since, .. } => Ok((channel, since)),
+            DiscordAddress::Direct { user, since } => {
                 let channel = call(
                     "open a direct message",
                     self.http
@@ -323,7 +335,7 @@ impl DiscordSurface {
                 )
                 .await?
                 .id;
-                *to = Address::Channel {
+                *to = DiscordAddress::Channel {
                     channel,
                     since,
                     replies: false,
@@ -372,11 +384,11 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
         "flags": MessageFlags::SUPPRESS_EMBEDS.bits(),
     });
     match piece.body {
-        Body::Message(message) => {
+        PieceBody::Message(message) => {
             body["content"] = message.fields["content"].clone();
             (body, Vec::new())
         }
-        Body::File(file) => {
+        PieceBody::File(file) => {
             body["attachments"] = json!([{"id": 0, "filename": file.name}]);
             (
                 body,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// One platform's markup and limits.
-pub trait Dialect: Sync {
+pub trait ChatDialect: Sync {
     fn markup(&self) -> &'static Markup;
 
     /// What starts an item of a numbered list, so that the number stays as written.
@@ -24,10 +24,10 @@ pub trait Dialect: Sync {
     }
 
     /// The parts in as few messages as will hold them. `source` is the Markdown that they came from.
-    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<Message>;
+    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<ChatMessage>;
 }
 
-/// The fixed signs and sizes of a [`Dialect`].
+/// The fixed signs and sizes of a [`ChatDialect`].
 pub struct Markup {
     /// The most text that one part may hold.
     pub text_limit: usize,
@@ -48,7 +48,7 @@ pub struct Markup {
 
 /// One message, as the fields of the platform's own call to post it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Message {
+pub struct ChatMessage {
     pub fields: Value,
 }
 

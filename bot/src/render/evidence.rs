@@ -7,7 +7,7 @@ use harness::tools::LookupStatus;
 use harness::wording::{Phrase, Wording};
 use tabular::Table;
 
-use super::File;
+use super::Attachment;
 use super::chart::chart_png;
 use super::markdown::{Block, Line, Span, Style};
 use super::safe::one_line;
@@ -18,9 +18,9 @@ const PREVIEW_ROWS: usize = 10;
 const STEPS: usize = 8;
 
 #[derive(Default)]
-pub struct Shown {
+pub struct AnswerExtras {
     pub tables: Vec<Block>,
-    pub files: Vec<File>,
+    pub files: Vec<Attachment>,
     /// One line each, the receipt last.
     pub notes: Vec<String>,
 }
@@ -33,21 +33,21 @@ pub fn answer(exchange: &Exchange) -> &str {
         .unwrap_or_default()
 }
 
-pub fn gather(exchange: &Exchange, wording: &Wording, max_rows: usize) -> Shown {
-    let mut shown = Shown::default();
+pub fn gather(exchange: &Exchange, wording: &Wording, max_rows: usize) -> AnswerExtras {
+    let mut extras = AnswerExtras::default();
     // A reason often is the notice.
     let notices = exchange
         .notices
         .iter()
         .filter(|notice| notice.text != answer(exchange));
-    shown
+    extras
         .notes
         .extend(notices.map(|notice| format!("⚠️ {}", notice.text)));
     for exhibit in &exchange.exhibits {
-        shown.add(exhibit, wording, max_rows);
+        extras.add(exhibit, wording, max_rows);
     }
-    shown.notes.extend(receipt(exchange, wording));
-    shown
+    extras.notes.extend(receipt(exchange, wording));
+    extras
 }
 
 /// The latest lookups, a line each.
@@ -111,7 +111,7 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
     (!lookups.is_empty()).then(|| wording.say(Phrase::Receipt, &[("lookups", &lookups)]))
 }
 
-impl Shown {
+impl AnswerExtras {
     fn add(&mut self, exhibit: &Exhibit, wording: &Wording, max_rows: usize) {
         let (table, total) = (&exhibit.table, exhibit.table.rows.len());
         // The model wrote the title, so a note quotes little of it.
@@ -128,10 +128,10 @@ impl Shown {
                 }
             },
             Form::Table => {
-                let shown = rows_that_fit(table, max_rows);
-                if shown < total {
+                let extras = rows_that_fit(table, max_rows);
+                if extras < total {
                     self.notes.push(
-                        wording.say(Phrase::FirstRows, &[("shown", &shown), ("total", &total)]),
+                        wording.say(Phrase::FirstRows, &[("shown", &extras), ("total", &total)]),
                     );
                     self.attach_rows(exhibit);
                 }
@@ -146,7 +146,7 @@ impl Shown {
                 }];
                 let rows = Table {
                     columns: table.columns.clone(),
-                    rows: table.rows[..shown].to_vec(),
+                    rows: table.rows[..extras].to_vec(),
                     truncated: false,
                 };
                 self.tables.extend([
@@ -190,7 +190,7 @@ impl Shown {
         if self.files.iter().any(|file| file.name == name) {
             name = format!("{stem}_{}.{extension}", self.files.len() + 1);
         }
-        self.files.push(File { name, bytes });
+        self.files.push(Attachment { name, bytes });
     }
 }
 

@@ -3,9 +3,7 @@
 use super::Renderer;
 use super::dialect::size;
 use super::markdown::{Line, Marker, Span, Style};
-use super::safe::{
-    BREAK, {self},
-};
+use super::safe::{self, BREAK};
 
 /// No piece is longer, so a line can be broken wherever a message ends.
 const PIECE: usize = 800;

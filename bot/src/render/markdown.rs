@@ -46,25 +46,25 @@ pub struct Style {
 }
 
 pub fn parse(source: &str) -> Vec<Block> {
-    let mut reader = Reader {
+    let mut builder = BlockBuilder {
         source,
-        ..Reader::default()
+        ..BlockBuilder::default()
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
         match event {
-            Event::Start(tag) => reader.start(tag, range),
-            Event::End(tag) => reader.end(tag, range),
+            Event::Start(tag) => builder.start(tag, range),
+            Event::End(tag) => builder.end(tag, range),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                reader.text(&text, false)
+                builder.text(&text, false)
             }
-            Event::Code(text) => reader.text(&text, true),
-            Event::SoftBreak | Event::HardBreak => reader.text("\n", false),
-            _ => reader.end_block(),
+            Event::Code(text) => builder.text(&text, true),
+            Event::SoftBreak | Event::HardBreak => builder.text("\n", false),
+            _ => builder.end_block(),
         }
     }
-    reader.end_block();
-    reader.blocks
+    builder.end_block();
+    builder.blocks
 }
 
 impl Span {
@@ -78,7 +78,7 @@ impl Span {
 }
 
 #[derive(Default)]
-struct Reader<'a> {
+struct BlockBuilder<'a> {
     source: &'a str,
     blocks: Vec<Block>,
     lines: Vec<Line>,
@@ -96,7 +96,7 @@ struct Reader<'a> {
     lists: usize,
 }
 
-impl Reader<'_> {
+impl BlockBuilder<'_> {
     fn start(&mut self, tag: Tag, range: Range<usize>) {
         match tag {
             Tag::Strong => self.bold += 1,

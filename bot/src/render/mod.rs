@@ -17,7 +17,7 @@ use harness::Step;
 use harness::exchange::Exchange;
 use harness::wording::{Phrase, Wording};
 
-pub use self::dialect::{Dialect, Markup, Message, NativeTable, Part};
+pub use self::dialect::{ChatDialect, ChatMessage, Markup, NativeTable, Part};
 use self::markdown::Block;
 pub use self::pack::join;
 pub use self::safe::{fenced, inert, one_line, thread_title};
@@ -25,21 +25,21 @@ pub use self::table::aligned;
 pub use self::terminal::terminal;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct File {
+pub struct Attachment {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reply {
+pub struct RenderedReply {
     /// Never empty.
-    pub messages: Vec<Message>,
-    pub files: Vec<File>,
+    pub messages: Vec<ChatMessage>,
+    pub files: Vec<Attachment>,
 }
 
 /// Writes exchanges and the host's own text as one platform's messages.
 pub struct Renderer {
-    pub dialect: &'static dyn Dialect,
+    pub dialect: &'static dyn ChatDialect,
     pub link_hosts: Vec<String>,
     pub wording: Wording,
 }
@@ -49,21 +49,21 @@ const EXCERPT: usize = 990;
 
 impl Renderer {
     /// An ended exchange: the answer or the reason for none, exhibits, notices and the receipt.
-    pub fn reply(&self, exchange: &Exchange, max_messages: usize) -> Reply {
+    pub fn reply(&self, exchange: &Exchange, max_messages: usize) -> RenderedReply {
         let max_rows = self.dialect.markup().max_table_rows;
-        let shown = evidence::gather(exchange, &self.wording, max_rows);
+        let extras = evidence::gather(exchange, &self.wording, max_rows);
         let mut reply = self.fit(
             evidence::answer(exchange),
-            shown.tables,
-            &shown.notes,
+            extras.tables,
+            &extras.notes,
             max_messages,
         );
-        reply.files.extend(shown.files);
+        reply.files.extend(extras.files);
         reply
     }
 
     /// The placeholder, which names each lookup so far.
-    pub fn progress(&self, steps: &[Step]) -> Message {
+    pub fn progress(&self, steps: &[Step]) -> ChatMessage {
         let working = self.wording.say(Phrase::Working, &[]);
         let mut parts = self.parts(&markdown::parse(&working), EXCERPT);
         parts.extend(self.notes(&evidence::steps(steps, &self.wording)));
@@ -71,7 +71,7 @@ impl Renderer {
     }
 
     /// The host's own Markdown, which may quote untrusted text.
-    pub fn host(&self, markdown: &str, max_messages: usize) -> Reply {
+    pub fn host(&self, markdown: &str, max_messages: usize) -> RenderedReply {
         self.fit(markdown, Vec::new(), &[], max_messages)
     }
 
@@ -81,7 +81,7 @@ impl Renderer {
         tables: Vec<Block>,
         notes: &[String],
         max_messages: usize,
-    ) -> Reply {
+    ) -> RenderedReply {
         let mut blocks = markdown::parse(source);
         let written = blocks.len();
         blocks.extend(tables);
@@ -89,7 +89,7 @@ impl Renderer {
         parts.extend(self.notes(notes));
         let messages = self.pack(parts, source);
         if messages.len() <= max_messages.max(1) {
-            return Reply {
+            return RenderedReply {
                 messages,
                 files: Vec::new(),
             };
@@ -104,9 +104,9 @@ impl Renderer {
         let bytes = safe::unlinked(&inert(whole.trim_end()), &self.link_hosts).into_bytes();
         let mut messages = self.pack(parts, source);
         messages.truncate(1);
-        Reply {
+        RenderedReply {
             messages,
-            files: vec![File {
+            files: vec![Attachment {
                 name: "answer.md".into(),
                 bytes,
             }],

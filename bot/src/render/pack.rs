@@ -6,7 +6,7 @@ use tabular::Table;
 use super::dialect::{NativeTable, Part, size};
 use super::inline::chunks;
 use super::markdown::{Block, Line, Span};
-use super::{EXCERPT, Message, Renderer, safe, table};
+use super::{ChatMessage, EXCERPT, Renderer, safe, table};
 
 impl Renderer {
     pub(super) fn parts(&self, blocks: &[Block], limit: usize) -> Vec<Part> {
@@ -52,7 +52,7 @@ impl Renderer {
     }
 
     /// At least one message. A part is never split, so messages end between blocks where they can.
-    pub(super) fn pack(&self, mut parts: Vec<Part>, source: &str) -> Vec<Message> {
+    pub(super) fn pack(&self, mut parts: Vec<Part>, source: &str) -> Vec<ChatMessage> {
         if parts.is_empty() {
             parts = self.notes(&[self.wording.say(Phrase::NothingToShow, &[])]);
         }

@@ -3,22 +3,20 @@
 use harness::exchange::Exchange;
 use harness::wording::Wording;
 
-use super::markdown::{
-    Block, Line, Marker, Span, {self},
-};
-use super::{File, aligned, evidence, safe};
+use super::markdown::{self, Block, Line, Marker, Span};
+use super::{Attachment, aligned, evidence, safe};
 
 /// Starts each of the host's lines, and appears in no one else's.
 const HOST_MARK: char = '▌';
 const MAX_ROWS: usize = 100;
 
 /// The text to print, and the files to save beside it.
-pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String, Vec<File>) {
-    let shown = evidence::gather(exchange, wording, MAX_ROWS);
+pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String, Vec<Attachment>) {
+    let extras = evidence::gather(exchange, wording, MAX_ROWS);
     let mut blocks = markdown::parse(evidence::answer(exchange));
-    blocks.extend(shown.tables);
+    blocks.extend(extras.tables);
     let mut text = plain(&blocks, colour).replace(HOST_MARK, "|");
-    for (number, note) in shown.notes.iter().enumerate() {
+    for (number, note) in extras.notes.iter().enumerate() {
         text.push_str(if number == 0 { "\n\n" } else { "\n" });
         text.push_str(&paint(
             &format!("{HOST_MARK} {}", safe::one_line(note)),
@@ -26,7 +24,7 @@ pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String
             colour,
         ));
     }
-    (text.trim_start_matches('\n').to_owned(), shown.files)
+    (text.trim_start_matches('\n').to_owned(), extras.files)
 }
 
 pub(super) fn plain(blocks: &[Block], colour: bool) -> String {

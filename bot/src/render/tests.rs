@@ -11,11 +11,11 @@ use super::*;
 use crate::discord::DiscordDialect;
 use crate::slack::SlackDialect;
 
-const SLACK: &dyn Dialect = &SlackDialect;
-const DISCORD: &dyn Dialect = &DiscordDialect;
+const SLACK: &dyn ChatDialect = &SlackDialect;
+const DISCORD: &dyn ChatDialect = &DiscordDialect;
 
 /// Discord's content, or what a notification shows on Slack.
-fn text_of(message: &Message) -> &str {
+fn text_of(message: &ChatMessage) -> &str {
     let fields = &message.fields;
     fields["content"]
         .as_str()
@@ -23,13 +23,17 @@ fn text_of(message: &Message) -> &str {
         .unwrap()
 }
 
-fn blocks_of(message: &Message) -> &[serde_json::Value] {
+fn blocks_of(message: &ChatMessage) -> &[serde_json::Value] {
     message.fields["blocks"]
         .as_array()
         .map_or(&[], Vec::as_slice)
 }
 
-fn render(dialect: &'static dyn Dialect, exchange: &Exchange, max_messages: usize) -> Reply {
+fn render(
+    dialect: &'static dyn ChatDialect,
+    exchange: &Exchange,
+    max_messages: usize,
+) -> RenderedReply {
     let renderer = Renderer {
         dialect,
         link_hosts: vec!["wiki.example.com".into()],
@@ -46,7 +50,7 @@ fn answered(answer: &str) -> Exchange {
 }
 
 /// Each text that a reader sees: the content, or the blocks' texts.
-fn texts(message: &Message) -> Vec<&str> {
+fn texts(message: &ChatMessage) -> Vec<&str> {
     fn walk(value: &Value) -> Vec<&str> {
         match value {
             Value::Array(items) => items.iter().flat_map(walk).collect(),
@@ -64,7 +68,7 @@ fn texts(message: &Message) -> Vec<&str> {
     }
 }
 
-fn shown(dialect: &'static dyn Dialect, exchange: &Exchange) -> String {
+fn shown(dialect: &'static dyn ChatDialect, exchange: &Exchange) -> String {
     render(dialect, exchange, 9)
         .messages
         .iter()

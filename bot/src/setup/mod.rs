@@ -3,9 +3,7 @@
 pub mod chat;
 pub mod model;
 
-use std::io::{
-    BufRead, IsTerminal, {self},
-};
+use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};

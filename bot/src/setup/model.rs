@@ -20,7 +20,7 @@ pub enum Provider {
     OpenaiChat,
 }
 
-pub struct Choice {
+pub struct ModelChoice {
     pub provider: Provider,
     pub name: String,
     pub base_url: Option<String>,
@@ -29,9 +29,9 @@ pub struct Choice {
     context_tokens: Option<i64>,
 }
 
-impl Choice {
+impl ModelChoice {
     /// A provider whose key is set, else a running Ollama.
-    pub async fn at_hand(variables: &Variables) -> Option<Self> {
+    pub async fn detect(variables: &Variables) -> Option<Self> {
         let mut hosted = [Provider::Anthropic, Provider::Openai]
             .map(|one| Self::of(one, variables))
             .into_iter();
@@ -130,7 +130,7 @@ impl Choice {
     }
 }
 
-impl std::fmt::Display for Choice {
+impl std::fmt::Display for ModelChoice {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let name = text::visible(&self.name);
         match self.key {

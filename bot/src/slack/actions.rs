@@ -4,12 +4,10 @@ use anyhow::{Context, Result};
 use harness::wording::Phrase;
 use serde_json::{Value, json};
 
-use super::surface::{Address, plain, since_now};
+use super::surface::{SlackAddress, plain, since_now};
 use super::{Ack, Slack};
 use crate::chat::buttons::ButtonAction;
-use crate::chat::commands::{
-    Pressed, {self},
-};
+use crate::chat::commands::{self, PressOutcome};
 
 impl Slack {
     pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
@@ -32,17 +30,17 @@ impl Slack {
             .asker(user, channel, None, action != ButtonAction::Share)
             .await;
         let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
-            Pressed::Done => return Ok(()),
-            Pressed::Tell(_) if action == ButtonAction::Reason => return Ok(()),
-            Pressed::Tell(markdown) => markdown,
-            Pressed::AskReason => {
+            PressOutcome::Done => return Ok(()),
+            PressOutcome::Tell(_) if action == ButtonAction::Reason => return Ok(()),
+            PressOutcome::Tell(markdown) => markdown,
+            PressOutcome::AskReason => {
                 return self
                     .ask_reason(text("/trigger_id").unwrap_or_default(), id, channel)
                     .await;
             }
-            Pressed::Share(exchange) => match self
+            PressOutcome::Share(exchange) => match self
                 .driver
-                .share(Address::channel(channel), *exchange)
+                .share(SlackAddress::channel(channel), *exchange)
                 .await
             {
                 Some(failure) => failure,
@@ -51,14 +49,14 @@ impl Slack {
         };
         // A `response_url` reaches channels that the bot is not in, but not threads.
         let to = match (text("/response_url"), text("/message/thread_ts")) {
-            (Some(url), None) => Address::Response {
+            (Some(url), None) => SlackAddress::Response {
                 url: url.into(),
                 user: user.into(),
                 since: since_now(),
                 can_share: false,
                 of_button: true,
             },
-            (_, thread) => Address::Ephemeral {
+            (_, thread) => SlackAddress::Ephemeral {
                 channel: channel.into(),
                 thread: thread.map(Into::into),
                 user: user.into(),

@@ -22,14 +22,14 @@ use crate::config::SlackConfig;
 const API_URL: &str = "https://slack.com/api";
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Api {
+pub struct SlackApi {
     connector: SlackClientHyperHttpsConnector,
     base: Url,
     bot_token: SlackApiToken,
     span: Span,
 }
 
-impl Api {
+impl SlackApi {
     pub fn new(config: &SlackConfig) -> Result<Self> {
         let base = config.api_url.clone().map_or_else(|| API_URL.parse(), Ok)?;
         let provider = std::sync::Arc::new(rustls::crypto::aws_lc_rs::default_provider());

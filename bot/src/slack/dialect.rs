@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::render::{self, Dialect, Markup, Message, NativeTable, Part};
+use crate::render::{self, ChatDialect, ChatMessage, Markup, NativeTable, Part};
 
 const MARKUP: Markup = Markup {
     text_limit: 3_000,
@@ -35,7 +35,7 @@ struct Blocks {
     has_table: bool,
 }
 
-impl Dialect for SlackDialect {
+impl ChatDialect for SlackDialect {
     fn markup(&self) -> &'static Markup {
         &MARKUP
     }
@@ -67,7 +67,7 @@ impl Dialect for SlackDialect {
             && table.size() <= MAX_TABLE_TEXT
     }
 
-    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<Message> {
+    fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<ChatMessage> {
         let mut messages: Vec<Blocks> = Vec::new();
         for part in parts {
             match messages.last_mut() {
@@ -80,7 +80,7 @@ impl Dialect for SlackDialect {
         let with_text = |message: Blocks| {
             let mut fields = json!({"text": text});
             fields["blocks"] = message.blocks.into();
-            Message { fields }
+            ChatMessage { fields }
         };
         messages.into_iter().map(with_text).collect()
     }

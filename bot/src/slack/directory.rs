@@ -11,19 +11,19 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::api::Api;
+use super::api::SlackApi;
 use crate::chat::SendError;
 use crate::chat::retry::retry_briefly;
 
-pub struct Directory {
-    me: OnceCell<Me>,
-    people: Cache<String, Arc<Person>>,
-    channels: Cache<String, Arc<Channel>>,
+pub struct SlackDirectory {
+    me: OnceCell<BotIdentity>,
+    people: Cache<String, Arc<SlackUser>>,
+    channels: Cache<String, Arc<SlackChannel>>,
     groups: Cache<String, Arc<Vec<String>>>,
 }
 
 #[derive(Deserialize)]
-pub struct Me {
+pub struct BotIdentity {
     pub user_id: String,
     pub team_id: String,
     #[serde(default)]
@@ -32,7 +32,7 @@ pub struct Me {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Person {
+pub struct SlackUser {
     name: String,
     real_name: Option<String>,
     team_id: String,
@@ -51,7 +51,7 @@ struct EnterpriseUser {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Channel {
+pub struct SlackChannel {
     pub name: String,
     is_ext_shared: bool,
     is_pending_ext_shared: bool,
@@ -60,13 +60,13 @@ pub struct Channel {
 /// One reply type for the three lookups.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Found {
-    user: Person,
-    channel: Channel,
+struct InfoResponse {
+    user: SlackUser,
+    channel: SlackChannel,
     users: Vec<String>,
 }
 
-impl Default for Directory {
+impl Default for SlackDirectory {
     fn default() -> Self {
         fn cache<V: Clone + Send + Sync + 'static>() -> Cache<String, V> {
             Cache::builder()
@@ -83,8 +83,8 @@ impl Default for Directory {
     }
 }
 
-impl Directory {
-    pub async fn me(&self, api: &Api) -> Result<&Me, SendError> {
+impl SlackDirectory {
+    pub async fn me(&self, api: &SlackApi) -> Result<&BotIdentity, SendError> {
         self.me
             .get_or_try_init(|| async { api.post("auth.test", &json!({})).await })
             .await
@@ -93,7 +93,7 @@ impl Directory {
     /// `shared` is what the event itself said of the channel. `private` is whether the reply will be.
     pub async fn asker(
         &self,
-        api: &Api,
+        api: &SlackApi,
         rules: &[Rule],
         user: &str,
         channel: &str,
@@ -141,12 +141,20 @@ impl Directory {
         }
     }
 
-    pub async fn person(&self, api: &Api, user: &str) -> Result<Arc<Person>, Arc<SendError>> {
+    pub async fn person(
+        &self,
+        api: &SlackApi,
+        user: &str,
+    ) -> Result<Arc<SlackUser>, Arc<SendError>> {
         let fetch = async { Ok(Arc::new(read(api, "users.info", "user", user).await?.user)) };
         self.people.try_get_with_by_ref(user, fetch).await
     }
 
-    pub async fn channel(&self, api: &Api, channel: &str) -> Result<Arc<Channel>, Arc<SendError>> {
+    pub async fn channel(
+        &self,
+        api: &SlackApi,
+        channel: &str,
+    ) -> Result<Arc<SlackChannel>, Arc<SendError>> {
         let fetch = async {
             Ok(Arc::new(
                 read(api, "conversations.info", "channel", channel)
@@ -158,7 +166,7 @@ impl Directory {
     }
 
     /// Which of the groups that the rules name hold this user.
-    async fn groups(&self, api: &Api, rules: &[Rule], user: &str) -> Vec<String> {
+    async fn groups(&self, api: &SlackApi, rules: &[Rule], user: &str) -> Vec<String> {
         let mut joined = Vec::new();
         let selectors = rules.iter().flat_map(|rule| rule.groups.iter().flatten());
         let named: Vec<_> = selectors
@@ -187,7 +195,7 @@ impl Directory {
     }
 }
 
-impl Person {
+impl SlackUser {
     pub fn shown_name(&self) -> String {
         self.real_name
             .clone()
@@ -207,13 +215,18 @@ impl Person {
     }
 }
 
-impl Channel {
+impl SlackChannel {
     pub fn is_shared(&self) -> bool {
         self.is_ext_shared || self.is_pending_ext_shared
     }
 }
 
-async fn read(api: &Api, method: &str, key: &str, id: &str) -> Result<Found, SendError> {
+async fn read(
+    api: &SlackApi,
+    method: &str,
+    key: &str,
+    id: &str,
+) -> Result<InfoResponse, SendError> {
     let query = [(key, id)];
     retry_briefly(|| api.get(method, &query)).await
 }

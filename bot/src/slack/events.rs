@@ -10,14 +10,14 @@ use slack_morphism::prelude::SlackCommandEvent;
 use tokio::time::timeout;
 
 use super::markup::{mentions, plain_text};
-use super::surface::{Address, since_now};
+use super::surface::{SlackAddress, since_now};
 use super::{Ack, PATIENCE_FOR_EXTRAS, Slack};
 use crate::chat::{commands, intake};
 
 /// slack-morphism's own event types drop `user_team`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Posted {
+struct MessageEvent {
     subtype: Option<String>,
     bot_id: Option<String>,
     edited: Option<IgnoredAny>,
@@ -32,7 +32,7 @@ struct Posted {
 }
 
 /// Payloads with the same line are handled in the order that they came.
-pub(super) fn line_of(payload: &Value) -> String {
+pub(super) fn order_key(payload: &Value) -> String {
     let event = &payload["event"];
     let is_direct = event["channel_type"] == "im";
     let parts = match payload["command"].is_string() {
@@ -51,7 +51,7 @@ impl Slack {
         let event = &payload["event"];
         match event["type"].as_str().unwrap_or_default() {
             "app_mention" | "message" => {
-                self.on_message(Posted::deserialize(event)?, &payload, ack)
+                self.on_message(MessageEvent::deserialize(event)?, &payload, ack)
                     .await
             }
             "assistant_thread_started" => {
@@ -78,7 +78,7 @@ impl Slack {
             command.response_url.0.to_string(),
             !channel.starts_with('D'),
         );
-        let to = Address::Response {
+        let to = SlackAddress::Response {
             url,
             user: user.clone(),
             since: since_now(),
@@ -107,66 +107,70 @@ impl Slack {
         Ok(())
     }
 
-    async fn on_message(&self, posted: Posted, payload: &Value, ack: Ack) -> Result<()> {
+    async fn on_message(&self, message: MessageEvent, payload: &Value, ack: Ack) -> Result<()> {
         let me = self.directory.me(self.api()).await?;
-        let is_direct = posted
+        let is_direct = message
             .channel_type
             .as_deref()
-            .map_or(posted.channel.starts_with('D'), |kind| kind == "im");
-        let thread = posted.thread();
+            .map_or(message.channel.starts_with('D'), |kind| kind == "im");
+        let thread = message.thread();
         let conversation = match (is_direct, thread) {
-            (true, None) => format!("slack:{}:private:{}", posted.channel, posted.user),
-            _ => format!("slack:{}:{}", posted.channel, thread.unwrap_or(&posted.ts)),
+            (true, None) => format!("slack:{}:private:{}", message.channel, message.user),
+            _ => format!(
+                "slack:{}:{}",
+                message.channel,
+                thread.unwrap_or(&message.ts)
+            ),
         };
         let is_addressed = is_direct
             || payload["event"]["type"] == "app_mention"
-            || mentions(&posted.text, &me.user_id);
-        if !(posted.is_from_a_person(&me.user_id)
-            && (is_addressed || self.follows_up(&posted, &conversation).await?))
+            || mentions(&message.text, &me.user_id);
+        if !(message.is_from_a_person(&me.user_id)
+            && (is_addressed || self.follows_up(&message, &conversation).await?))
         {
             return Ok(());
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
         let quoted = async {
             let read = self
-                .quoted(&posted.channel, thread?, &posted.ts, &me.user_id)
+                .quoted(&message.channel, thread?, &message.ts, &me.user_id)
                 .await;
             read.inspect_err(|error| tracing::warn!("the thread was not read: {error:#}"))
                 .ok()
         };
         let (mut asker, quoted) = tokio::join!(
-            self.asker(&posted.user, &posted.channel, shared, is_direct),
+            self.asker(&message.user, &message.channel, shared, is_direct),
             quoted
         );
         if shared == Some(true)
             || (shared.is_none()
-                && posted
+                && message
                     .user_team
                     .as_ref()
                     .is_some_and(|team| *team != me.team_id))
         {
             asker.standing = asker.standing.min(Standing::Outsider);
         }
-        let to = Address::Channel {
-            channel: posted.channel.clone(),
+        let to = SlackAddress::Channel {
+            channel: message.channel.clone(),
             thread: if is_direct {
                 thread.cloned()
             } else {
-                Some(thread.unwrap_or(&posted.ts).clone())
+                Some(thread.unwrap_or(&message.ts).clone())
             },
-            since: posted.ts.clone(),
-            asker: (!is_direct).then(|| posted.user.clone()),
+            since: message.ts.clone(),
+            asker: (!is_direct).then(|| message.user.clone()),
         };
         let question = Question {
-            origin: format!("slack:{}:{}", posted.channel, posted.ts),
+            origin: format!("slack:{}:{}", message.channel, message.ts),
             asker,
             conversation,
-            text: plain_text(&posted.text, &me.user_id),
+            text: plain_text(&message.text, &me.user_id),
             quoted: quoted.unwrap_or_default(),
             options: QuestionOptions {
                 opens: !is_direct && thread.is_none(),
                 ends_when_idle: is_direct && thread.is_none(),
-                attachments: posted.files.len(),
+                attachments: message.files.len(),
                 ..QuestionOptions::default()
             },
             ..Question::default()
@@ -174,7 +178,7 @@ impl Slack {
         let acknowledge = async {
             drop(ack);
             if is_direct && thread.is_some() {
-                self.show_status(&posted).await;
+                self.show_status(&message).await;
             }
         };
         intake::take(&self.driver, question, to, acknowledge).await;
@@ -182,9 +186,9 @@ impl Slack {
     }
 
     /// Whether it goes on with one of the bot's threads, and is not meant for someone else.
-    async fn follows_up(&self, posted: &Posted, conversation: &str) -> Result<bool> {
-        let is_for_anyone = !posted.text.is_empty() && !posted.text.starts_with("<@");
-        let may_follow = self.follow_threads && posted.thread().is_some() && is_for_anyone;
+    async fn follows_up(&self, message: &MessageEvent, conversation: &str) -> Result<bool> {
+        let is_for_anyone = !message.text.is_empty() && !message.text.starts_with("<@");
+        let may_follow = self.follow_threads && message.thread().is_some() && is_for_anyone;
         Ok(may_follow
             && self
                 .driver
@@ -194,13 +198,12 @@ impl Slack {
     }
 
     /// The agent view's status line. Slack clears it at the bot's next post.
-    async fn show_status(&self, posted: &Posted) {
+    async fn show_status(&self, message: &MessageEvent) {
         let status = self.driver.policy().wording.say(Phrase::AgentStatus, &[]);
-        let body =
-            json!({"channel_id": posted.channel, "thread_ts": posted.thread_ts, "status": status});
+        let body = json!({"channel_id": message.channel, "thread_ts": message.thread_ts, "status": status});
         if self
             .driver
-            .is_first(format!("status {} {}", posted.channel, posted.ts))
+            .is_first(format!("status {} {}", message.channel, message.ts))
         {
             let _ = timeout(
                 PATIENCE_FOR_EXTRAS,
@@ -235,7 +238,7 @@ impl Slack {
     }
 }
 
-impl Posted {
+impl MessageEvent {
     /// The thread that it is a reply in.
     fn thread(&self) -> Option<&String> {
         self.thread_ts.as_ref().filter(|thread| **thread != self.ts)

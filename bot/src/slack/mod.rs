@@ -16,16 +16,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use api::Api;
+use api::SlackApi;
 use async_trait::async_trait;
-use directory::Directory;
+use directory::SlackDirectory;
 use harness::Ticket;
 use harness::access::Rule;
 use harness::keyed_queue::KeyedQueue;
 use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
 use serde_json::Value;
-use surface::{Address, SlackSurface};
+use surface::{SlackAddress, SlackSurface};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +45,7 @@ pub struct Slack {
     follow_threads: bool,
     suggestions: Vec<String>,
     driver: Arc<Driver<SlackSurface>>,
-    directory: Directory,
+    directory: SlackDirectory,
     /// Keeps one conversation's messages in order while their askers are looked up.
     arrivals: KeyedQueue,
     /// Open sockets, or 1 while the HTTP port listens.
@@ -61,7 +61,7 @@ impl Slack {
         Ok(Self {
             driver: Driver::new(
                 SlackSurface {
-                    api: Api::new(slack)?,
+                    api: SlackApi::new(slack)?,
                     harness: bot.harness().clone(),
                 },
                 bot,
@@ -69,7 +69,7 @@ impl Slack {
             config: slack.clone(),
             follow_threads: slack.follow_threads.unwrap_or(config.follow_threads),
             suggestions: config.suggestions.clone(),
-            directory: Directory::default(),
+            directory: SlackDirectory::default(),
             arrivals: KeyedQueue::default(),
             connections: AtomicUsize::new(0),
         })
@@ -78,7 +78,7 @@ impl Slack {
     /// Starts on a payload. The future that it returns is ready when the payload may be acknowledged.
     fn receive(self: &Arc<Self>, payload: Value) -> impl Future<Output = ()> + use<> {
         let (slack, (ack, acknowledged)) = (self.clone(), oneshot::channel());
-        let (mut ahead, place) = self.arrivals.join(&events::line_of(&payload));
+        let (mut ahead, place) = self.arrivals.join(&events::order_key(&payload));
         tokio::spawn(async move {
             ahead.done().await;
             let handled = match payload["type"].as_str() {
@@ -95,7 +95,7 @@ impl Slack {
         async { drop(acknowledged.await) }
     }
 
-    fn api(&self) -> &Api {
+    fn api(&self) -> &SlackApi {
         &self.driver.surface.api
     }
 
@@ -109,7 +109,7 @@ impl Slack {
 
 /// What Slack says of a user and a channel, as a question from there would find it.
 pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Result<Asker> {
-    let (api, directory) = (Api::new(config)?, Directory::default());
+    let (api, directory) = (SlackApi::new(config)?, SlackDirectory::default());
     directory.me(&api).await?;
     let shared = asker.channel.is_empty().then_some(false);
     Ok(directory
@@ -156,7 +156,9 @@ impl Adapter for Slack {
     }
 
     async fn announce(&self, channel: &str, markdown: &str) {
-        self.driver.say(Address::channel(channel), markdown).await;
+        self.driver
+            .say(SlackAddress::channel(channel), markdown)
+            .await;
     }
 
     async fn ask_in_channel(&self, mut question: Question) -> Result<()> {
@@ -173,7 +175,7 @@ impl Adapter for Slack {
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),
         }
-        let to = Address::channel(&question.asker.channel);
+        let to = SlackAddress::channel(&question.asker.channel);
         intake::try_take(&self.driver, question, to).await
     }
 }

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::SlackDialect;
-use super::api::Api;
+use super::api::SlackApi;
 use crate::chat::SendError;
-use crate::chat::reply::{Body, Piece, Room, Surface};
-use crate::render::{Dialect, File, Message};
+use crate::chat::reply::{Capacity, Piece, PieceBody, Surface};
+use crate::render::{Attachment, ChatDialect, ChatMessage};
 
 const MAX_PAGES: usize = 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Address {
+pub enum SlackAddress {
     /// `since` is the time of the question, as Slack writes it. With `asker`, a refusal falls back to them.
     Channel {
         channel: String,
@@ -41,7 +41,7 @@ pub enum Address {
 }
 
 pub struct SlackSurface {
-    pub api: Api,
+    pub api: SlackApi,
     pub harness: std::sync::Arc<harness::Harness>,
 }
 
@@ -56,7 +56,7 @@ pub fn since_now() -> String {
     format!("{}.000000", jiff::Timestamp::now().as_second() - 60)
 }
 
-impl Address {
+impl SlackAddress {
     pub fn channel(channel: &str) -> Self {
         Self::Channel {
             channel: channel.into(),
@@ -68,19 +68,19 @@ impl Address {
 }
 
 impl Surface for SlackSurface {
-    type Address = Address;
+    type Address = SlackAddress;
 
-    const DIALECT: &'static dyn Dialect = &SlackDialect;
+    const DIALECT: &'static dyn ChatDialect = &SlackDialect;
 
-    fn room(&self, to: &Address) -> Room {
+    fn capacity(&self, to: &SlackAddress) -> Capacity {
         match to {
             // Two uses for progress and two for the answer leave one for a second attempt.
-            Address::Response { can_share, .. } => Room {
+            SlackAddress::Response { can_share, .. } => Capacity {
                 messages: 2,
                 updates: 2,
                 can_share: *can_share,
             },
-            _ => Room {
+            _ => Capacity {
                 messages: 4,
                 updates: usize::MAX,
                 can_share: false,
@@ -88,19 +88,19 @@ impl Surface for SlackSurface {
         }
     }
 
-    async fn post(&self, to: &mut Address, piece: &Piece<'_>) -> Result<String, SendError> {
+    async fn post(&self, to: &mut SlackAddress, piece: &Piece<'_>) -> Result<String, SendError> {
         let message = match piece.body {
-            Body::Message(message) => message,
-            Body::File(file) => return self.upload(to, piece, file).await,
+            PieceBody::Message(message) => message,
+            PieceBody::File(file) => return self.upload(to, piece, file).await,
         };
         let mut body = self.body(to, message, piece);
         let method = match to {
-            Address::Response { url, .. } => {
+            SlackAddress::Response { url, .. } => {
                 body["response_type"] = "ephemeral".into();
                 body["replace_original"] = false.into();
                 return self.api.respond(url, &body).await.map(|()| String::new());
             }
-            Address::Ephemeral { user, .. } => {
+            SlackAddress::Ephemeral { user, .. } => {
                 body["user"] = user.as_str().into();
                 "chat.postEphemeral"
             }
@@ -114,18 +114,18 @@ impl Surface for SlackSurface {
         Ok(self.api.post::<Sent>(method, &body).await?.ts)
     }
 
-    async fn edit(&self, to: &Address, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
-        let Body::Message(message) = piece.body else {
+    async fn edit(&self, to: &SlackAddress, id: &str, piece: &Piece<'_>) -> Result<(), SendError> {
+        let PieceBody::Message(message) = piece.body else {
             return Err(SendError::Gone);
         };
         let mut body = self.body(to, message, piece);
         match to {
-            Address::Response { url, .. } => {
+            SlackAddress::Response { url, .. } => {
                 body["response_type"] = "ephemeral".into();
                 body["replace_original"] = true.into();
                 self.api.respond(url, &body).await
             }
-            Address::Channel { channel, .. } => {
+            SlackAddress::Channel { channel, .. } => {
                 let edit = json!({"channel": channel, "ts": id, "text": body["text"].take(), "blocks": body["blocks"].take()});
                 self.api.post::<Sent>("chat.update", &edit).await.map(drop)
             }
@@ -133,8 +133,8 @@ impl Surface for SlackSurface {
         }
     }
 
-    async fn delete(&self, to: &Address, id: &str) -> Result<(), SendError> {
-        let Address::Channel { channel, .. } = to else {
+    async fn delete(&self, to: &SlackAddress, id: &str) -> Result<(), SendError> {
+        let SlackAddress::Channel { channel, .. } = to else {
             return Ok(());
         };
         self.api
@@ -143,24 +143,28 @@ impl Surface for SlackSurface {
             .map(drop)
     }
 
-    async fn find(&self, to: &mut Address, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
+    async fn find(
+        &self,
+        to: &mut SlackAddress,
+        piece: &Piece<'_>,
+    ) -> Result<Option<String>, SendError> {
         let since = match (&*to, piece.body) {
             // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
             // A button's `response_url` would replace the message that holds the button, which others may see.
             (
-                Address::Response {
+                SlackAddress::Response {
                     of_button: true, ..
                 },
-                Body::Message(_),
+                PieceBody::Message(_),
             ) => return Ok(None),
-            (Address::Response { .. }, Body::Message(_)) => {
+            (SlackAddress::Response { .. }, PieceBody::Message(_)) => {
                 return Ok((piece.index == 0).then(String::new));
             }
-            (Address::Ephemeral { .. }, _) => return Ok(None),
+            (SlackAddress::Ephemeral { .. }, _) => return Ok(None),
             (
-                Address::Channel { since, .. }
-                | Address::Response { since, .. }
-                | Address::Direct { since, .. },
+                SlackAddress::Channel { since, .. }
+                | SlackAddress::Response { since, .. }
+                | SlackAddress::Direct { since, .. },
                 _,
             ) => since.clone(),
         };
@@ -205,35 +209,37 @@ impl Surface for SlackSurface {
         Ok(None)
     }
 
-    fn fall_back(&self, to: &Address) -> Option<Address> {
+    fn fall_back(&self, to: &SlackAddress) -> Option<SlackAddress> {
         match to.clone() {
-            Address::Channel { asker, since, .. } => {
-                asker.map(|user| Address::Direct { user, since })
+            SlackAddress::Channel { asker, since, .. } => {
+                asker.map(|user| SlackAddress::Direct { user, since })
             }
-            Address::Response { user, since, .. } => Some(Address::Direct { user, since }),
-            Address::Ephemeral { user, .. } => Some(Address::Direct {
+            SlackAddress::Response { user, since, .. } => {
+                Some(SlackAddress::Direct { user, since })
+            }
+            SlackAddress::Ephemeral { user, .. } => Some(SlackAddress::Direct {
                 user,
                 since: since_now(),
             }),
-            Address::Direct { .. } => None,
+            SlackAddress::Direct { .. } => None,
         }
     }
 }
 
 impl SlackSurface {
     /// The channel and thread for a lasting post. What an ephemeral reply cannot hold goes in a direct message.
-    async fn place(&self, to: &mut Address) -> Result<(String, Option<String>), SendError> {
+    async fn place(&self, to: &mut SlackAddress) -> Result<(String, Option<String>), SendError> {
         match to {
-            Address::Channel {
+            SlackAddress::Channel {
                 channel, thread, ..
             }
-            | Address::Ephemeral {
+            | SlackAddress::Ephemeral {
                 channel, thread, ..
             } => Ok((channel.clone(), thread.clone())),
-            Address::Response { user, .. } => Ok((self.open_direct(user).await?, None)),
-            Address::Direct { user, since } => {
+            SlackAddress::Response { user, .. } => Ok((self.open_direct(user).await?, None)),
+            SlackAddress::Direct { user, since } => {
                 let channel = self.open_direct(user).await?;
-                *to = Address::Channel {
+                *to = SlackAddress::Channel {
                     channel: channel.clone(),
                     thread: None,
                     since: since.clone(),
@@ -255,12 +261,12 @@ impl SlackSurface {
 
     async fn upload(
         &self,
-        to: &mut Address,
+        to: &mut SlackAddress,
         piece: &Piece<'_>,
-        file: &File,
+        file: &Attachment,
     ) -> Result<String, SendError> {
-        if let Address::Ephemeral { user, .. } = to {
-            *to = Address::Direct {
+        if let SlackAddress::Ephemeral { user, .. } = to {
+            *to = SlackAddress::Direct {
                 user: user.clone(),
                 since: since_now(),
             };
@@ -272,7 +278,7 @@ impl SlackSurface {
             format!("{stem}-{}.{extension}", piece.key()),
             file.bytes.len().to_string(),
         );
-        let slot: Value = self
+        let upload: Value = self
             .api
             .get(
                 "files.getUploadURLExternal",
@@ -280,10 +286,12 @@ impl SlackSurface {
             )
             .await?;
         self.api
-            .upload(slot["upload_url"].as_str().unwrap_or_default(), &file.bytes)
+            .upload(
+                upload["upload_url"].as_str().unwrap_or_default(),
+                &file.bytes,
+            )
             .await?;
-        let mut share =
-            json!({"files": [{"id": slot["file_id"], "title": file.name}], "channel_id": channel});
+        let mut share = json!({"files": [{"id": upload["file_id"], "title": file.name}], "channel_id": channel});
         if let Some(thread) = thread {
             share["thread_ts"] = thread.into();
         }
@@ -293,13 +301,17 @@ impl SlackSurface {
             .map(|_| String::new())
     }
 
-    fn body(&self, to: &Address, message: &Message, piece: &Piece) -> Value {
+    fn body(&self, to: &SlackAddress, message: &ChatMessage, piece: &Piece) -> Value {
         let mut body = message.fields.clone();
         let mut blocks = body["blocks"]
             .as_array_mut()
             .map(std::mem::take)
             .unwrap_or_default();
-        if piece.files_follow && matches!(to, Address::Response { .. } | Address::Ephemeral { .. })
+        if piece.files_follow
+            && matches!(
+                to,
+                SlackAddress::Response { .. } | SlackAddress::Ephemeral { .. }
+            )
         {
             let text = self
                 .harness

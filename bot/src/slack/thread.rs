@@ -11,12 +11,12 @@ use crate::chat::quote;
 
 #[derive(Deserialize)]
 struct Thread {
-    messages: Vec<Said>,
+    messages: Vec<ThreadMessage>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
+struct ThreadMessage {
     subtype: Option<String>,
     bot_id: Option<String>,
     user: String,
@@ -63,7 +63,7 @@ impl Slack {
     }
 
     /// Their id stands in for a name that does not come in time.
-    async fn author(&self, message: &Said, deadline: Instant) -> String {
+    async fn author(&self, message: &ThreadMessage, deadline: Instant) -> String {
         if message.bot_id.is_some() {
             return "an app".into();
         }
@@ -77,7 +77,7 @@ impl Slack {
     }
 }
 
-impl Said {
+impl ThreadMessage {
     /// An app's `text` is only its notification, if it sends blocks or attachments.
     fn shown(&self) -> String {
         let rich = if self.bot_id.is_some() {

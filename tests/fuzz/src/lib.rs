@@ -3,18 +3,12 @@
 
 use std::sync::LazyLock;
 
-use harness::evidence::{
-    Evidence, ToolResult, {self},
-};
+use harness::evidence::{self, Evidence, ToolResult};
 use harness::exchange::Exchange;
-use harness::model::{
-    Api, {self},
-};
+use harness::model::{self, Api};
 use harness::wording::Wording;
 use onlooker::discord::DiscordDialect;
-use onlooker::render::{
-    Dialect, Renderer, {self},
-};
+use onlooker::render::{self, ChatDialect, Renderer};
 use onlooker::slack::SlackDialect;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
@@ -90,7 +84,7 @@ fn markdown(input: &[u8]) {
         answer: Some(answer),
         ..Exchange::default()
     };
-    let dialects: [(&dyn Dialect, usize); 2] = [(&SlackDialect, 3000), (&DiscordDialect, 2000)];
+    let dialects: [(&dyn ChatDialect, usize); 2] = [(&SlackDialect, 3000), (&DiscordDialect, 2000)];
     for (dialect, limit) in dialects {
         let reply = Renderer {
             dialect,

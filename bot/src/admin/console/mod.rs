@@ -45,9 +45,9 @@ struct Console {
 #[derive(Clone)]
 struct Viewer(String);
 
-type Page = Result<Response, Failure>;
+type PageResult = Result<Response, PageError>;
 
-struct Failure(anyhow::Error);
+struct PageError(anyhow::Error);
 
 pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
     if config
@@ -95,7 +95,7 @@ impl Console {
     }
 }
 
-fn render(status: StatusCode, page: &impl Template) -> Page {
+fn render(status: StatusCode, page: &impl Template) -> PageResult {
     Ok((status, Html(inert(&page.render()?).into_owned())).into_response())
 }
 
@@ -117,13 +117,13 @@ async fn harden(mut response: Response) -> Response {
     response
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Failure {
+impl<E: Into<anyhow::Error>> From<E> for PageError {
     fn from(error: E) -> Self {
         Self(error.into())
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         tracing::error!("the console failed: {:#}", self.0);
         (

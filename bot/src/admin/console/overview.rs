@@ -12,19 +12,19 @@ use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::Deserialize;
 
-use super::{Console, Page, Viewer, render};
+use super::{Console, PageResult, Viewer, render};
 use crate::audit::{amount, duration};
 
 const RANGES: [usize; 3] = [7, 30, 90];
 
 #[derive(Deserialize)]
-pub struct Range {
+pub struct OverviewQuery {
     days: Option<usize>,
 }
 
 #[derive(Template)]
 #[template(path = "overview.html")]
-struct Overview {
+struct OverviewPage {
     days: usize,
     charts: Vec<Chart>,
     total: Summary,
@@ -50,8 +50,8 @@ struct Bar {
 pub(super) async fn page(
     State(console): State<Arc<Console>>,
     Extension(viewer): Extension<Viewer>,
-    Query(range): Query<Range>,
-) -> Page {
+    Query(range): Query<OverviewQuery>,
+) -> PageResult {
     let (bot, policy) = (&console.bot, console.bot.policy());
     let count = range
         .days
@@ -92,7 +92,7 @@ pub(super) async fn page(
     let charts = charts(&days, &total, console.bot.settings().prices);
     render(
         StatusCode::OK,
-        &Overview {
+        &OverviewPage {
             days: count,
             charts,
             total,

@@ -21,34 +21,36 @@ use serde::Deserialize;
 use strum::VariantNames;
 use tokio::sync::mpsc;
 
-use super::{Console, Page, Viewer, render};
-use crate::audit::export::Format;
-use crate::audit::{Filters, clipped, duration, local, named, place, result, tokens, verdict};
+use super::{Console, PageResult, Viewer, render};
+use crate::audit::export::ExportFormat;
+use crate::audit::{
+    Filters, clipped, duration, local_time, name_and_id, place, rating_word, result_excerpt, tokens,
+};
 
 const ROWS: usize = 50;
 const EVENTS: i64 = 50;
 const RESULT_CHARS: usize = 20_000;
 
 #[derive(Deserialize)]
-pub struct Position {
+pub struct PageStart {
     /// The `seq` that the page starts at.
     from: Option<i64>,
 }
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
-pub struct SignIn<'a> {
+pub struct SignInPage<'a> {
     pub problem: &'a str,
     pub takes_token: bool,
 }
 
 #[derive(Template)]
 #[template(path = "missing.html")]
-struct Missing;
+struct MissingPage;
 
 #[derive(Template)]
 #[template(path = "exchanges.html")]
-struct Exchanges {
+struct ExchangesPage {
     given: Filters,
     problem: String,
     rows: Vec<Found>,
@@ -58,7 +60,7 @@ struct Exchanges {
 
 #[derive(Template)]
 #[template(path = "exchange.html")]
-struct Timeline {
+struct ExchangePage {
     exchange: Exchange,
     cost: Option<f64>,
     zone: TimeZone,
@@ -66,7 +68,7 @@ struct Timeline {
 
 #[derive(Template)]
 #[template(path = "servers.html")]
-struct Servers {
+struct ServersPage {
     catalog: Arc<Catalog>,
     events: Vec<AuditEvent>,
     zone: TimeZone,
@@ -77,8 +79,8 @@ type Signed = (State<Arc<Console>>, Extension<Viewer>);
 pub(super) async fn exchanges(
     (State(console), Extension(viewer)): Signed,
     Query(mut given): Query<Filters>,
-    Query(position): Query<Position>,
-) -> Page {
+    Query(position): Query<PageStart>,
+) -> PageResult {
     given.drop_blanks();
     let zone = console.bot.policy().timezone.clone();
     let (status, problem, mut rows) = match given.parse(&zone) {
@@ -107,7 +109,7 @@ pub(super) async fn exchanges(
     rows.truncate(ROWS);
     render(
         status,
-        &Exchanges {
+        &ExchangesPage {
             given,
             problem,
             rows,
@@ -120,7 +122,7 @@ pub(super) async fn exchanges(
 pub(super) async fn exchange(
     (State(console), Extension(viewer)): Signed,
     Path(id): Path<String>,
-) -> Page {
+) -> PageResult {
     let (store, policy) = (console.bot.store(), console.bot.policy());
     let Some(exchange) = store.exchanges().get(&id.replace('\0', "")).await? else {
         return missing();
@@ -131,7 +133,7 @@ pub(super) async fn exchange(
         .settings()
         .prices
         .map(|prices| prices.cost(exchange.tokens));
-    let page = Timeline {
+    let page = ExchangePage {
         exchange,
         cost,
         zone: policy.timezone.clone(),
@@ -142,14 +144,14 @@ pub(super) async fn exchange(
     )
 }
 
-pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page {
+pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> PageResult {
     let bot = &console.bot;
     let events = console
         .show(&viewer, "servers", bot.store().events().latest(EVENTS))
         .await?;
     render(
         StatusCode::OK,
-        &Servers {
+        &ServersPage {
             catalog: bot.harness().catalog(),
             events,
             zone: bot.policy().timezone.clone(),
@@ -161,8 +163,8 @@ pub(super) async fn export(
     (State(console), Extension(viewer)): Signed,
     Path(name): Path<String>,
     Query(mut given): Query<Filters>,
-) -> Page {
-    let Ok(format) = Format::from_str(&name, false) else {
+) -> PageResult {
+    let Ok(format) = ExportFormat::from_str(&name, false) else {
         return missing();
     };
     given.drop_blanks();
@@ -186,7 +188,7 @@ pub(super) async fn export(
             let _ = sender.send(Err(error)).await;
         }
     });
-    let kind = if format == Format::Csv {
+    let kind = if format == ExportFormat::Csv {
         "text/csv; charset=utf-8"
     } else {
         "application/jsonl"
@@ -207,14 +209,14 @@ pub(super) async fn export(
         .into_response())
 }
 
-pub(super) fn missing() -> Page {
-    render(StatusCode::NOT_FOUND, &Missing)
+pub(super) fn missing() -> PageResult {
+    render(StatusCode::NOT_FOUND, &MissingPage)
 }
 
 async fn send_all(
     console: &Console,
     filter: &Filter,
-    format: Format,
+    format: ExportFormat,
     to: &mpsc::Sender<anyhow::Result<Vec<u8>>>,
 ) -> anyhow::Result<()> {
     let mut pages = console
@@ -232,7 +234,7 @@ async fn send_all(
     Ok(())
 }
 
-impl Exchanges {
+impl ExchangesPage {
     fn value(&self, name: &str) -> &str {
         self.given
             .pairs()
@@ -260,7 +262,7 @@ impl Exchanges {
     }
 }
 
-impl Servers {
+impl ServersPage {
     fn tools(&self, server: &str) -> Vec<&Arc<Tool>> {
         self.catalog
             .tools

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Console, Page, Viewer, pages};
+use super::{Console, PageResult, Viewer, pages};
 use crate::sign_in::{self, Pass};
 
 /// Who holds a link that the process printed.
@@ -37,7 +37,7 @@ pub(super) async fn require(
     State(console): State<Arc<Console>>,
     mut request: Request,
     next: Next,
-) -> Page {
+) -> PageResult {
     let Some(who) = console.identify(request.headers()).await? else {
         return console.refusal("");
     };
@@ -48,7 +48,7 @@ pub(super) async fn require(
 pub(super) async fn by_link(
     State(console): State<Arc<Console>>,
     Query(given): Query<Credentials>,
-) -> Page {
+) -> PageResult {
     match Pass::of_link(&given.key).spend(console.bot.store()).await? {
         Some(who) => console.begin_session(&who).await,
         None if given.key.is_empty() => console.refusal(""),
@@ -59,7 +59,7 @@ pub(super) async fn by_link(
 pub(super) async fn by_token(
     State(console): State<Arc<Console>>,
     Form(given): Form<Credentials>,
-) -> Page {
+) -> PageResult {
     if console.is_token(&given.token) {
         return console.begin_session(TOKEN_HOLDER).await;
     }
@@ -68,7 +68,10 @@ pub(super) async fn by_token(
     )
 }
 
-pub(super) async fn sign_out(State(console): State<Arc<Console>>, headers: HeaderMap) -> Page {
+pub(super) async fn sign_out(
+    State(console): State<Arc<Console>>,
+    headers: HeaderMap,
+) -> PageResult {
     let session = Pass::of_session(session_key(&headers).unwrap_or_default(), console.token());
     session.spend(console.bot.store()).await?;
     Ok(console.with_cookie("", Duration::ZERO))
@@ -129,7 +132,7 @@ impl Console {
             .map_or("", |token| token.expose_secret().trim())
     }
 
-    async fn begin_session(&self, who: &str) -> Page {
+    async fn begin_session(&self, who: &str) -> PageResult {
         let store = self.bot.store();
         let key = sign_in::new_key();
         let session = Pass::of_session(&key, self.token());
@@ -153,10 +156,10 @@ impl Console {
         ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response()
     }
 
-    fn refusal(&self, problem: &str) -> Page {
+    fn refusal(&self, problem: &str) -> PageResult {
         super::render(
             StatusCode::UNAUTHORIZED,
-            &pages::SignIn {
+            &pages::SignInPage {
                 problem,
                 takes_token: !self.token().is_empty(),
             },

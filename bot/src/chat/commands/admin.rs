@@ -8,7 +8,7 @@ use harness::question::Asker;
 use harness::wording::Phrase;
 use regex::Regex;
 
-use crate::audit::{Reader, Reading};
+use crate::audit::{AuditReader, ReadCommand};
 use crate::render::fenced;
 use crate::sign_in;
 use crate::state::BotState;
@@ -32,9 +32,9 @@ static WORD: LazyLock<Regex> =
 
 #[derive(Parser)]
 #[command(name = "/onlooker audit", bin_name = "/onlooker audit", no_binary_name = true, about = None)]
-struct Command {
+struct AuditCommandLine {
     #[command(subcommand)]
-    reading: Reading,
+    reading: ReadCommand,
 }
 
 /// `text` is the whole command, with its first word.
@@ -84,7 +84,7 @@ async fn read(bot: &BotState, asker: &Asker, command: AdminCommand, text: &str) 
         .captures_iter(&text)
         .skip(1)
         .map(|found| found.extract::<1>().1[0]);
-    let reading = match Command::try_parse_from(
+    let reading = match AuditCommandLine::try_parse_from(
         (command == AdminCommand::Stats)
             .then_some("stats")
             .into_iter()
@@ -94,7 +94,7 @@ async fn read(bot: &BotState, asker: &Asker, command: AdminCommand, text: &str) 
         Err(error) => return Ok(fenced(&error.to_string())),
     };
     let policy = bot.policy();
-    let reader = Reader {
+    let reader = AuditReader {
         store: bot.store(),
         zone: policy.timezone.clone(),
         prices: bot.settings().prices,

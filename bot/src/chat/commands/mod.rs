@@ -8,7 +8,7 @@ mod sources;
 use harness::question::Asker;
 use harness::wording::Phrase;
 pub use help::help;
-pub use presses::{Pressed, press};
+pub use presses::{PressOutcome, press};
 
 use crate::state::BotState;
 

@@ -12,7 +12,7 @@ use crate::chat::buttons::ButtonAction;
 use crate::state::BotState;
 
 /// What the adapter is to do after a press.
-pub enum Pressed {
+pub enum PressOutcome {
     /// Nothing is left to do.
     Done,
     /// Tell the one who pressed, privately, in Markdown.
@@ -37,9 +37,9 @@ pub async fn press(
     action: ButtonAction,
     id: &str,
     reason: &str,
-) -> Pressed {
+) -> PressOutcome {
     let pressed = try_press(bot, presser, action, id, reason).await;
-    pressed.unwrap_or_else(|error| Pressed::Tell(super::apologize(bot, &error)))
+    pressed.unwrap_or_else(|error| PressOutcome::Tell(super::apologize(bot, &error)))
 }
 
 async fn try_press(
@@ -48,7 +48,7 @@ async fn try_press(
     action: ButtonAction,
     id: &str,
     reason: &str,
-) -> Result<Pressed> {
+) -> Result<PressOutcome> {
     let found = bot.store().exchanges().get(id).await?;
     let Some(exchange) =
         found.filter(|exchange| exchange.platform == presser.platform && !exchange.erased)
@@ -92,28 +92,28 @@ impl Press<'_> {
         }
     }
 
-    async fn stop(self) -> Result<Pressed> {
+    async fn stop(self) -> Result<PressOutcome> {
         if !self.is_by_asker() && !self.bot.settings().is_admin(self.presser) {
             return tell(self.bot, Phrase::StopNotYours);
         }
         self.bot.harness().stop(&self.exchange.id).await?;
-        Ok(Pressed::Done)
+        Ok(PressOutcome::Done)
     }
 
-    async fn rate(self, action: ButtonAction, reason: &str) -> Result<Pressed> {
+    async fn rate(self, action: ButtonAction, reason: &str) -> Result<PressOutcome> {
         let is_helpful = action == ButtonAction::Helpful;
         self.bot
             .harness()
             .rate(&self.exchange.id, &self.presser.user, is_helpful, reason)
             .await?;
         if action == ButtonAction::Unhelpful {
-            Ok(Pressed::AskReason)
+            Ok(PressOutcome::AskReason)
         } else {
             tell(self.bot, Phrase::Rated)
         }
     }
 
-    async fn show_sources(self) -> Result<Pressed> {
+    async fn show_sources(self) -> Result<PressOutcome> {
         let shown: Vec<_> = sources::shown(&self.exchange)
             .map(|lookup| Material::Lookup(&lookup.tool))
             .collect();
@@ -123,12 +123,12 @@ impl Press<'_> {
         {
             return tell(self.bot, Phrase::SourcesDenied);
         }
-        Ok(Pressed::Tell(
+        Ok(PressOutcome::Tell(
             sources::describe(self.exchange, self.bot.policy()).await,
         ))
     }
 
-    async fn share(self) -> Result<Pressed> {
+    async fn share(self) -> Result<PressOutcome> {
         if !self.is_by_asker()
             || !self.exchange.private
             || self.exchange.outcome != Outcome::Answered
@@ -154,7 +154,7 @@ impl Press<'_> {
             .events()
             .record("shared", &self.exchange.id, &self.presser.channel)
             .await?;
-        Ok(Pressed::Share(Box::new(self.exchange)))
+        Ok(PressOutcome::Share(Box::new(self.exchange)))
     }
 
     /// `idle` is the pause that ends the exchange's conversation, if any does.
@@ -185,6 +185,6 @@ impl Press<'_> {
     }
 }
 
-fn tell(bot: &BotState, phrase: Phrase) -> Result<Pressed> {
-    Ok(Pressed::Tell(bot.policy().say_with_contact(phrase)))
+fn tell(bot: &BotState, phrase: Phrase) -> Result<PressOutcome> {
+    Ok(PressOutcome::Tell(bot.policy().say_with_contact(phrase)))
 }

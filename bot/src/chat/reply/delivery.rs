@@ -10,10 +10,10 @@ use harness::Ticket;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Body, Piece, Surface};
+use super::{Piece, PieceBody, Surface};
 use crate::chat::SendError;
 use crate::chat::buttons::Button;
-use crate::render::{Message, Reply};
+use crate::render::{ChatMessage, RenderedReply};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// Discord blocks an address that keeps sending a bad token.
@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// How far a reply has got.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Posted<A> {
+pub(super) struct DeliveryState<A> {
     pub to: A,
     /// The id of the first message, which may still be a placeholder.
     first: Option<String>,
@@ -33,14 +33,14 @@ pub(super) struct Posted<A> {
 pub(super) struct Delivery<'a, S: Surface> {
     pub surface: &'a S,
     pub id: &'a str,
-    pub posted: Posted<S::Address>,
+    pub state: DeliveryState<S::Address>,
     ticket: Option<&'a Ticket>,
     /// The next piece may be there already.
     unsure: bool,
     not_before: Option<Instant>,
 }
 
-impl<A: Serialize> Posted<A> {
+impl<A: Serialize> DeliveryState<A> {
     pub fn nothing_yet(to: A) -> Self {
         Self {
             to,
@@ -58,13 +58,13 @@ impl<'a, S: Surface> Delivery<'a, S> {
     pub fn new(
         surface: &'a S,
         id: &'a str,
-        posted: Posted<S::Address>,
+        state: DeliveryState<S::Address>,
         ticket: Option<&'a Ticket>,
     ) -> Self {
         Self {
             surface,
             id,
-            posted,
+            state,
             ticket,
             unsure: ticket.is_some_and(|ticket| ticket.resumed),
             not_before: None,
@@ -76,15 +76,15 @@ impl<'a, S: Surface> Delivery<'a, S> {
     }
 
     /// Shows a message in the first piece's place. A failure is let pass, since the answer will follow.
-    pub async fn show(&mut self, message: &Message, buttons: &[Button]) -> bool {
+    pub async fn show(&mut self, message: &ChatMessage, buttons: &[Button]) -> bool {
         let piece = Piece {
             reply_id: self.id,
             index: 0,
-            body: Body::Message(message),
+            body: PieceBody::Message(message),
             buttons,
             files_follow: false,
         };
-        let is_new = self.posted.first.is_none();
+        let is_new = self.state.first.is_none();
         let outcome = self.attempt(&piece).await;
         match &outcome {
             Ok(()) if is_new => self.save().await,
@@ -100,19 +100,19 @@ impl<'a, S: Surface> Delivery<'a, S> {
     /// Fails only if every address refuses a piece. `no_file` then stands in for a file.
     pub async fn finish(
         &mut self,
-        reply: &Reply,
+        reply: &RenderedReply,
         buttons: &[Button],
-        no_file: impl Fn() -> Message,
+        no_file: impl Fn() -> ChatMessage,
     ) -> Result<()> {
         let bodies: Vec<_> = reply
             .messages
             .iter()
-            .map(Body::Message)
-            .chain(reply.files.iter().map(Body::File))
+            .map(PieceBody::Message)
+            .chain(reply.files.iter().map(PieceBody::File))
             .collect();
         let mut lost_file = Ok(());
-        while let Some(&body) = bodies.get(self.posted.done) {
-            let (index, address) = (self.posted.done, self.posted.to.clone());
+        while let Some(&body) = bodies.get(self.state.done) {
+            let (index, address) = (self.state.done, self.state.to.clone());
             let is_last = index + 1 == reply.messages.len();
             let (buttons, files_follow) = if is_last {
                 (buttons, !reply.files.is_empty())
@@ -127,11 +127,11 @@ impl<'a, S: Surface> Delivery<'a, S> {
                 files_follow,
             };
             match (self.put(&piece).await, body) {
-                (Err(error), Body::File(_)) => {
-                    self.posted.to = address;
+                (Err(error), PieceBody::File(_)) => {
+                    self.state.to = address;
                     if std::mem::replace(&mut lost_file, Err(error)).is_ok() {
                         self.put(&Piece {
-                            body: Body::Message(&no_file()),
+                            body: PieceBody::Message(&no_file()),
                             ..piece
                         })
                         .await?;
@@ -139,8 +139,8 @@ impl<'a, S: Surface> Delivery<'a, S> {
                 }
                 (outcome, _) => outcome?,
             }
-            self.posted.done += 1;
-            if self.posted.done < bodies.len() {
+            self.state.done += 1;
+            if self.state.done < bodies.len() {
                 // The last process may have got further than it managed to save.
                 self.unsure = self.is_resumed();
                 self.save().await;
@@ -157,7 +157,7 @@ impl<'a, S: Surface> Delivery<'a, S> {
         loop {
             match self.attempt(piece).await {
                 Ok(()) => return Ok(()),
-                Err(SendError::Gone) if self.posted.first.take().is_some() => continue,
+                Err(SendError::Gone) if self.state.first.take().is_some() => continue,
                 Err(SendError::RateLimited(wait)) => sleep(wait.unwrap_or(pause)).await,
                 Err(SendError::Uncertain(why)) => {
                     tracing::warn!("{why}; trying again in {pause:?}");
@@ -167,10 +167,10 @@ impl<'a, S: Surface> Delivery<'a, S> {
                     tracing::error!("{why}; the reply is kept until then");
                     sleep(SIGNED_OUT_PAUSE).await;
                 }
-                Err(SendError::Refused(why)) if piece.index == 0 && self.posted.first.is_some() => {
+                Err(SendError::Refused(why)) if piece.index == 0 && self.state.first.is_some() => {
                     tracing::warn!("{why}; posting the reply in place of its placeholder");
-                    let placeholder = self.posted.first.take().unwrap_or_default();
-                    let _ = self.surface.delete(&self.posted.to, &placeholder).await;
+                    let placeholder = self.state.first.take().unwrap_or_default();
+                    let _ = self.surface.delete(&self.state.to, &placeholder).await;
                 }
                 Err(refusal) => self.fall_back(&refusal.to_string()).await?,
             }
@@ -180,8 +180,8 @@ impl<'a, S: Surface> Delivery<'a, S> {
 
     async fn attempt(&mut self, piece: &Piece<'_>) -> Result<(), SendError> {
         let is_first = piece.index == 0;
-        if self.unsure && !(is_first && self.posted.first.is_some()) {
-            let found = match self.surface.find(&mut self.posted.to, piece).await {
+        if self.unsure && !(is_first && self.state.first.is_some()) {
+            let found = match self.surface.find(&mut self.state.to, piece).await {
                 Err(SendError::Refused(why)) => {
                     tracing::warn!(
                         "cannot check whether the reply was posted already, so it may appear twice: {why}"
@@ -193,7 +193,7 @@ impl<'a, S: Surface> Delivery<'a, S> {
             };
             self.unsure = false;
             match found {
-                Some(id) if is_first => self.posted.first = Some(id),
+                Some(id) if is_first => self.state.first = Some(id),
                 Some(_) => return Ok(()),
                 None => {}
             }
@@ -201,24 +201,24 @@ impl<'a, S: Surface> Delivery<'a, S> {
         if let Some(ticket) = self.ticket {
             ticket.fence().await;
         }
-        if let (true, Some(id)) = (is_first, &self.posted.first) {
-            return self.surface.edit(&self.posted.to, id, piece).await;
+        if let (true, Some(id)) = (is_first, &self.state.first) {
+            return self.surface.edit(&self.state.to, id, piece).await;
         }
-        let posted = self.surface.post(&mut self.posted.to, piece).await;
+        let posted = self.surface.post(&mut self.state.to, piece).await;
         self.unsure = matches!(posted, Err(SendError::Uncertain(_)));
         let id = posted?;
         if is_first {
-            self.posted.first = Some(id);
+            self.state.first = Some(id);
         }
         Ok(())
     }
 
     async fn fall_back(&mut self, why: &str) -> Result<()> {
-        let Some(to) = self.surface.fall_back(&self.posted.to) else {
+        let Some(to) = self.surface.fall_back(&self.state.to) else {
             bail!("{why}")
         };
         tracing::warn!("{why}; replying another way");
-        (self.posted.to, self.posted.first) = (to, None);
+        (self.state.to, self.state.first) = (to, None);
         self.save().await;
         Ok(())
     }
@@ -226,7 +226,7 @@ impl<'a, S: Surface> Delivery<'a, S> {
     /// If this fails, a restart finds the posts by their keys instead.
     async fn save(&self) {
         if let Some(ticket) = self.ticket {
-            let _ = ticket.save(self.posted.to_json()).await;
+            let _ = ticket.save(self.state.to_json()).await;
         }
     }
 }

@@ -9,7 +9,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use delivery::{Delivery, Posted};
+use delivery::{Delivery, DeliveryState};
 use futures::FutureExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use harness::exchange::Exchange;
@@ -20,11 +20,11 @@ use harness::wording::Phrase;
 use harness::{Harness, Ticket};
 use moka::sync::Cache;
 use offload::{Load, offload};
-pub use surface::{Body, Piece, Room, Surface};
+pub use surface::{Capacity, Piece, PieceBody, Surface};
 use tracing::Instrument;
 
 use crate::chat::buttons;
-use crate::render::{Message, Renderer, Reply};
+use crate::render::{ChatMessage, RenderedReply, Renderer};
 use crate::state::BotState;
 
 /// Together these stay within Slack's 50 edits a minute.
@@ -107,7 +107,7 @@ impl<S: Surface> Driver<S> {
     pub async fn say(&self, to: S::Address, markdown: &str) {
         let reply = self
             .renderer()
-            .host(markdown, self.surface.room(&to).messages);
+            .host(markdown, self.surface.capacity(&to).messages);
         if let Err(error) = self.send(to, reply).await {
             tracing::warn!("a message could not be posted: {error:#}");
         }
@@ -130,7 +130,7 @@ impl<S: Surface> Driver<S> {
         // The question is a message of its own, so that its Markdown cannot reach into the answer.
         let mut reply = self.renderer().host(&format!("{heading}\n{quoted}"), 1);
         let answer = self
-            .render(Arc::new(exchange), self.surface.room(&to).messages)
+            .render(Arc::new(exchange), self.surface.capacity(&to).messages)
             .await;
         reply.messages.extend(answer.messages);
         reply.files.extend(answer.files);
@@ -152,7 +152,7 @@ impl<S: Surface> Driver<S> {
     ) -> anyhow::Result<Option<Ticket>> {
         self.harness()
             .ask(Question {
-                reply: Posted::nothing_yet(to).to_json(),
+                reply: DeliveryState::nothing_yet(to).to_json(),
                 ..question
             })
             .await
@@ -165,9 +165,9 @@ impl<S: Surface> Driver<S> {
         }
     }
 
-    async fn send(&self, to: S::Address, reply: Reply) -> anyhow::Result<()> {
+    async fn send(&self, to: S::Address, reply: RenderedReply) -> anyhow::Result<()> {
         let id = format!("{:016x}", rand::random::<u64>());
-        let mut delivery = Delivery::new(&self.surface, &id, Posted::nothing_yet(to), None);
+        let mut delivery = Delivery::new(&self.surface, &id, DeliveryState::nothing_yet(to), None);
         tokio::time::timeout(
             Duration::from_mins(5),
             delivery.finish(&reply, &[], || self.note(Phrase::FileRefused)),
@@ -194,15 +194,15 @@ impl<S: Surface> Driver<S> {
             // Its job is gone without an ending, which happens only once the question is another process's.
             return std::future::pending().await;
         };
-        let room = self.surface.room(&delivery.posted.to);
-        let buttons = buttons::under(&exchange, room.can_share, &self.policy().wording);
-        let reply = self.render(exchange, room.messages).await;
+        let capacity = self.surface.capacity(&delivery.state.to);
+        let buttons = buttons::under(&exchange, capacity.can_share, &self.policy().wording);
+        let reply = self.render(exchange, capacity.messages).await;
         delivery
             .finish(&reply, &buttons, || self.note(Phrase::FileRefused))
             .await
     }
 
-    async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> Reply {
+    async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> RenderedReply {
         let is_short = exchange
             .answer
             .as_ref()
@@ -216,7 +216,7 @@ impl<S: Surface> Driver<S> {
         let rendering = offload(load, move || renderer.reply(&exchange, max_messages));
         match AssertUnwindSafe(rendering).catch_unwind().await {
             Ok(reply) => reply,
-            Err(_) => Reply {
+            Err(_) => RenderedReply {
                 messages: vec![self.note(Phrase::NotShown)],
                 files: Vec::new(),
             },
@@ -224,7 +224,7 @@ impl<S: Surface> Driver<S> {
     }
 
     /// One phrase of the host's, as a message.
-    fn note(&self, phrase: Phrase) -> Message {
+    fn note(&self, phrase: Phrase) -> ChatMessage {
         self.renderer()
             .host(&self.policy().say_with_contact(phrase), 1)
             .messages

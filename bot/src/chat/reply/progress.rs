@@ -27,12 +27,12 @@ impl<S: Surface> Driver<S> {
         mut ahead: Predecessors,
         place: &mut Option<QueueGuard>,
     ) -> Option<Arc<Exchange>> {
-        let room = self.surface.room(&delivery.posted.to);
+        let capacity = self.surface.capacity(&delivery.state.to);
         // The last process may have used up an address that takes only a few messages.
-        let mut updates = if delivery.is_resumed() && room.updates < usize::MAX {
+        let mut updates = if delivery.is_resumed() && capacity.updates < usize::MAX {
             0
         } else {
-            room.updates
+            capacity.updates
         };
         let (mut pause, mut shown) = (PLACEHOLDER_AFTER, None);
         while updates > 0 {

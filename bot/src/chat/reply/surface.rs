@@ -5,16 +5,16 @@ use serde::de::DeserializeOwned;
 
 use crate::chat::SendError;
 use crate::chat::buttons::Button;
-use crate::render::{Dialect, File, Message};
+use crate::render::{Attachment, ChatDialect, ChatMessage};
 
 /// Each method makes one attempt. Waiting and trying again are the driver's.
 pub trait Surface: Send + Sync + 'static {
     /// Where a reply goes. It is kept in the queue, so its JSON is a stored format.
     type Address: Clone + Serialize + DeserializeOwned + Send + Sync;
 
-    const DIALECT: &'static dyn Dialect;
+    const DIALECT: &'static dyn ChatDialect;
 
-    fn room(&self, to: &Self::Address) -> Room;
+    fn capacity(&self, to: &Self::Address) -> Capacity;
 
     /// Returns the message's id.
     fn post(
@@ -49,7 +49,7 @@ pub trait Surface: Send + Sync + 'static {
 }
 
 /// How much one address takes.
-pub struct Room {
+pub struct Capacity {
     pub messages: usize,
     /// How many times progress may be shown, the placeholder included.
     pub updates: usize,
@@ -62,16 +62,16 @@ pub struct Piece<'a> {
     /// The exchange's id, or one made for a message of the host's.
     pub reply_id: &'a str,
     pub index: usize,
-    pub body: Body<'a>,
+    pub body: PieceBody<'a>,
     pub buttons: &'a [Button],
     /// Whether files come after the reply's messages, of which this is the last.
     pub files_follow: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Body<'a> {
-    Message(&'a Message),
-    File(&'a File),
+pub enum PieceBody<'a> {
+    Message(&'a ChatMessage),
+    File(&'a Attachment),
 }
 
 impl Piece<'_> {

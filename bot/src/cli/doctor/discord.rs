@@ -11,7 +11,7 @@ use crate::config::{Config, DiscordConfig};
 use crate::discord::api::{call, client};
 use crate::setup::chat::{DISCORD_PERMISSIONS, discord_invite_link};
 
-struct Bot {
+struct PermissionChecker {
     http: Http,
     user: UserId,
     invite_link: String,
@@ -47,7 +47,7 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
             "`guilds` is empty; list the ids of the servers whose members may ask",
         );
     }
-    let bot = Bot {
+    let checker = PermissionChecker {
         http,
         user: me.id,
         invite_link: discord_invite_link(Some(application.id)),
@@ -55,11 +55,11 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
     for guild in &discord.guilds {
         report.check(
             &format!("discord server {guild}"),
-            bot.permissions(*guild, None).await,
+            checker.permissions(*guild, None).await,
         );
     }
     for id in channels(config, Platform::Discord) {
-        report.check(&format!("discord channel {id}"), bot.channel(id).await);
+        report.check(&format!("discord channel {id}"), checker.channel(id).await);
     }
 }
 
@@ -82,7 +82,7 @@ fn intents(application: &CurrentApplicationInfo, follow_threads: bool) -> Result
     }
 }
 
-impl Bot {
+impl PermissionChecker {
     async fn channel(&self, id: &str) -> Result<String> {
         let found = call("show the channel", self.http.get_channel(id.parse()?)).await;
         let channel = found

@@ -21,11 +21,11 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
         Ok(model) => model,
         Err(error) => return report.fail("model", format_args!("{error:#}")),
     };
-    let asker = Asker {
+    let tester = ModelTester {
         model: &*model,
         policy,
     };
-    let works = report.check("model", asker.probe().await);
+    let works = report.check("model", tester.probe().await);
     for (number, grant) in (1..).zip(Grant::of_each_rule(&policy.rules)) {
         let part = if grant == Grant::Everything {
             "every member".to_owned()
@@ -39,17 +39,17 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
                 "it offers no tool now; compare its patterns with `onlooker tools`",
             );
         } else {
-            report.check(&part, asker.weigh(&offer, works).await);
+            report.check(&part, tester.weigh(&offer, works).await);
         }
     }
 }
 
-struct Asker<'a> {
+struct ModelTester<'a> {
     model: &'a dyn Model,
     policy: &'a Policy,
 }
 
-impl Asker<'_> {
+impl ModelTester<'_> {
     /// A server without tool support may drop the tools silently, so the answer must hold what only a call gives.
     async fn probe(&self) -> Result<String> {
         let (name, code) = (

@@ -7,15 +7,15 @@ use serde_json::Value;
 use super::{Report, channels, explained};
 use crate::config::{Config, SlackConfig, SlackMode};
 use crate::setup::chat::slack_scopes;
-use crate::slack::api::Api;
-use crate::slack::directory::Directory;
+use crate::slack::api::SlackApi;
+use crate::slack::directory::SlackDirectory;
 
 pub async fn check(slack: &SlackConfig, config: &Config, report: &mut Report) {
-    let (api, mode) = match Api::new(slack).and_then(|api| Ok((api, slack.mode()?))) {
+    let (api, mode) = match SlackApi::new(slack).and_then(|api| Ok((api, slack.mode()?))) {
         Ok(both) => both,
         Err(error) => return report.fail("slack", format_args!("{error:#}")),
     };
-    let me = Directory::default()
+    let me = SlackDirectory::default()
         .me(&api)
         .await
         .map(|me| format!("signed in to the workspace {}", me.team));
@@ -67,7 +67,7 @@ fn scopes(granted: &[String], config: &Config) -> Result<String> {
     Ok(format!("it has the {} that it needs", needed.len()))
 }
 
-async fn channel(api: &Api, id: &str) -> Result<String> {
+async fn channel(api: &SlackApi, id: &str) -> Result<String> {
     let found: Value = api.get("conversations.info", &[("channel", id)]).await?;
     let name = found["channel"]["name"].as_str().unwrap_or(id);
     ensure!(

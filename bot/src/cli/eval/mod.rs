@@ -34,7 +34,7 @@ const PREAMBLE: &str =
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
-    verb: Option<Verb>,
+    command: Option<Command>,
     /// Call the servers, in place of the recorded results
     #[arg(long)]
     live: bool,
@@ -44,13 +44,13 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+enum Command {
     /// Save an exchange as a case, in evals/ beside the configuration
     Add { id: String },
 }
 
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
-    if let Some(Verb::Add { id }) = &args.verb {
+    if let Some(Command::Add { id }) = &args.command {
         let config = Config::load(path, Needs::Audit)?;
         let store = Store::open(config.database().map_err(usage)?).await?;
         let added = add(&store, id, &config.home().join(FOLDER)).await;

@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::sources::strings;
+use super::drafts::string_fields;
 use crate::config::file::read_text;
 
 /// `${env:NAME}`, `${input:some-id}` and `${NAME:-default}`, as other hosts write a variable.
@@ -19,14 +19,14 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Deserialize)]
-struct File {
+struct McpJson {
     #[serde(rename = "mcpServers", alias = "servers", default)]
-    servers: BTreeMap<String, Server>,
+    servers: BTreeMap<String, ImportedServer>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Server {
+struct ImportedServer {
     command: Option<String>,
     args: Vec<Value>,
     env: BTreeMap<String, Value>,
@@ -46,14 +46,14 @@ pub fn read(path: &Path) -> Result<Vec<(String, ServerConfig)>> {
         };
         anyhow::anyhow!("{}, line {}: this {what}", path.display(), error.line())
     };
-    let mut file: File = serde_json::from_str(&read_text(path)?).map_err(malformed)?;
+    let mut file: McpJson = serde_json::from_str(&read_text(path)?).map_err(malformed)?;
     file.servers.retain(|_, server| !server.disabled);
     ensure!(
         !file.servers.is_empty(),
         "{} has no server under `mcpServers`",
         path.display()
     );
-    let convert = |(name, server): (String, Server)| {
+    let convert = |(name, server): (String, ImportedServer)| {
         let config = server
             .into_config()
             .with_context(|| format!("{name:?} has neither a `command` nor a `url`"))?;
@@ -62,7 +62,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, ServerConfig)>> {
     file.servers.into_iter().map(convert).collect()
 }
 
-impl Server {
+impl ImportedServer {
     fn into_config(self) -> Option<ServerConfig> {
         let text = |value: Value| {
             value
@@ -87,7 +87,7 @@ impl Server {
                 ..Default::default()
             },
         };
-        for (_, value) in strings(&mut config) {
+        for (_, value) in string_fields(&mut config) {
             *value = VARIABLE.replace_all(value, ours).into_owned();
         }
         Some(config)

@@ -1,10 +1,10 @@
 //! `onlooker init`: from a database or MCP servers to a configuration, a lock and `.env`.
 
+mod drafts;
 mod import;
 mod platforms;
 mod review;
 mod secrets;
-mod sources;
 
 use std::io::{Write, stdout};
 use std::path::Path;
@@ -12,15 +12,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
+use drafts::ServerDrafts;
 use mcp_client::LOCK_FILE;
 use secrets::Secrets;
-use sources::Sources;
 
 use crate::error::usage;
-use crate::setup::model::{Choice, Provider};
-use crate::setup::{
-    Dialog, entry, {self},
-};
+use crate::setup::model::{ModelChoice, Provider};
+use crate::setup::{self, Dialog, entry};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,20 +59,20 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     };
     let mut secrets = Secrets::beside(&path, dialog).map_err(usage)?;
 
-    let mut sources = Sources::new(home, args.force);
+    let mut drafts = ServerDrafts::new(home, args.force);
     let given = match &args.sources[..] {
         [] => {
             vec![dialog.ask_until(
-                sources::QUESTION,
+                drafts::QUESTION,
                 required("name a database, a server or a JSON file"),
             )?]
         }
         given => given.to_vec(),
     };
     for source in &given {
-        sources.add(source, &args.headers, &mut secrets).await?;
+        drafts.add(source, &args.headers, &mut secrets).await?;
     }
-    let review = review::run(&sources.servers, home, &secrets, dialog).await?;
+    let review = review::run(&drafts.servers, home, &secrets, dialog).await?;
     let model = model(&args, &mut secrets, dialog).await?;
     let platforms = platforms::sections(&args.platforms, &mut secrets, dialog).await?;
 
@@ -92,7 +90,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     ))?;
     review.write_lock()?;
     setup::write(&path, &text)?;
-    sources.keep();
+    drafts.keep();
     say(&format!(
         "\nWrote {} and {LOCK_FILE}. Secrets are in .env, which Git is told to ignore.",
         path.display()
@@ -111,10 +109,10 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Choice> {
+async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<ModelChoice> {
     let at_hand = match args.api {
-        Some(provider) => Some(Choice::of(provider, &secrets.variables)),
-        None => Choice::at_hand(&secrets.variables).await,
+        Some(provider) => Some(ModelChoice::of(provider, &secrets.variables)),
+        None => ModelChoice::detect(&secrets.variables).await,
     };
     let mut choice = match at_hand {
         Some(choice) => choice,
@@ -126,7 +124,7 @@ async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Cho
                 }
             };
             let question = "Which model API: anthropic, openai or openai-chat? [anthropic]";
-            Choice::of(dialog.ask_until(question, parse)?, &secrets.variables)
+            ModelChoice::of(dialog.ask_until(question, parse)?, &secrets.variables)
         }
     };
     choice.name = args.model.clone().unwrap_or(choice.name);

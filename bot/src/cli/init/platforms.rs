@@ -6,9 +6,7 @@ use super::say;
 use super::secrets::Secrets;
 use crate::discord::api;
 use crate::error::usage;
-use crate::setup::chat::{
-    DISCORD_TOKEN, SLACK_APP_TOKEN, SLACK_BOT_TOKEN, {self},
-};
+use crate::setup::chat::{self, DISCORD_TOKEN, SLACK_APP_TOKEN, SLACK_BOT_TOKEN};
 use crate::setup::{Dialog, entry};
 
 #[derive(clap::Args)]

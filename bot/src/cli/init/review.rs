@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use mcp_client::{Change, ServerConfig, ServerStatus, Servers, Tool, ToolServers, ToolState};
 
+use super::drafts::string_fields;
 use super::say;
 use super::secrets::Secrets;
-use super::sources::strings;
 use crate::error::usage;
 use crate::setup::{Dialog, entry};
 
@@ -94,7 +94,7 @@ fn live(written: &ServerConfig, secrets: &Secrets) -> ServerConfig {
         allow: vec!["*".into()],
         ..written.clone()
     };
-    for (_, value) in strings(&mut server) {
+    for (_, value) in string_fields(&mut server) {
         *value = secrets.variables.fill(value).0;
     }
     server

@@ -26,7 +26,7 @@ pub struct Llama {
 }
 
 /// Each layer's keys and values, by position. Reading tokens at an earlier position overwrites them.
-pub struct Cache(Vec<[Tensor; 2]>);
+pub struct AttentionCache(Vec<[Tensor; 2]>);
 
 struct Layer {
     attention_norm: RmsNorm,
@@ -41,7 +41,7 @@ struct Layer {
 }
 
 /// Where a run of tokens stands in the text.
-struct Span {
+struct TokenRun {
     start: usize,
     length: usize,
     cos: Tensor,
@@ -85,21 +85,21 @@ impl Llama {
     }
 
     /// Reads tokens that begin at `start`, and scores each token that could come next.
-    pub fn read(&self, tokens: &[u32], start: usize, cache: &Cache) -> Result<Vec<f32>> {
-        let span = Span::new(start, tokens.len())?;
+    pub fn read(&self, tokens: &[u32], start: usize, cache: &AttentionCache) -> Result<Vec<f32>> {
+        let run = TokenRun::new(start, tokens.len())?;
         let mut x = self.embedding.embedding(&Tensor::new(tokens, CPU)?)?;
         for (layer, cached) in self.layers.iter().zip(&cache.0) {
-            x = (layer.attend(&layer.attention_norm.forward(&x)?, &span, cached)? + x)?;
+            x = (layer.attend(&layer.attention_norm.forward(&x)?, &run, cached)? + x)?;
             let normed = layer.mlp_norm.forward(&x)?;
             let hidden = (layer.gate.forward(&normed)?.silu()? * layer.up.forward(&normed)?)?;
             x = (layer.down.forward(&hidden)? + x)?;
         }
-        let last = self.norm.forward(&x.narrow(0, span.length - 1, 1)?)?;
+        let last = self.norm.forward(&x.narrow(0, run.length - 1, 1)?)?;
         self.embedding.forward(&last)?.squeeze(0)?.to_vec1()
     }
 }
 
-impl Cache {
+impl AttentionCache {
     pub fn new() -> Result<Self> {
         let empty = || Tensor::zeros((HEADS, CONTEXT, HEAD_SIZE), DType::F32, CPU);
         (0..LAYERS)
@@ -110,30 +110,29 @@ impl Cache {
 }
 
 impl Layer {
-    fn attend(&self, x: &Tensor, span: &Span, [keys, values]: &[Tensor; 2]) -> Result<Tensor> {
+    fn attend(&self, x: &Tensor, run: &TokenRun, [keys, values]: &[Tensor; 2]) -> Result<Tensor> {
         let by_head = |matrix: &QMatMul| {
             matrix
                 .forward(x)?
-                .reshape((span.length, HEADS, HEAD_SIZE))?
+                .reshape((run.length, HEADS, HEAD_SIZE))?
                 .transpose(0, 1)?
                 .contiguous()
         };
-        let placed =
-            |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &span.cos, &span.sin)?.squeeze(0);
-        keys.slice_set(&placed(&self.key)?, 1, span.start)?;
-        values.slice_set(&by_head(&self.value)?, 1, span.start)?;
-        let end = span.start + span.length;
+        let placed = |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &run.cos, &run.sin)?.squeeze(0);
+        keys.slice_set(&placed(&self.key)?, 1, run.start)?;
+        values.slice_set(&by_head(&self.value)?, 1, run.start)?;
+        let end = run.start + run.length;
         let query = (placed(&self.query)? / (HEAD_SIZE as f64).sqrt())?;
         let scores = query
             .matmul(&keys.narrow(1, 0, end)?.t()?)?
-            .broadcast_add(&span.mask)?;
+            .broadcast_add(&run.mask)?;
         let mixed = softmax_last_dim(&scores)?.matmul(&values.narrow(1, 0, end)?)?;
         self.output
             .forward(&mixed.transpose(0, 1)?.flatten_from(1)?)
     }
 }
 
-impl Span {
+impl TokenRun {
     fn new(start: usize, length: usize) -> Result<Self> {
         let (end, pairs) = (start + length, HEAD_SIZE / 2);
         let angle =

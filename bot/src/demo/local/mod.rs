@@ -2,35 +2,35 @@
 //!
 //! It takes each question by itself: one lookup, then one answer. `turn` holds it to that.
 
+mod generator;
 mod llama;
-mod turn;
+mod prompts;
 mod weights;
-mod writer;
 
 use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
+use generator::{Generator, TooLong};
 use harness::model::{Call, Fault, Message, Model, ModelError, Prefix, Reply, Tokens};
 use harness::tools::HostTool;
 use llama::{CONTEXT, Llama};
+use prompts::BriefTool;
 use serde_json::Value;
 use tokenizers::Tokenizer;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
-use turn::Tool;
-use writer::{TooLong, Writer};
 
-pub struct Local(Arc<Mutex<Writers>>);
+pub struct LocalModel(Arc<Mutex<Generators>>);
 
 /// One for each kind of prompt, so that neither overwrites the other's cached prefix.
-struct Writers {
-    caller: Writer,
-    answerer: Writer,
+struct Generators {
+    caller: Generator,
+    answerer: Generator,
 }
 
-impl Local {
+impl LocalModel {
     pub async fn load() -> Result<Self> {
         let files = weights::fetch().await?;
         let damaged = |path: &std::path::Path| {
@@ -44,16 +44,16 @@ impl Local {
         let llama =
             Llama::load(&File::open(&files.weights)?).with_context(|| damaged(&files.weights))?;
         let model = Arc::new((llama, tokenizer));
-        let writers = Writers {
-            caller: Writer::new(model.clone())?,
-            answerer: Writer::new(model)?,
+        let generators = Generators {
+            caller: Generator::new(model.clone())?,
+            answerer: Generator::new(model)?,
         };
-        Ok(Self(Arc::new(Mutex::new(writers))))
+        Ok(Self(Arc::new(Mutex::new(generators))))
     }
 }
 
 #[async_trait]
-impl Model for Local {
+impl Model for LocalModel {
     fn name(&self) -> &str {
         weights::REPOSITORY
     }
@@ -67,11 +67,11 @@ impl Model for Local {
     }
 
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
-        let (mut writers, stop) = (self.0.clone().lock_owned().await, CancellationToken::new());
+        let (mut generators, stop) = (self.0.clone().lock_owned().await, CancellationToken::new());
         let _stop_when_dropped = stop.clone().drop_guard();
         let (prefix, transcript) = (prefix.clone(), transcript.to_vec());
         let replying = tokio::task::spawn_blocking(move || {
-            candle_core::utils::with_threadpool(|| writers.reply(&prefix, &transcript, stop))
+            candle_core::utils::with_threadpool(|| generators.reply(&prefix, &transcript, stop))
         });
         replying
             .await
@@ -87,7 +87,7 @@ impl Model for Local {
     }
 }
 
-impl Writers {
+impl Generators {
     fn reply(
         &mut self,
         prefix: &Prefix,
@@ -108,11 +108,11 @@ impl Writers {
             ] => {
                 let found: Vec<_> = results.iter().map(|result| result.text.as_str()).collect();
                 (reply.text, reply.cut_off) =
-                    turn::answer(&mut self.answerer, question, Some(&found.join("\n")))?;
+                    prompts::answer(&mut self.answerer, question, Some(&found.join("\n")))?;
             }
             [.., Message::User(question)] => {
                 let tools = server_tools(prefix);
-                match turn::call(&mut self.caller, &tools, question)? {
+                match prompts::call(&mut self.caller, &tools, question)? {
                     Some((name, arguments)) => {
                         reply.calls.push(Call {
                             id: "call".into(),
@@ -122,7 +122,7 @@ impl Writers {
                     }
                     None => {
                         (reply.text, reply.cut_off) =
-                            turn::answer(&mut self.answerer, question, None)?
+                            prompts::answer(&mut self.answerer, question, None)?
                     }
                 }
             }
@@ -144,12 +144,12 @@ impl Writers {
 }
 
 /// The system prompt and the host's own tools are more than this model can follow.
-fn server_tools(prefix: &Prefix) -> Vec<Tool> {
+fn server_tools(prefix: &Prefix) -> Vec<BriefTool> {
     let offered = prefix
         .tools()
         .iter()
         .filter(|tool| HostTool::named(&tool.name).is_none());
     offered
-        .map(|tool| Tool::new(&tool.name, &tool.description, &tool.schema))
+        .map(|tool| BriefTool::new(&tool.name, &tool.description, &tool.schema))
         .collect()
 }

@@ -1,8 +1,6 @@
 //! The model's files: downloaded once, checked, and quantised into the user's cache folder.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::{BufWriter, IsTerminal, Read, Write, stderr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,7 +28,7 @@ const WEIGHTS: Remote = Remote {
 };
 const SILENCE: Duration = Duration::from_secs(300);
 
-pub struct Files {
+pub struct ModelFiles {
     pub tokenizer: PathBuf,
     pub weights: PathBuf,
 }
@@ -41,7 +39,7 @@ struct Remote {
     sha256: &'static str,
 }
 
-pub async fn fetch() -> Result<Files> {
+pub async fn fetch() -> Result<ModelFiles> {
     let cache = std::env::var_os("XDG_CACHE_HOME")
         .filter(|path| !path.is_empty())
         .map(PathBuf::from);
@@ -49,14 +47,14 @@ pub async fn fetch() -> Result<Files> {
     let folder = cache
         .context("set XDG_CACHE_HOME to a folder for the model")?
         .join("onlooker/smollm2-1.7b");
-    let files = Files {
+    let files = ModelFiles {
         tokenizer: folder.join(TOKENIZER.name),
         weights: folder.join("q8_0.gguf"),
     };
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     // A second demo waits here for the first one's download.
-    let turn = File::open(&folder)?;
-    turn.lock()?;
+    let folder_lock = File::open(&folder)?;
+    folder_lock.lock()?;
     if !files.tokenizer.exists() {
         TOKENIZER.download(&folder).await?;
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use harness::exhibit::{Exhibit, Series};
 use jiff::civil::DateTime;
 
-pub struct Data {
+pub struct ChartData {
     pub labels: Vec<String>,
     /// Where each label lies from 0 to 1, if the labels are dates in order.
     pub positions: Option<Vec<f64>>,
@@ -18,7 +18,7 @@ pub struct Axis {
     step: f64,
 }
 
-impl Data {
+impl ChartData {
     /// The first column labels the rows, and each later column of numbers is a series.
     pub fn of(exhibit: &Exhibit) -> Result<Self> {
         let series = exhibit.series()?;

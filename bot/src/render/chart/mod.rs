@@ -8,7 +8,7 @@ use harness::exhibit::{Exhibit, Form, MAX_SERIES};
 use plotters::style::RGBColor;
 
 use self::canvas::{Align, Canvas, GRID, INK, MUTED};
-use self::data::{Axis, Data, number};
+use self::data::{Axis, ChartData, number};
 
 const WIDTH: i32 = 1200;
 const HEIGHT: i32 = 675;
@@ -27,7 +27,7 @@ const COLOURS: [RGBColor; MAX_SERIES] = [
 ];
 
 pub fn chart_png(exhibit: &Exhibit) -> Result<Vec<u8>> {
-    let data = Data::of(exhibit)?;
+    let data = ChartData::of(exhibit)?;
     let bars = data.labels.len() * data.series.len();
     let lying = exhibit.form == Form::Bar && data.positions.is_none() && bars <= MAX_LYING_BARS;
     let height = if lying {
@@ -53,11 +53,11 @@ pub fn chart_png(exhibit: &Exhibit) -> Result<Vec<u8>> {
 }
 
 /// The height of one label's bars.
-fn band(data: &Data) -> i32 {
+fn band(data: &ChartData) -> i32 {
     data.series.len() as i32 * if data.labels.len() > 12 { 24 } else { 36 } + 12
 }
 
-fn legend(canvas: &Canvas, data: &Data) -> Result<()> {
+fn legend(canvas: &Canvas, data: &ChartData) -> Result<()> {
     let mut x = MARGIN;
     for (series, colour) in data.series.iter().zip(COLOURS) {
         let name = canvas.fit(
@@ -72,7 +72,7 @@ fn legend(canvas: &Canvas, data: &Data) -> Result<()> {
     Ok(())
 }
 
-fn lying_bars(canvas: &Canvas, data: &Data) -> Result<()> {
+fn lying_bars(canvas: &Canvas, data: &ChartData) -> Result<()> {
     let labels: Vec<_> = data
         .labels
         .iter()
@@ -128,7 +128,7 @@ fn lying_bars(canvas: &Canvas, data: &Data) -> Result<()> {
     Ok(())
 }
 
-fn upright(canvas: &Canvas, data: &Data, form: Form) -> Result<()> {
+fn upright(canvas: &Canvas, data: &ChartData, form: Form) -> Result<()> {
     let axis = Axis::over(data.values(), form == Form::Bar);
     let left = MARGIN
         + 12

@@ -22,7 +22,7 @@ pub const QUESTION: &str = "Where is your data? A SQLite file, a postgres:// URL
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[A-Za-z0-9]{24}|[0-9a-fA-F-]{36}").expect("a valid pattern"));
 
-pub struct Sources {
+pub struct ServerDrafts {
     /// As they are to be written, with `${NAME}` for each secret.
     pub servers: BTreeMap<String, ServerConfig>,
     home: PathBuf,
@@ -31,7 +31,7 @@ pub struct Sources {
     replaced: Option<(PathBuf, Option<Vec<u8>>)>,
 }
 
-impl Sources {
+impl ServerDrafts {
     pub fn new(home: &Path, force: bool) -> Self {
         Self {
             servers: BTreeMap::new(),
@@ -56,7 +56,7 @@ impl Sources {
         };
         for (name, mut server) in found {
             let name = self.free_name(&name);
-            for value in strings(&mut server) {
+            for value in string_fields(&mut server) {
                 for variable in names_in(value.1) {
                     secrets.request(&variable, &format!("A value for the server {name}"))?;
                 }
@@ -148,7 +148,7 @@ impl Sources {
     }
 }
 
-impl Drop for Sources {
+impl Drop for ServerDrafts {
     fn drop(&mut self) {
         let _ = match self.replaced.take() {
             Some((path, Some(before))) => std::fs::write(path, before),
@@ -159,7 +159,9 @@ impl Drop for Sources {
 }
 
 /// Each string of a server that may hold a variable, with its key.
-pub fn strings(server: &mut ServerConfig) -> impl Iterator<Item = (Option<&str>, &mut String)> {
+pub fn string_fields(
+    server: &mut ServerConfig,
+) -> impl Iterator<Item = (Option<&str>, &mut String)> {
     let named = server
         .headers
         .iter_mut()
@@ -226,7 +228,7 @@ fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secret
         },
     );
     let mut follows_flag = false;
-    for (key, value) in strings(server) {
+    for (key, value) in string_fields(server) {
         let is_flag = key.is_none() && is_secret_flag(value);
         let is_secret = std::mem::replace(&mut follows_flag, is_flag && !value.contains('='))
             || (is_flag && value.contains('='))

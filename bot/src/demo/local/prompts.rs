@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::writer::Writer;
+use super::generator::Generator;
 
 /// Each has a system prompt and worked examples. This one keeps close to the words that the model was trained on.
 const CALLING: &str = include_str!("calling.txt");
@@ -14,13 +14,13 @@ const MAX_ANSWER_TOKENS: usize = 120;
 
 /// A tool, cut down to its required parameters.
 #[derive(serde::Serialize)]
-pub struct Tool {
+pub struct BriefTool {
     name: String,
     description: String,
     parameters: Map<String, Value>,
 }
 
-impl Tool {
+impl BriefTool {
     pub fn new(name: &str, description: &str, schema: &Value) -> Self {
         let required = schema["required"]
             .as_array()
@@ -47,7 +47,7 @@ impl Tool {
 type Call = (String, Map<String, Value>);
 
 /// None if the model wants no lookup. With the wrong tool it has to invent a value, so then it chooses again.
-pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option<Call>> {
+pub fn call(generator: &mut Generator, tools: &[BriefTool], message: &str) -> Result<Option<Call>> {
     let opening = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
     let question = question(message);
     let (text, question) = (
@@ -55,7 +55,7 @@ pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option
         question.to_lowercase(),
     );
     let has_number = question.contains(|c: char| c.is_ascii_digit());
-    let takes_number = |tool: &Tool| {
+    let takes_number = |tool: &BriefTool| {
         tool.parameters
             .values()
             .any(|parameter| parameter["type"] == "integer")
@@ -75,7 +75,7 @@ pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option
         let chosen = if tools.is_empty() {
             0
         } else {
-            writer.choose(&text, &openings)?
+            generator.choose(&text, &openings)?
         };
         if chosen == tools.len() {
             break;
@@ -87,7 +87,7 @@ pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option
         );
         for (name, parameter) in &tool.parameters {
             text += &format!("{}:", json!(name));
-            let value = fill(writer, &text, parameter, &question)?;
+            let value = fill(generator, &text, parameter, &question)?;
             text += &format!(" {value}, ");
             arguments.insert(name.clone(), value);
         }
@@ -100,7 +100,7 @@ pub fn call(writer: &mut Writer, tools: &[Tool], message: &str) -> Result<Option
 }
 
 /// Whether each value that the model wrote freely is its own part of the question.
-fn is_grounded(tool: &Tool, arguments: &Map<String, Value>, question: &str) -> bool {
+fn is_grounded(tool: &BriefTool, arguments: &Map<String, Value>, question: &str) -> bool {
     let mut unused = question.to_owned();
     arguments
         .iter()
@@ -116,31 +116,35 @@ fn is_grounded(tool: &Tool, arguments: &Map<String, Value>, question: &str) -> b
 }
 
 /// The answer, and whether it was cut off.
-pub fn answer(writer: &mut Writer, message: &str, result: Option<&str>) -> Result<(String, bool)> {
+pub fn answer(
+    generator: &mut Generator,
+    message: &str,
+    result: Option<&str>,
+) -> Result<(String, bool)> {
     let user = format!(
         "Data:\n{}\n\nQuestion: {}",
         result.map_or("none".into(), records),
         question(message)
     );
-    writer.write(&prompt(ANSWERING, &user), &[], MAX_ANSWER_TOKENS)
+    generator.write(&prompt(ANSWERING, &user), &[], MAX_ANSWER_TOKENS)
 }
 
-fn fill(writer: &mut Writer, text: &str, parameter: &Value, question: &str) -> Result<Value> {
+fn fill(generator: &mut Generator, text: &str, parameter: &Value, question: &str) -> Result<Value> {
     if let Some(listed) = parameter["enum"].as_array() {
         // Where the question names some of the values, it is one of those.
         let is_named = |value: &&Value| value.as_str().is_some_and(|word| question.contains(word));
         let named: Vec<_> = listed.iter().filter(is_named).cloned().collect();
         let values = if named.is_empty() { listed } else { &named };
         let options: Vec<_> = values.iter().map(|value| format!(" {value},")).collect();
-        return Ok(values[writer.choose(text, &options)?].clone());
+        return Ok(values[generator.choose(text, &options)?].clone());
     }
     if parameter["type"] == "string" {
-        return Ok(writer
+        return Ok(generator
             .write(&format!("{text} \""), &['"'], MAX_VALUE_TOKENS)?
             .0
             .into());
     }
-    let (literal, _) = writer.write(text, &[',', '}'], MAX_VALUE_TOKENS)?;
+    let (literal, _) = generator.write(text, &[',', '}'], MAX_VALUE_TOKENS)?;
     Ok(literal
         .trim_matches([' ', '"'])
         .parse()

@@ -6,15 +6,15 @@ use anyhow::{Context, Error, Result, ensure};
 use tokenizers::Tokenizer;
 use tokio_util::sync::CancellationToken;
 
-use super::llama::{CONTEXT, Cache, Llama};
+use super::llama::{AttentionCache, CONTEXT, Llama};
 
-const END_OF_TURN: u32 = 2;
+const END_OF_REPLY: u32 = 2;
 /// Tokens read at once. A question can be stopped between two runs.
 const RUN: usize = 128;
 
-pub struct Writer {
+pub struct Generator {
     model: Arc<(Llama, Tokenizer)>,
-    cache: Cache,
+    cache: AttentionCache,
     /// The tokens in the cache.
     known: Vec<u32>,
     /// How many tokens it has read and written in this turn.
@@ -27,11 +27,11 @@ pub struct Writer {
 #[error("the small model reads at most {CONTEXT} tokens")]
 pub struct TooLong;
 
-impl Writer {
+impl Generator {
     pub fn new(model: Arc<(Llama, Tokenizer)>) -> Result<Self> {
         Ok(Self {
             model,
-            cache: Cache::new()?,
+            cache: AttentionCache::new()?,
             known: Vec::new(),
             read: 0,
             written: 0,
@@ -89,7 +89,7 @@ impl Writer {
                 .map_err(Error::msg)?;
             if let Some(end) = written
                 .find(ends)
-                .or((next == END_OF_TURN).then_some(written.len()))
+                .or((next == END_OF_REPLY).then_some(written.len()))
             {
                 return Ok((written[..end].to_owned(), false));
             }
