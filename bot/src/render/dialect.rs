@@ -9,13 +9,13 @@ pub trait ChatDialect: Sync {
     /// What starts an item of a numbered list, so that the number stays as written.
     fn list_number(&self, number: &str) -> String;
 
-    /// Text that shows as it is.
+    /// Escapes text, so that it shows as it is.
     fn escape(&self, text: &str) -> String;
 
     /// As [`Self::escape`], for the inside of a code span or block.
     fn escape_in_code(&self, text: &str) -> String;
 
-    /// The label is escaped already.
+    /// The markup for a link. The label is escaped already.
     fn link(&self, url: &str, label: Option<&str>) -> String;
 
     /// Whether the platform can draw this table itself. Otherwise it goes in a code block.
@@ -88,7 +88,7 @@ impl NativeTable {
     }
 }
 
-/// Length as the platforms count it, at worst.
+/// A text's length in UTF-16 units, which is the most that any platform counts it as.
 pub fn size(text: &str) -> usize {
     text.encode_utf16().count()
 }

@@ -9,20 +9,32 @@ use tabular::Table;
 
 use super::Attachment;
 use super::chart::chart_png;
-use super::markdown::{Block, Line, Span, Style};
-use super::safe::one_line;
+use super::markdown::{Block, Line, Style};
+use super::safe::{one_line, summary};
 
 /// A table with more text than this shows only its first rows.
-const TABLE_TEXT: usize = 5_000;
+const MAX_TABLE_TEXT: usize = 5_000;
 const PREVIEW_ROWS: usize = 10;
-const STEPS: usize = 8;
+const MAX_STEPS_SHOWN: usize = 8;
+/// The model writes an exhibit's title, so the host's notes quote no more of it than this.
+const QUOTED_TITLE_CHARS: usize = 40;
+const MAX_FILE_STEM_CHARS: usize = 48;
+const CELL_GAP: usize = 2;
 
+/// All that goes with an answer's text.
 #[derive(Default)]
 pub struct AnswerExtras {
     pub tables: Vec<Block>,
     pub files: Vec<Attachment>,
     /// One line each, the receipt last.
     pub notes: Vec<String>,
+}
+
+/// The lookups of one tool that ended the same way.
+struct ReceiptEntry {
+    tool: String,
+    flaw: Option<Phrase>,
+    count: usize,
 }
 
 pub fn answer(exchange: &Exchange) -> &str {
@@ -35,18 +47,18 @@ pub fn answer(exchange: &Exchange) -> &str {
 
 pub fn gather(exchange: &Exchange, wording: &Wording, max_rows: usize) -> AnswerExtras {
     let mut extras = AnswerExtras::default();
-    // A reason often is the notice.
-    let notices = exchange
-        .notices
-        .iter()
-        .filter(|notice| notice.text != answer(exchange));
-    extras
-        .notes
-        .extend(notices.map(|notice| format!("⚠️ {}", notice.text)));
+    for notice in &exchange.notices {
+        // The reason for having no answer is often a notice too, and is not shown twice.
+        if notice.text != answer(exchange) {
+            extras.notes.push(format!("⚠️ {}", notice.text));
+        }
+    }
     for exhibit in &exchange.exhibits {
         extras.add(exhibit, wording, max_rows);
     }
-    extras.notes.extend(receipt(exchange, wording));
+    if let Some(receipt) = receipt(exchange, wording) {
+        extras.notes.push(receipt);
+    }
     extras
 }
 
@@ -57,8 +69,8 @@ pub fn steps(steps: &[Step], wording: &Wording) -> Vec<String> {
     let mut lines: Vec<_> = known
         .map(|step| format!("{} {}", status_sign(step.status), step.tool))
         .collect();
-    if lines.len() > STEPS {
-        let earlier = lines.len() - STEPS;
+    if lines.len() > MAX_STEPS_SHOWN {
+        let earlier = lines.len() - MAX_STEPS_SHOWN;
         lines.splice(
             ..earlier,
             [wording.say(Phrase::WorkingEarlier, &[("count", &earlier)])],
@@ -75,47 +87,55 @@ fn status_sign(status: LookupStatus) -> char {
     }
 }
 
+/// The line that says which tools were called, how often, and whether they worked.
 fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
-    let mut tally: Vec<(String, Option<Phrase>, usize)> = Vec::new();
-    for lookup in exchange
-        .lookups
-        .iter()
-        .filter(|lookup| lookup.tool.is_known())
-    {
-        let name = lookup.tool.to_string();
+    let mut entries: Vec<ReceiptEntry> = Vec::new();
+    for lookup in &exchange.lookups {
+        if !lookup.tool.is_known() {
+            continue;
+        }
+        let tool = lookup.tool.to_string();
         let flaw = match lookup.status {
-            LookupStatus::Ok => lookup.partial.then_some(Phrase::ReceiptPartial),
+            LookupStatus::Ok if lookup.partial => Some(Phrase::ReceiptPartial),
+            LookupStatus::Ok => None,
             LookupStatus::Pending => Some(Phrase::ReceiptUnfinished),
             LookupStatus::Error | LookupStatus::Refused => Some(Phrase::ReceiptFailed),
         };
-        match tally
-            .iter_mut()
-            .find(|entry| entry.0 == name && entry.1 == flaw)
-        {
-            Some((.., count)) => *count += 1,
-            None => tally.push((name, flaw, 1)),
+        let is_same = |entry: &&mut ReceiptEntry| entry.tool == tool && entry.flaw == flaw;
+        match entries.iter_mut().find(is_same) {
+            Some(entry) => entry.count += 1,
+            None => entries.push(ReceiptEntry {
+                tool,
+                flaw,
+                count: 1,
+            }),
         }
     }
-    let entries = tally.into_iter().map(|(name, flaw, count)| {
-        let times = if count > 1 {
-            format!(" ×{count}")
-        } else {
-            String::new()
-        };
-        let flaw = flaw
-            .map(|key| format!(" ({})", wording.say(key, &[])))
-            .unwrap_or_default();
-        name + &times + &flaw
-    });
-    let lookups = entries.collect::<Vec<_>>().join(", ");
-    (!lookups.is_empty()).then(|| wording.say(Phrase::Receipt, &[("lookups", &lookups)]))
+    if entries.is_empty() {
+        return None;
+    }
+    let texts: Vec<_> = entries.iter().map(|entry| entry.text(wording)).collect();
+    Some(wording.say(Phrase::Receipt, &[("lookups", &texts.join(", "))]))
+}
+
+impl ReceiptEntry {
+    fn text(&self, wording: &Wording) -> String {
+        let mut text = self.tool.clone();
+        if self.count > 1 {
+            text += &format!(" ×{}", self.count);
+        }
+        if let Some(flaw) = self.flaw {
+            text += &format!(" ({})", wording.say(flaw, &[]));
+        }
+        text
+    }
 }
 
 impl AnswerExtras {
     fn add(&mut self, exhibit: &Exhibit, wording: &Wording, max_rows: usize) {
-        let (table, total) = (&exhibit.table, exhibit.table.rows.len());
-        // The model wrote the title, so a note quotes little of it.
-        let title = format!("“{}”", super::safe::summary(&exhibit.title, 40));
+        let table = &exhibit.table;
+        let total = exhibit.table.rows.len();
+        let title = format!("“{}”", summary(&exhibit.title, QUOTED_TITLE_CHARS));
         match exhibit.form {
             Form::Csv => self.attach_rows(exhibit),
             Form::Bar | Form::Line => match chart_png(exhibit) {
@@ -127,36 +147,7 @@ impl AnswerExtras {
                     self.attach_rows(exhibit);
                 }
             },
-            Form::Table => {
-                let extras = rows_that_fit(table, max_rows);
-                if extras < total {
-                    self.notes.push(
-                        wording.say(Phrase::FirstRows, &[("shown", &extras), ("total", &total)]),
-                    );
-                    self.attach_rows(exhibit);
-                }
-                let style = Style {
-                    bold: true,
-                    ..Style::default()
-                };
-                let spans = vec![Span {
-                    text: one_line(&exhibit.title),
-                    style,
-                    link: None,
-                }];
-                let rows = Table {
-                    columns: table.columns.clone(),
-                    rows: table.rows[..extras].to_vec(),
-                    truncated: false,
-                };
-                self.tables.extend([
-                    Block::Prose(vec![Line {
-                        spans,
-                        ..Line::default()
-                    }]),
-                    Block::Table(rows),
-                ]);
-            }
+            Form::Table => self.add_table(exhibit, wording, max_rows),
         }
         if table.truncated {
             self.notes
@@ -164,11 +155,35 @@ impl AnswerExtras {
         }
     }
 
+    /// Shows a table under its title. If only its first rows fit, all of them are attached too.
+    fn add_table(&mut self, exhibit: &Exhibit, wording: &Wording, max_rows: usize) {
+        let table = &exhibit.table;
+        let total = table.rows.len();
+        let shown = rows_that_fit(table, max_rows);
+        if shown < total {
+            let note = wording.say(Phrase::FirstRows, &[("shown", &shown), ("total", &total)]);
+            self.notes.push(note);
+            self.attach_rows(exhibit);
+        }
+        let bold = Style {
+            bold: true,
+            ..Style::default()
+        };
+        let title = Line::of_text(one_line(&exhibit.title), bold);
+        self.tables.push(Block::Prose(vec![title]));
+        self.tables.push(Block::Table(Table {
+            columns: table.columns.clone(),
+            rows: table.rows[..shown].to_vec(),
+            truncated: false,
+        }));
+    }
+
     fn attach_rows(&mut self, exhibit: &Exhibit) {
         self.attach(exhibit, "csv", tabular::csv::write(&exhibit.table));
     }
 
-    /// The name is only letters, digits and hyphens: no path, address or mention.
+    /// Attaches a file that is named for the exhibit's title. Only the title's letters and digits are used, so the name
+    /// holds no path, address or mention.
     fn attach(&mut self, exhibit: &Exhibit, extension: &str, bytes: Vec<u8>) {
         let words = exhibit
             .title
@@ -179,7 +194,7 @@ impl AnswerExtras {
             .join("-")
             .to_lowercase()
             .chars()
-            .take(48)
+            .take(MAX_FILE_STEM_CHARS)
             .collect();
         let stem = if stem.is_empty() {
             "results"
@@ -194,17 +209,16 @@ impl AnswerExtras {
     }
 }
 
+/// How many rows to show: all of them if they fit, or else only a preview.
 fn rows_that_fit(table: &Table, max_rows: usize) -> usize {
     let mut used = 0;
-    let fitting = table.rows.iter().take(max_rows).take_while(|row| {
-        used += row
-            .iter()
-            .map(|cell| cell.to_string().len() + 2)
-            .sum::<usize>();
-        used <= TABLE_TEXT
-    });
-    match fitting.count() {
-        all if all == table.rows.len() => all,
-        some => some.min(PREVIEW_ROWS),
+    for (index, row) in table.rows.iter().enumerate() {
+        for cell in row {
+            used += cell.to_string().len() + CELL_GAP;
+        }
+        if index == max_rows || used > MAX_TABLE_TEXT {
+            return index.min(PREVIEW_ROWS);
+        }
     }
+    table.rows.len()
 }

@@ -5,24 +5,34 @@ use super::dialect::size;
 use super::markdown::{Line, Marker, Span, Style};
 use super::safe::{self, BREAK};
 
-/// No piece is longer, so a line can be broken wherever a message ends.
-const PIECE: usize = 800;
-/// This many characters fit a piece, however they are escaped.
-const CHUNK: usize = 150;
+/// No fragment is longer, so that a line can be broken wherever a message ends.
+const MAX_FRAGMENT_SIZE: usize = 800;
+/// This many characters fit a fragment, however they are escaped.
+const CHUNK_CHARS: usize = 150;
+
+/// A stretch of markup that is complete in itself, so a line may be broken before or after it.
+struct Fragment {
+    markup: String,
+    is_styled: bool,
+}
 
 /// Short stretches of the text, cut after a space where there is one.
 pub fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let end = text
-            .char_indices()
-            .nth(CHUNK)
-            .map_or(text.len(), |(end, _)| {
-                text[..end].rfind(' ').map_or(end, |space| space + 1)
-            });
-        let (chunk, rest) = text.split_at(end);
+        if text.is_empty() {
+            return None;
+        }
+        let (chunk, rest) = text.split_at(chunk_end(text));
         text = rest;
-        Some(chunk).filter(|chunk| !chunk.is_empty())
+        Some(chunk)
     })
+}
+
+fn chunk_end(text: &str) -> usize {
+    let Some((limit, _)) = text.char_indices().nth(CHUNK_CHARS) else {
+        return text.len();
+    };
+    text[..limit].rfind(' ').map_or(limit, |space| space + 1)
 }
 
 impl Renderer {
@@ -39,102 +49,116 @@ impl Renderer {
         let mut lines = Vec::new();
         let mut current = format!("{quote}{indent}{marker}");
         let mut used = size(&current);
-        for (piece, is_marked) in line.spans.iter().flat_map(|span| self.pieces(span)) {
-            let needed = size(&piece) + 1;
+        for fragment in line.spans.iter().flat_map(|span| self.fragments(span)) {
+            // One more is counted for the break that may go before it.
+            let needed = size(&fragment.markup) + 1;
             if used + needed > limit {
                 lines.push(std::mem::replace(&mut current, quote.into()));
                 used = quote.len();
-            } else if self.would_fuse(&current, &piece, is_marked) {
+            } else if self.needs_break(&current, &fragment) {
                 current.push(BREAK);
             }
-            current.push_str(&piece);
+            current.push_str(&fragment.markup);
             used += needed;
         }
         lines.push(current);
         lines
     }
 
-    /// Markup next to markup reads as something else, and some markup needs a word boundary.
-    fn would_fuse(&self, before: &str, piece: &str, is_marked: bool) -> bool {
-        let is_markup = |c| "*_~`".contains(c);
-        let (Some(last), Some(next)) = (before.chars().last(), piece.chars().next()) else {
+    /// Whether a fragment must be kept apart from what is before it. Two marks side by side read as another mark, and
+    /// some platforms ignore a mark that touches a word.
+    fn needs_break(&self, before: &str, fragment: &Fragment) -> bool {
+        let is_mark = |c| "*_~`".contains(c);
+        let (Some(last), Some(next)) = (before.chars().last(), fragment.markup.chars().next())
+        else {
             return false;
         };
-        let (closes, opens) = (is_markup(last), is_marked && is_markup(next));
+        let closes = is_mark(last);
+        let opens = fragment.is_styled && is_mark(next);
         let touches_word = (closes && next.is_alphanumeric()) || (opens && last.is_alphanumeric());
         (closes && opens) || (touches_word && self.dialect.markup().needs_word_boundary)
     }
 
     /// Each piece is whole markup, with whether it is styled.
-    fn pieces(&self, span: &Span) -> Vec<(String, bool)> {
-        if let Some(link) = span
-            .link
-            .as_ref()
-            .and_then(|address| self.link(address, &span.text))
+    fn fragments(&self, span: &Span) -> Vec<Fragment> {
+        if let Some(address) = &span.link
+            && let Some(link) = self.link(address, &span.text)
         {
-            return vec![(link, false)];
+            return vec![link];
         }
         let text = span.spelled_out();
         if span.style.code {
             return self.styled(&safe::unlinked(&text, &self.link_hosts), span.style);
         }
-        let piece = |(text, is_address)| match is_address {
-            false => self.styled(&safe::unpinged(text), span.style),
-            true => match self.link(text, text) {
-                Some(link) => vec![(link, false)],
-                None => self.styled(
-                    &safe::unlinked(text, &[]),
-                    Style {
-                        code: true,
-                        ..Style::default()
-                    },
-                ),
-            },
-        };
-        safe::split_addresses(&text)
-            .into_iter()
-            .flat_map(piece)
-            .collect()
+        let mut fragments = Vec::new();
+        for (piece, is_address) in safe::split_addresses(&text) {
+            if !is_address {
+                fragments.extend(self.styled(&safe::unpinged(piece), span.style));
+            } else if let Some(link) = self.link(piece, piece) {
+                fragments.push(link);
+            } else {
+                // In a code span, the platform makes no link of it.
+                let code = Style {
+                    code: true,
+                    ..Style::default()
+                };
+                fragments.extend(self.styled(&safe::unlinked(piece, &[]), code));
+            }
+        }
+        fragments
     }
 
-    fn link(&self, address: &str, label: &str) -> Option<String> {
+    /// A link, if the address is on a listed host and the link fits a fragment.
+    fn link(&self, address: &str, label: &str) -> Option<Fragment> {
         let url = safe::trusted(address, &self.link_hosts)?;
-        let label = Some(label).filter(|label| *label != address && !label.trim().is_empty());
-        let label = label.map(|label| self.dialect.escape(&safe::unlinked(label, &[])));
-        let link = self.dialect.link(&url, label.as_deref());
-        (size(&link) <= PIECE).then_some(link)
+        let markup = if label == address || label.trim().is_empty() {
+            self.dialect.link(&url, None)
+        } else {
+            let label = self.dialect.escape(&safe::unlinked(label, &[]));
+            self.dialect.link(&url, Some(&label))
+        };
+        if size(&markup) > MAX_FRAGMENT_SIZE {
+            return None;
+        }
+        Some(Fragment {
+            markup,
+            is_styled: false,
+        })
     }
 
-    fn styled(&self, text: &str, style: Style) -> Vec<(String, bool)> {
-        let whole = self.wrap(text, style);
-        let pieces = if size(&whole) <= PIECE {
+    fn styled(&self, text: &str, style: Style) -> Vec<Fragment> {
+        let fragment = |text| Fragment {
+            markup: self.wrap(text, style),
+            is_styled: style != Style::default(),
+        };
+        let whole = fragment(text);
+        if size(&whole.markup) <= MAX_FRAGMENT_SIZE {
             vec![whole]
         } else {
-            chunks(text).map(|chunk| self.wrap(chunk, style)).collect()
-        };
-        pieces
-            .into_iter()
-            .map(|piece| (piece, style != Style::default()))
-            .collect()
+            chunks(text).map(fragment).collect()
+        }
     }
 
+    /// The text, escaped and between its style's marks. Space at either end stays outside the marks.
     fn wrap(&self, text: &str, style: Style) -> String {
         let core = text.trim();
-        let Some((before, after)) = text.split_once(core).filter(|_| !core.is_empty()) else {
+        if core.is_empty() {
             return text.into();
-        };
-        let markup = self.dialect.markup();
-        let marks = ["`", markup.italic, markup.bold, markup.struck];
+        }
+        let before = &text[..text.len() - text.trim_start().len()];
+        let after = &text[text.trim_end().len()..];
         let mut core = if style.code {
             self.verbatim(&core.replace('`', "ˋ"))
         } else {
             self.dialect.escape(core)
         };
-        for (mark, applies) in
-            marks
-                .iter()
-                .zip([style.code, style.italic, style.bold, style.struck])
-        {
+        let markup = self.dialect.markup();
+        for (applies, mark) in [
+            (style.code, "`"),
+            (style.italic, markup.italic),
+            (style.bold, markup.bold),
+            (style.struck, markup.struck),
+        ] {
             if applies {
                 core = format!("{mark}{core}{mark}");
             }

@@ -24,12 +24,14 @@ pub use self::safe::{fenced, inert, one_line, thread_title};
 pub use self::table::aligned;
 pub use self::terminal::terminal;
 
+/// A file that goes with a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attachment {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
+/// A reply as it is to be posted: its messages, and then its files.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RenderedReply {
     /// Never empty.
@@ -46,6 +48,9 @@ pub struct Renderer {
 
 /// When a reply becomes a file, the message keeps this much of its start and this much of its notices.
 const EXCERPT: usize = 990;
+const MAX_EXCERPT_PARTS: usize = 20;
+/// The size of the blank line between two parts.
+const PART_GAP: usize = 2;
 
 impl Renderer {
     /// An ended exchange: the answer or the reason for none, exhibits, notices and the receipt.
@@ -75,6 +80,8 @@ impl Renderer {
         self.fit(markdown, Vec::new(), &[], max_messages)
     }
 
+    /// Renders Markdown, tables and notes. If they take too many messages, it gives one with their start, and a file
+    /// with all of them.
     fn fit(
         &self,
         source: &str,
@@ -114,11 +121,17 @@ impl Renderer {
     }
 }
 
+/// The first parts that fit in [`EXCERPT`], up to any table.
 fn excerpt(parts: Vec<Part>) -> Vec<Part> {
+    let mut kept = Vec::new();
     let mut used = 0;
-    let fits = |part: &Part| {
-        used += part.size() + 2;
-        used <= EXCERPT + 2 && !matches!(part, Part::Table(..))
-    };
-    parts.into_iter().take(20).take_while(fits).collect()
+    for part in parts.into_iter().take(MAX_EXCERPT_PARTS) {
+        used += part.size();
+        if used > EXCERPT || matches!(part, Part::Table(..)) {
+            break;
+        }
+        used += PART_GAP;
+        kept.push(part);
+    }
+    kept
 }

@@ -1,63 +1,62 @@
-//! Blocks into parts that fit a platform's limits, and parts into messages.
+//! Cuts blocks into parts that fit a platform's limits, and packs the parts into messages.
 
 use harness::wording::Phrase;
 use tabular::Table;
 
 use super::dialect::{NativeTable, Part, size};
 use super::inline::chunks;
-use super::markdown::{Block, Line, Span};
-use super::{ChatMessage, EXCERPT, Renderer, safe, table};
+use super::markdown::{Block, Line, Style};
+use super::{ChatMessage, EXCERPT, PART_GAP, Renderer, safe, table};
+
+/// A note's line fits an excerpt, beside the note that says where the rest is.
+const MAX_NOTE_LINE: usize = EXCERPT - 120;
 
 impl Renderer {
     pub(super) fn parts(&self, blocks: &[Block], limit: usize) -> Vec<Part> {
-        let parts = |block: &Block| match block {
-            Block::Prose(lines) => {
-                let lines = lines.iter().flat_map(|line| self.line(line, limit));
-                join(lines, "\n", limit)
-                    .into_iter()
-                    .filter(|text| !text.trim().is_empty())
-                    .map(Part::Text)
-                    .collect()
+        let mut parts = Vec::new();
+        for block in blocks {
+            match block {
+                Block::Prose(lines) => parts.extend(self.prose(lines, limit)),
+                Block::Code { language, text } => parts.extend(self.code(language, text, limit)),
+                Block::Table(rows) => match self.native(rows) {
+                    Some(part) => parts.push(part),
+                    None => parts.extend(self.code("", &table::narrow(rows), limit)),
+                },
             }
-            Block::Code { language, text } => self.code(language, text, limit),
-            Block::Table(rows) => match self.native(rows) {
-                Some(part) => vec![part],
-                None => self.code("", &table::narrow(rows), limit),
-            },
-        };
-        blocks.iter().flat_map(parts).collect()
+        }
+        parts
     }
 
     pub(super) fn notes(&self, notes: &[String]) -> Vec<Part> {
         let mark = self.dialect.markup().note;
-        let lines = |note: &String| {
-            let spans = vec![Span {
-                text: safe::one_line(note),
-                ..Span::default()
-            }];
-            self.line(
-                &Line {
-                    spans,
-                    ..Line::default()
-                },
-                EXCERPT - 120,
-            )
-        };
-        notes
-            .iter()
-            .flat_map(lines)
-            .filter(|line| !line.is_empty())
-            .map(|line| Part::Note(format!("{mark}{line}")))
-            .collect()
+        let mut parts = Vec::new();
+        for note in notes {
+            let note = Line::of_text(safe::one_line(note), Style::default());
+            for line in self.line(&note, MAX_NOTE_LINE) {
+                if !line.is_empty() {
+                    parts.push(Part::Note(format!("{mark}{line}")));
+                }
+            }
+        }
+        parts
     }
 
-    /// At least one message. A part is never split, so messages end between blocks where they can.
+    /// Gives at least one message. A part is never split, so messages end between blocks where they can.
     pub(super) fn pack(&self, mut parts: Vec<Part>, source: &str) -> Vec<ChatMessage> {
         if parts.is_empty() {
             parts = self.notes(&[self.wording.say(Phrase::NothingToShow, &[])]);
         }
         self.dialect
             .pack(merge(parts, self.dialect.markup().text_limit), source)
+    }
+
+    fn prose(&self, lines: &[Line], limit: usize) -> Vec<Part> {
+        let lines = lines.iter().flat_map(|line| self.line(line, limit));
+        join(lines, "\n", limit)
+            .into_iter()
+            .filter(|text| !text.trim().is_empty())
+            .map(Part::Text)
+            .collect()
     }
 
     fn code(&self, language: &str, text: &str, limit: usize) -> Vec<Part> {
@@ -78,6 +77,7 @@ impl Renderer {
             .collect()
     }
 
+    /// The table as a part for the platform to draw, if the platform can.
     fn native(&self, rows: &Table) -> Option<Part> {
         let mut cells = table::texts(rows);
         let is_numeric = table::numeric_columns(&cells);
@@ -115,7 +115,7 @@ fn merge(parts: Vec<Part>, limit: usize) -> Vec<Part> {
     for part in parts {
         let fits = merged
             .last()
-            .is_some_and(|last: &Part| last.size() + 2 + part.size() <= limit);
+            .is_some_and(|last: &Part| last.size() + PART_GAP + part.size() <= limit);
         match (merged.last_mut(), part) {
             (Some(Part::Text(last)), Part::Text(text)) if fits => last.extend(["\n\n", &text]),
             (Some(Part::Note(last)), Part::Note(text)) if fits => last.extend(["\n", &text]),

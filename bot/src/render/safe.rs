@@ -1,4 +1,4 @@
-//! Takes the power out of untrusted text.
+//! Makes untrusted text safe to show: it cannot ping anyone, become a link or control a terminal.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-/// Shows nothing, but ends a mention, an address or a run of markup.
+/// The zero-width space. It shows nothing, but ends a mention, an address or a run of markup.
 pub const BREAK: char = '\u{200b}';
+/// It leaves room for an ellipsis within the 100 characters that Discord allows.
+const THREAD_TITLE_CHARS: usize = 96;
 
 /// Whatever some platform might turn into a link: anything with a scheme, an email address, a bare domain.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,10 +23,6 @@ const SCHEME: &str = "(?:[A-Za-z][A-Za-z0-9+]*)?://+";
 
 /// Text without escape codes, or marks that reorder what is around them.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let is_dropped = |c| matches!(c, '\r' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_replaced = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}')
-    };
     if !text.contains(|c| is_dropped(c) || is_replaced(c)) {
         return text.into();
     }
@@ -34,9 +32,22 @@ pub fn inert(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
+/// A carriage return, or a mark that sets the direction of text.
+fn is_dropped(c: char) -> bool {
+    matches!(
+        c,
+        '\r' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    )
+}
+
+/// A control character other than a newline or tab, or Unicode's own line or paragraph separator.
+fn is_replaced(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}')
+}
+
 /// A short name for a thread, with no ping and no link.
 pub fn thread_title(question: &str) -> String {
-    let title = summary(question, 96);
+    let title = summary(question, THREAD_TITLE_CHARS);
     if title.is_empty() {
         "…".into()
     } else {
@@ -46,27 +57,25 @@ pub fn thread_title(question: &str) -> String {
 
 /// The start of a text on one line, for places where not even a code span can hold an address.
 pub fn summary(text: &str, limit: usize) -> String {
+    // More than the limit is read, since spaces and schemes are about to be taken out.
     let start: String = text.chars().take(limit * 4).collect();
-    let start = one_line(&start);
-    let defang = |(piece, is_address): (&str, bool)| match is_address {
-        true => without_scheme(piece).replace('.', &format!(".{BREAK}")),
-        false => piece.to_owned(),
-    };
-    let line = unpinged(
-        &split_addresses(&start)
-            .into_iter()
-            .map(defang)
-            .collect::<String>(),
-    );
-    let mut size = 0;
-    let cut = line.char_indices().find(|(_, c)| {
-        size += c.len_utf16();
-        size > limit
-    });
-    match cut {
-        Some((end, _)) => format!("{}…", line[..end].trim_end()),
-        None => line,
+    let mut line = String::new();
+    for (piece, is_address) in split_addresses(&one_line(&start)) {
+        if is_address {
+            line += &without_scheme(piece).replace('.', &format!(".{BREAK}"));
+        } else {
+            line += piece;
+        }
     }
+    let line = unpinged(&line);
+    let mut size = 0;
+    for (end, c) in line.char_indices() {
+        size += c.len_utf16();
+        if size > limit {
+            return format!("{}…", line[..end].trim_end());
+        }
+    }
+    line
 }
 
 pub fn one_line(text: &str) -> String {
@@ -82,54 +91,51 @@ pub fn split_addresses(text: &str) -> Vec<(&str, bool)> {
         .as_bytes()
         .windows(2)
         .any(|pair| pair == b":/" || (pair[0] == b'.' && pair[1].is_ascii_alphabetic()));
-    for found in may_hold_one
-        .then(|| ADDRESS.find_iter(text))
-        .into_iter()
-        .flatten()
-    {
-        pieces.extend([(&text[end..found.start()], false), (found.as_str(), true)]);
-        end = found.end();
+    if may_hold_one {
+        for found in ADDRESS.find_iter(text) {
+            pieces.push((&text[end..found.start()], false));
+            pieces.push((found.as_str(), true));
+            end = found.end();
+        }
     }
     pieces.push((&text[end..], false));
     pieces.retain(|(piece, _)| !piece.is_empty());
     pieces
 }
 
-/// The address as it may be linked, if it is on one of the hosts. `*.example.com` matches subdomains.
+/// The address as it may be linked, if it is on one of the hosts.
 pub fn trusted(address: &str, hosts: &[String]) -> Option<String> {
     let url = Url::parse(address).ok()?;
     let host = url.host_str()?;
-    let is_listed = hosts
-        .iter()
-        .map(|listed| listed.to_lowercase())
-        .any(|listed| match listed.strip_prefix("*.") {
-            Some(parent) => host
-                .strip_suffix(parent)
-                .is_some_and(|child| child.ends_with('.')),
-            None => host == listed,
-        });
+    let is_listed = hosts.iter().any(|listed| matches_host(listed, host));
     let is_plain = matches!(url.scheme(), "http" | "https")
         && url.username().is_empty()
         && url.password().is_none();
-    let (scheme, rest) = url
-        .as_str()
-        .split_once("://")
-        .filter(|_| is_listed && is_plain)?;
+    if !is_listed || !is_plain {
+        return None;
+    }
+    let (scheme, rest) = url.as_str().split_once("://")?;
     // Nothing in it may end the link's markup, or start a second address or a mention.
-    let encode = |c: char| {
+    let mut encoded = format!("{scheme}://");
+    for c in rest.replace("://", "%3A//").chars() {
         if "|()[]<>`*@\\".contains(c) {
-            format!("%{:02X}", c as u8)
+            encoded += &format!("%{:02X}", c as u8);
         } else {
-            c.to_string()
+            encoded.push(c);
         }
-    };
-    Some(format!(
-        "{scheme}://{}",
-        rest.replace("://", "%3A//")
-            .chars()
-            .map(encode)
-            .collect::<String>()
-    ))
+    }
+    Some(encoded)
+}
+
+/// An entry such as `*.example.com` matches that domain's subdomains.
+fn matches_host(listed: &str, host: &str) -> bool {
+    let listed = listed.to_lowercase();
+    match listed.strip_prefix("*.") {
+        Some(parent) => host
+            .strip_suffix(parent)
+            .is_some_and(|child| child.ends_with('.')),
+        None => host == listed,
+    }
 }
 
 fn without_scheme(address: &str) -> Cow<'_, str> {
@@ -142,17 +148,18 @@ fn without_scheme(address: &str) -> Cow<'_, str> {
 
 /// For code, cells and files: only addresses on the hosts keep their scheme, and nothing pings.
 pub fn unlinked(text: &str, hosts: &[String]) -> String {
-    let pieces = split_addresses(text)
-        .into_iter()
-        .map(|(piece, is_address)| {
-            is_address
-                .then(|| trusted(piece, hosts))
-                .flatten()
-                .map_or_else(|| without_scheme(piece), Cow::from)
-        });
-    unpinged(&pieces.collect::<String>())
+    let mut safe = String::with_capacity(text.len());
+    for (piece, is_address) in split_addresses(text) {
+        if is_address && let Some(url) = trusted(piece, hosts) {
+            safe += &url;
+        } else {
+            safe += &without_scheme(piece);
+        }
+    }
+    unpinged(&safe)
 }
 
+/// The text with a [`BREAK`] in each mention, so that it notifies nobody.
 pub fn unpinged(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {

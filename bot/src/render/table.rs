@@ -13,32 +13,35 @@ const CHAT_WIDTH: usize = 72;
 /// The table in columns, numbers to the right.
 pub fn aligned(table: &Table) -> String {
     let mut rows = texts(table);
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].width())
-            .max()
-            .unwrap_or(0)
-            .min(MAX_PADDING)
-    };
-    let widths: Vec<_> = (0..table.columns.len()).map(width).collect();
-    let numeric = numeric_columns(&rows);
-    rows.insert(1, widths.iter().map(|width| "─".repeat(*width)).collect());
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .zip(&numeric)
-            .map(|((cell, width), is_numeric)| {
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                if *is_numeric {
-                    padding + cell
-                } else {
-                    format!("{cell}{padding}")
-                }
-            });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let widths: Vec<_> = (0..table.columns.len())
+        .map(|column| column_width(&rows, column))
+        .collect();
+    let is_numeric = numeric_columns(&rows);
+    let underline = widths.iter().map(|width| "─".repeat(*width)).collect();
+    rows.insert(1, underline);
+    let lines: Vec<_> = rows
+        .iter()
+        .map(|row| aligned_row(row, &widths, &is_numeric))
+        .collect();
+    lines.join("\n")
+}
+
+fn column_width(rows: &[Vec<String>], column: usize) -> usize {
+    let widest = rows.iter().map(|row| row[column].width()).max();
+    widest.unwrap_or(0).min(MAX_PADDING)
+}
+
+fn aligned_row(row: &[String], widths: &[usize], is_numeric: &[bool]) -> String {
+    let mut cells = Vec::with_capacity(row.len());
+    for (column, cell) in row.iter().enumerate() {
+        let padding = " ".repeat(widths[column].saturating_sub(cell.width()));
+        if is_numeric[column] {
+            cells.push(padding + cell);
+        } else {
+            cells.push(format!("{cell}{padding}"));
+        }
+    }
+    cells.join("  ").trim_end().to_owned()
 }
 
 /// In columns if they fit a chat window, or else each row as a record.
@@ -52,33 +55,34 @@ pub fn narrow(table: &Table) -> String {
         return columns;
     }
     let rows = texts(table);
-    let record = |row: &Vec<String>| {
-        rows[0]
-            .iter()
-            .zip(row)
+    let mut records = Vec::new();
+    for row in &rows[1..] {
+        let fields = rows[0].iter().zip(row);
+        let record: String = fields
             .map(|(name, cell)| format!("{name}: {cell}\n"))
-            .collect::<String>()
-    };
-    rows[1..].iter().map(record).collect::<Vec<_>>().join("\n")
+            .collect();
+        records.push(record);
+    }
+    records.join("\n")
 }
 
 /// The header and then each row, all of one length, with each cell on one line.
 pub fn texts(table: &Table) -> Vec<Vec<String>> {
-    let header = table.columns.iter().map(|name| one_line(name)).collect();
-    let row = |row: &Vec<tabular::Cell>| {
-        let cell = |column| {
-            row.get(column)
-                .map_or_else(String::new, |cell: &tabular::Cell| {
-                    one_line(&cell.to_string())
-                })
-        };
-        (0..table.columns.len()).map(cell).collect()
-    };
-    std::iter::once(header)
-        .chain(table.rows.iter().map(row))
-        .collect()
+    let width = table.columns.len();
+    let mut texts = Vec::with_capacity(table.rows.len() + 1);
+    texts.push(table.columns.iter().map(|name| one_line(name)).collect());
+    for row in &table.rows {
+        let mut cells = Vec::with_capacity(width);
+        for cell in row.iter().take(width) {
+            cells.push(one_line(&cell.to_string()));
+        }
+        cells.resize(width, String::new());
+        texts.push(cells);
+    }
+    texts
 }
 
+/// For each column of [`texts`], whether it holds a figure and nothing else.
 pub fn numeric_columns(texts: &[Vec<String>]) -> Vec<bool> {
     let is_figure = |cell: &str| {
         cell.chars()

@@ -3,12 +3,15 @@
 use harness::exchange::Exchange;
 use harness::wording::Wording;
 
-use super::markdown::{self, Block, Line, Marker, Span};
+use super::markdown::{self, Block, Line, Marker};
 use super::{Attachment, aligned, evidence, safe};
 
 /// Starts each of the host's lines, and appears in no one else's.
 const HOST_MARK: char = '▌';
 const MAX_ROWS: usize = 100;
+// ANSI's codes for the two styles.
+const BOLD: &str = "1";
+const DIM: &str = "2";
 
 /// The text to print, and the files to save beside it.
 pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String, Vec<Attachment>) {
@@ -20,7 +23,7 @@ pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String
         text.push_str(if number == 0 { "\n\n" } else { "\n" });
         text.push_str(&paint(
             &format!("{HOST_MARK} {}", safe::one_line(note)),
-            "2",
+            DIM,
             colour,
         ));
     }
@@ -28,43 +31,40 @@ pub fn terminal(exchange: &Exchange, wording: &Wording, colour: bool) -> (String
 }
 
 pub(super) fn plain(blocks: &[Block], colour: bool) -> String {
-    let block = |block: &Block| match block {
-        Block::Prose(lines) => lines
-            .iter()
-            .map(|each| line(each, colour))
-            .collect::<Vec<_>>()
-            .join("\n"),
-        Block::Code { text, .. } => text.trim_end().to_owned(),
-        Block::Table(table) => aligned(table),
-    };
-    blocks
-        .iter()
-        .map(block)
-        .filter(|text| !text.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let mut texts = Vec::new();
+    for block in blocks {
+        let text = match block {
+            Block::Prose(lines) => {
+                let lines: Vec<_> = lines.iter().map(|line| plain_line(line, colour)).collect();
+                lines.join("\n")
+            }
+            Block::Code { text, .. } => text.trim_end().to_owned(),
+            Block::Table(table) => aligned(table),
+        };
+        if !text.is_empty() {
+            texts.push(text);
+        }
+    }
+    texts.join("\n\n")
 }
 
-fn line(line: &Line, colour: bool) -> String {
+fn plain_line(line: &Line, colour: bool) -> String {
     let marker = match &line.marker {
         None => String::new(),
         Some(Marker::Bullet) => "- ".into(),
         Some(Marker::Number(number)) => format!("{number}. "),
     };
-    let span = |span: &Span| {
-        let text = if span.style.struck {
-            format!("~~{}~~", span.spelled_out())
-        } else {
-            span.spelled_out()
-        };
-        paint(&text, "1", colour && span.style.bold)
-    };
-    let spans: String = line.spans.iter().map(span).collect();
-    format!(
-        "{}{}{marker}{spans}",
-        if line.quoted { "> " } else { "" },
-        "  ".repeat(line.indent)
-    )
+    let quote = if line.quoted { "> " } else { "" };
+    let indent = "  ".repeat(line.indent);
+    let mut plain = format!("{quote}{indent}{marker}");
+    for span in &line.spans {
+        let mut text = span.spelled_out();
+        if span.style.struck {
+            text = format!("~~{text}~~");
+        }
+        plain += &paint(&text, BOLD, colour && span.style.bold);
+    }
+    plain
 }
 
 fn paint(text: &str, code: &str, colour: bool) -> String {

@@ -244,15 +244,14 @@ fn markdown() -> impl Strategy<Value = String> {
     let times = prop_oneof![30 => Just(1), 1 => 2..900usize];
     let piece = (prop::sample::select(fragments), times, any::<bool>());
     prop::collection::vec(piece, 0..60).prop_map(|pieces| {
-        let piece = |(n, (text, times, word)): (usize, (&str, usize, bool))| {
-            text.repeat(times)
-                + &if word {
-                    format!(" w{n}é ")
-                } else {
-                    String::new()
-                }
-        };
-        pieces.into_iter().enumerate().map(piece).collect()
+        let mut source = String::new();
+        for (n, (text, times, has_word)) in pieces.into_iter().enumerate() {
+            source += &text.repeat(times);
+            if has_word {
+                source += &format!(" w{n}é ");
+            }
+        }
+        source
     })
 }
 

@@ -12,7 +12,10 @@ pub const MUTED: RGBColor = RGBColor(97, 96, 97);
 pub const GRID: RGBColor = RGBColor(226, 226, 226);
 
 const FONT: &str = "DejaVu Sans";
+/// How many times larger the bitmap is drawn. [`halved`] undoes it.
 const SCALE: i32 = 2;
+const BYTES_PER_PIXEL: usize = 3;
+const DOT_RADIUS: i32 = 5;
 const LONGEST_TEXT: usize = 150;
 
 static FONT_LOADED: LazyLock<bool> = LazyLock::new(|| {
@@ -20,8 +23,10 @@ static FONT_LOADED: LazyLock<bool> = LazyLock::new(|| {
         .is_ok()
 });
 
+/// A bitmap to draw on. Its coordinates are those of the finished picture.
 pub struct Canvas<'a>(DrawingArea<BitMapBackend<'a>, Shift>);
 
+/// Which part of a text lies at the point that it is drawn at.
 #[derive(Clone, Copy)]
 pub enum Align {
     Left,
@@ -33,24 +38,13 @@ type Point = (i32, i32);
 
 pub fn png(width: i32, height: i32, draw: impl FnOnce(&Canvas) -> Result<()>) -> Result<Vec<u8>> {
     ensure!(*FONT_LOADED, "the embedded font is damaged");
-    let (row, rows) = (3 * (width * SCALE) as usize, (height * SCALE) as usize);
-    let mut large = vec![255; row * rows];
-    draw(&Canvas(
-        BitMapBackend::with_buffer(&mut large, ((width * SCALE) as u32, rows as u32))
-            .into_drawing_area(),
-    ))?;
-    let mut pixels = Vec::with_capacity(large.len() / 4);
-    for pair in large.chunks_exact(2 * row) {
-        for (upper, lower) in pair[..row].chunks_exact(6).zip(pair[row..].chunks_exact(6)) {
-            let sum = |at: usize| {
-                u16::from(upper[at])
-                    + u16::from(upper[at + 3])
-                    + u16::from(lower[at])
-                    + u16::from(lower[at + 3])
-            };
-            pixels.extend_from_slice(&[(sum(0) / 4) as u8, (sum(1) / 4) as u8, (sum(2) / 4) as u8]);
-        }
-    }
+    let large_width = (width * SCALE) as u32;
+    let large_height = (height * SCALE) as u32;
+    let row_bytes = BYTES_PER_PIXEL * large_width as usize;
+    let mut large = vec![u8::MAX; row_bytes * large_height as usize];
+    let backend = BitMapBackend::with_buffer(&mut large, (large_width, large_height));
+    draw(&Canvas(backend.into_drawing_area()))?;
+    let pixels = halved(&large, row_bytes);
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
     encoder.set_color(png::ColorType::Rgb);
@@ -59,6 +53,23 @@ pub fn png(width: i32, height: i32, draw: impl FnOnce(&Canvas) -> Result<()>) ->
     writer.write_image_data(&pixels)?;
     writer.finish()?;
     Ok(file)
+}
+
+/// The picture at half its width and height. Each pixel is the mean of a square of four.
+fn halved(large: &[u8], row_bytes: usize) -> Vec<u8> {
+    let mut pixels = Vec::with_capacity(large.len() / 4);
+    for two_rows in large.chunks_exact(2 * row_bytes) {
+        let upper_pairs = two_rows[..row_bytes].chunks_exact(2 * BYTES_PER_PIXEL);
+        let lower_pairs = two_rows[row_bytes..].chunks_exact(2 * BYTES_PER_PIXEL);
+        for (upper, lower) in upper_pairs.zip(lower_pairs) {
+            let sum = |pair: &[u8], channel: usize| {
+                u16::from(pair[channel]) + u16::from(pair[channel + BYTES_PER_PIXEL])
+            };
+            let mean = |channel| ((sum(upper, channel) + sum(lower, channel)) / 4) as u8;
+            pixels.extend_from_slice(&[mean(0), mean(1), mean(2)]);
+        }
+    }
+    pixels
 }
 
 impl Canvas<'_> {
@@ -79,10 +90,10 @@ impl Canvas<'_> {
             .into_font()
             .color(&colour)
             .pos(Pos::new(side, VPos::Center));
-        // Plotters centres the whole line, descenders and all.
-        Ok(self
-            .0
-            .draw_text(text, &style, scaled((at.0, at.1 + size / 7)))?)
+        // Plotters centres the whole line with its descenders, which leaves the letters a little high.
+        let (x, y) = at;
+        let lowered = (x, y + size / 7);
+        Ok(self.0.draw_text(text, &style, scaled(lowered))?)
     }
 
     pub fn width(&self, text: &str, size: i32) -> i32 {
@@ -96,21 +107,19 @@ impl Canvas<'_> {
     pub fn fit(&self, text: &str, size: i32, room: i32) -> String {
         let letters: Vec<_> = text
             .chars()
-            .map(|sign| if sign.is_control() { ' ' } else { sign })
+            .map(|c| if c.is_control() { ' ' } else { c })
             .take(LONGEST_TEXT)
             .collect();
-        let first = |count: usize| {
-            letters[..count]
-                .iter()
-                .chain((count < letters.len()).then_some(&'…'))
-                .collect::<String>()
+        let cut_to = |count: usize| {
+            let mut text: String = letters[..count].iter().collect();
+            if count < letters.len() {
+                text.push('…');
+            }
+            text
         };
         let counts: Vec<_> = (0..=letters.len()).collect();
-        first(
-            counts
-                .partition_point(|count| self.width(&first(*count), size) <= room)
-                .saturating_sub(1),
-        )
+        let too_many = counts.partition_point(|count| self.width(&cut_to(*count), size) <= room);
+        cut_to(too_many.saturating_sub(1))
     }
 
     pub fn rectangle(&self, from: Point, to: Point, colour: RGBColor) -> Result<()> {
@@ -130,9 +139,11 @@ impl Canvas<'_> {
     }
 
     pub fn dot(&self, at: Point, colour: RGBColor) -> Result<()> {
-        Ok(self
-            .0
-            .draw(&Circle::new(scaled(at), 5 * SCALE, colour.filled()))?)
+        Ok(self.0.draw(&Circle::new(
+            scaled(at),
+            DOT_RADIUS * SCALE,
+            colour.filled(),
+        ))?)
     }
 }
 
