@@ -105,7 +105,7 @@ impl App {
     async fn record_digest(&self, setting: &str, event: &str, content: &[u8]) -> Result<()> {
         let store = self.bot.store();
         let digest = hex::encode(Sha256::digest(content));
-        // Reading first spares a write at most starts.
+        // The digest seldom changes, so reading it first usually saves a write.
         let is_known = store.settings().get(setting).await?.as_ref() == Some(&digest);
         if !is_known && store.settings().set(setting, &digest).await? {
             store
@@ -131,12 +131,10 @@ async fn record_server_events(
             1.. = events.recv_many(&mut waiting, EVENTS_AT_ONCE) => {}
             () = closing.cancelled() => return,
         }
-        join_all(
-            waiting
-                .drain(..)
-                .map(|event| record_server_event(&bot, event, &closing)),
-        )
-        .await;
+        let recordings = waiting
+            .drain(..)
+            .map(|event| record_server_event(&bot, event, &closing));
+        join_all(recordings).await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells the errors that exit with 2 from the rest.
+//! Marks the errors that make the process exit with 2.
 
 /// An error that is the caller's to fix: bad usage or config.
 #[derive(Debug, thiserror::Error)]

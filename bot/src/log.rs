@@ -11,6 +11,7 @@ use tracing_subscriber::prelude::*;
 static SCRUBBER: RwLock<Option<Scrubber>> = RwLock::new(None);
 const OUR_CRATES: [&str; 4] = ["onlooker", "harness", "mcp_client", "mcp_server"];
 
+/// How each line of the log is written.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
     #[default]
@@ -24,7 +25,7 @@ pub fn start(format: LogFormat, default: Level) {
         .ok()
         .and_then(|name| name.parse().ok())
         .unwrap_or(default);
-    // Libraries log payloads and tokens below `warn`, and repeat above it what the bot reports itself.
+    // Libraries are heard only when debugging. Below `warn` they log payloads and tokens, and above it they repeat what the bot reports.
     let libraries = if level >= Level::DEBUG {
         Some(Level::WARN)
     } else {
@@ -33,14 +34,9 @@ pub fn start(format: LogFormat, default: Level) {
     let targets = Targets::new()
         .with_default(libraries)
         .with_targets(OUR_CRATES.map(|name| (name, level)));
-    let our_spans = filter_fn(|site| {
-        site.is_event()
-            || OUR_CRATES
-                .iter()
-                .any(|name| site.target().starts_with(name))
-    });
+    let our_spans = filter_fn(|site| site.is_event() || is_ours(site.target()));
     let lines = tracing_subscriber::fmt::layer()
-        .with_writer(|| Scrubbed)
+        .with_writer(|| ScrubbedStderr)
         .with_ansi(false)
         .with_target(false);
     let lines = match format {
@@ -58,6 +54,11 @@ pub fn start(format: LogFormat, default: Level) {
         .init();
 }
 
+fn is_ours(target: &str) -> bool {
+    OUR_CRATES.iter().any(|name| target.starts_with(name))
+}
+
+/// Keeps these secrets out of the log from here on, in place of any that were given before.
 pub fn hide(secrets: &[String]) {
     *SCRUBBER.write() = Scrubber::new(secrets, &Redact::default()).ok();
 }
@@ -71,9 +72,9 @@ pub fn scrubbed(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}")
 }
 
-struct Scrubbed;
+struct ScrubbedStderr;
 
-impl Write for Scrubbed {
+impl Write for ScrubbedStderr {
     /// tracing writes each line in one call. A log on a full disk must not stop the bot.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let _ = io::stderr().write_all(scrubbed(&String::from_utf8_lossy(line)).as_bytes());

@@ -52,7 +52,7 @@ impl ScheduleRunner {
 
     pub async fn run(self) -> Result<()> {
         loop {
-            let Err(error) = self.keep().await;
+            let Err(error) = self.run_until_error().await;
             tracing::error!(
                 "the schedule for {} will be tried again: {error:#}",
                 self.schedule.channel
@@ -61,7 +61,7 @@ impl ScheduleRunner {
         }
     }
 
-    async fn keep(&self) -> Result<Infallible> {
+    async fn run_until_error(&self) -> Result<Infallible> {
         let settings = self.bot.store().settings();
         let timezone = self.bot.policy().timezone.clone();
         let name = self.schedule.name();
@@ -71,23 +71,22 @@ impl ScheduleRunner {
             .and_then(|text| text.parse().ok());
         loop {
             let now = Timestamp::now();
-            let reached = match last_run.filter(|last| last.duration_since(now) < MAX_AHEAD) {
-                // A new schedule starts from now, with nothing to catch up on.
-                None => Some(now),
-                Some(last) => {
+            let reached = match last_run {
+                Some(last) if last.duration_since(now) < MAX_AHEAD => {
                     let due = self.schedule.due(last, now, &timezone);
                     if let Some(due) = due {
                         // The store takes one question from each origin, whichever replica or restart asks it.
-                        self.adapter
-                            .ask_in_channel(self.question(format!("{name}:{due}")))
-                            .await?;
+                        let question = self.question(format!("{name}:{due}"));
+                        self.adapter.ask_in_channel(question).await?;
                     }
                     due
                 }
+                // A new schedule starts from now, with nothing to catch up on.
+                _ => Some(now),
             };
             if let Some(time) = reached {
                 settings.set(&name, &time.to_string()).await?;
-                last_run = reached;
+                last_run = Some(time);
             }
             tokio::time::sleep(TICK).await;
         }

@@ -57,7 +57,7 @@ impl Pass {
         Ok(read.fetch_optional(store.readers()).await?)
     }
 
-    /// Returns the holder to one caller only. A guess costs no write.
+    /// Uses the pass up, and returns its holder to one caller only. It reads first, so that a wrong key costs no write.
     pub async fn spend(self, store: &Store) -> Result<Option<String>> {
         let Some(holder) = self.holder(store).await? else {
             return Ok(None);

@@ -18,11 +18,13 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::audit::export;
 use crate::render::{self, Attachment};
 
+/// One conversation with whoever runs the process.
 pub struct Terminal {
     harness: Arc<Harness>,
     json: bool,
     conversation: String,
     asked: usize,
+    /// Renews the leases on this process's questions for as long as the conversation lasts.
     _leases: AbortOnDropHandle<Result<()>>,
 }
 
@@ -43,7 +45,8 @@ impl Terminal {
 
     /// Reads questions until the input ends. Returns whether every one was answered.
     pub async fn converse(&mut self) -> Result<bool> {
-        let (mut editor, mut all_answered) = (DefaultEditor::new()?, true);
+        let mut editor = DefaultEditor::new()?;
+        let mut all_answered = true;
         let prompt = if stdin().is_terminal() { "> " } else { "" };
         if !prompt.is_empty() {
             eprintln!("Ask a question. Ctrl-C stops one; Ctrl-D leaves.");
@@ -56,7 +59,9 @@ impl Terminal {
                 Ok(line) if line.trim().is_empty() => {}
                 Ok(line) => {
                     editor.add_history_entry(&line)?;
-                    all_answered &= self.ask(&line).await?;
+                    if !self.ask(&line).await? {
+                        all_answered = false;
+                    }
                 }
                 Err(ReadlineError::Eof | ReadlineError::Interrupted) => return Ok(all_answered),
                 Err(error) => return Err(error).context("cannot read the question"),
@@ -79,7 +84,7 @@ impl Terminal {
     }
 
     /// Asks in a conversation of its own, recorded under `channel`, and prints no answer.
-    pub async fn rehearse(
+    pub async fn ask_silently(
         &mut self,
         channel: &str,
         text: &str,
@@ -90,7 +95,8 @@ impl Terminal {
             ..self.question(text)
         };
         question.conversation.clone_from(&question.origin);
-        (question.asker.channel, question.options.opens) = (channel.into(), true);
+        question.asker.channel = channel.into();
+        question.options.opens = true;
         let mut ticket = self
             .harness
             .ask(question)
@@ -130,7 +136,7 @@ impl Terminal {
 
     /// Shows each lookup as it starts.
     async fn follow(&self, ticket: &mut Ticket) -> Result<Arc<Exchange>> {
-        let mut named = 0;
+        let mut shown_steps = 0;
         loop {
             let progress = ticket.progress.borrow_and_update().clone();
             let steps = match &progress {
@@ -142,12 +148,12 @@ impl Terminal {
             };
             for step in steps
                 .iter()
-                .skip(named)
+                .skip(shown_steps)
                 .filter(|step| step.status != LookupStatus::Refused)
             {
                 writeln!(stderr(), "… {}", render::inert(&step.tool.to_string()))?;
             }
-            named = steps.len();
+            shown_steps = steps.len();
             if let Progress::Ended(exchange) = progress {
                 return Ok(exchange);
             }

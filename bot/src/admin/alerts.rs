@@ -1,4 +1,4 @@
-//! Tells the log and the admin channel when something changes: once, and with no content.
+//! Tells the log and the admin channel when something changes. Each change is told once, and no alert quotes an exchange.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use harness::platform::PlatformId;
 use harness::store::Database;
 use harness::store::allowances::Spending;
 use jiff::Timestamp;
+use mcp_client::Catalog;
 use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
@@ -18,18 +19,28 @@ use crate::config::AdminConfig;
 use crate::state::BotState;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// A token budget is reported once this much of it is spent.
 const NEARLY_PERCENT: i64 = 80;
-const MOST_NAMED: usize = 20;
+const MAX_TOOLS_NAMED: usize = 20;
 const REMEMBERED_RATINGS: usize = 256;
+const MIB: u64 = 1 << 20;
+/// A disk is low when its free space is under both of these.
+const LOW_DISK_PERCENT: u64 = 5;
+const LOW_DISK_BYTES: u64 = 2048 * MIB;
+/// The state of a topic that has nothing wrong with it.
+const ALL_WELL: &str = "";
 
+/// Watches the servers, the token budgets, the audit's disk and the ratings.
 pub struct Alerts {
     bot: Arc<BotState>,
+    /// The admin channel's id, with the adapter that posts to it.
     channel: Option<(Arc<dyn Adapter>, String)>,
-    /// How long a server is down before it is news.
-    patience: Duration,
-    /// Each topic's state, as this process last saw it. Empty when all is well.
+    /// How long a server is down before that is reported.
+    alert_after: Duration,
+    /// Each topic's state, as this process last saw it.
     states: HashMap<String, String>,
-    rated: VecDeque<String>,
+    /// The exchanges whose unhelpful rating was reported, newest first.
+    reported_ratings: VecDeque<String>,
 }
 
 impl Alerts {
@@ -38,29 +49,20 @@ impl Alerts {
         bot: Arc<BotState>,
         adapters: &[Arc<dyn Adapter>],
     ) -> Result<Self> {
-        let reach = |channel: &PlatformId| {
-            let adapter = adapter::for_platform(adapters, channel.platform)
-                .map(|adapter| (adapter.clone(), channel.id.clone()));
-            adapter.with_context(|| {
-                format!(
-                    "[admin] channel {:?} is not a channel id of a configured platform",
-                    channel.id
-                )
-            })
-        };
-        let channel = admin
-            .and_then(|admin| admin.channel.as_ref())
-            .map(reach)
-            .transpose()?;
-        let patience = admin.map_or(AdminConfig::default().alert_after, |admin| {
-            admin.alert_after
-        });
+        let admin = admin.cloned().unwrap_or_default();
+        let mut channel = None;
+        if let Some(PlatformId { platform, id }) = admin.channel {
+            let adapter = adapter::for_platform(adapters, platform).with_context(|| {
+                format!("[admin] channel {id:?} is not a channel id of a configured platform")
+            })?;
+            channel = Some((adapter.clone(), id));
+        }
         Ok(Self {
             bot,
             channel,
-            patience,
+            alert_after: admin.alert_after,
             states: HashMap::new(),
-            rated: VecDeque::new(),
+            reported_ratings: VecDeque::new(),
         })
     }
 
@@ -72,7 +74,7 @@ impl Alerts {
                 _ = ticks.tick() => self.check().await,
                 event = events.recv() => {
                     if let Ok(Event::Rated { id, helpful: false }) = event {
-                        self.unhelpful(id);
+                        self.report_unhelpful(id);
                     }
                 }
             }
@@ -82,7 +84,9 @@ impl Alerts {
     async fn check(&mut self) {
         self.check_servers().await;
         self.check_disk().await;
-        if let Err(error) = async { self.check_budgets().await.and(self.post_head().await) }.await {
+        let budgets = self.check_budgets().await;
+        let head = self.post_head().await;
+        if let Err(error) = budgets.and(head) {
             tracing::debug!("alerts cannot read the audit: {error:#}");
         }
     }
@@ -90,44 +94,46 @@ impl Alerts {
     async fn check_servers(&mut self) {
         let catalog = self.bot.harness().catalog();
         for server in &catalog.servers {
-            let (name, topic) = (&server.name, format!("server:{}", server.name));
-            let lasted = Timestamp::now().duration_since(server.since).unsigned_abs();
+            let name = &server.name;
+            let topic = format!("server:{name}");
             if let Some(cause) = &server.down {
-                if lasted >= self.patience {
-                    self.note(
-                        topic,
-                        "down",
-                        format!("The server **{name}** is down: {cause}."),
-                    )
-                    .await;
+                let down_for = Timestamp::now().duration_since(server.since).unsigned_abs();
+                if down_for >= self.alert_after {
+                    let news = format!("The server **{name}** is down: {cause}.");
+                    self.tell_if_changed(topic, "down", news).await;
                 }
-                continue;
+            } else {
+                let news = format!("The server **{name}** is back.");
+                self.tell_if_changed(topic, ALL_WELL, news).await;
+                self.check_held_tools(name, &catalog).await;
             }
-            self.note(topic, "", format!("The server **{name}** is back."))
-                .await;
-            let held = catalog
-                .tools
-                .iter()
-                .filter(|tool| tool.server == *name && tool.is_held());
-            let held: Vec<_> = held
-                .map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state))
-                .collect();
-            let news = match held.len() {
-                0 => format!("No tool of **{name}** is held any more."),
-                count => format!(
-                    "Held on **{name}** until you run `onlooker tools approve`: {}{}",
-                    held[..count.min(MOST_NAMED)].join(", "),
-                    if count > MOST_NAMED { ", …" } else { "" }
-                ),
-            };
-            self.note(format!("held:{name}"), &held.concat(), news)
-                .await;
         }
+    }
+
+    async fn check_held_tools(&mut self, server: &str, catalog: &Catalog) {
+        let held: Vec<_> = catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.server == server && tool.is_held())
+            .map(|tool| format!("`{}` ({})", tool.name.replace('`', "'"), tool.state))
+            .collect();
+        let news = if held.is_empty() {
+            format!("No tool of **{server}** is held any more.")
+        } else {
+            let mut names = held[..held.len().min(MAX_TOOLS_NAMED)].join(", ");
+            if held.len() > MAX_TOOLS_NAMED {
+                names.push_str(", …");
+            }
+            format!("Held on **{server}** until you run `onlooker tools approve`: {names}")
+        };
+        self.tell_if_changed(format!("held:{server}"), &held.concat(), news)
+            .await;
     }
 
     async fn check_budgets(&mut self) -> Result<()> {
         let policy = self.bot.policy();
-        let (today, limits) = (policy.today(), &policy.limits);
+        let today = policy.today();
+        let limits = &policy.limits;
         let nearly = |budget: i64| budget.saturating_mul(NEARLY_PERCENT) / 100;
         let Spending {
             by_everyone,
@@ -142,13 +148,13 @@ impl Alerts {
             let news = format!(
                 "Over {NEARLY_PERCENT}% of today's token budget, `daily_tokens`, is spent."
             );
-            self.note("budget".into(), &today, news).await;
+            self.tell_if_changed("budget".into(), &today, news).await;
         }
         if askers > 0 {
             let news = format!(
                 "Askers past {NEARLY_PERCENT}% of their token budget today: {askers}. `/onlooker stats --since today` lists the busiest."
             );
-            self.note("asker_budgets".into(), &format!("{today} {askers}"), news)
+            self.tell_if_changed("asker_budgets".into(), &format!("{today} {askers}"), news)
                 .await;
         }
         Ok(())
@@ -161,21 +167,19 @@ impl Alerts {
         let Ok(disk) = rustix::fs::statvfs(path) else {
             return;
         };
-        let (free, size) = (
-            disk.f_bavail.saturating_mul(disk.f_frsize),
-            disk.f_blocks.saturating_mul(disk.f_frsize),
-        );
-        let low = (size / 20).min(2 << 30);
-        // The gap between the two marks keeps a disk that hovers from being news twice.
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let size = disk.f_blocks.saturating_mul(disk.f_frsize);
+        let low = (size.saturating_mul(LOW_DISK_PERCENT) / 100).min(LOW_DISK_BYTES);
+        // Recovery takes twice the space, so that a disk near the threshold is not reported over and over.
         if free < low {
             let news = format!(
                 "The audit's disk has {} MiB left. Once it is full, questions are refused.",
-                free >> 20
+                free / MIB
             );
-            self.note("disk".into(), "low", news).await;
+            self.tell_if_changed("disk".into(), "low", news).await;
         } else if free > 2 * low {
-            self.note("disk".into(), "", "The audit's disk has room again.".into())
-                .await;
+            let news = "The audit's disk has room again.".into();
+            self.tell_if_changed("disk".into(), ALL_WELL, news).await;
         }
     }
 
@@ -186,42 +190,44 @@ impl Alerts {
             let news = format!(
                 "The audit's head on {today}, for `onlooker audit verify --head`: `{head}`"
             );
-            self.note("head".into(), &today, news).await;
+            self.tell_if_changed("head".into(), &today, news).await;
         }
         Ok(())
     }
 
-    /// A press and the reason that follows it are two ratings.
-    fn unhelpful(&mut self, id: String) {
-        if !self.rated.contains(&id) {
+    /// Reports each exchange once, though the press and the reason that follows it arrive as two ratings.
+    fn report_unhelpful(&mut self, id: String) {
+        if !self.reported_ratings.contains(&id) {
             self.tell(format!(
                 "An answer was rated unhelpful: `/onlooker audit show {id}`"
             ));
-            self.rated.push_front(id);
-            self.rated.truncate(REMEMBERED_RATINGS);
+            self.reported_ratings.push_front(id);
+            self.reported_ratings.truncate(REMEMBERED_RATINGS);
         }
     }
 
-    /// The store remembers what was told, so that a restart or another replica does not tell it again.
-    async fn note(&mut self, topic: String, state: &str, news: String) {
-        let name = format!("alert:{topic}");
-        if self
-            .states
-            .insert(topic, state.into())
-            .is_some_and(|before| before == state)
-        {
+    /// Tells the news if the topic was in another state before.
+    async fn tell_if_changed(&mut self, topic: String, state: &str, news: String) {
+        let setting = format!("alert:{topic}");
+        let before = self.states.insert(topic, state.into());
+        if before.as_deref() == Some(state) {
             return;
         }
-        let store = self.bot.store();
-        let is_news = async {
-            anyhow::Ok(
-                store.settings().get(&name).await?.unwrap_or_default() != state
-                    && store.settings().set(&name, state).await?,
-            )
-        };
-        if is_news.await.unwrap_or(!state.is_empty()) {
+        // If the store cannot say what was told, only bad news is told.
+        let stored = self.store_state(&setting, state).await;
+        if stored.unwrap_or(state != ALL_WELL) {
             self.tell(news);
         }
+    }
+
+    /// Returns whether this changed the stored state. It is stored so that a restart or another replica does not
+    /// repeat an alert.
+    async fn store_state(&self, setting: &str, state: &str) -> Result<bool> {
+        let settings = self.bot.store().settings();
+        if settings.get(setting).await?.unwrap_or_default() == state {
+            return Ok(false);
+        }
+        settings.set(setting, state).await
     }
 
     fn tell(&self, news: String) {

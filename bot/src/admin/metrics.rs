@@ -20,6 +20,7 @@ pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; cha
 
 type Labels = Vec<(&'static str, String)>;
 
+/// Every metric that `/metrics` serves.
 pub struct Metrics {
     registry: Registry,
     questions: Family<Labels, Counter>,
@@ -38,69 +39,53 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-            registry.register(name, help, metric.clone());
-            metric
-        }
-        let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.025, 2.0, 14));
         let mut registry = Registry::with_prefix("onlooker");
         let to = &mut registry;
         Self {
-            questions: add(to, "questions", "Questions that ended", Family::default()),
+            questions: add(to, "questions", "Questions that ended"),
             lookups: add(
                 to,
                 "lookups",
                 "Lookups: ok, empty, error, timeout, refused or unfinished",
-                Family::default(),
             ),
-            notices: add(to, "notices", "Notices shown", Family::default()),
-            tokens: add(to, "tokens", "The model's tokens", Family::default()),
-            ratings: add(to, "ratings", "Ratings given", Family::default()),
-            answer_seconds: add(
+            notices: add(to, "notices", "Notices shown"),
+            tokens: add(to, "tokens", "The model's tokens"),
+            ratings: add(to, "ratings", "Ratings given"),
+            answer_seconds: add_given(
                 to,
                 "answer_seconds",
                 "From a question to its answer",
-                seconds(),
+                seconds_histogram(),
             ),
-            lookup_seconds: add(
+            lookup_seconds: add_given(
                 to,
                 "lookup_seconds",
                 "A lookup's time",
-                Family::new_with_constructor(seconds),
+                Family::new_with_constructor(seconds_histogram),
             ),
-            open_questions: add(
-                to,
-                "open_questions",
-                "Questions that await their reply",
-                Gauge::default(),
-            ),
-            tasks: add(
-                to,
-                "tasks",
-                "Tasks that are alive in the async runtime",
-                Gauge::default(),
-            ),
-            server_up: add(
-                to,
-                "server_up",
-                "Whether an MCP server is up",
-                Family::default(),
-            ),
-            held_tools: add(
-                to,
-                "held_tools",
-                "Tools that await review",
-                Family::default(),
-            ),
-            platform_ready: add(
-                to,
-                "platform_ready",
-                "Whether questions can arrive",
-                Family::default(),
-            ),
+            open_questions: add(to, "open_questions", "Questions that await their reply"),
+            tasks: add(to, "tasks", "Tasks that are alive in the async runtime"),
+            server_up: add(to, "server_up", "Whether an MCP server is up"),
+            held_tools: add(to, "held_tools", "Tools that await review"),
+            platform_ready: add(to, "platform_ready", "Whether questions can arrive"),
             registry,
         }
     }
+}
+
+/// Registers a new metric, and returns a handle on it.
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    add_given(registry, name, help, M::default())
+}
+
+fn add_given<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+/// Its buckets double from 25 ms to about 200 s.
+fn seconds_histogram() -> Histogram {
+    Histogram::new(exponential_buckets(0.025, 2.0, 14))
 }
 
 impl Metrics {
@@ -122,12 +107,8 @@ impl Metrics {
     pub fn encode(&self, bot: &BotState, adapters: &[Arc<dyn Adapter>]) -> anyhow::Result<String> {
         self.open_questions
             .set(bot.harness().open_questions().try_into()?);
-        self.tasks.set(
-            tokio::runtime::Handle::current()
-                .metrics()
-                .num_alive_tasks()
-                .try_into()?,
-        );
+        let runtime = tokio::runtime::Handle::current().metrics();
+        self.tasks.set(runtime.num_alive_tasks().try_into()?);
         let catalog = bot.harness().catalog();
         for server in &catalog.servers {
             let labels = vec![("server", server.name.clone())];
@@ -186,7 +167,7 @@ impl Metrics {
     fn count_lookup(&self, lookup: &Lookup) {
         // Only a server's tool is named, since another name may be the model's invention.
         let tool = lookup.tool.on_server();
-        // The encoder does not escape.
+        // The encoder does not escape a label's value.
         let name = tool
             .map(|tool| tool.name.replace(['"', '\\'], "_"))
             .unwrap_or_default();
@@ -195,7 +176,7 @@ impl Metrics {
             .get_or_create(&vec![
                 server.clone(),
                 ("tool", name),
-                ("result", result(lookup).into()),
+                ("result", result_label(lookup).into()),
             ])
             .inc();
         if tool.is_some() && lookup.status != LookupStatus::Refused {
@@ -206,19 +187,22 @@ impl Metrics {
     }
 }
 
-fn result(lookup: &Lookup) -> &str {
+fn result_label(lookup: &Lookup) -> &str {
     match lookup.status {
-        LookupStatus::Ok if lookup.rows == Some(0) => "empty",
-        // Of a server that is recorded as metadata only, nothing more is known.
-        LookupStatus::Ok if lookup.arguments.is_null() => "ok",
-        LookupStatus::Ok
-            if lookup.structured.is_none()
-                && ["", "[]", "{}", "null"].contains(&lookup.result.trim()) =>
-        {
-            "empty"
-        }
+        LookupStatus::Ok if found_nothing(lookup) => "empty",
         LookupStatus::Error if lookup.timed_out => "timeout",
         LookupStatus::Pending => "unfinished",
         _ => lookup.status.as_ref(),
     }
+}
+
+fn found_nothing(lookup: &Lookup) -> bool {
+    if lookup.rows == Some(0) {
+        return true;
+    }
+    // A server that is recorded as metadata only leaves no arguments, and no result to judge by.
+    if lookup.arguments.is_null() {
+        return false;
+    }
+    lookup.structured.is_none() && ["", "[]", "{}", "null"].contains(&lookup.result.trim())
 }

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::chat::adapter::Adapter;
 use crate::config::Config;
+use crate::error::usage;
 use crate::state::BotState;
 
 /// Starts all of it, before the first question is taken.
@@ -34,12 +35,9 @@ pub async fn start(
         );
         tasks.spawn(port.serve());
     }
-    let alerts = alerts::Alerts::new(config.admin.as_ref(), bot.clone(), adapters);
-    tasks.spawn(
-        alerts
-            .map_err(crate::error::usage)?
-            .watch(bot.harness().events()),
-    );
+    let alerts =
+        alerts::Alerts::new(config.admin.as_ref(), bot.clone(), adapters).map_err(usage)?;
+    tasks.spawn(alerts.watch(bot.harness().events()));
     tasks.spawn(upkeep::index(bot.clone()));
     let retention = config.audit.retention();
     let shortest = retention
@@ -47,15 +45,13 @@ pub async fn start(
         .into_iter()
         .chain(retention.results)
         .min();
-    match (
-        RetentionClock::start(bot.store(), shortest.is_some()).await,
-        shortest,
-    ) {
-        (Ok(clock), Some(shortest)) => {
-            drop(tasks.spawn(upkeep::expire(bot.clone(), retention, shortest, clock)))
+    match RetentionClock::start(bot.store(), shortest.is_some()).await {
+        Ok(clock) => {
+            if let Some(shortest) = shortest {
+                tasks.spawn(upkeep::expire(bot.clone(), retention, shortest, clock));
+            }
         }
-        (Ok(_), None) => {}
-        (Err(error), _) => tracing::error!("retention is off until the next start: {error:#}"),
+        Err(error) => tracing::error!("retention is off until the next start: {error:#}"),
     }
     Ok(())
 }

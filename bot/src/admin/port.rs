@@ -23,8 +23,9 @@ use crate::config::AdminConfig;
 use crate::sign_in;
 use crate::state::BotState;
 
-const STORE_PATIENCE: Duration = Duration::from_secs(3);
+const STORE_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The listener for health checks, metrics and the console.
 pub struct AdminPort {
     pub address: SocketAddr,
     url: String,
@@ -56,13 +57,14 @@ impl AdminPort {
             )
         })?;
         let address = listener.local_addr()?;
+        // The configured port may be 0, so the console's address comes from the one that was bound.
+        let bound = AdminConfig {
+            listen: address,
+            ..config.clone()
+        };
         Ok(Self {
             address,
-            url: AdminConfig {
-                listen: address,
-                ..config.clone()
-            }
-            .console_url(),
+            url: bound.console_url(),
             listener,
             console: console::routes(config, bot.clone()),
             events: bot.harness().events(),
@@ -96,17 +98,17 @@ impl AdminPort {
 
 /// A server that is down leaves the bot ready: it can still say so to those who ask.
 async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
-    let away = health.adapters.iter().filter(|adapter| !adapter.is_ready());
-    let mut faults: String = away
-        .map(|adapter| format!("{} is not connected\n", adapter.platform()))
-        .collect();
+    let mut faults = String::new();
+    for adapter in &health.adapters {
+        if !adapter.is_ready() {
+            faults += &format!("{} is not connected\n", adapter.platform());
+        }
+    }
     if health.draining.is_cancelled() {
         faults.push_str("shutting down\n");
     }
-    if !matches!(
-        tokio::time::timeout(STORE_PATIENCE, health.bot.store().chain().head()).await,
-        Ok(Ok(_))
-    ) {
+    let head = tokio::time::timeout(STORE_TIMEOUT, health.bot.store().chain().head()).await;
+    if !matches!(head, Ok(Ok(_))) {
         faults.push_str("the audit database does not answer\n");
     }
     if faults.is_empty() {

@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use crate::state::BotState;
 
 const INDEX_INTERVAL: Duration = Duration::from_secs(10);
+const SHORTEST_SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 const LONGEST_SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Stays one interval behind the journal, by when most questions have ended and need indexing only once.
@@ -20,12 +21,17 @@ pub async fn index(bot: Arc<BotState>) -> Result<()> {
     loop {
         let goal = store.chain().head().await;
         sleep(INDEX_INTERVAL).await;
-        if let Err(error) = async { store.search().index_to(goal?.seq, Pace::Shared).await }.await {
+        let indexed = match goal {
+            Ok(goal) => store.search().index_to(goal.seq, Pace::Shared).await,
+            Err(error) => Err(error),
+        };
+        if let Err(error) = indexed {
             tracing::warn!("the search index is behind: {error:#}");
         }
     }
 }
 
+/// Removes content as it passes its retention. `shortest` is the shortest retention that is set.
 pub async fn expire(
     bot: Arc<BotState>,
     retention: Retention,
@@ -35,16 +41,14 @@ pub async fn expire(
     let store = bot.store();
     loop {
         let sweep = async {
-            store
-                .erasure()
-                .expire(retention, clock.read(store, Timestamp::now()).await?)
-                .await
+            let now = clock.read(store, Timestamp::now()).await?;
+            store.erasure().expire(retention, now).await
         };
         match sweep.await {
             Ok(0) => {}
             Ok(count) => tracing::info!("retention removed content from {count} exchanges"),
             Err(error) => tracing::error!("retention is behind: {error:#}"),
         }
-        sleep((shortest / 2).clamp(Duration::from_millis(500), LONGEST_SWEEP_INTERVAL)).await;
+        sleep((shortest / 2).clamp(SHORTEST_SWEEP_INTERVAL, LONGEST_SWEEP_INTERVAL)).await;
     }
 }

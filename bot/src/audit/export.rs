@@ -32,6 +32,7 @@ const COLUMNS: [&str; 21] = [
     "erased",
 ];
 
+/// How an export is written.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum ExportFormat {
     /// Each exchange whole, on one line
@@ -42,30 +43,19 @@ pub enum ExportFormat {
 }
 
 impl ExportFormat {
-    /// The mark makes Excel read the file as UTF-8.
+    /// What comes before the first exchange. The byte order mark makes Excel read the file as UTF-8.
     pub fn header(self) -> Vec<u8> {
-        if self == Self::Csv {
-            format!("\u{feff}{}\r\n", COLUMNS.join(",")).into()
-        } else {
-            Vec::new()
+        match self {
+            Self::Jsonl => Vec::new(),
+            Self::Csv => format!("\u{feff}{}\r\n", COLUMNS.join(",")).into(),
         }
     }
 
     pub fn encode(self, page: &[Found]) -> Result<Vec<u8>> {
-        let exchanges = page.iter().map(|found| &found.exchange);
-        if self == Self::Jsonl {
-            return Ok(exchanges
-                .map(|exchange| Ok(json(exchange)? + "\n"))
-                .collect::<Result<String>>()?
-                .into());
+        match self {
+            Self::Jsonl => json_lines(page),
+            Self::Csv => csv_rows(page),
         }
-        let mut writer = csv::WriterBuilder::new()
-            .terminator(csv::Terminator::CRLF)
-            .from_writer(Vec::new());
-        for exchange in exchanges {
-            writer.write_record(row(exchange).map(|cell| safe_text(&inert(&cell)).into_owned()))?;
-        }
-        Ok(writer.into_inner()?)
     }
 }
 
@@ -80,6 +70,26 @@ pub fn json(value: &impl Serialize) -> Result<String> {
         _ => format!("\\u{:04x}", u32::from(c)),
     };
     Ok(json.chars().map(escape).collect())
+}
+
+fn json_lines(page: &[Found]) -> Result<Vec<u8>> {
+    let mut lines = String::new();
+    for found in page {
+        lines += &json(&found.exchange)?;
+        lines.push('\n');
+    }
+    Ok(lines.into())
+}
+
+fn csv_rows(page: &[Found]) -> Result<Vec<u8>> {
+    let mut writer = csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(Vec::new());
+    for found in page {
+        let cells = row(&found.exchange).map(|cell| safe_text(&inert(&cell)).into_owned());
+        writer.write_record(cells)?;
+    }
+    Ok(writer.into_inner()?)
 }
 
 fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
@@ -99,12 +109,7 @@ fn row(exchange: &Exchange) -> [String; COLUMNS.len()] {
         exchange.answer.clone().unwrap_or_default(),
         exchange.reason.clone().unwrap_or_default(),
         lines(&exchange.lookups, |lookup| {
-            format!(
-                "{} {} {}",
-                lookup.tool.to_string(),
-                lookup.arguments,
-                lookup.status
-            )
+            format!("{} {} {}", lookup.tool, lookup.arguments, lookup.status)
         }),
         lines(&exchange.notices, |notice| {
             format!("{}: {}", notice.kind, notice.text)

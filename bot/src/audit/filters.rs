@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::audit::Period;
 
+/// Which exchanges to read, as typed and not yet checked.
 #[derive(Clone, Default, clap::Args, serde::Deserialize)]
 #[serde(default)]
 pub struct Filters {
@@ -54,12 +55,12 @@ impl Filters {
         };
         let filter = Filter {
             search: self.search.clone(),
-            user: self.user.as_deref().map(unmentioned),
-            channel: self.channel.as_deref().map(unmentioned),
-            platform: choice(&self.platform, "platform")?,
+            user: self.user.as_deref().map(strip_mention),
+            channel: self.channel.as_deref().map(strip_mention),
+            platform: parse_variant(&self.platform, "platform")?,
             tool: self.tool.clone(),
-            outcome: choice(&self.outcome, "outcome")?,
-            notice: choice(&self.notice, "notice")?,
+            outcome: parse_variant(&self.outcome, "outcome")?,
+            notice: parse_variant(&self.notice, "notice")?,
             helpful: match self.rating.as_deref() {
                 None => None,
                 Some("helpful") => Some(true),
@@ -69,33 +70,26 @@ impl Filters {
             since: period(&self.since)?.map(|period| period.start),
             before: period(&self.until)?.map(|period| period.end),
         };
-        ensure!(
-            filter
-                .since
-                .zip(filter.before)
-                .is_none_or(|(since, before)| since < before),
-            "`since` is later than `until`"
-        );
+        if let (Some(since), Some(before)) = (filter.since, filter.before) {
+            ensure!(since < before, "`since` is later than `until`");
+        }
         filter.check()?;
         Ok(filter)
     }
 
     /// A form sends its empty fields too.
     pub fn drop_blanks(&mut self) {
-        let Self {
-            search,
-            user,
-            channel,
-            platform,
-            tool,
-            outcome,
-            notice,
-            rating,
-            since,
-            until,
-        } = self;
         for value in [
-            search, user, channel, platform, tool, outcome, notice, rating, since, until,
+            &mut self.search,
+            &mut self.user,
+            &mut self.channel,
+            &mut self.platform,
+            &mut self.tool,
+            &mut self.outcome,
+            &mut self.notice,
+            &mut self.rating,
+            &mut self.since,
+            &mut self.until,
         ] {
             value.take_if(|text| text.trim().is_empty());
         }
@@ -103,28 +97,19 @@ impl Filters {
 
     /// Each filter that is set, by name.
     pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let Self {
-            search,
-            user,
-            channel,
-            platform,
-            tool,
-            outcome,
-            notice,
-            rating,
-            since,
-            until,
-        } = self;
-        let names = [
-            "search", "user", "channel", "platform", "tool", "outcome", "notice", "rating",
-            "since", "until",
+        let all = [
+            ("search", &self.search),
+            ("user", &self.user),
+            ("channel", &self.channel),
+            ("platform", &self.platform),
+            ("tool", &self.tool),
+            ("outcome", &self.outcome),
+            ("notice", &self.notice),
+            ("rating", &self.rating),
+            ("since", &self.since),
+            ("until", &self.until),
         ];
-        let values = [
-            search, user, channel, platform, tool, outcome, notice, rating, since, until,
-        ];
-        names
-            .into_iter()
-            .zip(values)
+        all.into_iter()
             .filter_map(|(name, value)| Some((name, value.as_deref()?)))
     }
 
@@ -134,7 +119,7 @@ impl Filters {
     }
 }
 
-fn choice<T: std::str::FromStr + strum::VariantNames>(
+fn parse_variant<T: std::str::FromStr + strum::VariantNames>(
     typed: &Option<String>,
     name: &str,
 ) -> Result<Option<T>> {
@@ -145,13 +130,14 @@ fn choice<T: std::str::FromStr + strum::VariantNames>(
     typed.as_deref().map(parse).transpose()
 }
 
-/// Chat turns `@alice` into `<@U0ALICE01|alice>`.
-fn unmentioned(typed: &str) -> String {
-    let inner = typed
+/// The id in a mention, or else the text itself. Chat turns `@alice` into `<@U0ALICE01|alice>`.
+fn strip_mention(typed: &str) -> String {
+    let mention = typed
         .strip_prefix('<')
         .and_then(|rest| rest.strip_suffix('>'));
-    inner
-        .and_then(|inner| inner.split('|').next())
-        .map_or(typed.trim(), |id| id.trim_start_matches(['@', '#', '!']))
-        .into()
+    let Some(mention) = mention else {
+        return typed.trim().into();
+    };
+    let id = mention.split('|').next().unwrap_or_default();
+    id.trim_start_matches(['@', '#', '!']).into()
 }

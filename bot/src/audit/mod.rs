@@ -14,12 +14,13 @@ use harness::store::search::{Detail, Order};
 use jiff::tz::TimeZone;
 pub use period::Period;
 pub use plain::{
-    amount, clipped, duration, local_time, name_and_id, place, rating_word, result_excerpt, tokens,
+    all_tokens, amount, clipped, duration, local_time, name_and_id, place, rating_word,
+    result_excerpt, tokens,
 };
 
 use crate::error::usage;
 
-/// The verbs that only read.
+/// The `audit` commands that only read.
 #[derive(clap::Subcommand)]
 pub enum ReadCommand {
     /// List exchanges, newest first
@@ -52,6 +53,7 @@ pub enum ReadCommand {
     },
 }
 
+/// The options that `list` and `search` share.
 #[derive(clap::Args)]
 pub struct ListOptions {
     #[command(flatten)]
@@ -61,6 +63,7 @@ pub struct ListOptions {
     limit: u16,
 }
 
+/// Runs a [`ReadCommand`] against the store.
 pub struct AuditReader<'a> {
     pub store: &'a Store,
     pub zone: TimeZone,
@@ -68,7 +71,7 @@ pub struct AuditReader<'a> {
 }
 
 impl ReadCommand {
-    /// What is recorded of it. Search words and names are content, and are left out.
+    /// What is recorded of this command. Search words and names are content, and are left out.
     pub fn subject(&self) -> String {
         match self {
             Self::List(options) => format!("list{}", options.filters.names()),
@@ -100,10 +103,10 @@ impl AuditReader<'_> {
                 }
             }
             ReadCommand::Stats { filters, json } => stats::report(self, filters, *json).await,
-            ReadCommand::Events { limit } => Ok(plain::events(
-                &self.store.events().latest((*limit).into()).await?,
-                &self.zone,
-            )),
+            ReadCommand::Events { limit } => {
+                let events = self.store.events().latest((*limit).into()).await?;
+                Ok(plain::events(&events, &self.zone))
+            }
         }
     }
 
@@ -114,13 +117,10 @@ impl AuditReader<'_> {
             filter.check().map_err(usage)?;
         }
         let limit = usize::from(options.limit);
-        let page = self
-            .store
-            .search()
-            .find(&filter, Order::Newest, Detail::Outline)
-            .await?
-            .next(limit + 1)
-            .await?;
+        let search = self.store.search();
+        let mut pages = search.find(&filter, Order::Newest, Detail::Outline).await?;
+        // One more than is shown tells whether there are others.
+        let page = pages.next(limit + 1).await?;
         let mut lines: Vec<_> = page
             .iter()
             .take(limit)

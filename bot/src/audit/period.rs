@@ -1,8 +1,15 @@
 //! Dates as people type them.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use jiff::civil::{Date, DateTime, ISOWeekDate, Weekday};
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
+
+const DAY_FORMATS: [&str; 6] = [
+    "%Y-%m-%d", "%Y/%m/%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y",
+];
+/// jiff parses only whole dates, so these end in a day, which is added to what was typed.
+const MONTH_FORMATS: [&str; 3] = ["%Y-%m %d", "%B %Y %d", "%b %Y %d"];
+const EARLIEST_YEAR: i16 = 1970;
 
 /// A day, week, month or year, or one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,37 +43,42 @@ impl Period {
     }
 }
 
+/// `text` is `typed` in lower case, with single spaces and no commas.
 fn moment(typed: &str, text: &str, now: &ZonedDateTime) -> Result<Timestamp> {
     if text == "now" {
-        Ok(now.timestamp())
-    } else if let Ok(moment) = typed.parse() {
-        Ok(moment)
-    } else if let Ok(local) = typed.parse::<DateTime>() {
-        Ok(local
-            .to_zoned_datetime(now.time_zone().clone())?
-            .timestamp())
-    } else if let Ok(span) = text.trim_start_matches("last ").parse::<Span>() {
-        Ok(now
+        return Ok(now.timestamp());
+    }
+    if let Ok(moment) = typed.parse() {
+        return Ok(moment);
+    }
+    if let Ok(local) = typed.parse::<DateTime>() {
+        let zoned = local.to_zoned_datetime(now.time_zone().clone())?;
+        return Ok(zoned.timestamp());
+    }
+    if let Ok(span) = text.trim_start_matches("last ").parse::<Span>() {
+        let earlier = now
             .checked_sub(span.abs())
-            .with_context(|| format!("{typed:?} is too long ago"))?
-            .timestamp())
-    } else if text
-        .split(['/', '.', '-'])
-        .filter(|part| part.parse::<u8>().is_ok_and(|n| n <= 31))
-        .count()
-        >= 2
-        && text
-            .get(..4)
-            .is_none_or(|year| year.parse::<u16>().is_err())
-    {
+            .with_context(|| format!("{typed:?} is too long ago"))?;
+        return Ok(earlier.timestamp());
+    }
+    if has_ambiguous_order(text) {
         bail!(
             "in {typed:?} the day and month could be either way round; write it as 2027-01-31 or 31 Jan 2027"
-        )
-    } else {
-        Err(anyhow!(
-            "{typed:?} is not a date; try 2027-01-31, \"2027-01-31 14:30\", 31 Jan, 2027-W04, yesterday, monday, \"last month\" or 7d"
-        ))
+        );
     }
+    bail!(
+        "{typed:?} is not a date; try 2027-01-31, \"2027-01-31 14:30\", 31 Jan, 2027-W04, yesterday, monday, \"last month\" or 7d"
+    )
+}
+
+/// Whether it is a date like 01/02/2027, which countries read differently.
+fn has_ambiguous_order(text: &str) -> bool {
+    let could_be_day = |part: &&str| part.parse::<u8>().is_ok_and(|number| number <= 31);
+    let small_numbers = text.split(['/', '.', '-']).filter(could_be_day).count();
+    let starts_with_year = text
+        .get(..4)
+        .is_some_and(|year| year.parse::<u16>().is_ok());
+    small_numbers >= 2 && !starts_with_year
 }
 
 /// The first day of a named period, and its length.
@@ -94,50 +106,57 @@ fn calendar(text: &str, today: Date) -> Option<(Date, Span)> {
     }
 }
 
-/// The latest such day, up to `latest`.
+/// The last day with this name, such as "monday" or "mon", up to `latest`.
 fn weekday(text: &str, latest: Date) -> Option<(Date, Span)> {
-    let days = latest.series((-1).day()).take(7);
-    let mut named = days.filter(|day| {
-        ["%A", "%a"]
-            .iter()
-            .any(|form| day.strftime(form).to_string().eq_ignore_ascii_case(text))
-    });
-    Some((named.next()?, 1.day()))
+    for day in latest.series((-1).day()).take(7) {
+        for format in ["%A", "%a"] {
+            if day.strftime(format).to_string().eq_ignore_ascii_case(text) {
+                return Some((day, 1.day()));
+            }
+        }
+    }
+    None
 }
 
+/// An ISO week, such as 2027-W04.
 fn week(text: &str) -> Option<(Date, Span)> {
     let (year, week) = text.split_once("-w")?;
-    Some((
-        ISOWeekDate::new(year.parse().ok()?, week.parse().ok()?, Weekday::Monday)
-            .ok()?
-            .date(),
-        1.week(),
-    ))
+    let monday = ISOWeekDate::new(year.parse().ok()?, week.parse().ok()?, Weekday::Monday).ok()?;
+    Some((monday.date(), 1.week()))
 }
 
+/// A day, month or year that is written out. With no year, it is the latest that has begun.
 fn written(text: &str, today: Date) -> Option<(Date, Span)> {
-    let read = |text: &str| {
-        let day = [
-            "%Y-%m-%d", "%Y/%m/%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y",
-        ];
-        let forms = day.map(|form| (form, "", 1.day())).into_iter().chain([
-            ("%Y-%m %d", " 1", 1.month()),
-            ("%B %Y %d", " 1", 1.month()),
-            ("%b %Y %d", " 1", 1.month()),
-            ("%Y %m %d", " 1 1", 1.year()),
-        ]);
-        let mut dates = forms.filter_map(|(form, rest, length)| {
-            Some((Date::strptime(form, format!("{text}{rest}")).ok()?, length))
-        });
-        dates.find(|(date, _)| date.year() >= 1970 && text.contains(&date.year().to_string()))
+    if text.is_empty() {
+        return None;
+    }
+    if let Some(period) = written_with_year(text) {
+        return Some(period);
+    }
+    for year in [today.year(), today.year() - 1] {
+        if let Some((start, length)) = written_with_year(&format!("{text} {year}"))
+            && start <= today
+        {
+            return Some((start, length));
+        }
+    }
+    None
+}
+
+fn written_with_year(text: &str) -> Option<(Date, Span)> {
+    let parse = |format: &str, padding: &str| {
+        let date = Date::strptime(format, format!("{text}{padding}")).ok()?;
+        let has_full_year = date.year() >= EARLIEST_YEAR && text.contains(&date.year().to_string());
+        has_full_year.then_some(date)
     };
-    // With no year, it is the latest that has begun.
-    let in_year = |year: i16| {
-        read(&format!("{text} {year}")).filter(|(start, _)| *start <= today && !text.is_empty())
-    };
-    read(text)
-        .or_else(|| in_year(today.year()))
-        .or_else(|| in_year(today.year() - 1))
+    if let Some(day) = DAY_FORMATS.iter().find_map(|format| parse(format, "")) {
+        return Some((day, 1.day()));
+    }
+    if let Some(month) = MONTH_FORMATS.iter().find_map(|format| parse(format, " 1")) {
+        return Some((month, 1.month()));
+    }
+    let year = parse("%Y %m %d", " 1 1")?;
+    Some((year, 1.year()))
 }
 
 #[cfg(test)]

@@ -39,113 +39,90 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
     )
 }
 
+/// The exchange in full, as sections under headings. Empty sections are left out.
 pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
-    let mut sections = vec![
-        (
-            format!(
-                "Exchange {}: {}{}",
-                exchange.id,
-                exchange.outcome,
-                if exchange.erased { ", erased" } else { "" }
-            ),
-            [
-                format!(
-                    "{} {}",
-                    local_time(exchange.asked_at, zone),
-                    zone.iana_name().unwrap_or_default()
-                ),
-                asker(exchange),
-                format!("{} {}", exchange.model, duration(exchange.duration_ms)),
-                tokens(exchange.tokens),
-            ]
-            .map(|fact| one_line(&fact))
-            .join("\n"),
-        ),
-        ("Quoted from the thread".into(), exchange.quoted.clone()),
-        ("Question".into(), exchange.question.clone()),
-        ("Tools on offer".into(), exchange.tools.join(", ")),
-    ];
-    let down = exchange.servers.iter().filter(|server| !server.up);
-    sections.extend(down.map(|server| {
-        (
-            format!("Server {} was down", server.server),
-            server.cause.clone().unwrap_or("no cause given".into()),
-        )
-    }));
-    sections.extend(exchange.lookups.iter().zip(1..).map(lookup_section));
-    sections.push(("Answer".into(), exchange.answer.clone().unwrap_or_default()));
-    sections.push(("Reason".into(), exchange.reason.clone().unwrap_or_default()));
-    let exhibits = exchange.exhibits.iter();
-    sections.extend(exhibits.map(|shown| {
-        (
-            format!("Shown as {}: {}", shown.form, shown.title),
-            clipped(&aligned(&shown.table), RESULT_CHARS),
-        )
-    }));
-    sections.extend(
-        exchange
-            .notices
-            .iter()
-            .map(|notice| (format!("Notice: {}", notice.kind), notice.text.clone())),
-    );
-    for rating in &exchange.ratings {
-        sections.push((
-            format!("Rated {}", rating_word(rating)),
-            format!(
-                "{} {}\n{}",
-                local_time(rating.at, zone),
-                rating.user,
-                rating.reason
-            ),
-        ));
+    let mut sections = Vec::new();
+    let mut add = |heading: &str, body: &str| {
+        if !body.trim().is_empty() {
+            sections.push(section(heading, body));
+        }
+    };
+    let erased = if exchange.erased { ", erased" } else { "" };
+    let title = format!("Exchange {}: {}{erased}", exchange.id, exchange.outcome);
+    add(&title, &fact_lines(exchange, zone));
+    add("Quoted from the thread", &exchange.quoted);
+    add("Question", &exchange.question);
+    add("Tools on offer", &exchange.tools.join(", "));
+    for server in exchange.servers.iter().filter(|server| !server.up) {
+        let cause = server.cause.as_deref().unwrap_or("no cause given");
+        add(&format!("Server {} was down", server.server), cause);
     }
-    sections.retain(|(_, body)| !body.trim().is_empty());
-    sections
-        .iter()
-        .map(|(heading, body)| section(heading, body))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    for (number, lookup) in (1..).zip(&exchange.lookups) {
+        let result = result_excerpt(lookup, RESULT_CHARS);
+        let body = format!("{}\n{result}", lookup.arguments);
+        add(&lookup_heading(number, lookup), &body);
+    }
+    add("Answer", exchange.answer.as_deref().unwrap_or_default());
+    add("Reason", exchange.reason.as_deref().unwrap_or_default());
+    for exhibit in &exchange.exhibits {
+        let heading = format!("Shown as {}: {}", exhibit.form, exhibit.title);
+        add(&heading, &clipped(&aligned(&exhibit.table), RESULT_CHARS));
+    }
+    for notice in &exchange.notices {
+        add(&format!("Notice: {}", notice.kind), &notice.text);
+    }
+    for rating in &exchange.ratings {
+        let time = local_time(rating.at, zone);
+        let body = format!("{time} {}\n{}", rating.user, rating.reason);
+        add(&format!("Rated {}", rating_word(rating)), &body);
+    }
+    sections.join("\n\n")
 }
 
-fn lookup_section((lookup, number): (&Lookup, usize)) -> (String, String) {
-    let rows = lookup
-        .rows
-        .map(|rows| format!(", {} rows", amount(rows)))
-        .unwrap_or_default();
-    let partial = if lookup.partial { ", partial" } else { "" };
-    let (name, time) = (lookup.tool.to_string(), duration(lookup.duration_ms));
-    let heading = format!(
-        "Lookup {number}: {name}, {}, {time}{rows}{partial}",
-        lookup.status
+/// When it was asked and by whom, and what it took to answer.
+fn fact_lines(exchange: &Exchange, zone: &TimeZone) -> String {
+    let zone_name = zone.iana_name().unwrap_or_default();
+    let facts = [
+        format!("{} {zone_name}", local_time(exchange.asked_at, zone)),
+        asker(exchange),
+        format!("{} {}", exchange.model, duration(exchange.duration_ms)),
+        tokens(exchange.tokens),
+    ];
+    facts.map(|fact| one_line(&fact)).join("\n")
+}
+
+fn lookup_heading(number: usize, lookup: &Lookup) -> String {
+    let time = duration(lookup.duration_ms);
+    let mut heading = format!(
+        "Lookup {number}: {}, {}, {time}",
+        lookup.tool, lookup.status
     );
-    (
-        heading,
-        format!(
-            "{}\n{}",
-            lookup.arguments,
-            result_excerpt(lookup, RESULT_CHARS)
-        ),
-    )
+    if let Some(rows) = lookup.rows {
+        heading += &format!(", {} rows", amount(rows));
+    }
+    if lookup.partial {
+        heading += ", partial";
+    }
+    heading
 }
 
 pub fn events(events: &[AuditEvent], zone: &TimeZone) -> String {
-    let line = |event: &AuditEvent| {
-        [
-            &local_time(event.at, zone),
-            &event.kind,
-            &event.subject,
-            &event.detail,
-        ]
-        .map(|text| one_line(text))
-        .join("  ")
-    };
-    events.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut lines = Vec::new();
+    for event in events {
+        let time = local_time(event.at, zone);
+        let fields = [&time, &event.kind, &event.subject, &event.detail];
+        lines.push(fields.map(|field| one_line(field)).join("  "));
+    }
+    lines.join("\n")
 }
 
 pub fn section(heading: &str, body: &str) -> String {
-    inert(body.trim_end())
-        .lines()
-        .fold(one_line(heading), |text, line| text + "\n    " + line)
+    let mut text = one_line(heading);
+    for line in inert(body.trim_end()).lines() {
+        text += "\n    ";
+        text += line;
+    }
+    text
 }
 
 /// A name beside its id.
@@ -159,14 +136,10 @@ pub fn name_and_id(name: &str, id: &str) -> String {
 
 /// The start of a lookup's result_excerpt, in whichever form it came.
 pub fn result_excerpt(lookup: &Lookup, limit: usize) -> String {
-    clipped(
-        lookup
-            .structured
-            .as_ref()
-            .filter(|_| lookup.result.is_empty())
-            .unwrap_or(&lookup.result),
-        limit,
-    )
+    match &lookup.structured {
+        Some(structured) if lookup.result.is_empty() => clipped(structured, limit),
+        _ => clipped(&lookup.result, limit),
+    }
 }
 
 pub fn rating_word(rating: &Rating) -> &'static str {
@@ -177,19 +150,18 @@ pub fn rating_word(rating: &Rating) -> &'static str {
     }
 }
 
-pub fn tokens(
-    Tokens {
-        input,
-        cached,
-        output,
-    }: Tokens,
-) -> String {
+pub fn tokens(tokens: Tokens) -> String {
     format!(
         "{} tokens in, {} cached, {} out",
-        amount(input),
-        amount(cached),
-        amount(output)
+        amount(tokens.input),
+        amount(tokens.cached),
+        amount(tokens.output)
     )
+}
+
+/// Input and output together, with cached input counted in full.
+pub fn all_tokens(tokens: Tokens) -> i64 {
+    tokens.input + tokens.cached + tokens.output
 }
 
 pub fn duration(milliseconds: i64) -> String {
@@ -200,15 +172,18 @@ pub fn duration(milliseconds: i64) -> String {
     }
 }
 
-/// With a comma between thousands.
+/// A count with commas between its thousands.
 pub fn amount(count: i64) -> String {
     indicatif::HumanCount(count.unsigned_abs()).to_string()
 }
 
+/// The platform and the channel. The terminal's channel has the platform's name, which is not repeated.
 pub fn place(exchange: &Exchange) -> String {
-    match name_and_id(&exchange.channel_name, &exchange.channel) {
-        channel if channel == exchange.platform.as_ref() => channel,
-        channel => format!("{} {channel}", exchange.platform),
+    let channel = name_and_id(&exchange.channel_name, &exchange.channel);
+    if channel == exchange.platform.as_ref() {
+        channel
+    } else {
+        format!("{} {channel}", exchange.platform)
     }
 }
 

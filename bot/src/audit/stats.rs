@@ -1,5 +1,6 @@
 //! `audit stats`.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -12,16 +13,26 @@ use super::{AuditReader, Filters, amount, duration, export, name_and_id, rating_
 use crate::error::usage;
 use crate::render::one_line;
 
-const RANKINGS: [&str; 5] = ["askers", "channels", "tools", "notices", "ratings"];
-const PLACES: usize = 10;
-const PAGE: usize = 512;
+/// A ranking shows this many of its commonest names.
+const RANKING_LENGTH: usize = 10;
+const EXCHANGES_PER_READ: usize = 512;
 
 #[derive(Default)]
 struct Stats {
     summary: Summary,
-    /// In the order of [`RANKINGS`].
-    counts: [HashMap<String, i64>; 5],
+    askers: Counts,
+    channels: Counts,
+    tools: Counts,
+    notices: Counts,
+    ratings: Counts,
 }
+
+/// How often each name occurs.
+#[derive(Default)]
+struct Counts(HashMap<String, i64>);
+
+/// Names with their counts, the commonest first.
+type Ranking<'a> = Vec<(&'a String, i64)>;
 
 pub async fn report(reader: &AuditReader<'_>, filters: &Filters, as_json: bool) -> Result<String> {
     let mut filters = filters.clone();
@@ -35,10 +46,12 @@ pub async fn report(reader: &AuditReader<'_>, filters: &Filters, as_json: bool) 
         .find(&filter, Order::Oldest, Detail::Outline)
         .await?;
     let mut stats = Stats::default();
-    while let page = pages.next(PAGE).await?
+    while let page = pages.next(EXCHANGES_PER_READ).await?
         && !page.is_empty()
     {
-        page.iter().for_each(|found| stats.add(&found.exchange));
+        for found in &page {
+            stats.add(&found.exchange);
+        }
     }
     let cost = reader
         .prices
@@ -56,55 +69,78 @@ pub async fn report(reader: &AuditReader<'_>, filters: &Filters, as_json: bool) 
 impl Stats {
     fn add(&mut self, exchange: &Exchange) {
         self.summary.add(exchange);
-        let lookups = exchange
-            .lookups
-            .iter()
-            .filter(|lookup| lookup.tool.on_server().is_some());
-        let names: [Vec<String>; 5] = [
-            vec![if exchange.erased {
-                "(erased)".into()
-            } else {
-                name_and_id(&exchange.user_name, &exchange.user)
-            }],
-            vec![name_and_id(&exchange.channel_name, &exchange.channel)],
-            lookups.map(|lookup| lookup.tool.to_string()).collect(),
-            exchange
-                .notices
-                .iter()
-                .map(|notice| notice.kind.to_string())
-                .collect(),
-            exchange
-                .ratings
-                .iter()
-                .map(|rating| rating_word(rating).into())
-                .collect(),
-        ];
-        for (counts, names) in self.counts.iter_mut().zip(names) {
-            names
-                .into_iter()
-                .for_each(|name| *counts.entry(name).or_default() += 1);
+        if exchange.erased {
+            self.askers.add("(erased)".into());
+        } else {
+            self.askers
+                .add(name_and_id(&exchange.user_name, &exchange.user));
         }
+        self.channels
+            .add(name_and_id(&exchange.channel_name, &exchange.channel));
+        for lookup in &exchange.lookups {
+            if lookup.tool.on_server().is_some() {
+                self.tools.add(lookup.tool.to_string());
+            }
+        }
+        for notice in &exchange.notices {
+            self.notices.add(notice.kind.to_string());
+        }
+        for rating in &exchange.ratings {
+            self.ratings.add(rating_word(rating).into());
+        }
+    }
+
+    /// Each ranking, with its key in the JSON report.
+    fn rankings(&self) -> [(&'static str, Ranking<'_>); 5] {
+        [
+            ("askers", ranked(&self.askers.0)),
+            ("channels", ranked(&self.channels.0)),
+            ("tools", ranked(&self.tools.0)),
+            ("notices", ranked(&self.notices.0)),
+            ("ratings", ranked(&self.ratings.0)),
+        ]
     }
 
     fn json(&self, cost: Option<f64>) -> serde_json::Value {
         let summary = &self.summary;
         let mut report = json!({
-            "questions": summary.questions(), "outcomes": summary.outcomes, "tokens": summary.tokens, "cost": cost,
-            "lookups": summary.lookups, "failed_lookups": summary.failed_lookups,
-            "median_ms": summary.latency_ms(0.5), "p95_ms": summary.latency_ms(0.95),
+            "questions": summary.questions(),
+            "outcomes": summary.outcomes,
+            "tokens": summary.tokens,
+            "cost": cost,
+            "lookups": summary.lookups,
+            "failed_lookups": summary.failed_lookups,
+            "median_ms": summary.latency_ms(0.5),
+            "p95_ms": summary.latency_ms(0.95),
         });
-        for (name, counts) in RANKINGS.iter().zip(&self.counts) {
-            report[name] = ranked(counts.iter())
-                .into_iter()
-                .map(|(name, count)| (name, *count))
-                .collect();
+        for (key, ranking) in self.rankings() {
+            report[key] = ranking.into_iter().collect();
         }
         report
     }
 
     fn text(&self, scope: &str, cost: Option<f64>) -> String {
+        let heading = format!("{} questions ({scope})", amount(self.summary.questions()));
+        let mut sections = vec![section(&heading, &self.totals(cost))];
+        let mut rankings = vec![("outcomes", ranked(&self.summary.outcomes))];
+        rankings.extend(self.rankings());
+        for (key, ranking) in rankings {
+            if ranking.is_empty() {
+                continue;
+            }
+            let mut lines = String::new();
+            for (name, count) in ranking {
+                lines += &format!("{:>7}  {}\n", amount(count), one_line(name));
+            }
+            let singular = key.trim_end_matches('s');
+            sections.push(section(&format!("By {singular}"), &lines));
+        }
+        sections.join("\n\n")
+    }
+
+    fn totals(&self, cost: Option<f64>) -> String {
         let summary = &self.summary;
-        let mut totals = vec![
+        let mut lines = vec![
             format!(
                 "{} lookups, of which {} failed",
                 amount(summary.lookups),
@@ -112,42 +148,32 @@ impl Stats {
             ),
             tokens(summary.tokens),
         ];
-        totals.extend(cost.map(|cost| format!("cost {cost:.2}, at the configured prices")));
-        let latencies = summary.latency_ms(0.5).zip(summary.latency_ms(0.95));
-        totals.extend(latencies.map(|(half, most)| {
-            format!(
-                "half of the answers within {}, 95% within {}",
-                duration(half),
-                duration(most)
-            )
-        }));
-        let mut sections = vec![section(
-            &format!("{} questions ({scope})", amount(summary.questions())),
-            &totals.join("\n"),
-        )];
-        let rankings = RANKINGS
-            .into_iter()
-            .zip(self.counts.iter().map(|counts| ranked(counts.iter())));
-        for (name, places) in [("outcomes", ranked(summary.outcomes.iter()))]
-            .into_iter()
-            .chain(rankings)
-        {
-            let lines: String = places
-                .iter()
-                .map(|(name, count)| format!("{:>7}  {}\n", amount(**count), one_line(name)))
-                .collect();
-            sections.extend(
-                (!lines.is_empty())
-                    .then(|| section(&format!("By {}", name.trim_end_matches('s')), &lines)),
-            );
+        if let Some(cost) = cost {
+            lines.push(format!("cost {cost:.2}, at the configured prices"));
         }
-        sections.join("\n\n")
+        if let (Some(median), Some(p95)) = (summary.latency_ms(0.5), summary.latency_ms(0.95)) {
+            lines.push(format!(
+                "half of the answers within {}, 95% within {}",
+                duration(median),
+                duration(p95)
+            ));
+        }
+        lines.join("\n")
     }
 }
 
-fn ranked<'a>(counts: impl Iterator<Item = (&'a String, &'a i64)>) -> Vec<(&'a String, &'a i64)> {
-    let mut places: Vec<_> = counts.collect();
-    places.sort_by_key(|(name, count)| (-**count, *name));
-    places.truncate(PLACES);
-    places
+impl Counts {
+    fn add(&mut self, name: String) {
+        *self.0.entry(name).or_default() += 1;
+    }
+}
+
+fn ranked<'a>(counts: impl IntoIterator<Item = (&'a String, &'a i64)>) -> Ranking<'a> {
+    let mut ranking: Ranking = counts
+        .into_iter()
+        .map(|(name, count)| (name, *count))
+        .collect();
+    ranking.sort_by_key(|&(name, count)| (Reverse(count), name));
+    ranking.truncate(RANKING_LENGTH);
+    ranking
 }

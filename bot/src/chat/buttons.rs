@@ -5,12 +5,12 @@ use harness::tools::LookupStatus;
 use harness::wording::{Phrase, Wording};
 use strum::{Display, EnumString};
 
-/// Discord's forms take this many characters in a label, and its buttons more.
+/// The longest label that Discord takes in a form. Its buttons take more.
 const MAX_LABEL_CHARS: usize = 45;
 
 /// One button, as a platform is given it.
 pub struct Button {
-    /// `ACTION:EXCHANGE_ID`
+    /// The action and the exchange's id, as `ACTION:EXCHANGE_ID`.
     pub id: String,
     pub label: String,
 }

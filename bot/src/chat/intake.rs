@@ -13,7 +13,7 @@ use super::reply::{Driver, Surface};
 /// Rides out a moment's outage of the store, within the 3 s that platforms allow for an acknowledgement.
 const RECORDING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(1000)];
 
-/// A message with no text gets help, which is not recorded.
+/// Records a question, acknowledges it and starts its reply. A message with no text gets help, and is not recorded.
 pub async fn take<S: Surface>(
     driver: &Arc<Driver<S>>,
     question: Question,
@@ -54,13 +54,13 @@ pub async fn try_take<S: Surface>(
 async fn offer_help<S: Surface>(driver: &Arc<Driver<S>>, question: Question, to: S::Address) {
     let asker = &question.asker;
     let has_attachments = question.options.attachments > 0;
-    // Help passes no rate limit, so a flood of bare mentions is held to one reply a minute here.
+    // The rate limits do not cover help, so a flood of bare mentions is held to one reply a minute here.
     let minute = jiff::Timestamp::now().as_second() / 60;
-    let flood = format!(
+    let flood_key = format!(
         "help {} {} {has_attachments} {minute}",
         asker.user, asker.channel
     );
-    if question.needs_reply || asker.private || driver.is_first(flood) {
+    if question.needs_reply || asker.private || driver.is_first_time(flood_key) {
         let help = commands::help(driver.bot(), asker, has_attachments).await;
         driver.say_once(question.origin, to, help);
     }

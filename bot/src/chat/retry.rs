@@ -11,7 +11,7 @@ use super::SendError;
 const FIRST_PAUSE_TO_CONNECT: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE_TO_CONNECT: Duration = Duration::from_secs(15);
 /// The most that an asker is kept waiting for one of these calls.
-const PATIENCE: Duration = Duration::from_secs(20);
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const BRIEF_PAUSES_MS: [u64; 3] = [250, 1000, 2000];
 
 /// Tries until it works, or until the platform refuses.
@@ -39,7 +39,7 @@ pub async fn retry_forever<T, F: Future<Output = Result<T, SendError>>>(
 pub async fn retry_briefly<T, F: Future<Output = Result<T, SendError>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, SendError> {
-    let give_up = Instant::now() + PATIENCE;
+    let give_up = Instant::now() + LONGEST_WAIT;
     attempt
         .retry(BRIEF_PAUSES_MS.map(Duration::from_millis).into_iter())
         .when(|error| matches!(error, SendError::RateLimited(_) | SendError::Uncertain(_)))

@@ -5,11 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 
+use super::exit_code;
 use crate::app::App;
 use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::terminal::Terminal;
 
+/// The arguments of `onlooker ask`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print each exchange as one line of JSON
@@ -28,16 +30,12 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
 
 pub async fn ask(app: &App, args: &Args) -> Result<ExitCode> {
     let mut terminal = Terminal::new(app.bot.harness().clone(), args.json);
-    let answered = match args.question.join(" ") {
-        _ if args.question.is_empty() => terminal.converse().await?,
-        question if question.trim().is_empty() => {
-            return Err(usage(anyhow!("the question is empty")));
-        }
-        question => terminal.ask(&question).await?,
-    };
-    Ok(if answered {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    if args.question.is_empty() {
+        return terminal.converse().await.map(exit_code);
+    }
+    let question = args.question.join(" ");
+    if question.trim().is_empty() {
+        return Err(usage(anyhow!("the question is empty")));
+    }
+    terminal.ask(&question).await.map(exit_code)
 }

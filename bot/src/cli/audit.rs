@@ -11,6 +11,7 @@ use harness::store::search::{Detail, Order, Pages};
 use harness::store::{Database, Store};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::print;
 use crate::audit::export::ExportFormat;
@@ -21,7 +22,9 @@ use crate::render::one_line;
 use crate::setup::Dialog;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+const DIGEST_HEX_DIGITS: usize = 64;
 
+/// The subcommands of `onlooker audit`.
 #[derive(clap::Subcommand)]
 pub enum AuditCommand {
     #[command(flatten)]
@@ -60,6 +63,7 @@ pub enum AuditCommand {
     },
 }
 
+/// Which exchanges to erase. Exactly one field is set.
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct EraseSelection {
@@ -79,11 +83,9 @@ pub struct EraseSelection {
 
 pub async fn run(path: &Path, command: AuditCommand) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Audit)?;
-    let (database, zone) = (
-        config.database().map_err(usage)?,
-        config.timezone().map_err(usage)?,
-    );
-    // An empty store is sound, but that must not be said of one that is missing.
+    let database = config.database().map_err(usage)?;
+    let zone = config.timezone().map_err(usage)?;
+    // Opening a missing file makes an empty store, which `verify` would then call sound.
     if let Database::Sqlite(file) = &database {
         let only_reads = matches!(command, AuditCommand::Read(_) | AuditCommand::Export { .. });
         ensure!(
@@ -106,11 +108,7 @@ pub async fn run(path: &Path, command: AuditCommand) -> Result<ExitCode> {
         } => export(&reader, &filters, format, follow).await,
         AuditCommand::Verify { head } => verify(&store, head.as_deref()).await,
         AuditCommand::Erase { selection, yes } => erase(&reader, selection, yes).await,
-        AuditCommand::Backup { file } => store
-            .backups()
-            .save(&file)
-            .await
-            .and_then(|()| say(&format!("Saved {}", file.display()))),
+        AuditCommand::Backup { file } => backup(&store, &file).await,
         AuditCommand::Copy { to } => copy(&store, &to).await,
     };
     store.close().await;
@@ -123,7 +121,8 @@ async fn export(
     format: ExportFormat,
     follow: bool,
 ) -> Result<ExitCode> {
-    let (store, filter) = (reader.store, filters.parse(&reader.zone).map_err(usage)?);
+    let store = reader.store;
+    let filter = filters.parse(&reader.zone).map_err(usage)?;
     let bar = if follow || stdout().is_terminal() {
         ProgressBar::hidden()
     } else {
@@ -141,7 +140,8 @@ async fn export(
             .search()
             .find(&filter, Order::Oldest, Detail::Whole)
             .await?;
-        (pages.first, pages.last) = (pages.first.max(first), pages.last.min(last));
+        pages.first = pages.first.max(first);
+        pages.last = pages.last.min(last);
         while let page = pages.next(Pages::BATCH).await?
             && !page.is_empty()
         {
@@ -167,10 +167,8 @@ async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
         say(&format!("The audit does not verify: {}.", one_line(&fault)))?;
         return Ok(ExitCode::FAILURE);
     }
-    let (exchanges, erased) = (
-        amount(verification.exchanges.try_into()?),
-        amount(verification.erased.try_into()?),
-    );
+    let exchanges = amount(verification.exchanges.try_into()?);
+    let erased = amount(verification.erased.try_into()?);
     let found = if earlier.is_some() {
         " The given head is in the chain."
     } else {
@@ -184,62 +182,32 @@ async fn verify(store: &Store, earlier: Option<&str>) -> Result<ExitCode> {
 
 async fn erase(reader: &AuditReader<'_>, selection: EraseSelection, yes: bool) -> Result<ExitCode> {
     let store = reader.store;
-    let (how, target) = match selection {
-        EraseSelection {
-            user: Some(user), ..
-        } => ("user", Target::User(user)),
-        EraseSelection {
-            matching: Some(text),
-            ..
-        } => ("matching text", Target::Matching(text)),
-        EraseSelection {
-            before: Some(date), ..
-        } => {
-            let now = Timestamp::now().to_zoned_datetime(reader.zone.clone());
-            (
-                "date",
-                Target::Before(Period::parse(&date, &now).map_err(usage)?.start),
-            )
-        }
-        EraseSelection { id, .. } => ("id", Target::Exchange(id.unwrap_or_default())),
-    };
+    let target = selection.into_target(&reader.zone)?;
     let items = store.erasure().erasable(&target).await?;
+    if items.is_empty() {
+        // An earlier run may have been cut short before this step.
+        store.erasure().clear_traces().await?;
+        let hint = match target {
+            Target::User(_) => " `--user` takes an id, as `audit list` prints it.",
+            _ => "",
+        };
+        return say(&format!("Nothing matches, so nothing was erased.{hint}"));
+    }
     let whole = items
         .iter()
         .filter(|(_, scope)| *scope == Scope::Whole)
         .count();
-    let what = format!(
-        "{whole} exchanges{}",
-        if items.len() > whole {
-            " and the user's ratings"
-        } else {
-            ""
-        }
-    );
-    if items.is_empty() {
-        // An earlier run may have been cut short before this step.
-        store.erasure().clear_traces().await?;
-        let hint = if how == "user" {
-            " `--user` takes an id, as `audit list` prints it."
-        } else {
-            ""
-        };
-        return say(&format!("Nothing matches, so nothing was erased.{hint}"));
-    } else if !yes
-        && !Dialog::ATTENDED.confirm(&format!(
-            "Erase the content of {what}? This cannot be undone."
-        ))?
-    {
+    let mut what = format!("{whole} exchanges");
+    if items.len() > whole {
+        what += " and the user's ratings";
+    }
+    let question = format!("Erase the content of {what}? This cannot be undone.");
+    if !yes && !Dialog::ATTENDED.confirm(&question)? {
         bail!("nothing was erased");
     }
-    store
-        .events()
-        .record(
-            "erasure",
-            &whoami::username().unwrap_or_default(),
-            &format!("{what}, by {how}"),
-        )
-        .await?;
+    let operator = whoami::username().unwrap_or_default();
+    let detail = format!("{what}, by {}", criterion(&target));
+    store.events().record("erasure", &operator, &detail).await?;
     let bar = progress("Erasing", items.len().try_into()?);
     let busy = store
         .erasure()
@@ -260,13 +228,45 @@ async fn erase(reader: &AuditReader<'_>, selection: EraseSelection, yes: bool) -
     ))
 }
 
-async fn copy(source: &Store, to: &str) -> Result<ExitCode> {
+impl EraseSelection {
+    fn into_target(self, zone: &TimeZone) -> Result<Target> {
+        if let Some(user) = self.user {
+            return Ok(Target::User(user));
+        }
+        if let Some(text) = self.matching {
+            return Ok(Target::Matching(text));
+        }
+        if let Some(date) = self.before {
+            let now = Timestamp::now().to_zoned_datetime(zone.clone());
+            let period = Period::parse(&date, &now).map_err(usage)?;
+            return Ok(Target::Before(period.start));
+        }
+        Ok(Target::Exchange(self.id.unwrap_or_default()))
+    }
+}
+
+/// How an erasure's event says what was selected, without the user or text itself.
+fn criterion(target: &Target) -> &'static str {
+    match target {
+        Target::User(_) => "user",
+        Target::Matching(_) => "matching text",
+        Target::Before(_) => "date",
+        Target::Exchange(_) => "id",
+    }
+}
+
+async fn backup(store: &Store, file: &Path) -> Result<ExitCode> {
+    store.backups().save(file).await?;
+    say(&format!("Saved {}", file.display()))
+}
+
+async fn copy(store: &Store, to: &str) -> Result<ExitCode> {
     let database = Database::parse(to, Path::new(".")).map_err(usage)?;
     // What a running bot recorded after the copy would be left behind.
-    let _no_server = source.database().claim_for_serving()?;
+    let _no_server = store.database().claim_for_serving()?;
     let target = Store::open(database).await?;
     let copied = async {
-        source.backups().copy_to(&target).await?;
+        store.backups().copy_to(&target).await?;
         say(&format!(
             "Copied to {}. Set `database` under [audit] to use it.",
             target.database()
@@ -286,7 +286,8 @@ fn digest(head: &str) -> Result<String, &'static str> {
         .unwrap_or_default()
         .trim()
         .to_lowercase();
-    let is_whole = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
+    let is_whole =
+        digest.len() == DIGEST_HEX_DIGITS && digest.chars().all(|c| c.is_ascii_hexdigit());
     if is_whole {
         Ok(digest)
     } else {
@@ -294,7 +295,7 @@ fn digest(head: &str) -> Result<String, &'static str> {
     }
 }
 
-/// On stderr, if that is a terminal.
+/// A progress bar, which is drawn on stderr if that is a terminal.
 fn progress(doing: &'static str, length: i64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}")
         .expect("a valid template");

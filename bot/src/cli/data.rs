@@ -14,6 +14,7 @@ use super::serve::StopSignals;
 use crate::config::file;
 use crate::error::usage;
 
+/// The arguments of `onlooker data`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Serve HTTP at this address, such as 127.0.0.1:8471, in place of stdio
@@ -49,7 +50,7 @@ pub async fn run(config: Option<&Path>, args: Args) -> Result<ExitCode> {
 pub async fn init(url: &str, path: &Path) -> Result<String> {
     let starter = mcp_server::starter(url, folder_of(path))
         .await
-        .map_err(blame)?;
+        .map_err(as_usage_error)?;
     let mut file = File::create_new(path)
         .with_context(|| format!("cannot create {}", path.display()))
         .map_err(usage)?;
@@ -91,16 +92,16 @@ async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
     };
     let server = DataServer::start(&config, &environment)
         .await
-        .map_err(blame)?;
-    let mut ending = StopSignals::new()?;
-    // On a worker, a call is read, answered and written without waking another thread.
+        .map_err(as_usage_error)?;
+    let mut stop_signals = StopSignals::new()?;
+    // It is spawned so that it runs on a worker, where a call is read, answered and written without waking another thread.
     let serving = match listen {
         Some(listen) => tokio::spawn(mcp_server::serve_http(server, listen)),
         None => tokio::spawn(mcp_server::serve_stdio(server)),
     };
     tokio::select! {
         served = serving => served?,
-        () = ending.next() => Ok(()),
+        () = stop_signals.next() => Ok(()),
     }
 }
 
@@ -109,7 +110,7 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// Whatever stops start-up is the configuration's fault, unless a source is down.
-fn blame(error: anyhow::Error) -> anyhow::Error {
+fn as_usage_error(error: anyhow::Error) -> anyhow::Error {
     if error.is::<Unreachable>() {
         error
     } else {

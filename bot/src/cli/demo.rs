@@ -21,6 +21,7 @@ use crate::error::usage;
 use crate::setup::model::ModelChoice;
 use crate::setup::{Dialog, chat};
 
+/// The arguments of `onlooker demo`.
 #[derive(clap::Args)]
 #[group(id = "demo")]
 pub struct Args {
@@ -37,9 +38,9 @@ pub struct Args {
     ask: ask::Args,
 }
 
-/// Of `beside`, only its `.env` is read.
-pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
-    let variables = Variables::beside(beside).map_err(usage)?;
+/// The file at `config_path` is not read. Only the `.env` beside it is.
+pub async fn run(config_path: &Path, args: Args) -> Result<ExitCode> {
+    let variables = Variables::beside(config_path).map_err(usage)?;
     let choice = if args.local {
         None
     } else {
@@ -57,7 +58,7 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
         &args.dir,
         choice.as_ref(),
         &platforms,
-        &beside.with_file_name(".env"),
+        &config_path.with_file_name(".env"),
     )
     .await?;
     let app = match small {
@@ -65,12 +66,7 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
         None => App::start(&config).await?,
     };
     let outcome = if args.ask.question.is_empty() {
-        let harder = choice.iter().flat_map(|_| HARDER_QUESTIONS);
-        eprintln!("\nThis is a made-up company that delivers lunches to offices. Try:");
-        QUESTIONS
-            .into_iter()
-            .chain(harder)
-            .for_each(|question| eprintln!("  {question}"));
+        suggest_questions(choice.is_some());
         converse(&app, &config, &args.ask, !platforms.is_empty()).await
     } else {
         ask::ask(&app, &args.ask).await
@@ -82,6 +78,17 @@ pub async fn run(beside: &Path, args: Args) -> Result<ExitCode> {
         args.dir.join("onlooker.toml").display()
     );
     outcome
+}
+
+fn suggest_questions(has_capable_model: bool) {
+    eprintln!("\nThis is a made-up company that delivers lunches to offices. Try:");
+    let mut questions = QUESTIONS.to_vec();
+    if has_capable_model {
+        questions.extend(HARDER_QUESTIONS);
+    }
+    for question in questions {
+        eprintln!("  {question}");
+    }
 }
 
 async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -> Result<ExitCode> {
@@ -111,19 +118,21 @@ async fn converse(app: &App, config: &Config, args: &ask::Args, in_chat: bool) -
     }
 }
 
-/// The sections of the platforms to answer on. Joining one takes a yes, since its token may be a running bot's.
+/// The configuration's sections for the platforms to answer on.
+/// A platform is joined only if the user agrees, since its token may be a running bot's.
 async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
     let has_slack = [chat::SLACK_BOT_TOKEN, chat::SLACK_APP_TOKEN]
         .iter()
         .all(|name| variables.get(name).is_some());
     let discord = chat::discord_client(variables).map_err(usage)?;
-    let found = [("Slack", has_slack), ("Discord", discord.is_some())]
-        .into_iter()
-        .filter(|(_, found)| *found);
-    let names = found
-        .map(|(name, _)| name)
-        .collect::<Vec<_>>()
-        .join(" and ");
+    let mut names = Vec::new();
+    if has_slack {
+        names.push("Slack");
+    }
+    if discord.is_some() {
+        names.push("Discord");
+    }
+    let names = names.join(" and ");
     if names.is_empty() && args.chat {
         return Err(usage(anyhow!(
             "--chat needs SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or DISCORD_TOKEN"
@@ -139,11 +148,10 @@ async fn platforms(args: &Args, variables: &Variables) -> Result<String> {
         eprintln!("To answer in {names} too, run `demo --chat`.");
         return Ok(String::new());
     }
-    let mut sections = if has_slack {
-        chat::slack_section(variables)
-    } else {
-        String::new()
-    };
+    let mut sections = String::new();
+    if has_slack {
+        sections += &chat::slack_section(variables);
+    }
     if let Some(http) = discord {
         let guilds = chat::discord_guilds(&http).await?;
         anyhow::ensure!(
@@ -177,7 +185,7 @@ async fn small_model() -> Result<Arc<dyn Model>> {
     )))
 }
 
-/// As it was typed, so that the hint works under `cargo run` too.
+/// The program's name as it was typed, so that a hint works under `cargo run` too.
 fn own_name() -> String {
     std::env::args_os()
         .next()

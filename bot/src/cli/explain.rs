@@ -18,6 +18,7 @@ use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::{discord, slack};
 
+/// The arguments of `onlooker tools` that name a person and a place.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -35,6 +36,13 @@ pub struct Args {
     groups: Vec<String>,
 }
 
+/// Whether the asker gets one tool, and why.
+struct ToolAccess<'a> {
+    tool: &'a Tool,
+    allowed: bool,
+    reason: String,
+}
+
 pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Access)?;
     let policy = config.policy().map_err(usage)?;
@@ -44,18 +52,16 @@ pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
     servers.shutdown().await;
 
     let decision = access::decide(&policy.rules, &asker);
-    let verdicts = catalog
+    let grant = decision.as_ref().ok();
+    let tools: Vec<_> = catalog
         .tools
         .iter()
-        .map(|tool| (tool, verdict(&policy, decision.as_ref().ok(), tool)));
+        .map(|tool| tool_access(&policy, grant, tool))
+        .collect();
     if as_json {
-        let row = |(tool, (allowed, reason)): (&std::sync::Arc<Tool>, (bool, String))| json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": reason, "allowed": allowed});
-        return print(&format!(
-            "{}\n",
-            visible(&serde_json::to_string_pretty(&Vec::from_iter(
-                verdicts.map(row)
-            ))?)
-        ));
+        let rows: Vec<_> = tools.iter().map(ToolAccess::to_json).collect();
+        let json = serde_json::to_string_pretty(&rows)?;
+        return print(&format!("{}\n", visible(&json)));
     }
     let mut report = describe(&asker);
     for (number, rule) in (1..).zip(&policy.rules) {
@@ -75,10 +81,10 @@ pub async fn run(path: &Path, args: Args, as_json: bool) -> Result<ExitCode> {
             policy.say_with_contact(denial.phrase())
         )?,
         Ok(_) => {
-            let allowed: Vec<_> = verdicts.filter(|(_, (allowed, _))| *allowed).collect();
+            let allowed: Vec<_> = tools.iter().filter(|access| access.allowed).collect();
             writeln!(report, "Tools allowed: {}", allowed.len())?;
-            for (tool, (_, reason)) in allowed {
-                writeln!(report, "  {}: {reason}", tool.id())?;
+            for access in allowed {
+                writeln!(report, "  {}: {}", access.tool.id(), access.reason)?;
             }
         }
     }
@@ -98,19 +104,7 @@ impl Args {
             private: self.private || self.channel.is_none(),
             ..Asker::default()
         };
-        let looked_up = async {
-            let config = Config::load(path, Needs::Platforms)?;
-            match (assumed.platform, &config.slack, &config.discord) {
-                (Platform::Slack, Some(settings), _) => {
-                    slack::look_up(settings, &config.access, &assumed).await
-                }
-                (Platform::Discord, _, Some(settings)) => {
-                    discord::look_up(settings, &assumed).await
-                }
-                (platform, ..) => anyhow::bail!("[{platform}] is not configured"),
-            }
-        };
-        let mut asker = looked_up.await.unwrap_or_else(|error| {
+        let mut asker = look_up(path, &assumed).await.unwrap_or_else(|error| {
             tracing::warn!(
                 "taking {} for a full member, since they could not be looked up: {error:#}",
                 assumed.user
@@ -148,18 +142,47 @@ fn describe(asker: &Asker) -> String {
     )
 }
 
-fn verdict(policy: &Policy, grant: Option<&Grant>, tool: &Tool) -> (bool, String) {
-    let gives = |rule: &&usize| Grant::Rules(vec![**rule]).allows(&policy.rules, &tool.id());
-    match grant {
+async fn look_up(path: &Path, assumed: &Asker) -> Result<Asker> {
+    let config = Config::load(path, Needs::Platforms)?;
+    match (assumed.platform, &config.slack, &config.discord) {
+        (Platform::Slack, Some(settings), _) => {
+            slack::look_up(settings, &config.access, assumed).await
+        }
+        (Platform::Discord, _, Some(settings)) => discord::look_up(settings, assumed).await,
+        (platform, ..) => anyhow::bail!("[{platform}] is not configured"),
+    }
+}
+
+/// `grant` is None for an asker who is denied.
+fn tool_access<'a>(policy: &Policy, grant: Option<&Grant>, tool: &'a Tool) -> ToolAccess<'a> {
+    let gives = |rule: usize| Grant::Rules(vec![rule]).allows(&policy.rules, &tool.id());
+    let (allowed, reason) = match grant {
         _ if tool.state != ToolState::Approved => (false, tool.reason.clone()),
         None => (false, "the asker is denied here".into()),
         Some(Grant::Everything) => (
             true,
             "there are no rules, so members get every approved tool".into(),
         ),
-        Some(Grant::Rules(rules)) => match rules.iter().find(gives) {
+        Some(Grant::Rules(rules)) => match rules.iter().find(|&&rule| gives(rule)) {
             Some(rule) => (true, format!("given by rule {}", rule + 1)),
             None => (false, "no rule that applies lists it".into()),
         },
+    };
+    ToolAccess {
+        tool,
+        allowed,
+        reason,
+    }
+}
+
+impl ToolAccess<'_> {
+    fn to_json(&self) -> serde_json::Value {
+        json!({
+            "server": self.tool.server,
+            "tool": self.tool.name,
+            "state": self.tool.state,
+            "reason": self.reason,
+            "allowed": self.allowed,
+        })
     }
 }

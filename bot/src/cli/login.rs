@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use crate::config::{Config, Needs};
 use crate::error::usage;
 
+/// The arguments of `onlooker login`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The NAME of a [servers.NAME] that has `oauth`

@@ -25,6 +25,7 @@ use crate::error::UsageError;
 use crate::log;
 
 const MAX_WORKERS: usize = 4;
+const USAGE_EXIT_CODE: u8 = 2;
 
 /// Answers a team's questions in Discord and Slack from its own data, through read-only MCP servers.
 #[derive(Parser)]
@@ -82,39 +83,45 @@ pub fn main() -> ExitCode {
     // Two providers are compiled in, and rustls will not choose between them.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     log::start(cli.log_format, cli.command.log_level());
-    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(cli.run());
-        // A thread that is waiting on stdin would hold up an orderly shutdown.
-        runtime.shutdown_background();
-        outcome
-    });
-    match outcome {
+    match run_to_end(cli) {
         Ok(code) => code,
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|io: &std::io::Error| io.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            let _ = writeln!(
-                std::io::stderr(),
-                "onlooker: {}",
-                log::scrubbed(&format!("{error:#}"))
-            );
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
-        }
+        Err(error) => report(&error),
+    }
+}
+
+fn run_to_end(cli: Cli) -> Result<ExitCode> {
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(cli.run());
+    // A thread that is waiting on stdin would hold up an orderly shutdown.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Prints the error that ended a command, and returns the code to exit with.
+fn report(error: &anyhow::Error) -> ExitCode {
+    // A reader such as `head` may close the pipe once it has enough.
+    if let Some(io_error) = error.downcast_ref::<std::io::Error>()
+        && io_error.kind() == ErrorKind::BrokenPipe
+    {
+        return ExitCode::SUCCESS;
+    }
+    let message = log::scrubbed(&format!("{error:#}"));
+    let _ = writeln!(std::io::stderr(), "onlooker: {message}");
+    if error.is::<UsageError>() {
+        ExitCode::from(USAGE_EXIT_CODE)
+    } else {
+        ExitCode::FAILURE
     }
 }
 
 /// Once glibc has seen a large buffer freed, it keeps those that follow: 300 MiB after a few 10 MB results.
 #[cfg(target_env = "gnu")]
 fn give_large_buffers_back() {
+    const MIB: libc::c_int = 1 << 20;
     // SAFETY: these only set two of the allocator's thresholds, before any other thread runs.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, MIB);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * MIB);
     }
 }
 
@@ -169,4 +176,12 @@ impl Command {
 fn print(text: &str) -> Result<ExitCode> {
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

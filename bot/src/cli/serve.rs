@@ -18,6 +18,10 @@ use crate::error::usage;
 use crate::platforms;
 use crate::schedules::ScheduleRunner;
 
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long after a question's deadline its reply may take to be posted.
+const POSTING_TIME: Duration = Duration::from_secs(5);
+
 pub async fn run(path: &Path) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Everything)?;
     let _only_server = config.database().map_err(usage)?.claim_for_serving()?;
@@ -36,7 +40,8 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
         .iter()
         .map(|schedule| ScheduleRunner::new(schedule, bot, &adapters));
     let schedules: Vec<_> = schedules.collect::<Result<_>>().map_err(usage)?;
-    let mut signals = Signals::new()?;
+    let mut reload_signal = signal(SignalKind::hangup())?;
+    let mut stop_signals = StopSignals::new()?;
     let stop = CancellationToken::new();
 
     // These run until the drain is over. One that fails ends the bot.
@@ -64,17 +69,21 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let outcome = loop {
         tokio::select! {
             Some(ended) = listeners.join_next() => break ended?,
-            Some(ended) = background.join_next() => if let Err(error) = ended? { break Err(error) },
-            _ = signals.reload.recv() => reload(app, config).await,
-            () = signals.ending.next() => break Ok(()),
+            Some(ended) = background.join_next() => {
+                if let Err(error) = ended? {
+                    break Err(error);
+                }
+            }
+            _ = reload_signal.recv() => reload(app, config).await,
+            () = stop_signals.next() => break Ok(()),
         }
     };
     stop.cancel();
-    // What ended the bot, such as a bad token, would also keep replies from being posted.
+    // After a failure there is no drain. Its cause, such as a bad token, would keep replies from being posted too.
     outcome?;
     tokio::select! {
         () = drain(harness, listeners) => {}
-        () = signals.ending.next() => {}
+        () = stop_signals.next() => {}
     }
     Ok(())
 }
@@ -118,45 +127,30 @@ async fn drain(harness: &Harness, mut listeners: JoinSet<Result<()>>) {
     let drained = async {
         while listeners.join_next().await.is_some() {}
         while harness.open_questions() > 0 {
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            tokio::time::sleep(DRAIN_POLL_INTERVAL).await;
         }
     };
-    let _ = tokio::time::timeout(
-        harness.policy().limits.deadline + Duration::from_secs(5),
-        drained,
-    )
-    .await;
+    let _ = tokio::time::timeout(harness.policy().limits.deadline + POSTING_TIME, drained).await;
 }
 
-struct Signals {
-    reload: Signal,
-    ending: StopSignals,
-}
-
-pub(super) struct StopSignals([Signal; 2]);
-
-impl Signals {
-    fn new() -> Result<Self> {
-        Ok(Self {
-            reload: signal(SignalKind::hangup())?,
-            ending: StopSignals::new()?,
-        })
-    }
+/// The two signals that ask a process to stop.
+pub(super) struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
 }
 
 impl StopSignals {
     pub(super) fn new() -> Result<Self> {
-        Ok(Self([
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        ]))
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
     }
 
     pub(super) async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, ToolServers, ToolState};
+use mcp_client::{Catalog, Change, LOCK_FILE, ServerStatus, Servers, Tool, ToolServers, ToolState};
 use serde_json::json;
 use text::visible;
 
+use super::exit_code;
 use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::log;
@@ -17,6 +18,7 @@ use crate::setup::Dialog;
 /// A longer name pushes its own row out, and not the whole table.
 const NAME_COLUMN: usize = 48;
 
+/// The arguments of `onlooker tools`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print an array of {server, tool, state, reason}
@@ -46,6 +48,15 @@ struct Approve {
     yes: bool,
 }
 
+/// What the admin says to one change.
+#[derive(Clone, Copy)]
+enum Decision {
+    Yes,
+    No,
+    All,
+    Quit,
+}
+
 pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     if args.explain.user.is_some() && args.command.is_none() {
         return super::explain::run(path, args.explain, args.json).await;
@@ -55,11 +66,7 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         None => list(&config, args.json).await?,
         Some(Command::Approve(approve)) => approve.run(&config).await?,
     };
-    Ok(if sound {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(sound))
 }
 
 async fn list(config: &Config, as_json: bool) -> Result<bool> {
@@ -68,10 +75,8 @@ async fn list(config: &Config, as_json: bool) -> Result<bool> {
     let catalog = servers.for_question().await;
     servers.shutdown().await;
     if as_json {
-        let row = |tool: &std::sync::Arc<mcp_client::Tool>| json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": tool.reason});
-        say(&visible(&serde_json::to_string_pretty(&Vec::from_iter(
-            catalog.tools.iter().map(row),
-        ))?))?;
+        let rows: Vec<_> = catalog.tools.iter().map(|tool| json_row(tool)).collect();
+        say(&visible(&serde_json::to_string_pretty(&rows)?))?;
     } else {
         say(&table(&catalog))?;
     }
@@ -87,6 +92,10 @@ async fn list(config: &Config, as_json: bool) -> Result<bool> {
     Ok(!held && catalog.servers.iter().all(|server| server.down.is_none()))
 }
 
+fn json_row(tool: &Tool) -> serde_json::Value {
+    json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": tool.reason})
+}
+
 impl Approve {
     async fn run(&self, config: &Config) -> Result<bool> {
         let mut configs = config.servers.clone();
@@ -98,30 +107,21 @@ impl Approve {
             )));
         }
         let servers = Servers::start_for_review(configs, config.home()).map_err(usage)?;
-        let (catalog, mut changes) = (servers.for_question().await, servers.changes());
+        let catalog = servers.for_question().await;
+        let mut changes = servers.changes();
         servers.shutdown().await;
-        if let Some(name) = self
-            .tools
-            .iter()
-            .find(|name| catalog.tools.iter().all(|tool| tool.name != **name))
-        {
-            return Err(usage(anyhow!(
-                "there is no tool {name:?}; `onlooker tools` lists them"
-            )));
+        for name in &self.tools {
+            if catalog.tools.iter().all(|tool| tool.name != *name) {
+                return Err(usage(anyhow!(
+                    "there is no tool {name:?}; `onlooker tools` lists them"
+                )));
+            }
         }
-        let is_named = |change: &Change| {
-            change
-                .tool
-                .as_ref()
-                .is_some_and(|tool| self.tools.contains(tool))
-        };
-        changes.retain(|change| {
-            self.covers(&change.server) && (self.tools.is_empty() || is_named(change))
-        });
-        let (found, taken) = (changes.len(), self.choose(changes)?);
-        if !taken.is_empty()
-            || (found == 0 && catalog.servers.iter().any(|server| server.down.is_none()))
-        {
+        changes.retain(|change| self.covers_change(change));
+        let found = changes.len();
+        let taken = self.choose(changes)?;
+        let any_is_up = catalog.servers.iter().any(|server| server.down.is_none());
+        if !taken.is_empty() || (found == 0 && any_is_up) {
             servers.approve(&taken)?;
         }
         let catalog = servers.catalog();
@@ -142,15 +142,27 @@ impl Approve {
         self.server.as_ref().is_none_or(|only| only == server)
     }
 
+    fn covers_change(&self, change: &Change) -> bool {
+        let is_named = change
+            .tool
+            .as_ref()
+            .is_some_and(|tool| self.tools.contains(tool));
+        self.covers(&change.server) && (self.tools.is_empty() || is_named)
+    }
+
     /// Shows each change, and keeps those that the admin takes.
     fn choose(&self, changes: Vec<Change>) -> Result<Vec<Change>> {
-        let (mut taken, mut take_all) = (Vec::new(), self.yes);
+        let mut taken = Vec::new();
+        let mut take_all = self.yes;
         for change in changes {
             say(&format!("{}\n{}", change.title, coloured(&change.diff)))?;
-            match if take_all { 'y' } else { ask()? } {
-                'n' => continue,
-                'q' => break,
-                answer => take_all |= answer == 'a',
+            if !take_all {
+                match ask()? {
+                    Decision::Yes => {}
+                    Decision::No => continue,
+                    Decision::All => take_all = true,
+                    Decision::Quit => break,
+                }
             }
             taken.push(change);
         }
@@ -158,16 +170,22 @@ impl Approve {
     }
 }
 
-fn ask() -> Result<char> {
+/// Asks until the start of one of the four words is typed.
+fn ask() -> Result<Decision> {
+    let words = [
+        ("yes", Decision::Yes),
+        ("no", Decision::No),
+        ("all", Decision::All),
+        ("quit", Decision::Quit),
+    ];
     loop {
-        let line = Dialog::ATTENDED
+        let typed = Dialog::ATTENDED
             .ask("Approve? [y]es, [n]o, [a]ll the rest, [q]uit:")?
             .to_lowercase();
-        let word = ["yes", "no", "all", "quit"]
-            .into_iter()
-            .find(|word| word.starts_with(&line));
-        if let Some(answer) = word.and_then(|_| line.chars().next()) {
-            return Ok(answer);
+        for (word, decision) in words {
+            if !typed.is_empty() && word.starts_with(&typed) {
+                return Ok(decision);
+            }
         }
     }
 }
@@ -213,14 +231,14 @@ fn summary(server: &ServerStatus, catalog: &Catalog) -> String {
         ToolState::Missing,
         ToolState::Invalid,
         ToolState::Writes,
+        ToolState::NotAllowed,
     ];
     let mut line = format!("{name}: {} approved", count(ToolState::Approved));
-    for state in states
-        .into_iter()
-        .chain([ToolState::NotAllowed])
-        .filter(|state| count(*state) > 0)
-    {
-        line += &format!(", {} {}", count(state), state);
+    for state in states {
+        let count = count(state);
+        if count > 0 {
+            line += &format!(", {count} {state}");
+        }
     }
     line
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use settings::{duration, optional_duration};
 use url::Url;
 
+/// `[audit]`: where exchanges are stored, and for how long.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AuditConfig {
@@ -20,6 +21,7 @@ pub struct AuditConfig {
     pub result_retention: Option<Duration>,
 }
 
+/// `[admin]`: the admin port, who the admins are, and where alerts go.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AdminConfig {

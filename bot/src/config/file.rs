@@ -10,15 +10,15 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-/// `${NAME}`, or `$${NAME}` for that text itself.
+/// Matches `${NAME}`, and `$${NAME}`, which stands for the literal text `${NAME}`.
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}").expect("a valid pattern"));
 
-/// How serde quotes a string that stands where something else should.
+/// Matches the value that serde quotes when it finds a string where another type should be.
 static QUOTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"string "(?:[^"\\]|\\.)*""#).expect("a valid pattern"));
 
-/// The environment, over the `.env` file in a folder.
+/// The values of variables: the environment's, or else those of a `.env` file.
 pub struct Variables(HashMap<String, String>);
 
 /// A TOML file as it was read, with the variables that it may name.
@@ -55,37 +55,19 @@ impl<'a> SettingsFile<'a> {
 
     /// An unset variable is an error only in the top-level keys for which `is_used` holds.
     pub fn parse<T: DeserializeOwned>(&self, is_used: impl Fn(&str) -> bool) -> Result<T> {
-        let Self {
-            path,
-            text,
-            variables,
-        } = self;
-        let at = |offset: usize| {
-            format!(
-                "{}, line {}",
-                path.display(),
-                text[..offset].split('\n').count()
-            )
-        };
-        // toml's own message quotes the line, and serde's the value. Either may hold a secret.
-        let located = |error: toml::de::Error| {
-            let span = error.span().filter(|span| *span != (0..0));
-            let place = span.map_or_else(|| path.display().to_string(), |span| at(span.start));
-            anyhow!("{place}: {}", QUOTED.replace_all(error.message(), "string"))
-        };
-        let mut table = DeTable::parse(text).map_err(located)?;
+        let mut table = DeTable::parse(&self.text).map_err(|error| self.safe_error(&error))?;
         let mut incomplete = Vec::new();
         for (key, value) in table.get_mut().iter_mut() {
-            match variables.expand(value) {
-                Some((name, offset)) if is_used(key.get_ref()) => {
-                    bail!(
-                        "{}: the variable {name} is not set; export it, or put it in .env beside this file",
-                        at(offset)
-                    )
-                }
-                Some(_) => incomplete.push(key.get_ref().to_string()),
-                None => {}
+            let Some((name, offset)) = self.variables.expand(value) else {
+                continue;
+            };
+            if is_used(key.get_ref()) {
+                bail!(
+                    "{}: the variable {name} is not set; export it, or put it in .env beside this file",
+                    self.location(offset)
+                );
             }
+            incomplete.push(key.get_ref().to_string());
         }
         if !incomplete.is_empty() {
             if let Ok(whole) = T::deserialize(Deserializer::from(table.clone())) {
@@ -96,7 +78,24 @@ impl<'a> SettingsFile<'a> {
                 table.get_mut().remove(name.as_str());
             }
         }
-        T::deserialize(Deserializer::from(table)).map_err(located)
+        T::deserialize(Deserializer::from(table)).map_err(|error| self.safe_error(&error))
+    }
+
+    /// The error without the line that toml quotes or the value that serde does. Either may hold a secret.
+    fn safe_error(&self, error: &toml::de::Error) -> anyhow::Error {
+        let location = match error.span() {
+            Some(span) if span != (0..0) => self.location(span.start),
+            _ => self.path.display().to_string(),
+        };
+        anyhow!(
+            "{location}: {}",
+            QUOTED.replace_all(error.message(), "string")
+        )
+    }
+
+    fn location(&self, offset: usize) -> String {
+        let line = self.text[..offset].split('\n').count();
+        format!("{}, line {line}", self.path.display())
     }
 }
 
@@ -126,26 +125,27 @@ impl Variables {
         let text = read_text(&path)?;
         let mut values = HashMap::new();
         for (index, pair) in dotenvy::from_read_iter(text.as_bytes()).enumerate() {
-            // dotenvy's message quotes the line.
-            let malformed = |_| {
-                anyhow!(
+            // dotenvy's own error quotes the line, which may hold a secret.
+            let Ok((name, value)) = pair else {
+                bail!(
                     "{}: entry {} is not NAME=value; quote a value that has spaces",
                     path.display(),
                     index + 1
-                )
+                );
             };
-            values.extend([pair.map_err(malformed)?]);
+            values.insert(name, value);
         }
         Ok(Self(values))
     }
 
     /// An empty value counts as unset.
     pub fn get(&self, name: &str) -> Option<String> {
-        let mut values = std::env::var(name)
-            .ok()
-            .into_iter()
-            .chain(self.0.get(name).cloned());
-        values.find(|value| !value.is_empty())
+        if let Ok(value) = std::env::var(name)
+            && !value.is_empty()
+        {
+            return Some(value);
+        }
+        self.0.get(name).filter(|value| !value.is_empty()).cloned()
     }
 
     /// The value in `.env` alone.
@@ -153,7 +153,7 @@ impl Variables {
         self.0.get(name).map(String::as_str)
     }
 
-    /// As if `.env` held it.
+    /// Sets a value as if `.env` held it. The file is not written.
     pub fn set(&mut self, name: &str, value: &str) {
         self.0.insert(name.into(), value.into());
     }
@@ -161,31 +161,43 @@ impl Variables {
     /// The text with its variables' values, and the first of them that is unset.
     pub fn fill(&self, text: &str) -> (String, Option<String>) {
         let mut unset = None;
-        let fill = |found: &Captures| match (&found[1], self.get(&found[2])) {
-            ("$", _) => found[0][1..].to_owned(),
-            (_, Some(value)) => value,
-            (_, None) => {
-                unset.get_or_insert(found[2].to_owned());
-                found[0].to_owned()
+        let filled = VARIABLE.replace_all(text, |found: &Captures| {
+            let (whole, [escape, name]) = found.extract();
+            if !escape.is_empty() {
+                return whole[escape.len()..].to_owned();
             }
-        };
-        (VARIABLE.replace_all(text, fill).into_owned(), unset)
+            self.get(name).unwrap_or_else(|| {
+                unset.get_or_insert(name.to_owned());
+                whole.to_owned()
+            })
+        });
+        (filled.into_owned(), unset)
     }
 
-    /// Returns the first variable that is unset, and where it stands.
+    /// Fills in the variables of every string in a value. Returns the first that is unset, with its string's offset.
     fn expand(&self, value: &mut Spanned<DeValue>) -> Option<(String, usize)> {
-        let (offset, mut unset) = (value.span().start, None);
-        let mut descend =
-            |child: &mut Spanned<DeValue>| unset = unset.take().or(self.expand(child));
+        let offset = value.span().start;
+        let mut first_unset = None;
         match value.get_mut() {
-            DeValue::Array(items) => items.iter_mut().for_each(descend),
-            DeValue::Table(table) => table.iter_mut().for_each(|(_, child)| descend(child)),
+            DeValue::Array(items) => {
+                for item in items.iter_mut() {
+                    let unset = self.expand(item);
+                    first_unset = first_unset.or(unset);
+                }
+            }
+            DeValue::Table(table) => {
+                for (_, child) in table.iter_mut() {
+                    let unset = self.expand(child);
+                    first_unset = first_unset.or(unset);
+                }
+            }
             DeValue::String(text) if text.contains("${") => {
-                let (filled, name) = self.fill(text);
-                (*text, unset) = (filled.into(), name.map(|name| (name, offset)));
+                let (filled, unset) = self.fill(text);
+                *text = filled.into();
+                first_unset = unset.map(|name| (name, offset));
             }
             _ => {}
         }
-        unset
+        first_unset
     }
 }

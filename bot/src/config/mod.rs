@@ -30,6 +30,7 @@ use serde::Deserialize;
 use self::file::SettingsFile;
 use crate::error::usage;
 
+/// The whole of `onlooker.toml`, with its variables filled in.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -39,7 +40,7 @@ pub struct Config {
     /// Its text, as it was read.
     #[serde(skip)]
     pub text: String,
-    /// Secrets that no setting is known to hold.
+    /// The values of variables with secret names, and the secrets of the file before a reload.
     #[serde(skip)]
     more_secrets: Vec<String>,
     timezone: Option<String>,
@@ -95,8 +96,23 @@ pub enum Needs {
     Everything,
 }
 
+impl Needs {
+    fn includes(self, section: &str) -> bool {
+        let is_only_for_serving = ["slack", "discord", "admin", "schedules"].contains(&section);
+        match self {
+            Self::Audit => ["audit", "timezone"].contains(&section),
+            Self::Servers => section == "servers",
+            Self::Access => ["servers", "access"].contains(&section),
+            Self::Platforms => ["servers", "slack", "discord"].contains(&section),
+            Self::Answering => !is_only_for_serving,
+            Self::Replaying => !is_only_for_serving && section != "servers",
+            Self::Everything => true,
+        }
+    }
+}
+
 impl Config {
-    /// Every error is one of usage.
+    /// Every error that it returns is a usage error.
     pub fn load(path: &Path, needs: Needs) -> Result<Self> {
         Self::read(path, needs).map_err(usage)
     }
@@ -177,23 +193,12 @@ impl Config {
             "there is no {}; run `onlooker init`, or name the file with --config",
             path.display()
         );
-        let is_used = |section: &str| match needs {
-            Needs::Audit => ["audit", "timezone"].contains(&section),
-            Needs::Servers => section == "servers",
-            Needs::Access => ["servers", "access"].contains(&section),
-            Needs::Platforms => ["servers", "slack", "discord"].contains(&section),
-            Needs::Answering => !["slack", "discord", "admin", "schedules"].contains(&section),
-            Needs::Replaying => {
-                !["slack", "discord", "admin", "schedules", "servers"].contains(&section)
-            }
-            Needs::Everything => true,
-        };
         let file = SettingsFile::read(path)?;
         let config = Self {
             path: std::path::absolute(path)?,
             text: file.text().to_owned(),
             more_secrets: file.secret_variables(),
-            ..file.parse(is_used)?
+            ..file.parse(|section| needs.includes(section))?
         };
         crate::log::hide(&config.secrets());
         if needs != Needs::Audit {
@@ -213,32 +218,40 @@ impl Config {
                 bail!("[[access]] names {pattern:?}, but there is no [servers.{server}]");
             }
         }
-        if let Some(host) = self
-            .link_hosts
-            .iter()
-            .find(|host| host.contains(['/', ' ']) || host.is_empty())
-        {
-            bail!("link_hosts takes host names, such as \"wiki.example.com\", not {host:?}");
+        for host in &self.link_hosts {
+            if host.is_empty() || host.contains(['/', ' ']) {
+                bail!("link_hosts takes host names, such as \"wiki.example.com\", not {host:?}");
+            }
         }
         Ok(())
     }
 
     fn secrets(&self) -> Vec<String> {
-        let slack = self.slack.iter().flat_map(SlackConfig::secrets);
-        let discord = self.discord.iter().map(|discord| &discord.token);
-        let tokens = slack
-            .chain(discord)
-            .chain(self.admin.iter().flat_map(|admin| &admin.token));
+        let mut tokens = Vec::new();
+        if let Some(slack) = &self.slack {
+            tokens.extend(slack.secrets());
+        }
+        if let Some(discord) = &self.discord {
+            tokens.push(&discord.token);
+        }
+        if let Some(admin) = &self.admin
+            && let Some(token) = &admin.token
+        {
+            tokens.push(token);
+        }
         let mut secrets: Vec<_> = tokens
+            .iter()
             .map(|token| token.expose_secret().to_owned())
             .collect();
-        secrets.extend(self.model.iter().flat_map(ModelConfig::secrets));
+        if let Some(model) = &self.model {
+            secrets.extend(model.secrets());
+        }
         secrets.extend(self.servers.values().flat_map(ServerConfig::secrets));
-        secrets.extend(
-            self.database()
-                .ok()
-                .and_then(|database| database.password().map(str::to_owned)),
-        );
+        if let Ok(database) = self.database()
+            && let Some(password) = database.password()
+        {
+            secrets.push(password.to_owned());
+        }
         secrets.extend_from_slice(&self.more_secrets);
         secrets.retain(|secret| !secret.contains("${"));
         secrets

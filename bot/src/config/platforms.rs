@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serenity::model::id::GuildId;
 use url::Url;
 
+/// `[slack]`: the app's credentials, and how its events arrive.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SlackConfig {
@@ -30,6 +31,7 @@ pub enum SlackMode<'a> {
     },
 }
 
+/// `[discord]`: the bot's token, and the servers whose members may ask.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DiscordConfig {

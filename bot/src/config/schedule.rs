@@ -24,16 +24,15 @@ impl Schedule {
         let second = Timestamp::from_second(now.as_second())
             .ok()?
             .to_zoned_datetime(timezone.clone());
-        Some(
-            self.cron
-                .find_previous_occurrence(&second, true)
-                .ok()?
-                .timestamp(),
-        )
-        .filter(|due| *due > last)
+        let latest = self
+            .cron
+            .find_previous_occurrence(&second, true)
+            .ok()?
+            .timestamp();
+        (latest > last).then_some(latest)
     }
 
-    /// Changing any part makes it another schedule.
+    /// The key under which its last run is stored. Changing any part of a schedule makes it a new one.
     pub fn name(&self) -> String {
         let digest =
             Sha256::digest([self.cron.as_str(), &self.channel.id, &self.question].join("\n"));
@@ -69,17 +68,18 @@ mod tests {
             "cron = '{pattern}'\nquestion = 'q'\nchannel = 'C'"
         ))
         .unwrap();
-        let (start, london) = (
-            from.parse::<Timestamp>().unwrap(),
-            TimeZone::get("Europe/London").unwrap(),
-        );
+        let start = from.parse::<Timestamp>().unwrap();
+        let london = TimeZone::get("Europe/London").unwrap();
         let mut last = start;
-        let readings =
-            (0..=3 * 24 * 60 / step).map(|count| start + SignedDuration::from_mins(count * step));
-        readings
-            .filter_map(|now| schedule.due(last, now, &london).inspect(|due| last = *due))
-            .map(|due| due.to_string())
-            .collect()
+        let mut runs = Vec::new();
+        for count in 0..=3 * 24 * 60 / step {
+            let now = start + SignedDuration::from_mins(count * step);
+            if let Some(due) = schedule.due(last, now, &london) {
+                last = due;
+                runs.push(due.to_string());
+            }
+        }
+        runs
     }
 
     #[test]

@@ -41,11 +41,12 @@ const SMALL_MODELS_TOOLS: [&str; 5] = [
     "get_*",
 ];
 
-/// Fills the folder, and approves its tools. Without a `model`, it is for the small one. `more` is further sections.
+/// Fills the demo's folder, and approves its tools.
+/// Without a `model`, the configuration is for the small one. `more_sections` is added at its end.
 pub async fn prepare(
     folder: &Path,
     model: Option<&ModelChoice>,
-    more: &str,
+    more_sections: &str,
     env_file: &Path,
 ) -> Result<Config> {
     let path = folder.join("onlooker.toml");
@@ -57,6 +58,7 @@ pub async fn prepare(
         &format!("{HEADING}\n\n{}", include_str!("data.toml")),
     )?;
     if env_file.is_file() && !folder.join(".env").exists() {
+        // A link whose target is gone may be in the way.
         let _ = std::fs::remove_file(folder.join(".env"));
         std::os::unix::fs::symlink(env_file.canonicalize()?, folder.join(".env"))?;
     }
@@ -64,11 +66,12 @@ pub async fn prepare(
         .to_zoned_datetime(TimeZone::try_system().unwrap_or(TimeZone::UTC))
         .date();
     sample::generate(&folder.join(DATABASE), today).context("cannot generate the sample data")?;
-    setup::write(&path, &(configuration(model)? + more))?;
+    setup::write(&path, &(configuration(model)? + more_sections))?;
 
     let config = Config::load(&path, Needs::Everything)?;
     let servers = Servers::start_for_review(config.servers.clone(), config.home())?;
-    let (catalog, changes) = (servers.for_question().await, servers.changes());
+    let catalog = servers.for_question().await;
+    let changes = servers.changes();
     servers.shutdown().await;
     for server in &catalog.servers {
         ensure!(
@@ -81,16 +84,18 @@ pub async fn prepare(
     Ok(config)
 }
 
-/// The database and the lock cannot hold the heading, so `data.toml` is written first and vouches for them.
+/// Fails if the folder holds a file that the demo would write, but did not.
+/// The demo's files begin with [`HEADING`]. The database and the lock cannot, so they count as the demo's if
+/// `data.toml` does, which is why that is written first.
 fn refuse_to_replace(folder: &Path) -> Result<()> {
-    for (name, witness) in [
+    for (name, marked_file) in [
         ("onlooker.toml", "onlooker.toml"),
         ("data.toml", "data.toml"),
         (DATABASE, "data.toml"),
         (LOCK_FILE, "data.toml"),
     ] {
         let file = folder.join(name);
-        let is_ours = std::fs::read(folder.join(witness))
+        let is_ours = std::fs::read(folder.join(marked_file))
             .is_ok_and(|text| text.starts_with(HEADING.as_bytes()));
         ensure!(
             is_ours || !file.exists(),

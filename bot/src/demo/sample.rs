@@ -25,6 +25,7 @@ pub fn generate(path: &Path, today: Date) -> Result<()> {
     Ok(std::fs::rename(part, path)?)
 }
 
+/// The SQL function `dice(sides, …)`: a roll from 0 that depends only on its other arguments.
 fn dice(call: &mut Context) -> rusqlite::Result<u32> {
     let mut hasher = DefaultHasher::new();
     for index in 1..call.len() {

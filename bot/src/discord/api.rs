@@ -1,15 +1,16 @@
 //! Discord's REST client, and what its errors mean.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use serenity::Error;
-use serenity::http::{Http, HttpBuilder, HttpError};
+use serenity::http::{ErrorResponse, Http, HttpBuilder, HttpError};
 
 use crate::chat::SendError;
 use crate::config::DiscordConfig;
 
-/// Without `api_url`, serenity waits out rate limits within this time.
+/// How long a call may take. Without `api_url`, that includes serenity's own waits for rate limits.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 // https://discord.com/developers/docs/topics/opcodes-and-status-codes#json
@@ -18,6 +19,11 @@ pub const UNKNOWN_MEMBER: isize = 10007;
 pub const UNKNOWN_MESSAGE: isize = 10008;
 pub const UNKNOWN_USER: isize = 10013;
 pub const THREAD_EXISTS: isize = 160_004;
+const GENERAL_ERROR: isize = 0;
+const MISSING_ACCESS: isize = 50001;
+const CANNOT_MESSAGE_USER: isize = 50007;
+const MISSING_PERMISSIONS: isize = 50013;
+const CANNOT_REPLY_WITHOUT_HISTORY: isize = 160_002;
 
 pub fn client(config: &DiscordConfig) -> Http {
     let builder = HttpBuilder::new(config.token.expose_secret());
@@ -47,48 +53,57 @@ pub async fn call_unless<T>(
     expected: &[isize],
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<Option<T>, SendError> {
-    let uncertain = |what: &dyn std::fmt::Display| {
-        SendError::Uncertain(format!("Discord failed to {doing}: {what}"))
+    let Ok(outcome) = tokio::time::timeout(TIMEOUT, Box::pin(request)).await else {
+        return Err(uncertain(doing, "no answer in time"));
     };
-    // serenity's own messages hold the URL, and so an interaction's token.
-    match tokio::time::timeout(TIMEOUT, Box::pin(request))
-        .await
-        .map_err(|_| uncertain(&"no answer in time"))?
-    {
-        Ok(reply) => Ok(Some(reply)),
-        Err(Error::Http(HttpError::UnsuccessfulRequest(reply))) => {
-            match (reply.status_code.as_u16(), reply.error.code) {
-                (_, code) if expected.contains(&code) => Ok(None),
-                (401, 0) => Err(SendError::SignedOut(format!(
-                    "Discord refused to {doing}: set [discord] token to the bot's token from the Developer Portal"
-                ))),
-                (429, _) => Err(SendError::RateLimited(None)),
-                (408 | 500.., _) => Err(uncertain(&reply.status_code)),
-                (_, UNKNOWN_MESSAGE) => Err(SendError::Gone),
-                (_, code) => Err(SendError::Refused(format!(
-                    "Discord refused to {doing} ({}, code {code}){}",
-                    reply.error.message,
-                    fix(code)
-                ))),
+    // serenity's HTTP errors are not quoted whole, since they hold the URL, and so an interaction's token.
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(Error::Http(HttpError::UnsuccessfulRequest(response))) => {
+            if expected.contains(&response.error.code) {
+                return Ok(None);
             }
+            Err(response_error(doing, &response))
         }
-        Err(Error::Http(HttpError::Request(error))) => Err(uncertain(
-            &anyhow::Error::from(error.without_url()).root_cause(),
-        )),
-        Err(Error::Json(_)) => Err(uncertain(&"its reply could not be read")),
+        Err(Error::Http(HttpError::Request(error))) => {
+            let error = anyhow::Error::from(error.without_url());
+            Err(uncertain(doing, error.root_cause()))
+        }
+        Err(Error::Json(_)) => Err(uncertain(doing, "its reply could not be read")),
         Err(error) => Err(SendError::Refused(format!(
             "cannot {doing} in Discord: {error}"
         ))),
     }
 }
 
+fn response_error(doing: &str, response: &ErrorResponse) -> SendError {
+    match (response.status_code.as_u16(), response.error.code) {
+        (401, GENERAL_ERROR) => SendError::SignedOut(format!(
+            "Discord refused to {doing}: set [discord] token to the bot's token from the Developer Portal"
+        )),
+        (429, _) => SendError::RateLimited(None),
+        (408 | 500.., _) => uncertain(doing, response.status_code),
+        (_, UNKNOWN_MESSAGE) => SendError::Gone,
+        (_, code) => SendError::Refused(format!(
+            "Discord refused to {doing} ({}, code {code}){}",
+            response.error.message,
+            fix(code)
+        )),
+    }
+}
+
+fn uncertain(doing: &str, cause: impl Display) -> SendError {
+    SendError::Uncertain(format!("Discord failed to {doing}: {cause}"))
+}
+
+/// What an admin can do about an error, as the end of its message.
 fn fix(code: isize) -> &'static str {
     match code {
-        50001 | 50013 | 160_002 => {
+        MISSING_ACCESS | MISSING_PERMISSIONS | CANNOT_REPLY_WITHOUT_HISTORY => {
             ": give the bot the permissions View Channel, Send Messages, Create Public Threads, \
              Send Messages in Threads, Attach Files and Read Message History there"
         }
-        50007 => ": the asker does not accept direct messages",
+        CANNOT_MESSAGE_USER => ": the asker does not accept direct messages",
         _ => "",
     }
 }

@@ -25,7 +25,7 @@ impl ChatDialect for DiscordDialect {
         &MARKUP
     }
 
-    /// Discord would renumber a real list.
+    /// The dot is escaped, since Discord would renumber a real list.
     fn list_number(&self, number: &str) -> String {
         format!("{number}\\. ")
     }
@@ -36,10 +36,9 @@ impl ChatDialect for DiscordDialect {
         let mut characters = text.chars().peekable();
         while let Some(c) = characters.next() {
             let is_special = match c {
-                '_' => ![previous, characters.peek().copied()]
-                    .iter()
-                    .all(|c| c.is_some_and(|c| c.is_ascii_alphanumeric())),
-                // A heading, or the small print that only the host may use.
+                // Inside a word, an underscore is no markup.
+                '_' => !(is_in_word(previous) && is_in_word(characters.peek().copied())),
+                // Here it could start a heading, or the small print that only the host may use.
                 '#' => matches!(previous, None | Some('-' | ' ')),
                 _ => "\\*~`|[]<>".contains(c),
             };
@@ -77,4 +76,8 @@ impl ChatDialect for DiscordDialect {
             })
             .collect()
     }
+}
+
+fn is_in_word(neighbour: Option<char>) -> bool {
+    neighbour.is_some_and(|c| c.is_ascii_alphanumeric())
 }

@@ -14,7 +14,13 @@ use crate::chat::retry::retry_briefly;
 
 /// The member flag of someone who joined by a guest invite.
 const IS_GUEST: u32 = 1 << 4;
+const MAX_CACHED_CHANNELS: u64 = 8192;
+const MAX_CACHED_USERS: u64 = 4096;
+const CHANNEL_LIFE: Duration = Duration::from_hours(1);
+const FLAGS_LIFE: Duration = Duration::from_mins(10);
+const MEMBERSHIP_LIFE: Duration = Duration::from_mins(1);
 
+/// Looks up members and channels, and caches what Discord says of them.
 pub struct DiscordDirectory {
     pub guilds: Vec<GuildId>,
     channels: Cache<ChannelId, Arc<DiscordChannel>>,
@@ -22,6 +28,7 @@ pub struct DiscordDirectory {
     flags: Cache<(GuildId, UserId), u32>,
 }
 
+/// What the bot needs to know of a channel or thread.
 #[derive(Default)]
 pub struct DiscordChannel {
     pub guild: Option<GuildId>,
@@ -30,6 +37,7 @@ pub struct DiscordChannel {
     pub parent: Option<ChannelId>,
 }
 
+/// What a user is in a server. The default is for a user who could not be looked up.
 #[derive(Clone, Default)]
 pub struct Membership {
     standing: Standing,
@@ -51,14 +59,12 @@ impl Membership {
         } else {
             Standing::Member
         };
+        let mut roles: Vec<_> = roles.iter().map(RoleId::to_string).collect();
         // The @everyone role has the server's id.
+        roles.push(guild.to_string());
         Self {
             standing,
-            roles: roles
-                .iter()
-                .map(RoleId::to_string)
-                .chain([guild.to_string()])
-                .collect(),
+            roles,
             nick,
         }
     }
@@ -83,20 +89,19 @@ impl Membership {
 
 impl DiscordDirectory {
     pub fn new(guilds: Vec<GuildId>) -> Self {
-        let channels = Cache::builder()
-            .max_capacity(8192)
-            .time_to_live(Duration::from_hours(1))
-            .build();
         Self {
             guilds,
-            channels,
+            channels: Cache::builder()
+                .max_capacity(MAX_CACHED_CHANNELS)
+                .time_to_live(CHANNEL_LIFE)
+                .build(),
             flags: Cache::builder()
-                .max_capacity(4096)
-                .time_to_live(Duration::from_mins(10))
+                .max_capacity(MAX_CACHED_USERS)
+                .time_to_live(FLAGS_LIFE)
                 .build(),
             members: Cache::builder()
-                .max_capacity(4096)
-                .time_to_live(Duration::from_mins(1))
+                .max_capacity(MAX_CACHED_USERS)
+                .time_to_live(MEMBERSHIP_LIFE)
                 .build(),
         }
     }
@@ -135,40 +140,37 @@ impl DiscordDirectory {
             .ok()
     }
 
-    /// For someone who writes from outside a server: what they are in all the listed ones.
+    /// What a user is in all the listed servers together, for someone who writes from outside them.
     pub async fn membership(&self, http: &Http, user: UserId) -> Membership {
-        let fetch = async {
-            let mut all = Membership::stranger();
-            for &guild in &self.guilds {
-                let find = || {
-                    call_unless(
-                        "find a member",
-                        &[UNKNOWN_MEMBER, UNKNOWN_USER],
-                        http.get_member(guild, user),
-                    )
-                };
-                match retry_briefly(find).await {
-                    Ok(Some(member)) => {
-                        let one = Membership::of(guild, &member);
-                        all.standing = all.standing.max(one.standing);
-                        all.roles.extend(one.roles);
-                    }
-                    Ok(None) => {}
-                    Err(SendError::Refused(why)) => {
-                        tracing::warn!("{why}; is the bot in the server {guild}?")
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok(all)
-        };
-        self.members
-            .try_get_with(user, fetch)
-            .await
-            .unwrap_or_else(|error| {
+        let fetch = self.fetch_membership(http, user);
+        match self.members.try_get_with(user, fetch).await {
+            Ok(membership) => membership,
+            Err(error) => {
                 tracing::warn!("cannot tell whether an asker is a member: {error}");
                 Membership::default()
-            })
+            }
+        }
+    }
+
+    async fn fetch_membership(&self, http: &Http, user: UserId) -> Result<Membership, SendError> {
+        let not_a_member = [UNKNOWN_MEMBER, UNKNOWN_USER];
+        let mut combined = Membership::stranger();
+        for &guild in &self.guilds {
+            let find = || call_unless("find a member", &not_a_member, http.get_member(guild, user));
+            match retry_briefly(find).await {
+                Ok(Some(member)) => {
+                    let in_guild = Membership::of(guild, &member);
+                    combined.standing = combined.standing.max(in_guild.standing);
+                    combined.roles.extend(in_guild.roles);
+                }
+                Ok(None) => {}
+                Err(SendError::Refused(why)) => {
+                    tracing::warn!("{why}; is the bot in the server {guild}?");
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(combined)
     }
 
     /// `place` is None in a direct message, and where the bot cannot see the channel.
@@ -180,22 +182,17 @@ impl DiscordDirectory {
         id: ChannelId,
         place: Option<&DiscordChannel>,
     ) -> Asker {
-        let (channel, channel_name) = match place {
-            Some(DiscordChannel {
-                parent: Some(parent),
-                ..
-            }) => (
-                *parent,
-                self.channel(http, *parent)
-                    .await
-                    .map(|parent| parent.name.clone())
-                    .unwrap_or_default(),
-            ),
-            place => (
-                id,
-                place.map(|place| place.name.clone()).unwrap_or_default(),
-            ),
-        };
+        let mut channel = id;
+        let mut channel_name = String::new();
+        // Rules name channels, so a thread counts as the channel that it is in.
+        if let Some(parent) = place.and_then(|place| place.parent) {
+            channel = parent;
+            if let Ok(parent) = self.channel(http, parent).await {
+                channel_name.clone_from(&parent.name);
+            }
+        } else if let Some(place) = place {
+            channel_name.clone_from(&place.name);
+        }
         Asker {
             platform: Platform::Discord,
             user: user.id.to_string(),
@@ -214,9 +211,8 @@ impl DiscordDirectory {
 impl From<&GuildChannel> for DiscordChannel {
     fn from(channel: &GuildChannel) -> Self {
         // An ordinary channel's parent is its category.
-        let parent = channel
-            .parent_id
-            .filter(|_| channel.thread_metadata.is_some());
+        let is_thread = channel.thread_metadata.is_some();
+        let parent = if is_thread { channel.parent_id } else { None };
         Self {
             guild: Some(channel.guild_id),
             name: channel.name.clone(),

@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use harness::store::queue::LEASE;
 use serenity::all::{
-    ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, RawEventHandler,
-    ShardManager,
+    ClientBuilder, ConnectionStage, Context, Event, GatewayError, GatewayIntents, Guild,
+    RawEventHandler, ShardManager,
 };
 use tokio::runtime::{Builder, Handle};
 use tokio::task::spawn_blocking;
@@ -20,7 +20,12 @@ use super::{Discord, api};
 use crate::chat::retry::retry_forever;
 
 const LEASE_NAME: &str = "discord_gateway";
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// How often a replica that is standing by tries to take the lease.
+const TRY_LEASE_EVERY: Duration = Duration::from_secs(2);
+const RENEWALS_PER_LEASE: u32 = 5;
+/// Discord allows one new session in this time.
+const BETWEEN_SESSIONS: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 /// serenity reconnects by itself, but can get stuck doing so. After this long, it is started afresh.
 const MAX_DISCONNECTED: Duration = Duration::from_secs(60);
@@ -50,42 +55,38 @@ impl Discord {
                 Err(error) => tracing::warn!("the Discord connection was lost: {error}"),
                 Ok(()) => {}
             }
-            // Discord allows one new session in 5 s.
-            stop.run_until_cancelled(sleep(Duration::from_secs(5)))
-                .await;
+            stop.run_until_cancelled(sleep(BETWEEN_SESSIONS)).await;
         }
         Ok(())
     }
 
-    /// serenity spawns a task for each event, and only a runtime with one thread starts those in order.
+    /// Runs one session, and keeps the lease meanwhile. Whichever of them ends first cancels `over`, and so ends the other.
+    ///
+    /// The session has a runtime of its own. serenity spawns a task for each event, and only a runtime with one thread
+    /// starts those in order.
     async fn connect(
         self: &Arc<Self>,
         url: String,
         over: CancellationToken,
     ) -> Result<serenity::Result<()>> {
-        let (handler, ending) = (
-            Handler {
-                discord: self.clone(),
-                workers: Handle::current(),
-            },
-            over.clone(),
-        );
+        let handler = Handler {
+            discord: self.clone(),
+            workers: Handle::current(),
+        };
+        let session_over = over.clone();
         let session = spawn_blocking(move || {
-            anyhow::Ok(
-                Builder::new_current_thread()
-                    .enable_all()
-                    .build()?
-                    .block_on(handler.run(url, ending)),
-            )
+            let runtime = Builder::new_current_thread().enable_all().build()?;
+            anyhow::Ok(runtime.block_on(handler.run(url, session_over)))
         });
         let lease = async {
             let _ends_the_session = over.drop_guard_ref();
             over.run_until_cancelled(self.keep_lease()).await;
         };
-        tokio::join!(session, lease).0?
+        let (ended, ()) = tokio::join!(session, lease);
+        ended?
     }
 
-    /// Signs in, waits until it is this process's turn to hold the gateway, and returns the gateway's address.
+    /// Signs in, waits until this process holds the gateway's lease, and returns the gateway's address.
     async fn prepare(&self) -> Result<String> {
         let me = retry_forever(|| self.driver.surface.me()).await?;
         tracing::info!("signed in to Discord as {}", me.name);
@@ -97,16 +98,14 @@ impl Discord {
             if matches!(held, Ok(true)) {
                 break;
             }
-            sleep(RENEW_EVERY).await;
+            sleep(TRY_LEASE_EVERY).await;
         }
-        Ok(
-            retry_forever(|| api::call("name its gateway", self.http().get_gateway()))
-                .await?
-                .url,
-        )
+        let gateway =
+            retry_forever(|| api::call("name its gateway", self.http().get_gateway())).await?;
+        Ok(gateway.url)
     }
 
-    /// Keeps `ready` true to the connection. Returns if that stays down.
+    /// Keeps `ready` in step with the connection. Returns if the connection stays down.
     async fn watch(&self, shards: &ShardManager) {
         let mut connected_at = Instant::now();
         while connected_at.elapsed() < MAX_DISCONNECTED {
@@ -130,7 +129,7 @@ impl Discord {
     /// Returns once another replica holds the gateway. While the store is down, none can take it.
     async fn keep_lease(&self) {
         while !matches!(self.take_lease().await, Ok(false)) {
-            sleep(LEASE / 5).await;
+            sleep(LEASE / RENEWALS_PER_LEASE).await;
         }
         tracing::info!("another replica holds the Discord gateway now");
     }
@@ -138,12 +137,27 @@ impl Discord {
     async fn take_lease(&self) -> Result<bool> {
         self.driver.harness().lease(LEASE_NAME).await
     }
+
+    /// Notes the bot's own role in a server, and the server's channels and threads.
+    async fn learn_guild(&self, guild: &Guild) {
+        if let Ok(me) = self.driver.surface.me().await {
+            for role in guild.roles.values() {
+                if role.tags.bot_id == Some(me.id) {
+                    self.own_roles.write().insert(role.id);
+                }
+            }
+        }
+        for channel in guild.channels.values().chain(&guild.threads) {
+            self.directory.learn(channel).await;
+        }
+    }
 }
 
 impl Handler {
     /// One session, until it fails, stays down, or is `over`.
     async fn run(self, url: String, over: CancellationToken) -> serenity::Result<()> {
-        let (discord, _ends_the_lease) = (self.discord.clone(), over.drop_guard_ref());
+        let discord = self.discord.clone();
+        let _ends_the_lease = over.drop_guard_ref();
         let mut intents = GatewayIntents::GUILDS
             | GatewayIntents::GUILD_MESSAGES
             | GatewayIntents::DIRECT_MESSAGES;
@@ -165,7 +179,7 @@ impl Handler {
             () = discord.watch(&shards) => Ok(()),
             () = over.cancelled() => Ok(()),
         };
-        let _ = timeout(RENEW_EVERY, shards.shutdown_all()).await;
+        let _ = timeout(SHUTDOWN_TIMEOUT, shards.shutdown_all()).await;
         ended
     }
 
@@ -181,33 +195,19 @@ impl Handler {
 #[async_trait]
 impl RawEventHandler for Handler {
     async fn raw_event(&self, _: Context, event: Event) {
-        let (discord, directory) = (self.discord.clone(), &self.discord.directory);
+        let discord = self.discord.clone();
+        let directory = &self.discord.directory;
         match event {
             Event::MessageCreate(created) if discord.is_from_a_person(&created.message) => {
-                let line = discord
-                    .arrivals
-                    .join(&created.message.channel_id.to_string());
-                self.spawn(async move { discord.on_message(created.message, line).await });
+                let message = created.message;
+                let (earlier, guard) = discord.arrivals.join(&message.channel_id.to_string());
+                self.spawn(async move { discord.on_message(message, earlier, guard).await });
             }
             Event::InteractionCreate(created) => {
                 self.spawn(async move { discord.on_interaction(created.interaction).await });
             }
             Event::GuildCreate(created) if directory.guilds.contains(&created.guild.id) => {
-                let me = discord.driver.surface.me().await.ok().map(|me| me.id);
-                let own = created
-                    .guild
-                    .roles
-                    .values()
-                    .filter(|role| me.is_some() && role.tags.bot_id == me);
-                discord.own_roles.write().extend(own.map(|role| role.id));
-                for channel in created
-                    .guild
-                    .channels
-                    .values()
-                    .chain(&created.guild.threads)
-                {
-                    directory.learn(channel).await;
-                }
+                discord.learn_guild(&created.guild).await;
             }
             Event::GuildCreate(created) => {
                 tracing::info!(

@@ -2,22 +2,24 @@
 
 use anyhow::Result;
 use harness::question::{Asker, Question, QuestionOptions};
-use harness::wording::Phrase;
-use serde_json::{Value, json};
+use harness::wording::{Phrase, Wording};
+use serde_json::json;
 use serenity::all::{
     ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow,
     CreateCommand, CreateCommandOption, CreateInputText, CreateInteractionResponse as Response,
-    CreateInteractionResponseMessage, CreateModal, InputTextStyle, Interaction, InteractionContext,
-    InteractionId, Member, MessageId, PartialChannel, User,
+    CreateInteractionResponseMessage, CreateModal, GuildId, InputTextStyle, Interaction,
+    InteractionContext, InteractionId, Member, MessageId, ModalInteraction, PartialChannel, User,
 };
 
 use super::Discord;
+use super::address::DiscordAddress;
 use super::api::call;
 use super::directory::{DiscordChannel, Membership};
-use super::surface::DiscordAddress;
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
 use crate::chat::{SendError, intake};
+
+const MAX_REASON_CHARS: u16 = 1000;
 
 /// What every kind of interaction carries.
 struct InteractionInfo<'a> {
@@ -25,11 +27,12 @@ struct InteractionInfo<'a> {
     token: &'a str,
     user: &'a User,
     member: Option<&'a Member>,
-    guild: Option<serenity::all::GuildId>,
+    guild: Option<GuildId>,
     channel_id: ChannelId,
     channel: Option<&'a PartialChannel>,
 }
 
+/// serenity's three kinds of interaction have these fields in common, but share no trait.
 macro_rules! info {
     ($interaction:expr, $member:expr) => {
         InteractionInfo {
@@ -46,98 +49,60 @@ macro_rules! info {
 
 impl Discord {
     pub(super) async fn register_commands(&self) -> Result<(), SendError> {
-        let option = |kind, name, about| CreateCommandOption::new(kind, name, about);
-        let command = |name, about| {
-            CreateCommand::new(name)
-                .description(about)
-                .contexts(vec![InteractionContext::Guild, InteractionContext::BotDm])
-        };
-        let commands = [
-            command("ask", "Ask a question about your team's data")
-                .add_option(
-                    option(
-                        CommandOptionType::String,
-                        "question",
-                        "What you want to know",
-                    )
-                    .required(true),
-                )
-                .add_option(option(
-                    CommandOptionType::Boolean,
-                    "private",
-                    "Show the answer only to you",
-                )),
-            command("onlooker", "Help, status and the admin's commands").add_option(option(
-                CommandOptionType::String,
-                "command",
-                "help or status; for admins also audit, stats, pause, resume, console",
-            )),
-        ];
+        // Signing in gives the client the application's id.
         self.driver.surface.me().await?;
-        call(
-            "register commands",
-            self.http().create_global_commands(&commands),
-        )
-        .await
-        .map(drop)
+        let commands = slash_commands();
+        let register = self.http().create_global_commands(&commands);
+        call("register commands", register).await?;
+        Ok(())
     }
 
     pub(super) async fn on_interaction(&self, interaction: Interaction) -> Result<()> {
         match &interaction {
             Interaction::Command(command) => {
-                self.on_command(command, info!(command, command.member.as_deref()))
-                    .await
+                let info = info!(command, command.member.as_deref());
+                if command.data.name == "ask" {
+                    self.on_ask(command, info).await;
+                    Ok(())
+                } else {
+                    self.on_own_command(command, info).await
+                }
             }
             Interaction::Component(press) => {
-                self.on_press(
-                    info!(press, press.member.as_ref()),
-                    &press.data.custom_id,
-                    "",
-                )
-                .await
+                let info = info!(press, press.member.as_ref());
+                self.on_press(info, &press.data.custom_id, "").await
             }
             Interaction::Modal(form) => {
-                let reason = form
-                    .data
-                    .components
-                    .iter()
-                    .flat_map(|row| &row.components)
-                    .find_map(|field| match field {
-                        ActionRowComponent::InputText(input) => input.value.as_deref(),
-                        _ => None,
-                    });
-                self.on_press(
-                    info!(form, form.member.as_ref()),
-                    &form.data.custom_id,
-                    reason.unwrap_or_default(),
-                )
-                .await
+                let info = info!(form, form.member.as_ref());
+                self.on_press(info, &form.data.custom_id, form_text(form))
+                    .await
             }
             _ => Ok(()),
         }
     }
 
-    async fn on_command(
+    /// Handles `/onlooker`.
+    async fn on_own_command(
         &self,
         command: &CommandInteraction,
         info: InteractionInfo<'_>,
     ) -> Result<()> {
-        let options = &command.data.options;
-        let text = options
-            .iter()
-            .find_map(|option| option.value.as_str())
-            .unwrap_or_default();
-        let (mut asker, in_thread) = self.asker(&info).await;
-        if command.data.name != "ask" {
-            asker.private = true;
-            self.defer(&info, true).await?;
-            let reply = commands::command(self.driver.bot(), &asker, text).await;
-            self.driver.say(info.address(true), &reply).await;
-            return Ok(());
-        }
+        let mut asker = self.asker(&info).await;
+        asker.private = true;
+        self.defer(&info, true).await?;
+        let reply = commands::command(self.driver.bot(), &asker, command_text(command)).await;
+        self.driver.say(info.address(true), &reply).await;
+        Ok(())
+    }
+
+    async fn on_ask(&self, command: &CommandInteraction, info: InteractionInfo<'_>) {
+        let mut asker = self.asker(&info).await;
+        let in_thread = info.thread_parent().is_some();
         let is_direct =
             info.guild.is_none() && command.context != Some(InteractionContext::PrivateChannel);
-        let wants_private = options
+        let wants_private = command
+            .data
+            .options
             .iter()
             .any(|option| option.name == "private" && option.value.as_bool() == Some(true));
         let is_listed = info
@@ -145,10 +110,12 @@ impl Discord {
             .is_some_and(|guild| self.directory.guilds.contains(&guild));
         let ephemeral = wants_private || !(is_direct || is_listed);
         asker.private = ephemeral || is_direct;
-        let conversation = match (asker.private, in_thread) {
-            (true, _) => format!("discord:{}:private:{}", info.channel_id, info.user.id),
-            (false, true) => format!("discord:{}", info.channel_id),
-            (false, false) => format!("discord:{}", info.id),
+        let conversation = if asker.private {
+            format!("discord:{}:private:{}", info.channel_id, info.user.id)
+        } else if in_thread {
+            format!("discord:{}", info.channel_id)
+        } else {
+            format!("discord:{}", info.id)
         };
         let question = Question {
             origin: format!("discord:{}", info.id),
@@ -159,60 +126,48 @@ impl Discord {
             },
             asker,
             conversation,
-            text: text.trim().to_owned(),
+            text: command_text(command).trim().to_owned(),
             needs_reply: true,
             ..Question::default()
         };
         let acknowledge = async {
-            self.defer(&info, ephemeral)
-                .await
-                .unwrap_or_else(|error| tracing::warn!("{error}"))
+            if let Err(error) = self.defer(&info, ephemeral).await {
+                tracing::warn!("{error}");
+            }
         };
         intake::take(&self.driver, question, info.address(ephemeral), acknowledge).await;
-        Ok(())
     }
 
     async fn on_press(&self, info: InteractionInfo<'_>, button: &str, reason: &str) -> Result<()> {
         let Some((action, id)) = ButtonAction::parse(button) else {
             return Ok(());
         };
-        let (presser, _) = self.asker(&info).await;
-        let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
-            PressOutcome::Done => {
-                return Ok(self.respond(&info, json!(Response::Acknowledge)).await?);
-            }
+        let presser = self.asker(&info).await;
+        match commands::press(self.driver.bot(), &presser, action, id, reason).await {
+            PressOutcome::Done => self.respond(&info, Response::Acknowledge).await?,
             PressOutcome::AskReason => {
-                let (wording, form) = (&self.driver.policy().wording, ButtonAction::Reason);
-                let (form, title) = (
-                    form.button(id, wording),
-                    ButtonAction::Unhelpful.button(id, wording).label,
-                );
-                let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
-                    .required(false)
-                    .max_length(1000);
-                let modal = CreateModal::new(form.id, title)
-                    .components(vec![CreateActionRow::InputText(input)]);
-                return Ok(self.respond(&info, json!(Response::Modal(modal))).await?);
+                let form = reason_form(id, &self.driver.policy().wording);
+                self.respond(&info, Response::Modal(form)).await?;
             }
             PressOutcome::Tell(markdown) => {
                 self.defer(&info, true).await?;
-                markdown
+                self.driver.say(info.address(true), &markdown).await;
             }
             PressOutcome::Share(exchange) => {
                 self.defer(&info, true).await?;
-                let failure = self
-                    .driver
-                    .share(DiscordAddress::channel(info.channel_id), *exchange)
-                    .await;
-                failure.unwrap_or_else(|| self.driver.policy().wording.say(Phrase::Shared, &[]))
+                let channel = DiscordAddress::channel(info.channel_id);
+                let markdown = match self.driver.share(channel, *exchange).await {
+                    Some(failure) => failure,
+                    None => self.driver.policy().wording.say(Phrase::Shared, &[]),
+                };
+                self.driver.say(info.address(true), &markdown).await;
             }
-        };
-        self.driver.say(info.address(true), &tell).await;
+        }
         Ok(())
     }
 
-    /// Who it is, and whether they are in a thread. The interaction itself describes its channel.
-    async fn asker(&self, info: &InteractionInfo<'_>) -> (Asker, bool) {
+    /// The interaction describes its own channel, so that is not looked up.
+    async fn asker(&self, info: &InteractionInfo<'_>) -> Asker {
         let membership = match (info.guild, info.member) {
             (Some(guild), _) if !self.directory.guilds.contains(&guild) => Membership::stranger(),
             (Some(guild), Some(member)) => Membership::of(guild, member),
@@ -221,12 +176,9 @@ impl Discord {
         let place = info.channel.map(|channel| DiscordChannel {
             guild: info.guild,
             name: channel.name.clone().unwrap_or_default(),
-            parent: channel
-                .parent_id
-                .filter(|_| channel.thread_metadata.is_some()),
+            parent: info.thread_parent(),
         });
-        let asker = self
-            .directory
+        self.directory
             .asker(
                 self.http(),
                 info.user,
@@ -234,28 +186,25 @@ impl Discord {
                 info.channel_id,
                 place.as_ref(),
             )
-            .await;
-        (asker, place.is_some_and(|place| place.parent.is_some()))
+            .await
     }
 
-    /// Whether the reply is ephemeral is fixed here.
+    /// Says that a reply will follow. Whether it is ephemeral cannot change after this.
     async fn defer(&self, info: &InteractionInfo<'_>, ephemeral: bool) -> Result<(), SendError> {
-        self.respond(
-            info,
-            json!(Response::Defer(
-                CreateInteractionResponseMessage::new().ephemeral(ephemeral)
-            )),
-        )
-        .await
+        let message = CreateInteractionResponseMessage::new().ephemeral(ephemeral);
+        self.respond(info, Response::Defer(message)).await
     }
 
-    async fn respond(&self, info: &InteractionInfo<'_>, response: Value) -> Result<(), SendError> {
-        call(
-            "acknowledge a command",
+    async fn respond(
+        &self,
+        info: &InteractionInfo<'_>,
+        response: Response,
+    ) -> Result<(), SendError> {
+        let body = json!(response);
+        let request =
             self.http()
-                .create_interaction_response(info.id, info.token, &response, Vec::new()),
-        )
-        .await
+                .create_interaction_response(info.id, info.token, &body, Vec::new());
+        call("acknowledge a command", request).await
     }
 }
 
@@ -270,4 +219,63 @@ impl InteractionInfo<'_> {
             can_share: ephemeral && self.guild.is_some(),
         }
     }
+
+    /// The channel that the interaction's thread is in, if it is in a thread.
+    fn thread_parent(&self) -> Option<ChannelId> {
+        let channel = self.channel?;
+        if channel.thread_metadata.is_some() {
+            channel.parent_id
+        } else {
+            None
+        }
+    }
+}
+
+fn slash_commands() -> [CreateCommand; 2] {
+    let text = |name, about| CreateCommandOption::new(CommandOptionType::String, name, about);
+    let flag = |name, about| CreateCommandOption::new(CommandOptionType::Boolean, name, about);
+    let contexts = vec![InteractionContext::Guild, InteractionContext::BotDm];
+    let ask = CreateCommand::new("ask")
+        .description("Ask a question about your team's data")
+        .contexts(contexts.clone())
+        .add_option(text("question", "What you want to know").required(true))
+        .add_option(flag("private", "Show the answer only to you"));
+    let onlooker = CreateCommand::new("onlooker")
+        .description("Help, status and the admin's commands")
+        .contexts(contexts)
+        .add_option(text(
+            "command",
+            "help or status; for admins also audit, stats, pause, resume, console",
+        ));
+    [ask, onlooker]
+}
+
+/// The form that asks why an answer was not helpful.
+fn reason_form(exchange_id: &str, wording: &Wording) -> CreateModal {
+    let form = ButtonAction::Reason.button(exchange_id, wording);
+    let title = ButtonAction::Unhelpful.button(exchange_id, wording).label;
+    let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
+        .required(false)
+        .max_length(MAX_REASON_CHARS);
+    CreateModal::new(form.id, title).components(vec![CreateActionRow::InputText(input)])
+}
+
+/// The value of the command's one text option.
+fn command_text(command: &CommandInteraction) -> &str {
+    let mut options = command.data.options.iter();
+    options
+        .find_map(|option| option.value.as_str())
+        .unwrap_or_default()
+}
+
+/// The value of the form's one input.
+fn form_text(form: &ModalInteraction) -> &str {
+    for field in form.data.components.iter().flat_map(|row| &row.components) {
+        if let ActionRowComponent::InputText(input) = field
+            && let Some(text) = &input.value
+        {
+            return text;
+        }
+    }
+    ""
 }

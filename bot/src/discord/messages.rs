@@ -1,23 +1,28 @@
 //! From Discord's messages to questions.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use harness::keyed_queue::{Predecessors, QueueGuard};
 use harness::question::{Question, QuestionOptions};
-use serenity::all::{Message, MessageId, MessagePagination, UserId};
+use serenity::all::{ChannelId, Message, MessageId, MessagePagination, UserId};
 
 use super::Discord;
+use super::address::DiscordAddress;
 use super::api::call;
 use super::directory::{DiscordChannel, Membership};
-use super::surface::{DiscordAddress, exchange_of, is_post};
+use super::find::{exchange_of, is_post};
 use crate::chat::{intake, quote};
 use crate::render::thread_title;
 
-const QUOTED_MESSAGES: u8 = 50;
-const PATIENCE_FOR_QUOTES: Duration = Duration::from_secs(2);
+/// How many of a thread's latest messages are read for the model.
+const MAX_QUOTED_MESSAGES: u8 = 50;
+/// After this long, the question goes ahead without the thread's messages.
+const READ_THREAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Discord {
+    /// Whether a person wrote the message, in a direct message or in one of the listed servers.
     pub(super) fn is_from_a_person(&self, message: &Message) -> bool {
         let is_foreign = message
             .guild_id
@@ -27,11 +32,15 @@ impl Discord {
         !is_foreign && !is_automatic && is_post(message)
     }
 
-    /// The place is the message's among those of its channel that are being read.
+    /// Takes the message as a question, if it is meant for the bot.
+    ///
+    /// A channel's messages are handled at the same time, but its follow-ups must be recorded in order. So a follow-up
+    /// waits for the `earlier` messages, and holds up the later ones with `guard` until it is recorded.
     pub(super) async fn on_message(
         &self,
         mut message: Message,
-        (mut ahead, place): (Predecessors, QueueGuard),
+        mut earlier: Predecessors,
+        guard: QueueGuard,
     ) -> Result<()> {
         let me = self.driver.surface.me().await?.id;
         if !self.is_for_us(&message, me).await? {
@@ -40,13 +49,15 @@ impl Discord {
         if message.content.is_empty() && self.names_our_role(&message) {
             self.fetch_content(&mut message).await;
         }
-        let (question, to) = self.question(&message, me).await?;
-        // What opens a conversation has no order to keep.
-        let place = (!question.options.opens).then_some(place);
-        if place.is_some() {
-            ahead.done().await;
+        let (question, to) = self.question(&message, me).await;
+        if question.options.opens {
+            // A new conversation does not depend on any other message.
+            drop(guard);
+            intake::take(&self.driver, question, to, async {}).await;
+        } else {
+            earlier.done().await;
+            intake::take(&self.driver, question, to, async { drop(guard) }).await;
         }
-        intake::take(&self.driver, question, to, async { drop(place) }).await;
         Ok(())
     }
 
@@ -57,16 +68,15 @@ impl Discord {
             .any(|role| self.own_roles.read().contains(role))
     }
 
-    /// The gateway withholds text unless the bot asked for Message Content. REST gives it if the app merely may ask.
+    /// Reads a message that arrived without its text.
+    /// The gateway sends the text only if the bot connected with the Message Content intent. The REST API sends it
+    /// whenever that intent is turned on for the app.
     async fn fetch_content(&self, message: &mut Message) {
-        match call(
-            "read a message",
-            self.http().get_message(message.channel_id, message.id),
-        )
-        .await
-        {
+        let read = self.http().get_message(message.channel_id, message.id);
+        match call("read a message", read).await {
             Ok(whole) => {
-                (message.content, message.attachments) = (whole.content, whole.attachments)
+                message.content = whole.content;
+                message.attachments = whole.attachments;
             }
             Err(error) => tracing::warn!("{error}"),
         }
@@ -94,44 +104,28 @@ impl Discord {
         }
         let may_follow =
             self.follow_threads && message.mentions.is_empty() && !message.content.is_empty();
-        Ok(may_follow
-            && self
-                .driver
-                .harness()
-                .knows_conversation(&format!("discord:{}", message.channel_id))
-                .await?)
+        if !may_follow {
+            return Ok(false);
+        }
+        let conversation = format!("discord:{}", message.channel_id);
+        self.driver
+            .harness()
+            .knows_conversation(&conversation)
+            .await
     }
 
-    async fn question(&self, message: &Message, me: UserId) -> Result<(Question, DiscordAddress)> {
-        let (http, channel, user) = (self.http(), message.channel_id, &message.author);
-        let membership = match (message.guild_id, &message.member) {
-            (Some(guild), Some(member)) => match self.directory.flags(http, guild, user.id).await {
-                Some(flags) => Membership::new(
-                    guild,
-                    &member.roles,
-                    member.nick.clone(),
-                    member.pending,
-                    flags,
-                ),
-                None => Membership::default(),
-            },
-            _ => self.directory.membership(http, user.id).await,
-        };
-        let place = match message.guild_id {
-            Some(_) => self
-                .directory
-                .channel(http, channel)
-                .await
-                .inspect_err(|error| tracing::warn!("{error}"))
-                .ok(),
-            None => None,
-        };
+    /// The question that a message asks, and where its reply goes.
+    async fn question(&self, message: &Message, me: UserId) -> (Question, DiscordAddress) {
+        let channel = message.channel_id;
+        let user = &message.author;
+        let membership = self.author_membership(message).await;
+        let place = self.guild_channel(message).await;
         let thread = place.as_deref().filter(|place| place.parent.is_some());
         let mut question = Question {
             origin: origin(message.id),
             asker: self
                 .directory
-                .asker(http, user, membership, channel, place.as_deref())
+                .asker(self.http(), user, membership, channel, place.as_deref())
                 .await,
             text: self.plain_text(message, me),
             options: QuestionOptions {
@@ -146,7 +140,8 @@ impl Discord {
             replies: true,
         };
         question.conversation = if message.guild_id.is_none() {
-            (question.asker.private, question.options.ends_when_idle) = (true, true);
+            question.asker.private = true;
+            question.options.ends_when_idle = true;
             format!("discord:{channel}:private:{}", user.id)
         } else if thread.is_some() {
             format!("discord:{channel}")
@@ -165,7 +160,34 @@ impl Discord {
         question.quoted = self
             .quoted(message, thread, question.options.opens, me)
             .await;
-        Ok((question, to))
+        (question, to)
+    }
+
+    async fn author_membership(&self, message: &Message) -> Membership {
+        let user = message.author.id;
+        let (Some(guild), Some(member)) = (message.guild_id, &message.member) else {
+            return self.directory.membership(self.http(), user).await;
+        };
+        let Some(flags) = self.directory.flags(self.http(), guild, user).await else {
+            return Membership::default();
+        };
+        Membership::new(
+            guild,
+            &member.roles,
+            member.nick.clone(),
+            member.pending,
+            flags,
+        )
+    }
+
+    /// The message's channel or thread. It is None for a direct message, and if Discord will not describe it.
+    async fn guild_channel(&self, message: &Message) -> Option<Arc<DiscordChannel>> {
+        message.guild_id?;
+        let found = self
+            .directory
+            .channel(self.http(), message.channel_id)
+            .await;
+        found.inspect_err(|error| tracing::warn!("{error}")).ok()
     }
 
     fn title(&self, question: &str) -> String {
@@ -181,10 +203,14 @@ impl Discord {
         let harness = self.driver.harness();
         let id = match exchange_of(answer) {
             Some(id) => id.to_owned(),
-            None => harness
-                .exchange_from_origin(&origin(answer.message_reference.as_ref()?.message_id?))
-                .await
-                .ok()??,
+            // An answer without buttons is traced through the question that it replies to.
+            None => {
+                let question = answer.message_reference.as_ref()?.message_id?;
+                harness
+                    .exchange_from_origin(&origin(question))
+                    .await
+                    .ok()??
+            }
         };
         harness.public_conversation_of(&id).await.ok()?
     }
@@ -197,83 +223,95 @@ impl Discord {
         opens: bool,
         me: UserId,
     ) -> String {
-        let mut earlier = Vec::from_iter(message.referenced_message.as_deref().cloned());
+        let mut earlier = Vec::new();
+        if let Some(replied_to) = &message.referenced_message {
+            earlier.push(Message::clone(replied_to));
+        }
         let mut said = Vec::new();
-        if let Some(DiscordChannel {
-            parent: Some(parent),
-            name,
-            ..
-        }) = thread
+        // A thread has the id of the message that it was started on.
+        let starter = MessageId::new(message.channel_id.get());
+        if let Some(thread) = thread
+            && let Some(parent) = thread.parent
         {
-            let (http, starter) = (self.http(), MessageId::new(message.channel_id.get()));
-            let before = http.get_messages(
-                message.channel_id,
-                Some(MessagePagination::Before(message.id)),
-                Some(QUOTED_MESSAGES),
-            );
-            let is_ours = self
+            let found = self
                 .driver
                 .harness()
                 .exchange_from_origin(&origin(starter))
-                .await
-                .is_ok_and(|id| id.is_some());
-            // A thread's first message is in its parent, except in a forum.
-            let first = async {
-                if is_ours || starter == message.id {
-                    None
-                } else {
-                    http.get_message(*parent, starter).await.ok()
-                }
-            };
-            let read = tokio::time::timeout(PATIENCE_FOR_QUOTES, async {
-                tokio::join!(call("read a thread", before), first)
-            });
-            match read.await {
-                Ok((Ok(messages), first)) => earlier.extend(messages.into_iter().chain(first)),
-                Ok((Err(error), _)) => tracing::warn!("the thread was not read: {error}"),
-                Err(_) => tracing::warn!("the thread was not read in time"),
+                .await;
+            let began_with_question = matches!(found, Ok(Some(_)));
+            if !began_with_question {
+                said.push(("Thread title".to_owned(), thread.name.clone()));
             }
-            said.extend((!is_ours).then(|| ("Thread title".to_owned(), name.clone())));
+            let needs_starter = !began_with_question && starter != message.id;
+            earlier.extend(self.read_thread(message, parent, needs_starter).await);
         }
-        // A conversation may begin on a post of the bot's that is no part of it, such as a shared answer.
-        let is_starter = |other: &Message| opens || other.id.get() == message.channel_id.get();
-        earlier.retain(|other| match other.author.id == me {
-            true => is_starter(other),
-            false => !other.mentions_user_id(me) && is_post(other),
+        earlier.retain(|other| {
+            if other.author.id == me {
+                // A conversation may begin on a post of the bot's that is no part of it, such as a shared answer.
+                opens || other.id == starter
+            } else {
+                !other.mentions_user_id(me) && is_post(other)
+            }
         });
         earlier.sort_by_key(|other| other.id);
         earlier.dedup_by_key(|other| other.id);
-        said.extend(earlier.iter().map(|other| {
-            (
-                other.author.display_name().to_owned(),
-                self.plain_text(other, me),
-            )
-        }));
-        quote(said.into_iter())
+        for other in &earlier {
+            let author = other.author.display_name().to_owned();
+            said.push((author, self.plain_text(other, me)));
+        }
+        quote(&said)
+    }
+
+    /// The messages before this one in its thread, or none if they cannot be read in time.
+    async fn read_thread(
+        &self,
+        message: &Message,
+        parent: ChannelId,
+        needs_starter: bool,
+    ) -> Vec<Message> {
+        let thread = message.channel_id;
+        let before = MessagePagination::Before(message.id);
+        let latest = self
+            .http()
+            .get_messages(thread, Some(before), Some(MAX_QUOTED_MESSAGES));
+        // A thread's first message is in its parent, except in a forum.
+        let starter = async {
+            if !needs_starter {
+                return None;
+            }
+            self.http()
+                .get_message(parent, MessageId::new(thread.get()))
+                .await
+                .ok()
+        };
+        let both = futures::future::join(call("read a thread", latest), starter);
+        match tokio::time::timeout(READ_THREAD_TIMEOUT, both).await {
+            Ok((Ok(messages), starter)) => return messages.into_iter().chain(starter).collect(),
+            Ok((Err(error), _)) => tracing::warn!("the thread was not read: {error}"),
+            Err(_) => tracing::warn!("the thread was not read in time"),
+        }
+        Vec::new()
     }
 
     /// A message as people read it, without the mention of the bot.
     fn plain_text(&self, message: &Message, me: UserId) -> String {
-        let others = message
-            .mentions
-            .iter()
-            .filter(|user| user.id != me)
-            .map(|user| (user.id, format!("@{}", user.display_name())));
         let mut text = message.content.clone();
-        for (id, name) in others.chain([(me, String::new())]) {
-            text = text
-                .replace(&format!("<@{id}>"), &name)
-                .replace(&format!("<@!{id}>"), &name);
+        for user in message.mentions.iter().filter(|user| user.id != me) {
+            text = replace_mentions(&text, user.id, &format!("@{}", user.display_name()));
         }
-        self.own_roles
-            .read()
-            .iter()
-            .fold(text, |text, role| text.replace(&format!("<@&{role}>"), ""))
-            .trim()
-            .to_owned()
+        text = replace_mentions(&text, me, "");
+        for role in self.own_roles.read().iter() {
+            text = text.replace(&format!("<@&{role}>"), "");
+        }
+        text.trim().to_owned()
     }
 }
 
 fn origin(message: MessageId) -> String {
     format!("discord:{message}")
+}
+
+fn replace_mentions(text: &str, user: UserId, name: &str) -> String {
+    text.replace(&format!("<@{user}>"), name)
+        .replace(&format!("<@!{user}>"), name)
 }

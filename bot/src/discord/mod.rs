@@ -1,8 +1,10 @@
 //! Discord: events arrive over the gateway, and replies go through REST.
 
+mod address;
 pub mod api;
 mod dialect;
 pub mod directory;
+mod find;
 mod gateway;
 mod interactions;
 mod messages;
@@ -12,6 +14,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use address::DiscordAddress;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use directory::DiscordDirectory;
@@ -21,7 +24,7 @@ use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
 use parking_lot::RwLock;
 use serenity::all::{ChannelId, Http, RoleId};
-use surface::{DiscordAddress, DiscordSurface};
+use surface::DiscordSurface;
 use tokio_util::sync::CancellationToken;
 
 pub use self::dialect::DiscordDialect;
@@ -32,6 +35,7 @@ use crate::chat::{SendError, intake};
 use crate::config::{Config, DiscordConfig};
 use crate::state::BotState;
 
+/// The adapter for Discord.
 pub struct Discord {
     config: DiscordConfig,
     follow_threads: bool,
@@ -68,10 +72,8 @@ impl Discord {
 
 /// What Discord says of a user and a channel, as a question from there would find it.
 pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
-    let (http, directory) = (
-        api::client(config),
-        DiscordDirectory::new(config.guilds.clone()),
-    );
+    let http = api::client(config);
+    let directory = DiscordDirectory::new(config.guilds.clone());
     api::call("sign in", http.get_current_user()).await?;
     let user = api::call("find a user", http.get_user(asker.user.parse()?)).await?;
     let membership = directory.membership(&http, user.id).await;
@@ -151,8 +153,8 @@ impl Adapter for Discord {
                 } else {
                     Standing::Stranger
                 };
-                (asker.channel, asker.channel_name) =
-                    (place.parent.unwrap_or(id).to_string(), place.name.clone());
+                asker.channel = place.parent.unwrap_or(id).to_string();
+                asker.channel_name = place.name.clone();
             }
             Err(error) if matches!(*error, SendError::Refused(_)) => tracing::warn!("{error}"),
             Err(error) => bail!("{error}"),

@@ -1,77 +1,28 @@
 //! Posting, editing and finding a reply's pieces in Discord.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use serenity::all::{
-    ActionRowComponent, ButtonKind, ChannelId, CreateAttachment, CurrentUser, Http, Message,
-    MessageFlags, MessageId, MessagePagination, UserId,
-};
+use serenity::all::{ChannelId, CreateAttachment, CurrentUser, Http, MessageFlags, MessageId};
 use tokio::sync::OnceCell;
 
 use super::DiscordDialect;
-use super::api::{THREAD_EXISTS, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, call, call_unless};
+use super::address::DiscordAddress;
+use super::api::{THREAD_EXISTS, UNKNOWN_MESSAGE, call, call_unless};
+use super::find::find_piece;
 use crate::chat::SendError;
-use crate::chat::buttons::ButtonAction;
+use crate::chat::buttons::Button;
 use crate::chat::reply::{Capacity, Piece, PieceBody, Surface};
 use crate::render::ChatDialect;
 
-const PAGE: u8 = 100;
-const MAX_PAGES: usize = 10;
+/// A longer answer goes in a file.
+const MAX_MESSAGES: usize = 4;
+const ARCHIVE_THREAD_AFTER_MINUTES: u32 = 24 * 60;
+/// Each is added to a piece's key to make a nonce, for when the one before it is used up.
+const NONCE_SUFFIXES: [&str; 4] = ["", "a", "b", "c"];
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DiscordAddress {
-    /// A thread to start on the question, which gives the thread its id.
-    Thread {
-        channel: ChannelId,
-        question: MessageId,
-        title: String,
-        started: bool,
-    },
-    /// After the message `since`, and as a reply to it if `replies`.
-    Channel {
-        channel: ChannelId,
-        since: MessageId,
-        replies: bool,
-    },
-    /// A deferred command or press. Its token lasts 15 minutes.
-    Interaction {
-        token: String,
-        channel: ChannelId,
-        since: MessageId,
-        user: UserId,
-        ephemeral: bool,
-        can_share: bool,
-    },
-    /// A direct message whose channel has yet to be opened.
-    Direct { user: UserId, since: MessageId },
-}
-
+/// Posts replies through Discord's REST API.
 pub struct DiscordSurface {
     pub http: Http,
     me: OnceCell<CurrentUser>,
-}
-
-impl DiscordAddress {
-    /// Where a message that was posted in a channel is.
-    fn posted(&self, id: &str) -> Result<(ChannelId, MessageId), SendError> {
-        let channel = match self {
-            Self::Thread { question, .. } => ChannelId::new(question.get()),
-            Self::Channel { channel, .. } => *channel,
-            Self::Interaction { .. } | Self::Direct { .. } => return Err(SendError::Gone),
-        };
-        Ok((channel, id.parse().map_err(|_| SendError::Gone)?))
-    }
-
-    pub fn channel(channel: ChannelId) -> Self {
-        const DISCORD_EPOCH_MS: i64 = 1_420_070_400_000;
-        let a_minute_ago = jiff::Timestamp::now().as_millisecond() - DISCORD_EPOCH_MS - 60_000;
-        Self::Channel {
-            channel,
-            since: MessageId::new(a_minute_ago.max(1).unsigned_abs() << 22),
-            replies: false,
-        }
-    }
 }
 
 impl Surface for DiscordSurface {
@@ -81,7 +32,7 @@ impl Surface for DiscordSurface {
 
     fn capacity(&self, to: &DiscordAddress) -> Capacity {
         Capacity {
-            messages: 4,
+            messages: MAX_MESSAGES,
             updates: usize::MAX,
             can_share: matches!(
                 to,
@@ -94,60 +45,21 @@ impl Surface for DiscordSurface {
     }
 
     async fn post(&self, to: &mut DiscordAddress, piece: &Piece<'_>) -> Result<String, SendError> {
-        let (mut body, files) = body(piece);
-        if let DiscordAddress::Interaction {
-            token, ephemeral, ..
-        } = &*to
-        {
-            if piece.index == 0 {
-                return self.edit(to, "", piece).await.map(|()| String::new());
+        match &*to {
+            // The first piece takes the place of the deferred response, which needs no id.
+            DiscordAddress::Interaction { .. } if piece.index == 0 => {
+                self.edit(to, "", piece).await?;
+                Ok(String::new())
             }
-            if *ephemeral {
-                body["flags"] = (MessageFlags::SUPPRESS_EMBEDS | MessageFlags::EPHEMERAL)
-                    .bits()
-                    .into();
-            }
-            self.me().await?;
-            return Ok(call(
-                "follow up a command",
-                self.http.create_followup_message(token, &body, files),
-            )
-            .await?
-            .id
-            .to_string());
+            DiscordAddress::Interaction {
+                token, ephemeral, ..
+            } => self.follow_up(token, *ephemeral, piece).await,
+            _ => self.post_in_channel(to, piece).await,
         }
-        self.start_thread(to).await?;
-        let (channel, since) = self.place(to).await?;
-        body["enforce_nonce"] = true.into();
-        if piece.index == 0 && matches!(to, DiscordAddress::Channel { replies: true, .. }) {
-            body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
-        }
-        // A nonce that Discord has seen gives back the earlier message, which may be a placeholder or be at
-        // another address. If that message was deleted, it gives "Unknown Message".
-        for suffix in ["", "a", "b", "c"] {
-            body["nonce"] = (piece.key() + suffix).into();
-            let send = self.http.send_message(channel, files.clone(), &body);
-            let sent = call_unless("post a message", &[UNKNOWN_MESSAGE], send).await?;
-            let Some(sent) = sent.filter(|sent| sent.channel_id == channel) else {
-                continue;
-            };
-            let (id, wanted) = (
-                sent.id.to_string(),
-                body["content"].as_str().unwrap_or_default(),
-            );
-            if piece.index > 0 || sent.content.trim() == wanted.trim() {
-                return Ok(id);
-            }
-            match self.edit(to, &id, piece).await {
-                Err(SendError::Gone) => {}
-                edited => return edited.map(|()| id),
-            }
-        }
-        Err(SendError::Gone)
     }
 
     async fn delete(&self, to: &DiscordAddress, id: &str) -> Result<(), SendError> {
-        let (channel, id) = to.posted(id)?;
+        let (channel, id) = to.locate(id)?;
         call(
             "delete a message",
             self.http.delete_message(channel, id, None),
@@ -169,7 +81,7 @@ impl Surface for DiscordSurface {
                 .edit_original_interaction_response(token, &body, files);
             return call("answer a command", edit).await.map(drop);
         }
-        let (channel, id) = to.posted(id)?;
+        let (channel, id) = to.locate(id)?;
         call(
             "edit a message",
             self.http.edit_message(channel, id, &body, files),
@@ -185,95 +97,19 @@ impl Surface for DiscordSurface {
         piece: &Piece<'_>,
     ) -> Result<Option<String>, SendError> {
         // A command's first piece is an edit, which is safe to repeat, and ephemeral ones cannot be read back.
-        if matches!(to, DiscordAddress::Interaction { ephemeral, .. } if *ephemeral || piece.index == 0)
+        if let DiscordAddress::Interaction { ephemeral, .. } = to
+            && (*ephemeral || piece.index == 0)
         {
             return Ok(None);
         }
-        let (me, (channel, since)) = (self.me().await?.id, self.place(to).await?);
-        let (mut after, mut seen_first) = (
-            since,
-            !matches!(
-                to,
-                DiscordAddress::Thread { .. } | DiscordAddress::Channel { replies: true, .. }
-            ),
-        );
-        for _ in 0..MAX_PAGES {
-            let read =
-                self.http
-                    .get_messages(channel, Some(MessagePagination::After(after)), Some(PAGE));
-            let mut page = call_unless("read a channel", &[UNKNOWN_CHANNEL], read)
-                .await?
-                .unwrap_or_default();
-            page.sort_by_key(|message| message.id);
-            for message in page
-                .iter()
-                .filter(|message| message.author.id == me && is_post(message))
-            {
-                let replied_to = message
-                    .message_reference
-                    .as_ref()
-                    .and_then(|reference| reference.message_id);
-                let is_first = replied_to == Some(since)
-                    || (matches!(to, DiscordAddress::Thread { .. }) && replied_to.is_none());
-                let is_it = match piece.body {
-                    _ if piece.index == 0
-                        && (is_first || exchange_of(message) == Some(piece.reply_id)) =>
-                    {
-                        true
-                    }
-                    PieceBody::Message(wanted) => {
-                        seen_first
-                            && message.content.trim()
-                                == wanted.fields["content"].as_str().unwrap_or_default().trim()
-                            && exchange_of(message).is_none_or(|id| id == piece.reply_id)
-                    }
-                    PieceBody::File(file) => {
-                        seen_first
-                            && message.attachments.iter().any(|sent| {
-                                sent.filename == file.name && sent.size as usize == file.bytes.len()
-                            })
-                    }
-                };
-                if is_it {
-                    return Ok(Some(message.id.to_string()));
-                }
-                seen_first |= is_first;
-            }
-            match page.last() {
-                Some(last) if page.len() == usize::from(PAGE) => after = last.id,
-                _ => break,
-            }
-        }
-        Ok(None)
+        let me = self.me().await?.id;
+        let (channel, since) = self.place(to).await?;
+        let found = find_piece(&self.http, me, to, channel, since, piece).await?;
+        Ok(found.map(|id| id.to_string()))
     }
 
     fn fall_back(&self, to: &DiscordAddress) -> Option<DiscordAddress> {
-        match *to {
-            DiscordAddress::Thread {
-                channel, question, ..
-            } => Some(DiscordAddress::Channel {
-                channel,
-                since: question,
-                replies: true,
-            }),
-            DiscordAddress::Interaction {
-                user,
-                since,
-                ephemeral: true,
-                ..
-            } => Some(DiscordAddress::Direct { user, since }),
-            DiscordAddress::Interaction { channel, since, .. }
-            | DiscordAddress::Channel {
-                channel,
-                since,
-                replies: true,
-            } => Some(DiscordAddress::Channel {
-                channel,
-                since,
-                replies: false,
-            }),
-            DiscordAddress::Channel { .. } | DiscordAddress::Direct { .. } => None,
-        }
+        to.fallback()
     }
 }
 
@@ -287,15 +123,67 @@ impl DiscordSurface {
 
     /// The bot's user. This also gives the client the application's id, which webhook calls need.
     pub async fn me(&self) -> Result<&CurrentUser, SendError> {
-        let sign_in = || async {
-            let (me, application) = tokio::join!(
-                call("sign in", self.http.get_current_user()),
-                call("sign in", self.http.get_current_application_info())
-            );
-            self.http.set_application_id(application?.id);
-            me
-        };
-        self.me.get_or_try_init(sign_in).await
+        self.me.get_or_try_init(|| self.sign_in()).await
+    }
+
+    async fn sign_in(&self) -> Result<CurrentUser, SendError> {
+        let (me, application) = tokio::join!(
+            call("sign in", self.http.get_current_user()),
+            call("sign in", self.http.get_current_application_info())
+        );
+        self.http.set_application_id(application?.id);
+        me
+    }
+
+    async fn follow_up(
+        &self,
+        token: &str,
+        ephemeral: bool,
+        piece: &Piece<'_>,
+    ) -> Result<String, SendError> {
+        let (mut body, files) = body(piece);
+        if ephemeral {
+            let flags = MessageFlags::SUPPRESS_EMBEDS | MessageFlags::EPHEMERAL;
+            body["flags"] = flags.bits().into();
+        }
+        self.me().await?;
+        let send = self.http.create_followup_message(token, &body, files);
+        let sent = call("follow up a command", send).await?;
+        Ok(sent.id.to_string())
+    }
+
+    async fn post_in_channel(
+        &self,
+        to: &mut DiscordAddress,
+        piece: &Piece<'_>,
+    ) -> Result<String, SendError> {
+        self.start_thread(to).await?;
+        let (channel, since) = self.place(to).await?;
+        let (mut body, files) = body(piece);
+        body["enforce_nonce"] = true.into();
+        if piece.index == 0 && matches!(to, DiscordAddress::Channel { replies: true, .. }) {
+            body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
+        }
+        // A nonce that Discord has seen gives back the earlier message, which may be a placeholder or be at
+        // another address. If that message was deleted, it gives "Unknown Message".
+        for suffix in NONCE_SUFFIXES {
+            body["nonce"] = (piece.key() + suffix).into();
+            let send = self.http.send_message(channel, files.clone(), &body);
+            let sent = match call_unless("post a message", &[UNKNOWN_MESSAGE], send).await? {
+                Some(sent) if sent.channel_id == channel => sent,
+                _ => continue,
+            };
+            let id = sent.id.to_string();
+            let wanted = body["content"].as_str().unwrap_or_default();
+            if piece.index > 0 || sent.content.trim() == wanted.trim() {
+                return Ok(id);
+            }
+            match self.edit(to, &id, piece).await {
+                Err(SendError::Gone) => {}
+                edited => return edited.map(|()| id),
+            }
+        }
+        Err(SendError::Gone)
     }
 
     async fn start_thread(&self, to: &mut DiscordAddress) -> Result<(), SendError> {
@@ -303,17 +191,16 @@ impl DiscordSurface {
             channel,
             question,
             title,
-            started: started @ false,
+            started,
         } = to
+            && !*started
         {
-            let thread = json!({"name": title, "auto_archive_duration": 1440});
-            call_unless(
-                "start a thread",
-                &[THREAD_EXISTS],
-                self.http
-                    .create_thread_from_message(*channel, *question, &thread, None),
-            )
-            .await?;
+            let thread =
+                json!({"name": title, "auto_archive_duration": ARCHIVE_THREAD_AFTER_MINUTES});
+            let start = self
+                .http
+                .create_thread_from_message(*channel, *question, &thread, None);
+            call_unless("start a thread", &[THREAD_EXISTS], start).await?;
             *started = true;
         }
         Ok(())
@@ -328,13 +215,9 @@ impl DiscordSurface {
             DiscordAddress::Channel { channel, since, .. }
             | DiscordAddress::Interaction { channel, since, .. } => Ok((channel, since)),
             DiscordAddress::Direct { user, since } => {
-                let channel = call(
-                    "open a direct message",
-                    self.http
-                        .create_private_channel(&json!({"recipient_id": user})),
-                )
-                .await?
-                .id;
+                let recipient = json!({"recipient_id": user});
+                let open = self.http.create_private_channel(&recipient);
+                let channel = call("open a direct message", open).await?.id;
                 *to = DiscordAddress::Channel {
                     channel,
                     since,
@@ -346,54 +229,39 @@ impl DiscordSurface {
     }
 }
 
-/// The exchange that one of the bot's messages belongs to, as its buttons tell.
-pub fn exchange_of(message: &Message) -> Option<&str> {
-    message
-        .components
-        .iter()
-        .flat_map(|row| &row.components)
-        .find_map(|component| match component {
-            ActionRowComponent::Button(button) => match &button.data {
-                ButtonKind::NonLink { custom_id, .. } => {
-                    ButtonAction::parse(custom_id).map(|(_, id)| id)
-                }
-                _ => None,
-            },
-            _ => None,
-        })
-}
-
-/// False for what Discord itself writes in a user's name, such as the start of a thread.
-pub fn is_post(message: &Message) -> bool {
-    use serenity::all::MessageType::{InlineReply, Regular};
-    matches!(message.kind, Regular | InlineReply)
-}
-
+/// The JSON of a request that posts or edits this piece, and the files to upload with it.
 fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
-    const ROW: u8 = 1;
-    const BUTTON: u8 = 2;
-    const SECONDARY: u8 = 2;
-    let buttons = piece.buttons.iter().map(
-        |button| json!({"type": BUTTON, "style": SECONDARY, "custom_id": button.id, "label": button.label}),
-    );
-    let rows = (!piece.buttons.is_empty())
-        .then(|| json!({"type": ROW, "components": buttons.collect::<Value>()}));
     let mut body = json!({
-        "components": Vec::from_iter(rows),
+        "components": button_rows(piece.buttons),
         "allowed_mentions": {"parse": [], "replied_user": false},
         "flags": MessageFlags::SUPPRESS_EMBEDS.bits(),
     });
+    let mut files = Vec::new();
     match piece.body {
-        PieceBody::Message(message) => {
-            body["content"] = message.fields["content"].clone();
-            (body, Vec::new())
-        }
+        PieceBody::Message(message) => body["content"] = message.fields["content"].clone(),
         PieceBody::File(file) => {
             body["attachments"] = json!([{"id": 0, "filename": file.name}]);
-            (
-                body,
-                vec![CreateAttachment::bytes(file.bytes.clone(), &file.name)],
-            )
+            files.push(CreateAttachment::bytes(file.bytes.clone(), &file.name));
         }
     }
+    (body, files)
+}
+
+fn button_rows(buttons: &[Button]) -> Value {
+    const ROW: u8 = 1;
+    const BUTTON: u8 = 2;
+    const SECONDARY: u8 = 2;
+    if buttons.is_empty() {
+        return json!([]);
+    }
+    let mut components = Vec::new();
+    for button in buttons {
+        components.push(json!({
+            "type": BUTTON,
+            "style": SECONDARY,
+            "custom_id": button.id,
+            "label": button.label,
+        }));
+    }
+    json!([{"type": ROW, "components": components}])
 }

@@ -34,7 +34,7 @@ pub fn slack_manifest_link() -> Url {
     Url::parse_with_params("https://api.slack.com/apps", query).expect("a valid address")
 }
 
-/// Without an id, the link has a word to replace.
+/// The link that invites the bot. Without the application's id, it has a placeholder for it.
 pub fn discord_invite_link(application: Option<ApplicationId>) -> String {
     let id = application.map_or("APPLICATION_ID".into(), |id| id.to_string());
     let permissions = DISCORD_PERMISSIONS.bits();
@@ -47,11 +47,9 @@ pub fn slack_section(variables: &Variables) -> String {
     let mut section = format!(
         "\n[slack]\nbot_token = \"${{{SLACK_BOT_TOKEN}}}\"\napp_token = \"${{{SLACK_APP_TOKEN}}}\"\n"
     );
-    section.extend(
-        variables
-            .get("SLACK_API_URL")
-            .map(|url| entry("api_url", url)),
-    );
+    if let Some(url) = variables.get("SLACK_API_URL") {
+        section += &entry("api_url", url);
+    }
     section
 }
 
@@ -60,11 +58,9 @@ pub fn discord_section(variables: &Variables, guilds: Vec<String>) -> String {
         "\n[discord]\ntoken = \"${{{DISCORD_TOKEN}}}\"\n{}",
         entry("guilds", guilds)
     );
-    section.extend(
-        variables
-            .get("DISCORD_API_URL")
-            .map(|url| entry("api_url", url)),
-    );
+    if let Some(url) = variables.get("DISCORD_API_URL") {
+        section += &entry("api_url", url);
+    }
     section
 }
 

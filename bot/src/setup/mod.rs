@@ -7,6 +7,7 @@ use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use mcp_client::ServerStatus;
 use toml::Value;
 
 use crate::error::usage;
@@ -21,29 +22,24 @@ pub struct Dialog {
 impl Dialog {
     pub const ATTENDED: Self = Self { unattended: false };
 
-    /// The answer, or nothing for the default.
+    /// Returns what was typed. An empty string means the default.
     pub fn ask(self, question: &str) -> Result<String> {
         if self.unattended {
             return Ok(String::new());
         }
         eprint!("{question} ");
-        let line = io::stdin().lock().lines().next().transpose()?;
-        let ended = || {
-            usage(anyhow!(
+        let Some(line) = io::stdin().lock().lines().next() else {
+            return Err(usage(anyhow!(
                 "no answer came, so nothing was changed; pass --yes to skip the questions"
-            ))
+            )));
         };
-        Ok(line.ok_or_else(ended)?.trim().to_owned())
+        Ok(line?.trim().to_owned())
     }
 
-    /// No, unless the answer is yes.
+    /// Asks a question whose default is no.
     pub fn confirm(self, question: &str) -> Result<bool> {
-        Ok(["y", "yes"].contains(
-            &self
-                .ask(&format!("{question} [y/N]"))?
-                .to_lowercase()
-                .as_str(),
-        ))
+        let typed = self.ask(&format!("{question} [y/N]"))?.to_lowercase();
+        Ok(typed == "y" || typed == "yes")
     }
 
     /// As [`Self::ask`], without showing what is typed.
@@ -58,7 +54,7 @@ impl Dialog {
             .to_owned())
     }
 
-    /// Asks again until the answer parses.
+    /// Asks again until what is typed parses.
     pub fn ask_until<T>(self, question: &str, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
         loop {
             match parse(&self.ask(question)?) {
@@ -69,12 +65,13 @@ impl Dialog {
     }
 }
 
-/// `name = value` on a line of its own.
+/// A line of TOML that sets `name` to `value`.
 pub fn entry(name: &str, value: impl Into<Value>) -> String {
     format!("{name} = {}\n", value.into())
 }
 
-/// The `command` that runs `onlooker data` on `data.toml`. The bare name works for a teammate too.
+/// The `command` that runs `onlooker data` on `data.toml`.
+/// If this program is the one on the PATH, it has only its bare name, which works on a teammate's machine too.
 pub fn data_command() -> Result<Vec<String>> {
     let own = std::env::current_exe()?.canonicalize()?;
     let folders = std::env::var_os("PATH").unwrap_or_default();
@@ -93,4 +90,13 @@ pub fn data_command() -> Result<Vec<String>> {
 pub fn write(path: &Path, text: &str) -> Result<()> {
     settings::replace_file(path, text, 0o666)
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Why a server is down, for an admin to read. It is None if the server is up.
+pub fn cause_with_detail(server: &ServerStatus) -> Option<String> {
+    let cause = server.down.as_ref()?;
+    Some(match &server.detail {
+        Some(detail) => format!("{cause} ({detail})"),
+        None => cause.clone(),
+    })
 }

@@ -1,4 +1,4 @@
-//! The `[model]` section, and which model is at hand.
+//! Finds a model that can be used, and writes its `[model]` section.
 
 use std::time::Duration;
 
@@ -8,10 +8,11 @@ use super::entry;
 use crate::config::file::Variables;
 
 const OLLAMA_PORT: u16 = 11434;
-const OLLAMA_PATIENCE: Duration = Duration::from_secs(3);
+const OLLAMA_TIMEOUT: Duration = Duration::from_secs(3);
 /// Ollama's default, past which it cuts prompts silently.
 const OLLAMA_CONTEXT: i64 = 4096;
 
+/// Which API a model is reached by.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Provider {
     Anthropic,
@@ -20,6 +21,7 @@ pub enum Provider {
     OpenaiChat,
 }
 
+/// A model, with what its `[model]` section needs.
 pub struct ModelChoice {
     pub provider: Provider,
     pub name: String,
@@ -32,30 +34,35 @@ pub struct ModelChoice {
 impl ModelChoice {
     /// A provider whose key is set, else a running Ollama.
     pub async fn detect(variables: &Variables) -> Option<Self> {
-        let mut hosted = [Provider::Anthropic, Provider::Openai]
-            .map(|one| Self::of(one, variables))
-            .into_iter();
-        match hosted.find(|choice| choice.key.and_then(|key| variables.get(key)).is_some()) {
-            None => Self::ollama(variables).await,
-            found => found,
+        for provider in [Provider::Anthropic, Provider::Openai] {
+            let choice = Self::of(provider, variables);
+            if choice.key.is_some_and(|key| variables.get(key).is_some()) {
+                return Some(choice);
+            }
         }
+        Self::ollama(variables).await
     }
 
     /// The provider's usual model, at the address that its own SDK would use.
     pub fn of(provider: Provider, variables: &Variables) -> Self {
-        let (name, key, base_url) = match provider {
-            Provider::Anthropic => (
-                "claude-sonnet-5-6",
-                "ANTHROPIC_API_KEY",
-                "ANTHROPIC_BASE_URL",
-            ),
-            Provider::Openai => ("gpt-6.2-sol", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-            Provider::OpenaiChat => ("", "MODEL_API_KEY", "OPENAI_BASE_URL"),
+        let name = match provider {
+            Provider::Anthropic => "claude-sonnet-5-6",
+            Provider::Openai => "gpt-6.2-sol",
+            Provider::OpenaiChat => "",
+        };
+        let key = match provider {
+            Provider::Anthropic => "ANTHROPIC_API_KEY",
+            Provider::Openai => "OPENAI_API_KEY",
+            Provider::OpenaiChat => "MODEL_API_KEY",
+        };
+        let url_variable = match provider {
+            Provider::Anthropic => "ANTHROPIC_BASE_URL",
+            Provider::Openai | Provider::OpenaiChat => "OPENAI_BASE_URL",
         };
         Self {
             provider,
             name: name.into(),
-            base_url: variables.get(base_url),
+            base_url: variables.get(url_variable),
             key: Some(key),
             context_tokens: None,
         }
@@ -72,47 +79,32 @@ impl ModelChoice {
             entry("api", api),
             entry("name", &*self.name)
         );
-        section.extend(self.key.map(|key| entry("api_key", format!("${{{key}}}"))));
-        section.extend(self.base_url.as_deref().map(|url| entry("base_url", url)));
-        section.extend(
-            self.context_tokens
-                .map(|tokens| entry("context_tokens", tokens)),
-        );
+        if let Some(key) = self.key {
+            section += &entry("api_key", format!("${{{key}}}"));
+        }
+        if let Some(url) = &self.base_url {
+            section += &entry("base_url", url.as_str());
+        }
+        if let Some(tokens) = self.context_tokens {
+            section += &entry("context_tokens", tokens);
+        }
         section
     }
 
     /// The first of Ollama's own models that calls tools.
     async fn ollama(variables: &Variables) -> Option<Self> {
-        let origin = ollama_origin(
-            variables
-                .get("OLLAMA_HOST")
-                .as_deref()
-                .unwrap_or("127.0.0.1"),
-        );
+        let host = variables.get("OLLAMA_HOST");
+        let origin = ollama_origin(host.as_deref().unwrap_or("127.0.0.1"));
         let http = reqwest::Client::builder()
             .no_proxy()
-            .timeout(OLLAMA_PATIENCE)
+            .timeout(OLLAMA_TIMEOUT)
             .build()
             .ok()?;
-        let read = async |request: reqwest::RequestBuilder| {
-            request.send().await.ok()?.json::<Value>().await.ok()
-        };
-        let installed = read(http.get(format!("{origin}/api/tags"))).await?;
-        for name in installed["models"]
-            .as_array()?
-            .iter()
-            .filter_map(|model| model["name"].as_str())
-        {
-            let shown = read(
-                http.post(format!("{origin}/api/show"))
-                    .json(&json!({"model": name})),
-            )
-            .await;
-            if shown.is_some_and(|shown| {
-                shown["capabilities"]
-                    .as_array()
-                    .is_some_and(|all| all.contains(&json!("tools")))
-            }) {
+        let installed = fetch_json(http.get(format!("{origin}/api/tags"))).await?;
+        for model in installed["models"].as_array()? {
+            if let Some(name) = model["name"].as_str()
+                && calls_tools(&http, &origin, name).await
+            {
                 let context = variables
                     .get("OLLAMA_CONTEXT_LENGTH")
                     .and_then(|tokens| tokens.parse().ok());
@@ -121,7 +113,7 @@ impl ModelChoice {
                     name: name.into(),
                     base_url: Some(format!("{origin}/v1")),
                     key: None,
-                    context_tokens: context.or(Some(OLLAMA_CONTEXT)),
+                    context_tokens: Some(context.unwrap_or(OLLAMA_CONTEXT)),
                 });
             }
         }
@@ -142,14 +134,31 @@ impl std::fmt::Display for ModelChoice {
 
 /// `OLLAMA_HOST` may leave out the scheme and the port.
 fn ollama_origin(host: &str) -> String {
-    match host.trim_end_matches('/') {
-        origin if origin.contains("://") => origin.into(),
-        host if host
-            .rsplit_once(':')
-            .is_some_and(|(_, port)| port.parse::<u16>().is_ok()) =>
-        {
-            format!("http://{host}")
-        }
-        host => format!("http://{host}:{OLLAMA_PORT}"),
+    let host = host.trim_end_matches('/');
+    if host.contains("://") {
+        return host.into();
     }
+    let has_port = host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    if has_port {
+        format!("http://{host}")
+    } else {
+        format!("http://{host}:{OLLAMA_PORT}")
+    }
+}
+
+/// Whether Ollama says that this model can call tools.
+async fn calls_tools(http: &reqwest::Client, origin: &str, model: &str) -> bool {
+    let request = http
+        .post(format!("{origin}/api/show"))
+        .json(&json!({"model": model}));
+    let details = fetch_json(request).await.unwrap_or_default();
+    details["capabilities"]
+        .as_array()
+        .is_some_and(|capabilities| capabilities.contains(&json!("tools")))
+}
+
+async fn fetch_json(request: reqwest::RequestBuilder) -> Option<Value> {
+    request.send().await.ok()?.json().await.ok()
 }

@@ -4,10 +4,14 @@ use anyhow::{Context, Result};
 use harness::wording::Phrase;
 use serde_json::{Value, json};
 
-use super::surface::{SlackAddress, plain, since_now};
+use super::surface::{SlackAddress, plain_text_object, since_now};
 use super::{Ack, Slack};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
+
+/// Slack takes this many characters in a form's title and in its button.
+const MAX_FORM_LABEL_CHARS: usize = 24;
+const MAX_REASON_CHARS: usize = 1000;
 
 impl Slack {
     pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
@@ -25,27 +29,25 @@ impl Slack {
             .context("a press names no channel")?;
         let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
 
-        // Sharing posts in the open, so it needs Slack's word on who else is in the channel.
-        let presser = self
-            .asker(user, channel, None, action != ButtonAction::Share)
-            .await;
-        let tell = match commands::press(self.driver.bot(), &presser, action, id, reason).await {
+        // Sharing posts in the open, so for that Slack must say who else is in the channel.
+        let is_private = action != ButtonAction::Share;
+        let presser = self.asker(user, channel, None, is_private).await;
+        let markdown = match commands::press(self.driver.bot(), &presser, action, id, reason).await
+        {
             PressOutcome::Done => return Ok(()),
             PressOutcome::Tell(_) if action == ButtonAction::Reason => return Ok(()),
             PressOutcome::Tell(markdown) => markdown,
             PressOutcome::AskReason => {
-                return self
-                    .ask_reason(text("/trigger_id").unwrap_or_default(), id, channel)
-                    .await;
+                let trigger = text("/trigger_id").unwrap_or_default();
+                return self.ask_reason(trigger, id, channel).await;
             }
-            PressOutcome::Share(exchange) => match self
-                .driver
-                .share(SlackAddress::channel(channel), *exchange)
-                .await
-            {
-                Some(failure) => failure,
-                None => return Ok(()),
-            },
+            PressOutcome::Share(exchange) => {
+                let to = SlackAddress::channel(channel);
+                let Some(failure) = self.driver.share(to, *exchange).await else {
+                    return Ok(());
+                };
+                failure
+            }
         };
         // A `response_url` reaches channels that the bot is not in, but not threads.
         let to = match (text("/response_url"), text("/message/thread_ts")) {
@@ -62,28 +64,38 @@ impl Slack {
                 user: user.into(),
             },
         };
-        self.driver.say(to, &tell).await;
+        self.driver.say(to, &markdown).await;
         Ok(())
     }
 
     async fn ask_reason(&self, trigger: &str, exchange_id: &str, channel: &str) -> Result<()> {
         let wording = &self.driver.policy().wording;
         let form = ButtonAction::Reason.button(exchange_id, wording);
-        // Slack takes 24 characters in a form's title and button.
-        let short = |key| plain(&wording.say(key, &[]).chars().take(24).collect::<String>());
-        let input = json!({"type": "plain_text_input", "action_id": "reason", "multiline": true, "max_length": 1000});
+        let short = |phrase| {
+            let text = wording.say(phrase, &[]);
+            plain_text_object(&text.chars().take(MAX_FORM_LABEL_CHARS).collect::<String>())
+        };
         let view = json!({
             "type": "modal",
             "callback_id": form.id,
             "private_metadata": channel,
             "title": short(Phrase::Unhelpful),
             "submit": short(Phrase::Send),
-            "blocks": [{"type": "input", "block_id": "reason", "optional": true, "label": plain(&form.label), "element": input}],
+            "blocks": [{
+                "type": "input",
+                "block_id": "reason",
+                "optional": true,
+                "label": plain_text_object(&form.label),
+                "element": {
+                    "type": "plain_text_input",
+                    "action_id": "reason",
+                    "multiline": true,
+                    "max_length": MAX_REASON_CHARS,
+                },
+            }],
         });
-        Ok(self
-            .api()
-            .post::<Value>("views.open", &json!({"trigger_id": trigger, "view": view}))
-            .await
-            .map(drop)?)
+        let body = json!({"trigger_id": trigger, "view": view});
+        self.api().post::<Value>("views.open", &body).await?;
+        Ok(())
     }
 }

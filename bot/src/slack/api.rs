@@ -1,9 +1,11 @@
 //! Slack's Web API, one attempt a call.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hyper_rustls::HttpsConnectorBuilder;
+use reqwest::StatusCode;
 use rustls::{ClientConfig, RootCertStore};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -22,6 +24,7 @@ use crate::config::SlackConfig;
 const API_URL: &str = "https://slack.com/api";
 const TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A client for the Web API, with the bot's token.
 pub struct SlackApi {
     connector: SlackClientHyperHttpsConnector,
     base: Url,
@@ -67,12 +70,8 @@ impl SlackApi {
             .iter()
             .map(|(name, value)| (*name, Some(*value)))
             .collect();
-        finish(
-            method,
-            self.connector
-                .http_get(method, &query, self.context(Some(&self.bot_token))),
-        )
-        .await
+        let context = self.context(Some(&self.bot_token));
+        finish(method, self.connector.http_get(method, &query, context)).await
     }
 
     pub async fn post<T: DeserializeOwned + Send>(
@@ -80,12 +79,8 @@ impl SlackApi {
         method: &str,
         body: &Value,
     ) -> Result<T, SendError> {
-        finish(
-            method,
-            self.connector
-                .http_post(method, body, self.context(Some(&self.bot_token))),
-        )
-        .await
+        let context = self.context(Some(&self.bot_token));
+        finish(method, self.connector.http_post(method, body, context)).await
     }
 
     /// The bot token's scopes. Slack lists them only in a header, which slack-morphism does not pass on.
@@ -113,20 +108,20 @@ impl SlackApi {
 
     /// The address of a new Socket Mode connection.
     pub async fn open_socket(&self, app_token: &SecretString) -> Result<String, SendError> {
-        let (method, token) = ("apps.connections.open", token(app_token));
-        let opened: Value = finish(
-            method,
-            self.connector
-                .http_post(method, &serde_json::json!({}), self.context(Some(&token))),
-        )
-        .await?;
+        let method = "apps.connections.open";
+        let token = token(app_token);
+        let body = serde_json::json!({});
+        let request = self
+            .connector
+            .http_post(method, &body, self.context(Some(&token)));
+        let opened: Value = finish(method, request).await?;
         Ok(opened["url"].as_str().unwrap_or_default().to_owned())
     }
 
     /// Posts to a `response_url`, which needs no token.
     pub async fn respond(&self, url: &str, body: &Value) -> Result<(), SendError> {
         let sent = self.connector.http_post_uri::<_, Value>(
-            self.slacks_own(url)?,
+            self.trusted_url(url)?,
             body,
             self.context(None),
         );
@@ -134,31 +129,25 @@ impl SlackApi {
     }
 
     pub async fn upload(&self, url: &str, bytes: &[u8]) -> Result<(), SendError> {
-        let (url, kind) = (self.slacks_own(url)?, "application/octet-stream".to_owned());
-        finish(
-            "upload",
-            self.connector
-                .http_post_uri_binary::<Value>(url, kind, bytes, self.context(None)),
-        )
-        .await
-        .map(drop)
+        let url = self.trusted_url(url)?;
+        let content_type = "application/octet-stream".to_owned();
+        let request = self.connector.http_post_uri_binary::<Value>(
+            url,
+            content_type,
+            bytes,
+            self.context(None),
+        );
+        finish("upload", request).await.map(drop)
     }
 
     /// An address in a payload must not send data anywhere but to Slack.
-    fn slacks_own(&self, url: &str) -> Result<Url, SendError> {
-        let is_slack = |url: &Url| {
-            let host = url.host_str().unwrap_or_default();
-            url.scheme() == "https"
-                && [".slack.com", ".slack-gov.com"]
-                    .iter()
-                    .any(|domain| host.ends_with(domain))
-        };
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| url.origin() == self.base.origin() || is_slack(url));
-        url.ok_or_else(|| {
-            SendError::Refused("a reply address was neither Slack's nor on api_url's origin".into())
-        })
+    fn trusted_url(&self, url: &str) -> Result<Url, SendError> {
+        match Url::parse(url) {
+            Ok(url) if url.origin() == self.base.origin() || is_at_slack(&url) => Ok(url),
+            _ => Err(SendError::Refused(
+                "a reply address was neither Slack's nor on api_url's origin".into(),
+            )),
+        }
     }
 
     fn context<'a>(&'a self, token: Option<&'a SlackApiToken>) -> SlackClientApiCallContext<'a> {
@@ -175,73 +164,87 @@ fn token(secret: &SecretString) -> SlackApiToken {
     SlackApiToken::new(secret.expose_secret().trim().into())
 }
 
+fn is_at_slack(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    url.scheme() == "https" && (host.ends_with(".slack.com") || host.ends_with(".slack-gov.com"))
+}
+
+/// Waits for a call, and sorts its failure by what to do next.
 async fn finish<T>(
     method: &str,
     call: impl Future<Output = ClientResult<T>>,
 ) -> Result<T, SendError> {
-    let uncertain =
-        |what: &dyn std::fmt::Display| SendError::Uncertain(format!("Slack's {method}: {what}"));
-    match tokio::time::timeout(TIMEOUT, call)
-        .await
-        .map_err(|_| uncertain(&"no answer in time"))?
-    {
-        Ok(reply) => Ok(reply),
-        Err(SlackClientError::RateLimitError(limit)) => {
-            Err(SendError::RateLimited(limit.retry_after))
-        }
-        Err(SlackClientError::ApiError(error)) => Err(match error.code.as_str() {
-            "ratelimited" | "rate_limited" => SendError::RateLimited(None),
-            "message_not_found"
-            | "thread_not_found"
-            | "cant_update_message"
-            | "edit_window_closed" => SendError::Gone,
-            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
-                uncertain(&error.code)
-            }
-            code @ ("invalid_auth"
-            | "not_authed"
-            | "token_revoked"
-            | "token_expired"
-            | "account_inactive"
-            | "not_allowed_token_type") => {
-                let fix = if method.starts_with("apps.") {
-                    "app_token to an app-level token (xapp-…) with the scope connections:write"
-                } else {
-                    "bot_token to the app's Bot User OAuth Token (xoxb-…)"
-                };
-                SendError::SignedOut(format!(
-                    "Slack refused {method} ({code}): set [slack] {fix}"
-                ))
-            }
-            code => SendError::Refused(format!(
-                "Slack refused {method} ({code}){}",
-                fix(code, &error.http_response_body)
-            )),
-        }),
-        Err(SlackClientError::HttpError(error))
-            if error.status_code.is_client_error() && error.status_code != 408 =>
-        {
-            Err(SendError::Refused(format!(
-                "Slack refused {method} (HTTP {})",
-                error.status_code
-            )))
-        }
-        Err(SlackClientError::HttpError(error)) => Err(uncertain(&error.status_code)),
-        // The reply's body could hold anything, so it stays out of the log.
-        Err(SlackClientError::ProtocolError(_)) => Err(uncertain(&"its reply could not be read")),
-        Err(SlackClientError::HttpProtocolError(error)) => Err(match error.cause {
-            Some(cause) => uncertain(&anyhow::Error::from_boxed(cause).root_cause()),
-            None => uncertain(&"the connection failed"),
-        }),
-        Err(error) => Err(uncertain(&anyhow::Error::from(error).root_cause())),
+    match tokio::time::timeout(TIMEOUT, call).await {
+        Ok(outcome) => outcome.map_err(|error| client_error(method, error)),
+        Err(_) => Err(uncertain(method, "no answer in time")),
     }
 }
 
-fn fix(code: &str, body: &Option<String>) -> String {
+fn client_error(method: &str, error: SlackClientError) -> SendError {
+    match error {
+        SlackClientError::RateLimitError(limit) => SendError::RateLimited(limit.retry_after),
+        SlackClientError::ApiError(error) => {
+            api_error(method, &error.code, error.http_response_body.as_deref())
+        }
+        SlackClientError::HttpError(error) => {
+            let status = error.status_code;
+            if status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT {
+                SendError::Refused(format!("Slack refused {method} (HTTP {status})"))
+            } else {
+                uncertain(method, status)
+            }
+        }
+        // The response's body could hold anything, so it stays out of the log.
+        SlackClientError::ProtocolError(_) => uncertain(method, "its reply could not be read"),
+        SlackClientError::HttpProtocolError(error) => match error.cause {
+            Some(cause) => uncertain(method, anyhow::Error::from_boxed(cause).root_cause()),
+            None => uncertain(method, "the connection failed"),
+        },
+        error => uncertain(method, anyhow::Error::from(error).root_cause()),
+    }
+}
+
+/// For a response that says `"ok": false`, with this code.
+fn api_error(method: &str, code: &str, body: Option<&str>) -> SendError {
+    match code {
+        "ratelimited" | "rate_limited" => SendError::RateLimited(None),
+        "message_not_found" | "thread_not_found" | "cant_update_message" | "edit_window_closed" => {
+            SendError::Gone
+        }
+        "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => {
+            uncertain(method, code)
+        }
+        "invalid_auth"
+        | "not_authed"
+        | "token_revoked"
+        | "token_expired"
+        | "account_inactive"
+        | "not_allowed_token_type" => {
+            let fix = if method.starts_with("apps.") {
+                "app_token to an app-level token (xapp-…) with the scope connections:write"
+            } else {
+                "bot_token to the app's Bot User OAuth Token (xoxb-…)"
+            };
+            SendError::SignedOut(format!(
+                "Slack refused {method} ({code}): set [slack] {fix}"
+            ))
+        }
+        _ => SendError::Refused(format!(
+            "Slack refused {method} ({code}){}",
+            fix(code, body)
+        )),
+    }
+}
+
+fn uncertain(method: &str, cause: impl Display) -> SendError {
+    SendError::Uncertain(format!("Slack's {method}: {cause}"))
+}
+
+/// What an admin can do about an error, as the end of its message.
+fn fix(code: &str, body: Option<&str>) -> String {
     match code {
         "missing_scope" => {
             let body: Value = body
-                .as_deref()
                 .and_then(|body| serde_json::from_str(body).ok())
                 .unwrap_or_default();
             format!(

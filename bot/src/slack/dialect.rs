@@ -110,16 +110,22 @@ impl Blocks {
 }
 
 fn table_block(table: &NativeTable) -> Value {
-    // Slack refuses an empty cell.
-    let cell = |text: &String| json!({"type": "raw_text", "text": if text.is_empty() { "–" } else { text }});
-    let rows: Vec<Value> = table
-        .cells
-        .iter()
-        .map(|row| row.iter().map(cell).collect())
-        .collect();
-    let setting = |is_numeric: &bool| json!({"align": if *is_numeric { "right" } else { "left" }, "is_wrapped": true});
-    let settings: Vec<Value> = table.is_numeric.iter().map(setting).collect();
+    let mut rows: Vec<Value> = Vec::new();
+    for row in &table.cells {
+        rows.push(row.iter().map(|text| table_cell(text)).collect());
+    }
+    let mut settings = Vec::new();
+    for &is_numeric in &table.is_numeric {
+        let align = if is_numeric { "right" } else { "left" };
+        settings.push(json!({"align": align, "is_wrapped": true}));
+    }
     json!({"type": "table", "rows": rows, "column_settings": settings})
+}
+
+fn table_cell(text: &str) -> Value {
+    // Slack refuses an empty cell.
+    let text = if text.is_empty() { "–" } else { text };
+    json!({"type": "raw_text", "text": text})
 }
 
 /// `verbatim` keeps Slack from making links and mentions of its own.

@@ -15,6 +15,10 @@ use super::api::SlackApi;
 use crate::chat::SendError;
 use crate::chat::retry::retry_briefly;
 
+const MAX_CACHED: u64 = 4096;
+const CACHE_LIFE: Duration = Duration::from_mins(1);
+
+/// Looks up users, channels and user groups, and caches what Slack says of them.
 pub struct SlackDirectory {
     me: OnceCell<BotIdentity>,
     people: Cache<String, Arc<SlackUser>>,
@@ -22,6 +26,7 @@ pub struct SlackDirectory {
     groups: Cache<String, Arc<Vec<String>>>,
 }
 
+/// The bot's own user and workspace, from `auth.test`.
 #[derive(Deserialize)]
 pub struct BotIdentity {
     pub user_id: String,
@@ -30,6 +35,7 @@ pub struct BotIdentity {
     pub team: String,
 }
 
+/// A user, from `users.info`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SlackUser {
@@ -49,6 +55,7 @@ struct EnterpriseUser {
     teams: Vec<String>,
 }
 
+/// A channel, from `conversations.info`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SlackChannel {
@@ -57,7 +64,7 @@ pub struct SlackChannel {
     is_pending_ext_shared: bool,
 }
 
-/// One reply type for the three lookups.
+/// The response of any of the three methods that [`read`] calls. Each fills one field.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct InfoResponse {
@@ -70,8 +77,8 @@ impl Default for SlackDirectory {
     fn default() -> Self {
         fn cache<V: Clone + Send + Sync + 'static>() -> Cache<String, V> {
             Cache::builder()
-                .max_capacity(4096)
-                .time_to_live(Duration::from_mins(1))
+                .max_capacity(MAX_CACHED)
+                .time_to_live(CACHE_LIFE)
                 .build()
         }
         Self {
@@ -106,13 +113,13 @@ impl SlackDirectory {
             self.channel(api, channel),
             self.groups(api, rules, user)
         );
-        // An ephemeral reply reaches nobody else, even in a channel that the bot cannot see.
-        let is_hidden = place
-            .as_ref()
-            .is_err_and(|error| private && matches!(**error, SendError::Refused(_)));
         let shared = match &place {
             Ok(place) => Some(place.is_shared() || shared == Some(true)),
-            Err(_) => shared.or(is_hidden.then_some(false)),
+            // An ephemeral reply reaches nobody else, even in a channel that the bot cannot see.
+            Err(error) if private && matches!(**error, SendError::Refused(_)) => {
+                shared.or(Some(false))
+            }
+            Err(_) => shared,
         };
         let standing = match (me, &person, shared) {
             (Ok(me), Ok(person), Some(false)) if person.is_full_member_of(&me.team_id) => {
@@ -156,11 +163,8 @@ impl SlackDirectory {
         channel: &str,
     ) -> Result<Arc<SlackChannel>, Arc<SendError>> {
         let fetch = async {
-            Ok(Arc::new(
-                read(api, "conversations.info", "channel", channel)
-                    .await?
-                    .channel,
-            ))
+            let response = read(api, "conversations.info", "channel", channel).await?;
+            Ok(Arc::new(response.channel))
         };
         self.channels.try_get_with_by_ref(channel, fetch).await
     }
@@ -175,11 +179,8 @@ impl SlackDirectory {
             .collect();
         for PlatformId { id: group, .. } in named {
             let fetch = async {
-                Ok::<_, SendError>(Arc::new(
-                    read(api, "usergroups.users.list", "usergroup", group)
-                        .await?
-                        .users,
-                ))
+                let response = read(api, "usergroups.users.list", "usergroup", group).await?;
+                Ok::<_, SendError>(Arc::new(response.users))
             };
             match self.groups.try_get_with_by_ref(group, fetch).await {
                 Ok(members) if members.iter().any(|member| member == user) => {
@@ -197,10 +198,10 @@ impl SlackDirectory {
 
 impl SlackUser {
     pub fn shown_name(&self) -> String {
-        self.real_name
-            .clone()
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| self.name.clone())
+        match &self.real_name {
+            Some(real_name) if !real_name.is_empty() => real_name.clone(),
+            _ => self.name.clone(),
+        }
     }
 
     fn is_full_member_of(&self, team: &str) -> bool {

@@ -11,10 +11,13 @@ use tokio::time::timeout;
 
 use super::markup::{mentions, plain_text};
 use super::surface::{SlackAddress, since_now};
-use super::{Ack, PATIENCE_FOR_EXTRAS, Slack};
+use super::{Ack, EXTRAS_TIMEOUT, Slack, is_direct_channel};
 use crate::chat::{commands, intake};
 
-/// slack-morphism's own event types drop `user_team`.
+/// Slack shows no more than this many in its agent view.
+const MAX_SUGGESTIONS: usize = 4;
+
+/// A `message` or `app_mention` event. slack-morphism's own types for them drop `user_team`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct MessageEvent {
@@ -31,17 +34,17 @@ struct MessageEvent {
     files: Vec<IgnoredAny>,
 }
 
-/// Payloads with the same line are handled in the order that they came.
+/// Payloads with the same key are handled in the order that they came.
 pub(super) fn order_key(payload: &Value) -> String {
     let event = &payload["event"];
-    let is_direct = event["channel_type"] == "im";
-    let parts = match payload["command"].is_string() {
-        true => [&payload["channel_id"], &payload["user_id"]],
-        false if is_direct => [&event["channel"], &event["thread_ts"]],
-        false => [
-            &payload["trigger_id"],
-            event.get("thread_ts").unwrap_or(&event["ts"]),
-        ],
+    let parts = if payload["command"].is_string() {
+        [&payload["channel_id"], &payload["user_id"]]
+    } else if event["channel_type"] == "im" {
+        [&event["channel"], &event["thread_ts"]]
+    } else {
+        // A press has only the trigger, and a message in a channel only the thread.
+        let thread = event.get("thread_ts").unwrap_or(&event["ts"]);
+        [&payload["trigger_id"], thread]
     };
     parts.map(|part| part.as_str().unwrap_or_default()).concat()
 }
@@ -72,17 +75,14 @@ impl Slack {
 
     pub(super) async fn on_command(&self, payload: Value, ack: Ack) -> Result<()> {
         let command: SlackCommandEvent = serde_json::from_value(payload)?;
-        let (user, channel) = (command.user_id.0, command.channel_id.0);
+        let user = command.user_id.0;
+        let channel = command.channel_id.0;
         let text = plain_text(command.text.as_deref().unwrap_or_default(), "");
-        let (url, can_share) = (
-            command.response_url.0.to_string(),
-            !channel.starts_with('D'),
-        );
         let to = SlackAddress::Response {
-            url,
+            url: command.response_url.0.to_string(),
             user: user.clone(),
             since: since_now(),
-            can_share,
+            can_share: !is_direct_channel(&channel),
             of_button: false,
         };
         if command.command.0 == "/onlooker" {
@@ -109,64 +109,37 @@ impl Slack {
 
     async fn on_message(&self, message: MessageEvent, payload: &Value, ack: Ack) -> Result<()> {
         let me = self.directory.me(self.api()).await?;
-        let is_direct = message
-            .channel_type
-            .as_deref()
-            .map_or(message.channel.starts_with('D'), |kind| kind == "im");
+        let is_direct = message.is_direct();
         let thread = message.thread();
-        let conversation = match (is_direct, thread) {
-            (true, None) => format!("slack:{}:private:{}", message.channel, message.user),
-            _ => format!(
-                "slack:{}:{}",
-                message.channel,
-                thread.unwrap_or(&message.ts)
-            ),
-        };
+        let conversation = message.conversation();
+        if !message.is_from_a_person(&me.user_id) {
+            return Ok(());
+        }
         let is_addressed = is_direct
             || payload["event"]["type"] == "app_mention"
             || mentions(&message.text, &me.user_id);
-        if !(message.is_from_a_person(&me.user_id)
-            && (is_addressed || self.follows_up(&message, &conversation).await?))
-        {
+        if !is_addressed && !self.follows_up(&message, &conversation).await? {
             return Ok(());
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
-        let quoted = async {
-            let read = self
-                .quoted(&message.channel, thread?, &message.ts, &me.user_id)
-                .await;
-            read.inspect_err(|error| tracing::warn!("the thread was not read: {error:#}"))
-                .ok()
-        };
         let (mut asker, quoted) = tokio::join!(
             self.asker(&message.user, &message.channel, shared, is_direct),
-            quoted
+            self.quoted_before(&message, &me.user_id)
         );
-        if shared == Some(true)
-            || (shared.is_none()
-                && message
-                    .user_team
-                    .as_ref()
-                    .is_some_and(|team| *team != me.team_id))
-        {
+        // If the event does not say whether the channel is shared, the author's own workspace is the only sign of it.
+        let is_from_elsewhere = message
+            .user_team
+            .as_ref()
+            .is_some_and(|team| *team != me.team_id);
+        if shared.unwrap_or(is_from_elsewhere) {
             asker.standing = asker.standing.min(Standing::Outsider);
         }
-        let to = SlackAddress::Channel {
-            channel: message.channel.clone(),
-            thread: if is_direct {
-                thread.cloned()
-            } else {
-                Some(thread.unwrap_or(&message.ts).clone())
-            },
-            since: message.ts.clone(),
-            asker: (!is_direct).then(|| message.user.clone()),
-        };
         let question = Question {
             origin: format!("slack:{}:{}", message.channel, message.ts),
             asker,
             conversation,
             text: plain_text(&message.text, &me.user_id),
-            quoted: quoted.unwrap_or_default(),
+            quoted,
             options: QuestionOptions {
                 opens: !is_direct && thread.is_none(),
                 ends_when_idle: is_direct && thread.is_none(),
@@ -181,37 +154,47 @@ impl Slack {
                 self.show_status(&message).await;
             }
         };
-        intake::take(&self.driver, question, to, acknowledge).await;
+        intake::take(&self.driver, question, message.reply_address(), acknowledge).await;
         Ok(())
+    }
+
+    /// What was said in the message's thread. It is empty outside a thread, or if the thread cannot be read.
+    async fn quoted_before(&self, message: &MessageEvent, me: &str) -> String {
+        let Some(thread) = message.thread() else {
+            return String::new();
+        };
+        let read = self.quoted(&message.channel, thread, &message.ts, me).await;
+        read.unwrap_or_else(|error| {
+            tracing::warn!("the thread was not read: {error:#}");
+            String::new()
+        })
     }
 
     /// Whether it goes on with one of the bot's threads, and is not meant for someone else.
     async fn follows_up(&self, message: &MessageEvent, conversation: &str) -> Result<bool> {
         let is_for_anyone = !message.text.is_empty() && !message.text.starts_with("<@");
         let may_follow = self.follow_threads && message.thread().is_some() && is_for_anyone;
-        Ok(may_follow
-            && self
-                .driver
-                .harness()
-                .knows_conversation(conversation)
-                .await?)
+        if !may_follow {
+            return Ok(false);
+        }
+        self.driver.harness().knows_conversation(conversation).await
     }
 
     /// The agent view's status line. Slack clears it at the bot's next post.
     async fn show_status(&self, message: &MessageEvent) {
-        let status = self.driver.policy().wording.say(Phrase::AgentStatus, &[]);
-        let body = json!({"channel_id": message.channel, "thread_ts": message.thread_ts, "status": status});
-        if self
-            .driver
-            .is_first(format!("status {} {}", message.channel, message.ts))
-        {
-            let _ = timeout(
-                PATIENCE_FOR_EXTRAS,
-                self.api()
-                    .post::<Value>("assistant.threads.setStatus", &body),
-            )
-            .await;
+        let key = format!("status {} {}", message.channel, message.ts);
+        if !self.driver.is_first_time(key) {
+            return;
         }
+        let body = json!({
+            "channel_id": message.channel,
+            "thread_ts": message.thread_ts,
+            "status": self.driver.policy().wording.say(Phrase::AgentStatus, &[]),
+        });
+        let request = self
+            .api()
+            .post::<Value>("assistant.threads.setStatus", &body);
+        let _ = timeout(EXTRAS_TIMEOUT, request).await;
     }
 
     async fn suggest(&self, channel: &Value, thread: &Value) -> Result<()> {
@@ -223,18 +206,17 @@ impl Slack {
         };
         let prompts: Value = suggestions
             .iter()
-            .take(4)
+            .take(MAX_SUGGESTIONS)
             .map(|text| json!({"title": text, "message": text}))
             .collect();
         let mut body = json!({"channel_id": channel, "prompts": prompts});
         if !thread.is_null() {
             body["thread_ts"] = thread.clone();
         }
-        Ok(self
-            .api()
+        self.api()
             .post::<Value>("assistant.threads.setSuggestedPrompts", &body)
-            .await
-            .map(drop)?)
+            .await?;
+        Ok(())
     }
 }
 
@@ -242,6 +224,38 @@ impl MessageEvent {
     /// The thread that it is a reply in.
     fn thread(&self) -> Option<&String> {
         self.thread_ts.as_ref().filter(|thread| **thread != self.ts)
+    }
+
+    fn is_direct(&self) -> bool {
+        match &self.channel_type {
+            Some(kind) => kind == "im",
+            None => is_direct_channel(&self.channel),
+        }
+    }
+
+    fn conversation(&self) -> String {
+        let channel = &self.channel;
+        match self.thread() {
+            Some(thread) => format!("slack:{channel}:{thread}"),
+            None if self.is_direct() => format!("slack:{channel}:private:{}", self.user),
+            None => format!("slack:{channel}:{}", self.ts),
+        }
+    }
+
+    /// In a channel the reply always goes in a thread. In a direct message it goes where the question is.
+    fn reply_address(&self) -> SlackAddress {
+        let mut thread = self.thread().cloned();
+        let mut asker = None;
+        if !self.is_direct() {
+            thread = thread.or_else(|| Some(self.ts.clone()));
+            asker = Some(self.user.clone());
+        }
+        SlackAddress::Channel {
+            channel: self.channel.clone(),
+            thread,
+            since: self.ts.clone(),
+            asker,
+        }
     }
 
     /// Bots, edits and Slack's own announcements start nothing.

@@ -23,10 +23,8 @@ impl Slack {
         listen: SocketAddr,
         stop: &CancellationToken,
     ) -> Result<()> {
-        let (slack, verifier) = (
-            self.clone(),
-            Arc::new(Verifier::new(&secret.expose_secret().trim().into())),
-        );
+        let slack = self.clone();
+        let verifier = Arc::new(Verifier::new(&secret.expose_secret().trim().into()));
         let handle = async move |headers: HeaderMap, body: String| {
             slack.on_request(&verifier, &headers, &body).await
         };
@@ -60,8 +58,8 @@ impl Slack {
         if payload["type"] == "url_verification" {
             return Ok(payload["challenge"].as_str().unwrap_or_default().to_owned());
         }
-        // A signature holds for five minutes. The store knows a replayed question; this knows the rest.
-        if payload["type"] == "event_callback" || self.driver.is_first(signature.to_owned()) {
+        // A signature is good for five minutes, so a request can be replayed. The store drops a repeated event, and anything else is dropped here.
+        if payload["type"] == "event_callback" || self.driver.is_first_time(signature.to_owned()) {
             self.receive(payload).await;
         }
         Ok(String::new())
@@ -74,7 +72,8 @@ fn payload(body: &str) -> serde_json::Result<Value> {
         return serde_json::from_str(body);
     }
     let form: Value = url::form_urlencoded::parse(body.as_bytes()).collect();
-    form["payload"]
-        .as_str()
-        .map_or_else(|| Ok(form.clone()), serde_json::from_str)
+    match form["payload"].as_str() {
+        Some(json) => serde_json::from_str(json),
+        None => Ok(form),
+    }
 }

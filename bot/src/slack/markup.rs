@@ -4,6 +4,12 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+/// Matches `<@USER>`, `<#CHANNEL|label>`, `<!here>` and `<URL|label>`. A target has no spaces, since a command's text
+/// may come unescaped, and `a < b and c > d` is no markup.
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"<([@#!]?)([^<>| \n]+)(?:\|([^<>]*))?>").expect("a valid pattern")
+});
+
 pub fn mentions(text: &str, user: &str) -> bool {
     text.split("<@").skip(1).any(|rest| {
         rest.strip_prefix(user)
@@ -13,33 +19,30 @@ pub fn mentions(text: &str, user: &str) -> bool {
 
 /// A message as its author typed it, without the mention of the bot.
 pub fn plain_text(text: &str, me: &str) -> String {
-    // A command's text may come unescaped, where `a < b and c > d` is no markup.
-    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"<([@#!]?)([^<>| \n]+)(?:\|([^<>]*))?>").expect("a valid pattern")
-    });
-    let typed = MARKUP.replace_all(text, |found: &Captures| {
-        let (sign, target, label) = (
-            &found[1],
-            &found[2],
-            found
-                .get(3)
-                .map(|label| label.as_str())
-                .filter(|label| !label.is_empty()),
-        );
-        match (sign, label) {
-            ("@", _) if target == me => String::new(),
-            ("", Some(label)) if !target.ends_with(label) => format!("{label} ({target})"),
-            ("", label) | ("!", label @ Some(_)) => label.unwrap_or(target).to_owned(),
-            ("!", None) => format!("@{target}"),
-            (sign, label) => format!("{sign}{}", label.unwrap_or(target)),
-        }
-    });
+    let typed = MARKUP.replace_all(text, |found: &Captures| as_typed(found, me));
     typed
         .replace("&lt;", "<")
         .replace("&gt;", ">")
         .replace("&amp;", "&")
         .trim()
         .to_owned()
+}
+
+/// What was typed to make one match of [`MARKUP`].
+fn as_typed(found: &Captures, me: &str) -> String {
+    let sign = &found[1];
+    let target = &found[2];
+    let label = found
+        .get(3)
+        .map(|label| label.as_str())
+        .filter(|label| !label.is_empty());
+    match (sign, label) {
+        ("@", _) if target == me => String::new(),
+        ("", Some(label)) if !target.ends_with(label) => format!("{label} ({target})"),
+        ("" | "!", Some(label)) => label.to_owned(),
+        ("!", None) => format!("@{target}"),
+        (sign, label) => format!("{sign}{}", label.unwrap_or(target)),
+    }
 }
 
 #[cfg(test)]

@@ -37,9 +37,10 @@ use crate::chat::{SendError, intake};
 use crate::config::{Config, SlackConfig, SlackMode};
 use crate::state::BotState;
 
-/// Extras must not cost the question its acknowledgement, which is due in 3 s.
-const PATIENCE_FOR_EXTRAS: Duration = Duration::from_millis(1500);
+/// The limit on calls that a question can do without, such as reading its thread. Its acknowledgement is due in 3 s.
+const EXTRAS_TIMEOUT: Duration = Duration::from_millis(1500);
 
+/// The adapter for Slack.
 pub struct Slack {
     config: SlackConfig,
     follow_threads: bool,
@@ -77,22 +78,25 @@ impl Slack {
 
     /// Starts on a payload. The future that it returns is ready when the payload may be acknowledged.
     fn receive(self: &Arc<Self>, payload: Value) -> impl Future<Output = ()> + use<> {
-        let (slack, (ack, acknowledged)) = (self.clone(), oneshot::channel());
-        let (mut ahead, place) = self.arrivals.join(&events::order_key(&payload));
+        let slack = self.clone();
+        let (ack, acknowledged) = oneshot::channel();
+        let (mut earlier, guard) = self.arrivals.join(&events::order_key(&payload));
         tokio::spawn(async move {
-            ahead.done().await;
+            earlier.done().await;
             let handled = match payload["type"].as_str() {
                 Some("event_callback") => slack.on_event(payload, ack).await,
                 Some("block_actions" | "view_submission") => slack.on_action(&payload, ack).await,
                 None => slack.on_command(payload, ack).await,
                 Some(_) => Ok(()),
             };
-            drop(place);
+            drop(guard);
             if let Err(error) = handled {
                 tracing::warn!("a Slack event was not handled: {error:#}");
             }
         });
-        async { drop(acknowledged.await) }
+        async {
+            let _ = acknowledged.await;
+        }
     }
 
     fn api(&self) -> &SlackApi {
@@ -109,7 +113,8 @@ impl Slack {
 
 /// What Slack says of a user and a channel, as a question from there would find it.
 pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Result<Asker> {
-    let (api, directory) = (SlackApi::new(config)?, SlackDirectory::default());
+    let api = SlackApi::new(config)?;
+    let directory = SlackDirectory::default();
     directory.me(&api).await?;
     let shared = asker.channel.is_empty().then_some(false);
     Ok(directory
@@ -124,6 +129,11 @@ pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Res
         .await)
 }
 
+/// Slack's ids of direct messages begin with D.
+fn is_direct_channel(channel: &str) -> bool {
+    channel.starts_with('D')
+}
+
 #[async_trait]
 impl Adapter for Slack {
     fn platform(&self) -> Platform {
@@ -135,10 +145,8 @@ impl Adapter for Slack {
     }
 
     async fn listen(self: Arc<Self>, stop: CancellationToken) -> Result<()> {
-        let Some(me) = stop
-            .run_until_cancelled(retry_forever(|| self.directory.me(self.api())))
-            .await
-        else {
+        let sign_in = retry_forever(|| self.directory.me(self.api()));
+        let Some(me) = stop.run_until_cancelled(sign_in).await else {
             return Ok(());
         };
         tracing::info!("signed in to the Slack workspace {}", me?.team);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::stream::FuturesUnordered;
-use futures::{SinkExt, StreamExt};
+use futures::{FutureExt, SinkExt, StreamExt};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,6 +28,7 @@ const PING_EVERY: Duration = Duration::from_secs(4);
 const SILENCE: Duration = Duration::from_secs(11);
 /// Keeps a socket that closes at once from being reopened in a tight loop.
 const BETWEEN_OPENINGS: Duration = Duration::from_millis(500);
+const READ_BUFFER_BYTES: usize = 8 * 1024;
 
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
@@ -50,8 +51,10 @@ impl Slack {
             .run_until_cancelled(retry_forever(|| self.open_socket(app_token)))
             .await
         {
-            let (slack, socket, stop, replace) =
-                (self.clone(), socket?, stop.clone(), stop.child_token());
+            let socket = socket?;
+            let slack = self.clone();
+            let replace = stop.child_token();
+            let stop = stop.clone();
             let replaced = replace.clone().cancelled_owned();
             sockets.spawn(async move {
                 slack.connections.fetch_add(1, Ordering::Relaxed);
@@ -70,20 +73,14 @@ impl Slack {
 
     async fn open_socket(&self, app_token: &SecretString) -> Result<Socket, SendError> {
         let url = self.api().open_socket(app_token).await?;
-        let config = WebSocketConfig::default().read_buffer_size(8 << 10);
-        let opened = async {
-            anyhow::Ok(
-                timeout(SILENCE, connect_async_with_config(url, Some(config), true))
-                    .await??
-                    .0,
-            )
-        };
-        opened
+        connect(url)
             .await
             .map_err(|error| SendError::Uncertain(format!("Slack's socket did not open: {error}")))
     }
 
-    /// Slack warns before it closes a socket. `replace` then opens the next while this one still listens.
+    /// Reads events and acknowledges them. After `stop`, it only sends the acknowledgements that are due.
+    /// Slack warns before it closes a socket. This then cancels `replace`, so that the next socket opens while this one
+    /// still listens.
     async fn read_socket(
         self: &Arc<Self>,
         mut socket: Socket,
@@ -91,24 +88,29 @@ impl Slack {
         replace: &CancellationToken,
     ) -> Result<()> {
         let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
-        let (mut unacknowledged, mut heard_at) = (FuturesUnordered::new(), Instant::now());
+        let mut unacknowledged = FuturesUnordered::new();
+        let mut heard_at = Instant::now();
         while !(stop.is_cancelled() && unacknowledged.is_empty()) {
-            let reply = tokio::select! {
+            let outgoing = tokio::select! {
                 biased;
-                Some(id) = unacknowledged.next() => Message::text(json!({"envelope_id": id}).to_string()),
+                Some(id) = unacknowledged.next() => acknowledgement(id),
                 () = stop.cancelled(), if !stop.is_cancelled() => continue,
                 frame = socket.next(), if !stop.is_cancelled() => {
                     heard_at = Instant::now();
                     let text = match frame {
                         Some(Ok(Message::Text(text))) => text,
-                        Some(Ok(Message::Close(_)) | Err(_)) | None if replace.is_cancelled() => return Ok(()),
+                        Some(Ok(Message::Close(_)) | Err(_)) | None if replace.is_cancelled() => {
+                            return Ok(());
+                        }
                         Some(Ok(Message::Close(_))) | None => bail!("Slack closed it"),
-                        Some(frame) => { frame?; continue }
+                        Some(Err(error)) => return Err(error.into()),
+                        Some(Ok(_)) => continue,
                     };
-                    let envelope: Envelope = serde_json::from_str(&text).context("a frame was not JSON")?;
+                    let envelope: Envelope =
+                        serde_json::from_str(&text).context("a frame was not JSON")?;
                     if let Some(id) = envelope.envelope_id {
                         let acknowledged = self.receive(envelope.payload);
-                        unacknowledged.push(async { acknowledged.await; id });
+                        unacknowledged.push(acknowledged.map(|()| id));
                     } else if envelope.r#type == "disconnect" {
                         replace.cancel();
                     }
@@ -121,8 +123,20 @@ impl Slack {
                     Message::Ping(Default::default())
                 }
             };
-            timeout(SILENCE, socket.send(reply)).await??;
+            timeout(SILENCE, socket.send(outgoing)).await??;
         }
         Ok(timeout(PING_EVERY, socket.close(None)).await??)
     }
+}
+
+async fn connect(url: String) -> Result<Socket> {
+    let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
+    let disable_nagle = true;
+    let opening = connect_async_with_config(url, Some(config), disable_nagle);
+    let (socket, _response) = timeout(SILENCE, opening).await??;
+    Ok(socket)
+}
+
+fn acknowledgement(envelope_id: String) -> Message {
+    Message::text(json!({"envelope_id": envelope_id}).to_string())
 }

@@ -7,15 +7,22 @@ use serde_json::{Value, json};
 use super::SlackDialect;
 use super::api::SlackApi;
 use crate::chat::SendError;
+use crate::chat::buttons::Button;
 use crate::chat::reply::{Capacity, Piece, PieceBody, Surface};
 use crate::render::{Attachment, ChatDialect, ChatMessage};
 
+/// A longer answer goes in a file.
+const MAX_MESSAGES: usize = 4;
+const PAGE_SIZE: &str = "200";
 const MAX_PAGES: usize = 10;
+/// How far Slack's clock may be behind ours.
+const CLOCK_MARGIN_SECONDS: i64 = 60;
 
+/// Where a reply goes. Its JSON is a stored format.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SlackAddress {
-    /// `since` is the time of the question, as Slack writes it. With `asker`, a refusal falls back to them.
+    /// `since` is the time of the question, as Slack writes it. If the channel refuses, `asker` gets a direct message.
     Channel {
         channel: String,
         thread: Option<String>,
@@ -28,11 +35,13 @@ pub enum SlackAddress {
         user: String,
         since: String,
         can_share: bool,
+        /// Whether the URL came with a press of a button, and not with a command.
         #[serde(default)]
         of_button: bool,
     },
     /// A direct message whose channel has yet to be opened.
     Direct { user: String, since: String },
+    /// A message in a channel or thread that only `user` sees.
     Ephemeral {
         channel: String,
         thread: Option<String>,
@@ -40,6 +49,7 @@ pub enum SlackAddress {
     },
 }
 
+/// Posts replies through Slack's Web API.
 pub struct SlackSurface {
     pub api: SlackApi,
     pub harness: std::sync::Arc<harness::Harness>,
@@ -51,9 +61,12 @@ struct Sent {
     ts: String,
 }
 
-/// Now, a little early, as Slack writes times.
+/// A time just before now, as Slack writes times. What is posted from here on comes after it.
 pub fn since_now() -> String {
-    format!("{}.000000", jiff::Timestamp::now().as_second() - 60)
+    format!(
+        "{}.000000",
+        jiff::Timestamp::now().as_second() - CLOCK_MARGIN_SECONDS
+    )
 }
 
 impl SlackAddress {
@@ -81,7 +94,7 @@ impl Surface for SlackSurface {
                 can_share: *can_share,
             },
             _ => Capacity {
-                messages: 4,
+                messages: MAX_MESSAGES,
                 updates: usize::MAX,
                 can_share: false,
             },
@@ -126,7 +139,12 @@ impl Surface for SlackSurface {
                 self.api.respond(url, &body).await
             }
             SlackAddress::Channel { channel, .. } => {
-                let edit = json!({"channel": channel, "ts": id, "text": body["text"].take(), "blocks": body["blocks"].take()});
+                let edit = json!({
+                    "channel": channel,
+                    "ts": id,
+                    "text": body["text"].take(),
+                    "blocks": body["blocks"].take(),
+                });
                 self.api.post::<Sent>("chat.update", &edit).await.map(drop)
             }
             _ => Err(SendError::Gone),
@@ -148,65 +166,23 @@ impl Surface for SlackSurface {
         to: &mut SlackAddress,
         piece: &Piece<'_>,
     ) -> Result<Option<String>, SendError> {
-        let since = match (&*to, piece.body) {
-            // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there.
-            // A button's `response_url` would replace the message that holds the button, which others may see.
-            (
-                SlackAddress::Response {
-                    of_button: true, ..
-                },
-                PieceBody::Message(_),
-            ) => return Ok(None),
-            (SlackAddress::Response { .. }, PieceBody::Message(_)) => {
-                return Ok((piece.index == 0).then(String::new));
+        let is_message = matches!(piece.body, PieceBody::Message(_));
+        let since = match &*to {
+            // Ephemeral messages cannot be read back. Replacing the first is safe whether or not it is there, so it
+            // counts as found. But a button's `response_url` would replace the message that holds the button, which
+            // others may see.
+            SlackAddress::Response { of_button, .. } if is_message => {
+                let can_replace = piece.index == 0 && !of_button;
+                return Ok(can_replace.then(String::new));
             }
-            (SlackAddress::Ephemeral { .. }, _) => return Ok(None),
-            (
-                SlackAddress::Channel { since, .. }
-                | SlackAddress::Response { since, .. }
-                | SlackAddress::Direct { since, .. },
-                _,
-            ) => since.clone(),
+            SlackAddress::Ephemeral { .. } => return Ok(None),
+            SlackAddress::Channel { since, .. }
+            | SlackAddress::Response { since, .. }
+            | SlackAddress::Direct { since, .. } => since.clone(),
         };
-        let ((channel, thread), key) = (self.place(to).await?, piece.key());
-        let is_it = |message: &&Value| {
-            message["blocks"][0]["block_id"] == *key
-                || message["files"][0]["name"]
-                    .as_str()
-                    .is_some_and(|name| name.contains(&key))
-        };
-        let mut cursor = String::new();
-        for _ in 0..MAX_PAGES {
-            let mut query = vec![
-                ("channel", &*channel),
-                ("oldest", &*since),
-                ("limit", "200"),
-            ];
-            query.extend(thread.as_deref().map(|thread| ("ts", thread)));
-            query.extend((!cursor.is_empty()).then_some(("cursor", &*cursor)));
-            let method = if thread.is_some() {
-                "conversations.replies"
-            } else {
-                "conversations.history"
-            };
-            let page: Value = self.api.get(method, &query).await?;
-            if let Some(found) = page["messages"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .find(is_it)
-            {
-                return Ok(found["ts"].as_str().map(str::to_owned));
-            }
-            cursor = page["response_metadata"]["next_cursor"]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned();
-            if cursor.is_empty() {
-                break;
-            }
-        }
-        Ok(None)
+        let (channel, thread) = self.place(to).await?;
+        self.find_by_key(&channel, thread.as_deref(), &since, &piece.key())
+            .await
     }
 
     fn fall_back(&self, to: &SlackAddress) -> Option<SlackAddress> {
@@ -259,6 +235,45 @@ impl SlackSurface {
         channel.ok_or_else(|| SendError::Refused("Slack opened no direct message".into()))
     }
 
+    /// The id of the message that carries a piece's key, among those posted after `since`.
+    async fn find_by_key(
+        &self,
+        channel: &str,
+        thread: Option<&str>,
+        since: &str,
+        key: &str,
+    ) -> Result<Option<String>, SendError> {
+        let method = match thread {
+            Some(_) => "conversations.replies",
+            None => "conversations.history",
+        };
+        let mut cursor = String::new();
+        for _ in 0..MAX_PAGES {
+            let mut query = vec![
+                ("channel", channel),
+                ("oldest", since),
+                ("limit", PAGE_SIZE),
+            ];
+            if let Some(thread) = thread {
+                query.push(("ts", thread));
+            }
+            if !cursor.is_empty() {
+                query.push(("cursor", &cursor));
+            }
+            let page: Value = self.api.get(method, &query).await?;
+            if let Some(messages) = page["messages"].as_array()
+                && let Some(found) = messages.iter().find(|message| carries_key(message, key))
+            {
+                return Ok(found["ts"].as_str().map(str::to_owned));
+            }
+            match page["response_metadata"]["next_cursor"].as_str() {
+                None | Some("") => break,
+                Some(next) => cursor = next.to_owned(),
+            }
+        }
+        Ok(None)
+    }
+
     async fn upload(
         &self,
         to: &mut SlackAddress,
@@ -272,12 +287,10 @@ impl SlackSurface {
             };
         }
         let (channel, thread) = self.place(to).await?;
-        // The key in the name lets `find` know the file. People see the title.
+        // The key goes in the name so that `find` can recognise the file. People see only the title.
         let (stem, extension) = file.name.rsplit_once('.').unwrap_or((&file.name, "txt"));
-        let (name, length) = (
-            format!("{stem}-{}.{extension}", piece.key()),
-            file.bytes.len().to_string(),
-        );
+        let name = format!("{stem}-{}.{extension}", piece.key());
+        let length = file.bytes.len().to_string();
         let upload: Value = self
             .api
             .get(
@@ -318,13 +331,11 @@ impl SlackSurface {
                 .policy()
                 .wording
                 .say(Phrase::FilesInDirectMessage, &[]);
-            blocks.push(json!({"type": "context", "elements": [plain(&text)]}));
+            blocks.push(json!({"type": "context", "elements": [plain_text_object(&text)]}));
         }
         if !piece.buttons.is_empty() {
-            let buttons = piece.buttons.iter().map(
-                |button| json!({"type": "button", "action_id": button.id, "text": plain(&button.label)}),
-            );
-            blocks.push(json!({"type": "actions", "elements": buttons.collect::<Value>()}));
+            let buttons: Value = piece.buttons.iter().map(button_element).collect();
+            blocks.push(json!({"type": "actions", "elements": buttons}));
         }
         if let Some(first) = blocks.first_mut() {
             first["block_id"] = piece.key().into();
@@ -336,6 +347,16 @@ impl SlackSurface {
     }
 }
 
-pub fn plain(text: &str) -> Value {
+pub fn plain_text_object(text: &str) -> Value {
     json!({"type": "plain_text", "text": text})
+}
+
+fn button_element(button: &Button) -> Value {
+    json!({"type": "button", "action_id": button.id, "text": plain_text_object(&button.label)})
+}
+
+/// A message carries its piece's key as its first block's id, and a file carries it in its name.
+fn carries_key(message: &Value, key: &str) -> bool {
+    let file_name = message["files"][0]["name"].as_str().unwrap_or_default();
+    message["blocks"][0]["block_id"] == key || file_name.contains(key)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::markup::{mentions, plain_text};
-use super::{PATIENCE_FOR_EXTRAS, Slack};
+use super::{EXTRAS_TIMEOUT, Slack, is_direct_channel};
 use crate::chat::quote;
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ struct ThreadMessage {
 }
 
 impl Slack {
-    /// The thread before the message `asked`, but for the bot's own exchanges, which come from the store.
+    /// Quotes the thread up to the message `asked`. The bot's own exchanges are left out, since they come from the store.
     pub(super) async fn quoted(
         &self,
         channel: &str,
@@ -35,7 +35,7 @@ impl Slack {
         asked: &str,
         me: &str,
     ) -> Result<String> {
-        let deadline = Instant::now() + PATIENCE_FOR_EXTRAS;
+        let deadline = Instant::now() + EXTRAS_TIMEOUT;
         let query = [
             ("channel", channel),
             ("ts", thread),
@@ -46,23 +46,23 @@ impl Slack {
             timeout_at(deadline, self.api().get("conversations.replies", &query)).await??;
         let mut said = Vec::new();
         for message in page.messages {
-            // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
-            let is_exchange = mentions(&message.text, me)
-                || match message.ts == thread {
-                    true => message.subtype.as_deref() == Some("assistant_app_thread"),
-                    false => message.user == me || channel.starts_with('D'),
-                };
+            let is_exchange = if mentions(&message.text, me) {
+                true
+            } else if message.ts == thread {
+                // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
+                message.subtype.as_deref() == Some("assistant_app_thread")
+            } else {
+                message.user == me || is_direct_channel(channel)
+            };
             if !is_exchange && message.ts != asked {
-                said.push((
-                    self.author(&message, deadline).await,
-                    plain_text(&message.shown(), me),
-                ));
+                let author = self.author(&message, deadline).await;
+                said.push((author, plain_text(&message.shown(), me)));
             }
         }
-        Ok(quote(said.into_iter()))
+        Ok(quote(&said))
     }
 
-    /// Their id stands in for a name that does not come in time.
+    /// The author's name, or their id if the name does not come in time.
     async fn author(&self, message: &ThreadMessage, deadline: Instant) -> String {
         if message.bot_id.is_some() {
             return "an app".into();
@@ -78,18 +78,15 @@ impl Slack {
 }
 
 impl ThreadMessage {
-    /// An app's `text` is only its notification, if it sends blocks or attachments.
+    /// The text that a reader sees. If an app sends blocks or attachments, its `text` is only the notification.
     fn shown(&self) -> String {
-        let rich = if self.bot_id.is_some() {
-            [&self.blocks, &self.attachments].map(texts).concat()
-        } else {
-            Vec::new()
-        };
-        if rich.is_empty() {
-            self.text.clone()
-        } else {
-            rich.join("\n")
+        if self.bot_id.is_some() {
+            let rich = [texts(&self.blocks), texts(&self.attachments)].concat();
+            if !rich.is_empty() {
+                return rich.join("\n");
+            }
         }
+        self.text.clone()
     }
 }
 

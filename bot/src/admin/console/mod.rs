@@ -5,7 +5,6 @@ mod pages;
 pub mod session;
 
 use std::sync::{Arc, LazyLock};
-use std::time::Instant;
 
 use askama::Template;
 use axum::Router;
@@ -25,9 +24,10 @@ use crate::state::BotState;
 
 const STYLE: &str = include_str!("../../../templates/console.css");
 const SHORTEST_GOOD_TOKEN: usize = 16;
+const MAX_BODY_BYTES: usize = 4096;
 
 /// Allows the one style sheet, by its digest, and nothing else.
-static POLICY: LazyLock<String> = LazyLock::new(|| {
+static CONTENT_SECURITY_POLICY: LazyLock<String> = LazyLock::new(|| {
     let style = BASE64_STANDARD.encode(Sha256::digest(STYLE));
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -37,8 +37,7 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 struct Console {
     bot: Arc<BotState>,
     config: AdminConfig,
-    /// When the current minute began, and how many wrong tokens it has seen.
-    guesses: Mutex<(Instant, u32)>,
+    wrong_tokens: Mutex<session::WrongTokens>,
 }
 
 /// Who is signed in.
@@ -47,13 +46,12 @@ struct Viewer(String);
 
 type PageResult = Result<Response, PageError>;
 
+/// A failure that is logged, and shown only as a plain 500.
 struct PageError(anyhow::Error);
 
 pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
-    if config
-        .token
-        .as_ref()
-        .is_some_and(|token| token.expose_secret().len() < SHORTEST_GOOD_TOKEN)
+    if let Some(token) = &config.token
+        && token.expose_secret().len() < SHORTEST_GOOD_TOKEN
     {
         tracing::warn!(
             "the [admin] token is short enough to guess; make one with `openssl rand -hex 24`"
@@ -62,7 +60,7 @@ pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
     let console = Arc::new(Console {
         bot,
         config: config.clone(),
-        guesses: Mutex::new((Instant::now(), 0)),
+        wrong_tokens: Mutex::new(session::WrongTokens::starting_now()),
     });
     Router::new()
         .route("/", get(overview::page))
@@ -78,20 +76,22 @@ pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
             "/sign-in",
             get(session::by_link).head(()).post(session::by_token),
         )
-        .layer(DefaultBodyLimit::max(4096))
-        .layer(map_response(harden))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(map_response(add_security_headers))
         .with_state(console)
 }
 
 impl Console {
-    /// Nothing is shown unless the viewing is on record.
-    async fn show<T>(
+    /// Reads what a page shows, and fails unless the viewing is recorded too.
+    async fn record_view<T>(
         &self,
         Viewer(who): &Viewer,
         what: &str,
         read: impl Future<Output = anyhow::Result<T>>,
     ) -> anyhow::Result<T> {
-        Ok(tokio::try_join!(self.bot.store().events().record("viewed", who, what), read)?.1)
+        let events = self.bot.store().events();
+        let ((), shown) = tokio::try_join!(events.record("viewed", who, what), read)?;
+        Ok(shown)
     }
 }
 
@@ -99,21 +99,17 @@ fn render(status: StatusCode, page: &impl Template) -> PageResult {
     Ok((status, Html(inert(&page.render()?).into_owned())).into_response())
 }
 
-async fn harden(mut response: Response) -> Response {
-    response.headers_mut().extend(
-        [
-            ("content-security-policy", POLICY.as_str()),
-            ("cache-control", "no-store"),
-            ("referrer-policy", "no-referrer"),
-            ("x-content-type-options", "nosniff"),
-        ]
-        .map(|(name, value)| {
-            (
-                axum::http::HeaderName::from_static(name),
-                HeaderValue::from_static(value),
-            )
-        }),
-    );
+async fn add_security_headers(mut response: Response) -> Response {
+    for (name, value) in [
+        ("content-security-policy", CONTENT_SECURITY_POLICY.as_str()),
+        ("cache-control", "no-store"),
+        ("referrer-policy", "no-referrer"),
+        ("x-content-type-options", "nosniff"),
+    ] {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+    }
     response
 }
 

@@ -27,16 +27,18 @@ use crate::audit::{
     Filters, clipped, duration, local_time, name_and_id, place, rating_word, result_excerpt, tokens,
 };
 
-const ROWS: usize = 50;
-const EVENTS: i64 = 50;
+const ROWS_PER_PAGE: usize = 50;
+const LATEST_EVENTS: i64 = 50;
 const RESULT_CHARS: usize = 20_000;
 
+/// Where a page of the table of exchanges starts.
 #[derive(Deserialize)]
 pub struct PageStart {
     /// The `seq` that the page starts at.
     from: Option<i64>,
 }
 
+/// The sign-in form, with what went wrong last time.
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 pub struct SignInPage<'a> {
@@ -74,56 +76,57 @@ struct ServersPage {
     zone: TimeZone,
 }
 
-type Signed = (State<Arc<Console>>, Extension<Viewer>);
+/// What a handler gets once the viewer is signed in.
+type SignedIn = (State<Arc<Console>>, Extension<Viewer>);
 
 pub(super) async fn exchanges(
-    (State(console), Extension(viewer)): Signed,
+    (State(console), Extension(viewer)): SignedIn,
     Query(mut given): Query<Filters>,
-    Query(position): Query<PageStart>,
+    Query(start): Query<PageStart>,
 ) -> PageResult {
     given.drop_blanks();
-    let zone = console.bot.policy().timezone.clone();
-    let (status, problem, mut rows) = match given.parse(&zone) {
-        Ok(filter) => {
-            let read = async {
-                let mut pages = console
-                    .bot
-                    .store()
-                    .search()
-                    .find(&filter, Order::Newest, Detail::Outline)
-                    .await?;
-                pages.last = pages.last.min(position.from.unwrap_or(i64::MAX));
-                pages.next(ROWS + 1).await
-            };
-            (
-                StatusCode::OK,
-                String::new(),
-                console
-                    .show(&viewer, &format!("list{}", given.names()), read)
-                    .await?,
-            )
-        }
-        Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}"), Vec::new()),
+    let mut page = ExchangesPage {
+        given,
+        problem: String::new(),
+        rows: Vec::new(),
+        older: None,
+        zone: console.bot.policy().timezone.clone(),
     };
-    let older = rows.get(ROWS).map(|found| found.seq);
-    rows.truncate(ROWS);
-    render(
-        status,
-        &ExchangesPage {
-            given,
-            problem,
-            rows,
-            older,
-            zone,
-        },
-    )
+    let filter = match page.given.parse(&page.zone) {
+        Ok(filter) => filter,
+        Err(error) => {
+            page.problem = format!("{error:#}");
+            return render(StatusCode::BAD_REQUEST, &page);
+        }
+    };
+    let what = format!("list{}", page.given.names());
+    let read = read_rows(&console, &filter, start.from);
+    page.rows = console.record_view(&viewer, &what, read).await?;
+    page.older = page.rows.get(ROWS_PER_PAGE).map(|found| found.seq);
+    page.rows.truncate(ROWS_PER_PAGE);
+    render(StatusCode::OK, &page)
+}
+
+/// One page of rows, and the first row of the next page if there is one.
+async fn read_rows(
+    console: &Console,
+    filter: &Filter,
+    from: Option<i64>,
+) -> anyhow::Result<Vec<Found>> {
+    let search = console.bot.store().search();
+    let mut pages = search.find(filter, Order::Newest, Detail::Outline).await?;
+    if let Some(from) = from {
+        pages.last = pages.last.min(from);
+    }
+    pages.next(ROWS_PER_PAGE + 1).await
 }
 
 pub(super) async fn exchange(
-    (State(console), Extension(viewer)): Signed,
+    (State(console), Extension(viewer)): SignedIn,
     Path(id): Path<String>,
 ) -> PageResult {
-    let (store, policy) = (console.bot.store(), console.bot.policy());
+    let store = console.bot.store();
+    let policy = console.bot.policy();
     let Some(exchange) = store.exchanges().get(&id.replace('\0', "")).await? else {
         return missing();
     };
@@ -138,16 +141,20 @@ pub(super) async fn exchange(
         cost,
         zone: policy.timezone.clone(),
     };
-    render(
-        StatusCode::OK,
-        &console.show(&viewer, &what, async { Ok(page) }).await?,
-    )
+    console
+        .record_view(&viewer, &what, async { Ok(()) })
+        .await?;
+    render(StatusCode::OK, &page)
 }
 
-pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> PageResult {
+pub(super) async fn servers((State(console), Extension(viewer)): SignedIn) -> PageResult {
     let bot = &console.bot;
     let events = console
-        .show(&viewer, "servers", bot.store().events().latest(EVENTS))
+        .record_view(
+            &viewer,
+            "servers",
+            bot.store().events().latest(LATEST_EVENTS),
+        )
         .await?;
     render(
         StatusCode::OK,
@@ -160,7 +167,7 @@ pub(super) async fn servers((State(console), Extension(viewer)): Signed) -> Page
 }
 
 pub(super) async fn export(
-    (State(console), Extension(viewer)): Signed,
+    (State(console), Extension(viewer)): SignedIn,
     Path(name): Path<String>,
     Query(mut given): Query<Filters>,
 ) -> PageResult {
@@ -172,12 +179,9 @@ pub(super) async fn export(
         Ok(filter) => filter,
         Err(error) => return Ok((StatusCode::BAD_REQUEST, format!("{error:#}\n")).into_response()),
     };
-    console
-        .bot
-        .store()
-        .events()
-        .record("exported", &viewer.0, &format!("{name}{}", given.names()))
-        .await?;
+    let what = format!("{name}{}", given.names());
+    let events = console.bot.store().events();
+    events.record("exported", &viewer.0, &what).await?;
     let (sender, mut pieces) = mpsc::channel(1);
     tokio::spawn(async move {
         // An error breaks the download off, so that a part cannot pass for the whole.
@@ -188,25 +192,17 @@ pub(super) async fn export(
             let _ = sender.send(Err(error)).await;
         }
     });
-    let kind = if format == ExportFormat::Csv {
-        "text/csv; charset=utf-8"
-    } else {
-        "application/jsonl"
+    let content_type = match format {
+        ExportFormat::Csv => "text/csv; charset=utf-8",
+        ExportFormat::Jsonl => "application/jsonl",
     };
+    let disposition = format!("attachment; filename=audit.{name}");
     let headers = [
-        (CONTENT_TYPE, kind.into()),
-        (
-            CONTENT_DISPOSITION,
-            format!("attachment; filename=audit.{name}"),
-        ),
+        (CONTENT_TYPE, content_type.into()),
+        (CONTENT_DISPOSITION, disposition),
     ];
-    Ok((
-        headers,
-        Body::from_stream(futures::stream::poll_fn(move |context| {
-            pieces.poll_recv(context)
-        })),
-    )
-        .into_response())
+    let stream = futures::stream::poll_fn(move |context| pieces.poll_recv(context));
+    Ok((headers, Body::from_stream(stream)).into_response())
 }
 
 pub(super) fn missing() -> PageResult {

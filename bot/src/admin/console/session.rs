@@ -18,19 +18,35 @@ use subtle::ConstantTimeEq;
 use super::{Console, PageResult, Viewer, pages};
 use crate::sign_in::{self, Pass};
 
-/// Who holds a link that the process printed.
+/// The name under which the holder of a link that this process printed is signed in.
 pub const OPERATOR: &str = "operator";
 const TOKEN_HOLDER: &str = "admin token";
-const SESSION_LIFE: Duration = Duration::from_secs(8 * 3600);
+const SESSION_LIFE: Duration = Duration::from_hours(8);
 const COOKIE_NAME: &str = "onlooker_session";
 /// Past this many wrong tokens in a minute, no token is looked at until the minute is over.
 const GUESSES_PER_MINUTE: u32 = 100;
 
+/// What a request to sign in carries: a link's key, or the admin token.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Credentials {
     key: String,
     token: String,
+}
+
+/// How many wrong tokens were tried in the current minute.
+pub(super) struct WrongTokens {
+    since: Instant,
+    count: u32,
+}
+
+impl WrongTokens {
+    pub(super) fn starting_now() -> Self {
+        Self {
+            since: Instant::now(),
+            count: 0,
+        }
+    }
 }
 
 pub(super) async fn require(
@@ -83,13 +99,12 @@ impl Console {
         if let Some(who) = self.session_holder(headers).await? {
             return Ok(Some(who));
         }
-        let authorization = headers
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Ok(bearer
-            .is_some_and(|(_, token)| self.is_token(token))
-            .then(|| TOKEN_HOLDER.into()))
+        if let Some(token) = bearer_token(headers)
+            && self.is_token(token)
+        {
+            return Ok(Some(TOKEN_HOLDER.into()));
+        }
+        Ok(None)
     }
 
     async fn session_holder(&self, headers: &HeaderMap) -> Result<Option<String>> {
@@ -99,29 +114,32 @@ impl Console {
         let who = Pass::of_session(key, self.token())
             .holder(self.bot.store())
             .await?;
-        // Someone who is taken off `[admin] users` is signed out.
-        Ok(who.filter(|who| {
-            [TOKEN_HOLDER, OPERATOR].contains(&who.as_str())
-                || self
-                    .bot
-                    .settings()
-                    .admins
-                    .iter()
-                    .any(|admin| admin.id == *who)
-        }))
+        Ok(who.filter(|who| self.may_stay_signed_in(who)))
+    }
+
+    /// Someone who is taken off `[admin] users` is signed out.
+    fn may_stay_signed_in(&self, who: &str) -> bool {
+        let settings = self.bot.settings();
+        who == TOKEN_HOLDER
+            || who == OPERATOR
+            || settings.admins.iter().any(|admin| admin.id == who)
     }
 
     fn is_token(&self, given: &str) -> bool {
-        let mut guesses = self.guesses.lock();
-        if guesses.0.elapsed() > Duration::from_secs(60) {
-            *guesses = (Instant::now(), 0);
+        let mut wrong_tokens = self.wrong_tokens.lock();
+        if wrong_tokens.since.elapsed() > Duration::from_mins(1) {
+            *wrong_tokens = WrongTokens::starting_now();
         }
-        let matches = Sha256::digest(self.token())
+        let expected = Sha256::digest(self.token());
+        let matches: bool = expected
             .as_slice()
-            .ct_eq(&Sha256::digest(given.trim()));
+            .ct_eq(&Sha256::digest(given.trim()))
+            .into();
         let is_right =
-            bool::from(matches) && !self.token().is_empty() && guesses.1 < GUESSES_PER_MINUTE;
-        guesses.1 = guesses.1.saturating_add(u32::from(!is_right));
+            matches && !self.token().is_empty() && wrong_tokens.count < GUESSES_PER_MINUTE;
+        if !is_right {
+            wrong_tokens.count = wrong_tokens.count.saturating_add(1);
+        }
         is_right
     }
 
@@ -175,4 +193,10 @@ fn session_key(headers: &HeaderMap) -> Option<&str> {
     cookies
         .flat_map(|all| all.split(';'))
         .find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let authorization = headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = authorization.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }

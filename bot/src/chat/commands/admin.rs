@@ -25,6 +25,8 @@ pub enum AdminCommand {
 }
 
 pub const HELP: &str = "For admins: `/onlooker audit list|search|show|stats|events`, `stats`, `pause`, `resume` and `console`.";
+const PAUSED: &str =
+    "Paused. Running questions finish, and new ones are refused until `/onlooker resume`.";
 
 /// A word, or several in straight or curly quotes.
 static WORD: LazyLock<Regex> =
@@ -34,7 +36,7 @@ static WORD: LazyLock<Regex> =
 #[command(name = "/onlooker audit", bin_name = "/onlooker audit", no_binary_name = true, about = None)]
 struct AuditCommandLine {
     #[command(subcommand)]
-    reading: ReadCommand,
+    read_command: ReadCommand,
 }
 
 /// `text` is the whole command, with its first word.
@@ -48,25 +50,29 @@ pub async fn run(
     if !settings.is_admin(asker) {
         return Ok(bot.policy().say_with_contact(Phrase::AdminsOnly));
     }
-    Ok(match (command, &settings.console_url) {
-        (AdminCommand::Pause, _) => {
+    match command {
+        AdminCommand::Pause => {
             set_paused(bot, asker, true).await?;
-            "Paused. Running questions finish, and new ones are refused until `/onlooker resume`."
-                .into()
+            Ok(PAUSED.into())
         }
-        (AdminCommand::Resume, _) => {
+        AdminCommand::Resume => {
             set_paused(bot, asker, false).await?;
-            "Taking questions again.".into()
+            Ok("Taking questions again.".into())
         }
-        (AdminCommand::Console, Some(url)) => {
-            let link = sign_in::link(bot.store(), url, &asker.user).await?;
-            format!(
-                "Paste this into your browser within {} minutes. It works once.\n\n`{link}`",
-                sign_in::LINK_LIFE.as_secs() / 60
-            )
-        }
-        _ => read(bot, asker, command, text).await?,
-    })
+        AdminCommand::Console => match &settings.console_url {
+            Some(url) => console_link(bot, asker, url).await,
+            None => read_audit(bot, asker, command, text).await,
+        },
+        AdminCommand::Audit | AdminCommand::Stats => read_audit(bot, asker, command, text).await,
+    }
+}
+
+async fn console_link(bot: &BotState, asker: &Asker, url: &str) -> Result<String> {
+    let link = sign_in::link(bot.store(), url, &asker.user).await?;
+    let minutes = sign_in::LINK_LIFE.as_secs() / 60;
+    Ok(format!(
+        "Paste this into your browser within {minutes} minutes. It works once.\n\n`{link}`"
+    ))
 }
 
 async fn set_paused(bot: &BotState, asker: &Asker, paused: bool) -> Result<()> {
@@ -77,20 +83,25 @@ async fn set_paused(bot: &BotState, asker: &Asker, paused: bool) -> Result<()> {
         .await
 }
 
-async fn read(bot: &BotState, asker: &Asker, command: AdminCommand, text: &str) -> Result<String> {
+async fn read_audit(
+    bot: &BotState,
+    asker: &Asker,
+    command: AdminCommand,
+    text: &str,
+) -> Result<String> {
     // Phones turn two hyphens into a dash.
     let text = text.replace(" —", " --");
-    let words = WORD
-        .captures_iter(&text)
-        .skip(1)
-        .map(|found| found.extract::<1>().1[0]);
-    let reading = match AuditCommandLine::try_parse_from(
-        (command == AdminCommand::Stats)
-            .then_some("stats")
-            .into_iter()
-            .chain(words),
-    ) {
-        Ok(command) => command.reading,
+    let mut words = Vec::new();
+    // `/onlooker stats` is short for `/onlooker audit stats`.
+    if command == AdminCommand::Stats {
+        words.push("stats");
+    }
+    for found in WORD.captures_iter(&text).skip(1) {
+        let (_, [word]) = found.extract();
+        words.push(word);
+    }
+    let read_command = match AuditCommandLine::try_parse_from(words) {
+        Ok(line) => line.read_command,
         Err(error) => return Ok(fenced(&error.to_string())),
     };
     let policy = bot.policy();
@@ -99,17 +110,14 @@ async fn read(bot: &BotState, asker: &Asker, command: AdminCommand, text: &str) 
         zone: policy.timezone.clone(),
         prices: bot.settings().prices,
     };
-    let text = match reader.read(&reading).await {
+    let text = match reader.read(&read_command).await {
         Ok(text) => text,
         Err(error) => return Ok(fenced(&crate::log::scrubbed(&format!("{error:#}")))),
     };
+    let what = format!("in chat: {}", read_command.subject());
     bot.store()
         .events()
-        .record(
-            "viewed",
-            &asker.user,
-            &format!("in chat: {}", reading.subject()),
-        )
+        .record("viewed", &asker.user, &what)
         .await?;
     Ok(fenced(&text))
 }

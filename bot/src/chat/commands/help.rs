@@ -1,4 +1,4 @@
-//! `/onlooker help` and `/onlooker status`: what this asker has here.
+//! `/onlooker help` and `/onlooker status`: the tools and the budget that an asker has in a channel.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -70,7 +70,7 @@ pub async fn status(bot: &BotState, asker: &Asker) -> Result<String> {
     Ok(paragraphs.join("\n\n"))
 }
 
-/// What this asker has here, or why they have nothing.
+/// The tools on offer to this asker, or else the words that refuse them.
 async fn offer(bot: &BotState, asker: &Asker) -> Result<Arc<Offer>, String> {
     let policy = bot.policy();
     match Caller::admit(asker.clone(), policy.clone()) {

@@ -30,7 +30,8 @@ struct Press<'a> {
     exchange: Exchange,
 }
 
-/// `presser` is where the button is. `reason` is the form's text, for [`ButtonAction::Reason`].
+/// Handles a press of a button under the exchange `id`. The presser's channel is the one that the button is in.
+/// `reason` is the form's text, for [`ButtonAction::Reason`].
 pub async fn press(
     bot: &BotState,
     presser: &Asker,
@@ -50,10 +51,9 @@ async fn try_press(
     reason: &str,
 ) -> Result<PressOutcome> {
     let found = bot.store().exchanges().get(id).await?;
-    let Some(exchange) =
-        found.filter(|exchange| exchange.platform == presser.platform && !exchange.erased)
-    else {
-        return tell(bot, Phrase::PressGone);
+    let exchange = match found {
+        Some(exchange) if exchange.platform == presser.platform && !exchange.erased => exchange,
+        _ => return tell(bot, Phrase::PressGone),
     };
     let press = Press {
         bot,
@@ -117,15 +117,12 @@ impl Press<'_> {
         let shown: Vec<_> = sources::shown(&self.exchange)
             .map(|lookup| Material::Lookup(&lookup.tool))
             .collect();
-        if !self
-            .may_see(self.presser_in_private(), &shown, None)
-            .await?
-        {
+        let viewer = self.presser_in_private();
+        if !self.may_see(viewer, &shown, None).await? {
             return tell(self.bot, Phrase::SourcesDenied);
         }
-        Ok(PressOutcome::Tell(
-            sources::describe(self.exchange, self.bot.policy()).await,
-        ))
+        let description = sources::describe(self.exchange, self.bot.policy()).await;
+        Ok(PressOutcome::Tell(description))
     }
 
     async fn share(self) -> Result<PressOutcome> {

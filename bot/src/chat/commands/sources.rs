@@ -22,7 +22,7 @@ pub fn shown(exchange: &Exchange) -> impl Iterator<Item = &Lookup> {
         .filter(|lookup| lookup.status != LookupStatus::Refused)
 }
 
-/// In Markdown. Each result is parsed again for its first rows, which can take a while.
+/// The lookups in Markdown. Each result is parsed again for its first rows, which can take a while.
 pub async fn describe(exchange: Exchange, policy: Arc<Policy>) -> String {
     let load = Load::of(shown(&exchange).map(Lookup::bytes).sum());
     offload(load, move || {

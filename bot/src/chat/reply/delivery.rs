@@ -20,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const SIGNED_OUT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
-/// How far a reply has got.
+/// How far a reply has got. It is kept in the question's queue row, so its JSON is a stored format.
 #[derive(Serialize, Deserialize)]
 pub(super) struct DeliveryState<A> {
     pub to: A,
@@ -30,13 +30,16 @@ pub(super) struct DeliveryState<A> {
     done: usize,
 }
 
+/// One reply while it is being posted.
 pub(super) struct Delivery<'a, S: Surface> {
     pub surface: &'a S,
+    /// The exchange's id, or one made for a message of the host's.
     pub id: &'a str,
     pub state: DeliveryState<S::Address>,
     ticket: Option<&'a Ticket>,
-    /// The next piece may be there already.
+    /// Whether the next piece may have been posted already, and must be looked for first.
     unsure: bool,
+    /// When the rate limit that a placeholder met is over.
     not_before: Option<Instant>,
 }
 
@@ -75,8 +78,9 @@ impl<'a, S: Surface> Delivery<'a, S> {
         self.ticket.is_some_and(|ticket| ticket.resumed)
     }
 
-    /// Shows a message in the first piece's place. A failure is let pass, since the answer will follow.
-    pub async fn show(&mut self, message: &ChatMessage, buttons: &[Button]) -> bool {
+    /// Posts or edits the placeholder, and returns whether that worked. It is not tried again, since the answer will
+    /// follow.
+    pub async fn show_placeholder(&mut self, message: &ChatMessage, buttons: &[Button]) -> bool {
         let piece = Piece {
             reply_id: self.id,
             index: 0,
@@ -89,67 +93,54 @@ impl<'a, S: Surface> Delivery<'a, S> {
         match &outcome {
             Ok(()) if is_new => self.save().await,
             Err(SendError::RateLimited(wait)) => {
-                self.not_before = Some(Instant::now() + wait.unwrap_or(FIRST_PAUSE))
+                self.not_before = Some(Instant::now() + wait.unwrap_or(FIRST_PAUSE));
             }
-            Err(SendError::Refused(why)) if is_new => drop(self.fall_back(why).await),
+            Err(SendError::Refused(why)) if is_new => {
+                let _ = self.fall_back(why).await;
+            }
             _ => {}
         }
         outcome.is_ok()
     }
 
-    /// Fails only if every address refuses a piece. `no_file` then stands in for a file.
+    /// Posts each piece that is not final yet. It fails only if every address refuses a piece.
+    ///
+    /// A refused file does not stop the rest. The first one is replaced by the `file_refused` message, and the error is
+    /// returned at the end.
     pub async fn finish(
         &mut self,
         reply: &RenderedReply,
         buttons: &[Button],
-        no_file: impl Fn() -> ChatMessage,
+        file_refused: impl Fn() -> ChatMessage,
     ) -> Result<()> {
-        let bodies: Vec<_> = reply
-            .messages
-            .iter()
-            .map(PieceBody::Message)
-            .chain(reply.files.iter().map(PieceBody::File))
-            .collect();
-        let mut lost_file = Ok(());
-        while let Some(&body) = bodies.get(self.state.done) {
-            let (index, address) = (self.state.done, self.state.to.clone());
-            let is_last = index + 1 == reply.messages.len();
-            let (buttons, files_follow) = if is_last {
-                (buttons, !reply.files.is_empty())
-            } else {
-                (&[][..], false)
-            };
-            let piece = Piece {
-                reply_id: self.id,
-                index,
-                body,
-                buttons,
-                files_follow,
-            };
-            match (self.put(&piece).await, body) {
-                (Err(error), PieceBody::File(_)) => {
-                    self.state.to = address;
-                    if std::mem::replace(&mut lost_file, Err(error)).is_ok() {
-                        self.put(&Piece {
-                            body: PieceBody::Message(&no_file()),
-                            ..piece
-                        })
-                        .await?;
-                    }
+        let pieces = pieces(self.id, reply, buttons);
+        let mut outcome = Ok(());
+        while let Some(piece) = pieces.get(self.state.done) {
+            let address = self.state.to.clone();
+            if let Err(error) = self.post_with_retries(piece).await {
+                if !matches!(piece.body, PieceBody::File(_)) {
+                    return Err(error);
                 }
-                (outcome, _) => outcome?,
+                // The fallbacks were tried for the file alone. What follows goes where the messages went.
+                self.state.to = address;
+                if outcome.is_ok() {
+                    let notice = file_refused();
+                    let body = PieceBody::Message(&notice);
+                    self.post_with_retries(&Piece { body, ..*piece }).await?;
+                }
+                outcome = Err(error);
             }
             self.state.done += 1;
-            if self.state.done < bodies.len() {
+            if self.state.done < pieces.len() {
                 // The last process may have got further than it managed to save.
                 self.unsure = self.is_resumed();
                 self.save().await;
             }
         }
-        lost_file
+        outcome
     }
 
-    async fn put(&mut self, piece: &Piece<'_>) -> Result<()> {
+    async fn post_with_retries(&mut self, piece: &Piece<'_>) -> Result<()> {
         let mut pause = FIRST_PAUSE;
         if let Some(time) = self.not_before.take() {
             sleep_until(time).await;
@@ -157,7 +148,11 @@ impl<'a, S: Surface> Delivery<'a, S> {
         loop {
             match self.attempt(piece).await {
                 Ok(()) => return Ok(()),
-                Err(SendError::Gone) if self.state.first.take().is_some() => continue,
+                // The message that was to be edited is gone, so the next attempt posts a new one.
+                Err(SendError::Gone) if self.state.first.is_some() => {
+                    self.state.first = None;
+                    continue;
+                }
                 Err(SendError::RateLimited(wait)) => sleep(wait.unwrap_or(pause)).await,
                 Err(SendError::Uncertain(why)) => {
                     tracing::warn!("{why}; trying again in {pause:?}");
@@ -180,17 +175,10 @@ impl<'a, S: Surface> Delivery<'a, S> {
 
     async fn attempt(&mut self, piece: &Piece<'_>) -> Result<(), SendError> {
         let is_first = piece.index == 0;
-        if self.unsure && !(is_first && self.state.first.is_some()) {
-            let found = match self.surface.find(&mut self.state.to, piece).await {
-                Err(SendError::Refused(why)) => {
-                    tracing::warn!(
-                        "cannot check whether the reply was posted already, so it may appear twice: {why}"
-                    );
-                    None
-                }
-                Err(SendError::Gone) => None,
-                found => found?,
-            };
+        // An edit is safe to repeat, so nothing is looked for before one.
+        let is_edit = is_first && self.state.first.is_some();
+        if self.unsure && !is_edit {
+            let found = self.find_posted(piece).await?;
             self.unsure = false;
             match found {
                 Some(id) if is_first => self.state.first = Some(id),
@@ -201,7 +189,7 @@ impl<'a, S: Surface> Delivery<'a, S> {
         if let Some(ticket) = self.ticket {
             ticket.fence().await;
         }
-        if let (true, Some(id)) = (is_first, &self.state.first) {
+        if is_first && let Some(id) = &self.state.first {
             return self.surface.edit(&self.state.to, id, piece).await;
         }
         let posted = self.surface.post(&mut self.state.to, piece).await;
@@ -213,12 +201,27 @@ impl<'a, S: Surface> Delivery<'a, S> {
         Ok(())
     }
 
+    /// The piece's id, if an earlier attempt is known to have posted it.
+    async fn find_posted(&mut self, piece: &Piece<'_>) -> Result<Option<String>, SendError> {
+        match self.surface.find(&mut self.state.to, piece).await {
+            Err(SendError::Refused(why)) => {
+                tracing::warn!(
+                    "cannot check whether the reply was posted already, so it may appear twice: {why}"
+                );
+                Ok(None)
+            }
+            Err(SendError::Gone) => Ok(None),
+            found => found,
+        }
+    }
+
     async fn fall_back(&mut self, why: &str) -> Result<()> {
         let Some(to) = self.surface.fall_back(&self.state.to) else {
             bail!("{why}")
         };
         tracing::warn!("{why}; replying another way");
-        (self.state.to, self.state.first) = (to, None);
+        self.state.to = to;
+        self.state.first = None;
         self.save().await;
         Ok(())
     }
@@ -229,4 +232,26 @@ impl<'a, S: Surface> Delivery<'a, S> {
             let _ = ticket.save(self.state.to_json()).await;
         }
     }
+}
+
+/// The reply's messages, and then its files. The last message carries the buttons.
+fn pieces<'a>(
+    reply_id: &'a str,
+    reply: &'a RenderedReply,
+    buttons: &'a [Button],
+) -> Vec<Piece<'a>> {
+    let messages = reply.messages.iter().map(PieceBody::Message);
+    let files = reply.files.iter().map(PieceBody::File);
+    let mut pieces = Vec::new();
+    for (index, body) in messages.chain(files).enumerate() {
+        let is_last_message = index + 1 == reply.messages.len();
+        pieces.push(Piece {
+            reply_id,
+            index,
+            body,
+            buttons: if is_last_message { buttons } else { &[] },
+            files_follow: is_last_message && !reply.files.is_empty(),
+        });
+    }
+    pieces
 }

@@ -32,33 +32,37 @@ const EDITS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(30).unwrap();
 const EDITS_AT_ONCE: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// A longer answer is rendered off the threads that serve other askers.
 const LONG_ANSWER_BYTES: usize = 16_000;
+const MAX_RECENT_KEYS: u64 = 10_000;
+const RECENT_FOR: Duration = Duration::from_mins(10);
+/// A message that belongs to no exchange is given up after this long.
+const HOST_MESSAGE_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Posts every reply on one platform, through its [`Surface`].
 pub struct Driver<S> {
     pub surface: S,
     bot: Arc<BotState>,
-    /// Shared by placeholders and progress. Answers never wait for it.
+    /// The budget for placeholders and their edits. Answers never wait for it.
     edits: DefaultDirectRateLimiter,
     /// Keeps the first posts of one conversation's replies in the order of their questions.
     first_posts: KeyedQueue,
-    /// What was lately done for things that the store does not hold.
-    seen: Cache<String, ()>,
+    /// The keys of recent work that the store does not record, so that it is not done twice.
+    recent: Cache<String, ()>,
 }
 
 impl<S: Surface> Driver<S> {
     pub fn new(surface: S, bot: Arc<BotState>) -> Arc<Self> {
         let edits =
             RateLimiter::direct(Quota::per_minute(EDITS_PER_MINUTE).allow_burst(EDITS_AT_ONCE));
-        let seen = Cache::builder()
-            .max_capacity(10_000)
-            .time_to_live(Duration::from_mins(10))
+        let recent = Cache::builder()
+            .max_capacity(MAX_RECENT_KEYS)
+            .time_to_live(RECENT_FOR)
             .build();
         Arc::new(Self {
             surface,
             bot,
             edits,
             first_posts: KeyedQueue::default(),
-            seen,
+            recent,
         })
     }
 
@@ -76,24 +80,14 @@ impl<S: Surface> Driver<S> {
 
     /// Posts the reply to a recorded question, whether it is new or was dropped by another process.
     pub fn deliver(self: &Arc<Self>, mut ticket: Ticket) {
-        let (driver, lost, span) = (
-            self.clone(),
-            ticket.lost(),
-            tracing::error_span!("exchange", id = ticket.id()),
-        );
-        let line = self
-            .first_posts
-            .join(ticket.conversation().unwrap_or(ticket.id()));
+        let driver = self.clone();
+        let lost = ticket.lost();
+        let span = tracing::error_span!("exchange", id = ticket.id());
+        let conversation = ticket.conversation().unwrap_or(ticket.id());
+        let (earlier_replies, guard) = self.first_posts.join(conversation);
         let work = async move {
-            if let Err(error) = driver.follow(&mut ticket, line).await {
-                tracing::error!("the reply could not be posted: {error:#}");
-                let detail = driver.policy().scrubber.text(format!("{error:#}"));
-                let _ = driver
-                    .bot
-                    .store()
-                    .events()
-                    .record("reply_failed", ticket.id(), &detail)
-                    .await;
+            if let Err(error) = driver.follow(&mut ticket, earlier_replies, guard).await {
+                driver.record_failure(ticket.id(), &error).await;
             }
             ticket.close().await;
         };
@@ -115,8 +109,9 @@ impl<S: Surface> Driver<S> {
 
     /// Posts a private exchange in the open, at its asker's wish. If that fails, it returns what to tell them.
     pub async fn share(&self, to: S::Address, exchange: Exchange) -> Option<String> {
-        let (policy, once) = (self.policy(), format!("share {}", exchange.id));
-        if !self.is_first(once.clone()) {
+        let policy = self.policy();
+        let share_key = format!("share {}", exchange.id);
+        if !self.is_first_time(share_key.clone()) {
             return None;
         }
         let heading = policy
@@ -136,13 +131,13 @@ impl<S: Surface> Driver<S> {
         reply.files.extend(answer.files);
         let error = self.send(to, reply).await.err()?;
         tracing::warn!("an answer could not be shared: {error:#}");
-        self.seen.invalidate(&once);
+        self.recent.invalidate(&share_key);
         Some(policy.wording.say(Phrase::ShareFailed, &[]))
     }
 
-    /// False if this was done in the last few minutes.
-    pub fn is_first(&self, what: String) -> bool {
-        self.seen.entry(what).or_insert(()).is_fresh()
+    /// Returns true once for each key, until that key is forgotten some minutes later.
+    pub fn is_first_time(&self, key: String) -> bool {
+        self.recent.entry(key).or_insert(()).is_fresh()
     }
 
     pub(super) async fn record(
@@ -150,17 +145,13 @@ impl<S: Surface> Driver<S> {
         question: Question,
         to: &S::Address,
     ) -> anyhow::Result<Option<Ticket>> {
-        self.harness()
-            .ask(Question {
-                reply: DeliveryState::nothing_yet(to).to_json(),
-                ..question
-            })
-            .await
+        let reply = DeliveryState::nothing_yet(to).to_json();
+        self.harness().ask(Question { reply, ..question }).await
     }
 
     pub(super) fn say_once(self: &Arc<Self>, origin: String, to: S::Address, markdown: String) {
         let driver = self.clone();
-        if self.is_first(origin) {
+        if self.is_first_time(origin) {
             tokio::spawn(async move { driver.say(to, &markdown).await });
         }
     }
@@ -168,38 +159,42 @@ impl<S: Surface> Driver<S> {
     async fn send(&self, to: S::Address, reply: RenderedReply) -> anyhow::Result<()> {
         let id = format!("{:016x}", rand::random::<u64>());
         let mut delivery = Delivery::new(&self.surface, &id, DeliveryState::nothing_yet(to), None);
-        tokio::time::timeout(
-            Duration::from_mins(5),
-            delivery.finish(&reply, &[], || self.note(Phrase::FileRefused)),
-        )
-        .await?
+        let posting = delivery.finish(&reply, &[], || self.host_message(Phrase::FileRefused));
+        tokio::time::timeout(HOST_MESSAGE_TIMEOUT, posting).await?
     }
 
+    /// Shows the question's progress until it ends, and then posts its reply.
     async fn follow(
         &self,
         ticket: &mut Ticket,
-        (ahead, place): (Predecessors, QueueGuard),
+        earlier_replies: Predecessors,
+        guard: QueueGuard,
     ) -> anyhow::Result<()> {
-        let (mut progress, mut place) = (ticket.progress.clone(), Some(place));
-        let mut delivery = Delivery::new(
-            &self.surface,
-            ticket.id(),
-            serde_json::from_str(&ticket.reply)?,
-            Some(ticket),
-        );
-        let Some(exchange) = self
-            .show_progress(&mut delivery, &mut progress, ahead, &mut place)
-            .await
-        else {
-            // Its job is gone without an ending, which happens only once the question is another process's.
+        let mut progress = ticket.progress.clone();
+        // It holds up the conversation's later placeholders until this reply has its first post.
+        let mut guard = Some(guard);
+        let state = serde_json::from_str(&ticket.reply)?;
+        let mut delivery = Delivery::new(&self.surface, ticket.id(), state, Some(ticket));
+        let ended = self
+            .show_progress(&mut delivery, &mut progress, earlier_replies, &mut guard)
+            .await;
+        let Some(exchange) = ended else {
+            // Progress stops without an ending only when another process has taken the question over.
             return std::future::pending().await;
         };
         let capacity = self.surface.capacity(&delivery.state.to);
         let buttons = buttons::under(&exchange, capacity.can_share, &self.policy().wording);
         let reply = self.render(exchange, capacity.messages).await;
         delivery
-            .finish(&reply, &buttons, || self.note(Phrase::FileRefused))
+            .finish(&reply, &buttons, || self.host_message(Phrase::FileRefused))
             .await
+    }
+
+    async fn record_failure(&self, exchange_id: &str, error: &anyhow::Error) {
+        tracing::error!("the reply could not be posted: {error:#}");
+        let detail = self.policy().scrubber.text(format!("{error:#}"));
+        let events = self.bot.store().events();
+        let _ = events.record("reply_failed", exchange_id, &detail).await;
     }
 
     async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> RenderedReply {
@@ -217,14 +212,14 @@ impl<S: Surface> Driver<S> {
         match AssertUnwindSafe(rendering).catch_unwind().await {
             Ok(reply) => reply,
             Err(_) => RenderedReply {
-                messages: vec![self.note(Phrase::NotShown)],
+                messages: vec![self.host_message(Phrase::NotShown)],
                 files: Vec::new(),
             },
         }
     }
 
     /// One phrase of the host's, as a message.
-    fn note(&self, phrase: Phrase) -> ChatMessage {
+    fn host_message(&self, phrase: Phrase) -> ChatMessage {
         self.renderer()
             .host(&self.policy().say_with_contact(phrase), 1)
             .messages

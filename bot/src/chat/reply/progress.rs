@@ -19,50 +19,52 @@ const PLACEHOLDER_AFTER: Duration = Duration::from_millis(700);
 const BETWEEN_EDITS: Duration = Duration::from_millis(700);
 
 impl<S: Surface> Driver<S> {
-    /// Returns the exchange once it has ended. The placeholder waits for those `ahead`, and gives up `place`.
+    /// Keeps the placeholder up to date, and returns the exchange once it has ended.
+    ///
+    /// The placeholder waits for the first posts of `earlier_replies`. Once it is posted, `guard` is released, which
+    /// lets the next reply post its own.
     pub(super) async fn show_progress(
         &self,
         delivery: &mut Delivery<'_, S>,
         progress: &mut watch::Receiver<Progress>,
-        mut ahead: Predecessors,
-        place: &mut Option<QueueGuard>,
+        mut earlier_replies: Predecessors,
+        guard: &mut Option<QueueGuard>,
     ) -> Option<Arc<Exchange>> {
-        let capacity = self.surface.capacity(&delivery.state.to);
+        let mut updates_left = self.surface.capacity(&delivery.state.to).updates;
         // The last process may have used up an address that takes only a few messages.
-        let mut updates = if delivery.is_resumed() && capacity.updates < usize::MAX {
-            0
-        } else {
-            capacity.updates
-        };
-        let (mut pause, mut shown) = (PLACEHOLDER_AFTER, None);
-        while updates > 0 {
+        if delivery.is_resumed() && updates_left < usize::MAX {
+            updates_left = 0;
+        }
+        let mut pause = PLACEHOLDER_AFTER;
+        let mut shown = None;
+        while updates_left > 0 {
             tokio::select! {
                 biased;
                 exchange = ended(progress) => return exchange,
-                _ = futures::future::join(sleep(pause), ahead.done()) => {}
+                _ = futures::future::join(sleep(pause), earlier_replies.done()) => {}
             }
-            let (policy, now) = (self.policy(), progress.borrow().clone());
-            let (message, is_optional) = match &now {
-                Progress::Working(steps) => (self.renderer().progress(steps), true),
-                Progress::Stalled => (self.note(Phrase::NotRecorded), false),
+            pause = BETWEEN_EDITS;
+            let current = progress.borrow().clone();
+            let message = match &current {
+                Progress::Working(steps) => self.renderer().progress(steps),
+                Progress::Stalled => self.host_message(Phrase::NotRecorded),
                 Progress::Ended(exchange) => return Some(exchange.clone()),
             };
-            pause = BETWEEN_EDITS;
-            // A placeholder takes from the budget for the edit that will make it the answer.
-            if shown.as_ref() != Some(&message) && (!is_optional || self.edits.check().is_ok()) {
-                updates -= 1;
-                if delivery
-                    .show(
-                        &message,
-                        &[ButtonAction::Stop.button(delivery.id, &policy.wording)],
-                    )
-                    .await
-                {
-                    (shown, *place) = (Some(message), None);
-                } else {
-                    break;
-                }
+            if shown.as_ref() == Some(&message) {
+                continue;
             }
+            // A new placeholder counts against the budget too, for the edit that will make it the answer.
+            let is_optional = matches!(current, Progress::Working(_));
+            if is_optional && self.edits.check().is_err() {
+                continue;
+            }
+            updates_left -= 1;
+            let stop = ButtonAction::Stop.button(delivery.id, &self.policy().wording);
+            if !delivery.show_placeholder(&message, &[stop]).await {
+                break;
+            }
+            shown = Some(message);
+            *guard = None;
         }
         ended(progress).await
     }

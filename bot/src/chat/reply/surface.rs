@@ -7,7 +7,7 @@ use crate::chat::SendError;
 use crate::chat::buttons::Button;
 use crate::render::{Attachment, ChatDialect, ChatMessage};
 
-/// Each method makes one attempt. Waiting and trying again are the driver's.
+/// The calls that post on one platform. Each makes one attempt, and the driver does any waiting and retrying.
 pub trait Surface: Send + Sync + 'static {
     /// Where a reply goes. It is kept in the queue, so its JSON is a stored format.
     type Address: Clone + Serialize + DeserializeOwned + Send + Sync;
@@ -48,12 +48,12 @@ pub trait Surface: Send + Sync + 'static {
     fn fall_back(&self, to: &Self::Address) -> Option<Self::Address>;
 }
 
-/// How much one address takes.
+/// How much can be posted at one address.
 pub struct Capacity {
     pub messages: usize,
     /// How many times progress may be shown, the placeholder included.
     pub updates: usize,
-    /// It is an ephemeral reply in a channel that others can read.
+    /// Whether the reply is ephemeral in a channel that others can read, where its asker may share it.
     pub can_share: bool,
 }
 
@@ -68,6 +68,7 @@ pub struct Piece<'a> {
     pub files_follow: bool,
 }
 
+/// What a [`Piece`] holds.
 #[derive(Clone, Copy)]
 pub enum PieceBody<'a> {
     Message(&'a ChatMessage),

@@ -1,6 +1,6 @@
 //! Discord's token, intents, servers and permissions.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use harness::platform::Platform;
 use serenity::all::{
     ApplicationFlags, CurrentApplicationInfo, GuildChannel, GuildId, Http, UserId,
@@ -25,16 +25,14 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
     );
     let (me, application) = match signed_in {
         Ok(both) => both,
-        Err(error) => return report.fail("discord token", explained("discord")(error)),
+        Err(error) => {
+            report.fail("discord token", explained("discord")(error));
+            return;
+        }
     };
     report.pass("discord token", format_args!("signed in as {}", me.name));
-    report.check(
-        "discord intents",
-        intents(
-            &application,
-            discord.follow_threads.unwrap_or(config.follow_threads),
-        ),
-    );
+    let follow_threads = discord.follow_threads.unwrap_or(config.follow_threads);
+    report.check("discord intents", intents(&application, follow_threads));
     if application.interactions_endpoint_url.is_some() {
         report.fail(
             "discord commands",
@@ -64,22 +62,16 @@ pub async fn check(discord: &DiscordConfig, config: &Config, report: &mut Report
 }
 
 fn intents(application: &CurrentApplicationInfo, follow_threads: bool) -> Result<&'static str> {
+    if !follow_threads {
+        return Ok("it needs no privileged intent");
+    }
     let content = ApplicationFlags::GATEWAY_MESSAGE_CONTENT
         | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
-    match (
-        follow_threads,
-        application
-            .flags
-            .is_some_and(|flags| flags.intersects(content)),
-    ) {
-        (false, _) => Ok("it needs no privileged intent"),
-        (true, true) => Ok("Message Content is on"),
-        (true, false) => {
-            bail!(
-                "follow_threads needs Message Content; turn it on under Bot in the Developer Portal"
-            )
-        }
-    }
+    ensure!(
+        application.flags.unwrap_or_default().intersects(content),
+        "follow_threads needs Message Content; turn it on under Bot in the Developer Portal"
+    );
+    Ok("Message Content is on")
 }
 
 impl PermissionChecker {
@@ -100,17 +92,14 @@ impl PermissionChecker {
         let (guild, member) = found.with_context(|| {
             format!("check the id, or invite the bot with {}", self.invite_link)
         })?;
-        let (place, held, fix) = match channel {
-            Some(channel) => (
-                &channel.name,
-                guild.user_permissions_in(channel, &member),
-                "the channel's settings",
-            ),
-            None => (
-                &guild.name,
-                guild.member_permissions(&member),
-                &*self.invite_link,
-            ),
+        let place = channel.map_or(&guild.name, |channel| &channel.name);
+        let held = match channel {
+            Some(channel) => guild.user_permissions_in(channel, &member),
+            None => guild.member_permissions(&member),
+        };
+        let fix = match channel {
+            Some(_) => "the channel's settings",
+            None => &self.invite_link,
         };
         let missing = DISCORD_PERMISSIONS.difference(held).get_permission_names();
         ensure!(

@@ -11,16 +11,18 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use harness::access::Selector;
 use harness::platform::{Platform, PlatformId};
 use harness::store::Store;
-use mcp_client::{Catalog, Servers, ToolServers, ToolState};
+use mcp_client::{Catalog, ServerStatus, Servers, ToolServers, ToolState};
 use text::visible;
 
+use super::exit_code;
 use crate::chat::SendError;
 use crate::config::{Config, Needs};
 use crate::error::usage;
+use crate::setup::cause_with_detail;
 
 /// Prints each finding as it comes.
 #[derive(Default)]
@@ -31,7 +33,7 @@ struct Report {
 pub async fn run(path: &Path) -> Result<ExitCode> {
     let mut report = Report::default();
     // Without the platforms' tokens, the rest can still be tested.
-    let (config, is_whole) = match Config::load(path, Needs::Everything) {
+    let (config, has_platform_tokens) = match Config::load(path, Needs::Everything) {
         Ok(config) => (config, true),
         Err(error) => {
             let config = Config::load(path, Needs::Answering)?;
@@ -43,18 +45,14 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
     report.check("store", store(&config).await);
     let catalog = servers(&config, &mut report).await?;
     model::check(&config, &policy, &catalog, &mut report).await;
-    if is_whole {
+    if has_platform_tokens {
         platforms(&config, &mut report).await;
     }
     match report.failures {
         0 => writeln!(stdout(), "\nNothing failed.")?,
         count => writeln!(stdout(), "\n{count} failed.")?,
     }
-    Ok(if report.failures == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(report.failures == 0))
 }
 
 impl Report {
@@ -86,7 +84,7 @@ fn line(mark: &str, part: &str, finding: impl Display) {
     let _ = writeln!(stdout(), "{}", visible(&text));
 }
 
-/// A refusal already says how to fix it. An outage does not.
+/// Adds a fix to an outage's error. A refusal's error has one already.
 fn explained(section: &str) -> impl Fn(SendError) -> anyhow::Error {
     move |error| match error {
         SendError::Refused(why) | SendError::SignedOut(why) => anyhow!(why),
@@ -123,44 +121,8 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     let catalog = servers.for_question().await;
     servers.shutdown().await;
     for server in &catalog.servers {
-        let (name, part) = (&server.name, format!("server {}", server.name));
-        let tools = || catalog.tools.iter().filter(|tool| tool.server == *name);
-        let held: Vec<_> = tools()
-            .filter(|tool| tool.is_held())
-            .map(|tool| tool.name.as_str())
-            .collect();
-        let approved = tools()
-            .filter(|tool| tool.state == ToolState::Approved)
-            .count();
-        if let Some(cause) = &server.down {
-            let detail = server
-                .detail
-                .as_ref()
-                .map(|detail| format!(" ({detail})"))
-                .unwrap_or_default();
-            report.fail(
-                &part,
-                format_args!("{cause}{detail}; check [servers.{name}], and that the server runs"),
-            );
-        } else if !held.is_empty() {
-            report.fail(
-                &part,
-                format_args!(
-                    "held for review: {}; run `onlooker tools approve`",
-                    held.join(", ")
-                ),
-            );
-        } else if approved == 0 {
-            report.fail(
-                &part,
-                "no tool is allowed; `onlooker tools` says why, and `allow` names those to offer",
-            );
-        } else {
-            report.pass(
-                &part,
-                format_args!("{approved} of its {} tools are approved", tools().count()),
-            );
-        }
+        let part = format!("server {}", server.name);
+        report.check(&part, server_tools(server, &catalog));
         if server.instructions_changed {
             report.warn(
                 &part,
@@ -171,19 +133,47 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     Ok(catalog)
 }
 
+fn server_tools(server: &ServerStatus, catalog: &Catalog) -> Result<String> {
+    let name = &server.name;
+    if let Some(cause) = cause_with_detail(server) {
+        bail!("{cause}; check [servers.{name}], and that the server runs");
+    }
+    let tools = || catalog.tools.iter().filter(|tool| tool.server == *name);
+    let held: Vec<_> = tools()
+        .filter(|tool| tool.is_held())
+        .map(|tool| tool.name.as_str())
+        .collect();
+    ensure!(
+        held.is_empty(),
+        "held for review: {}; run `onlooker tools approve`",
+        held.join(", ")
+    );
+    let approved = tools()
+        .filter(|tool| tool.state == ToolState::Approved)
+        .count();
+    ensure!(
+        approved > 0,
+        "no tool is allowed; `onlooker tools` says why, and `allow` names those to offer"
+    );
+    Ok(format!(
+        "{approved} of its {} tools are approved",
+        tools().count()
+    ))
+}
+
 async fn platforms(config: &Config, report: &mut Report) {
     match &config.slack {
         Some(slack) => slack::check(slack, config, report).await,
-        None => absent(Platform::Slack, config, report),
+        None => check_unconfigured(Platform::Slack, config, report),
     }
     match &config.discord {
         Some(discord) => discord::check(discord, config, report).await,
-        None => absent(Platform::Discord, config, report),
+        None => check_unconfigured(Platform::Discord, config, report),
     }
 }
 
 /// A rule for a platform that is not configured does no harm, but `serve` will not start with nowhere to post.
-fn absent(platform: Platform, config: &Config, report: &mut Report) {
+fn check_unconfigured(platform: Platform, config: &Config, report: &mut Report) {
     for channel in channels(config, platform) {
         let finding = format!("the channel {channel} is named, but there is no [{platform}]");
         if posted_to(config).any(|posted| posted.is(platform, channel)) {

@@ -1,4 +1,4 @@
-//! Whether the model calls tools, and what each rule puts before it.
+//! Whether the model calls tools, and whether it takes the tools that each rule offers.
 
 use std::sync::Arc;
 
@@ -19,7 +19,10 @@ const BYTES_PER_TOKEN: usize = 4;
 pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, report: &mut Report) {
     let model = match config.connect_model() {
         Ok(model) => model,
-        Err(error) => return report.fail("model", format_args!("{error:#}")),
+        Err(error) => {
+            report.fail("model", format_args!("{error:#}"));
+            return;
+        }
     };
     let tester = ModelTester {
         model: &*model,
@@ -39,7 +42,7 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
                 "it offers no tool now; compare its patterns with `onlooker tools`",
             );
         } else {
-            report.check(&part, tester.weigh(&offer, works).await);
+            report.check(&part, tester.try_offer(&offer, works).await);
         }
     }
 }
@@ -52,10 +55,8 @@ struct ModelTester<'a> {
 impl ModelTester<'_> {
     /// A server without tool support may drop the tools silently, so the answer must hold what only a call gives.
     async fn probe(&self) -> Result<String> {
-        let (name, code) = (
-            self.model.name(),
-            format!("{:06}", rand::random_range(100_000..1_000_000)),
-        );
+        let name = self.model.name();
+        let code = format!("{:06}", rand::random_range(100_000..1_000_000));
         let schema = json!({"type": "object", "properties": {"locker": {"type": "string"}}, "required": ["locker"]});
         let tool = ToolSpec {
             name: PROBE.into(),
@@ -88,11 +89,12 @@ impl ModelTester<'_> {
     }
 
     /// Only the provider knows whether it takes these schemas, and how many tokens they are.
-    async fn weigh(&self, offer: &Offer, model_works: bool) -> Result<String> {
+    async fn try_offer(&self, offer: &Offer, model_works: bool) -> Result<String> {
         if let Some(problem) = offer.too_many(self.model.max_tools()) {
             bail!("{problem}");
         }
-        let (tools, estimate) = (offer.tools.len(), offer.prefix.bytes() / BYTES_PER_TOKEN);
+        let tools = offer.tools.len();
+        let estimate = offer.prefix.bytes() / BYTES_PER_TOKEN;
         ensure!(
             estimate < self.model.context_tokens(),
             "{tools} tools take about {estimate} tokens, and leave the model no room; narrow `allow` or the rule"

@@ -13,7 +13,10 @@ use crate::slack::directory::SlackDirectory;
 pub async fn check(slack: &SlackConfig, config: &Config, report: &mut Report) {
     let (api, mode) = match SlackApi::new(slack).and_then(|api| Ok((api, slack.mode()?))) {
         Ok(both) => both,
-        Err(error) => return report.fail("slack", format_args!("{error:#}")),
+        Err(error) => {
+            report.fail("slack", format_args!("{error:#}"));
+            return;
+        }
     };
     let me = SlackDirectory::default()
         .me(&api)
@@ -39,7 +42,9 @@ pub async fn check(slack: &SlackConfig, config: &Config, report: &mut Report) {
         return;
     }
     match api.scopes().await {
-        Some(granted) => drop(report.check("slack scopes", scopes(&granted, config))),
+        Some(granted) => {
+            report.check("slack scopes", scopes(&granted, config));
+        }
         None => report.warn(
             "slack scopes",
             "Slack did not list them; compare the app with deploy/slack-manifest.json",

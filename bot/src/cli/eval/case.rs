@@ -8,6 +8,7 @@ use mcp_client::{CallError, CallErrorKind, Output, ToolId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// One file of `evals/`: a question, its recorded results, and what its answer must hold.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
@@ -27,11 +28,11 @@ pub struct Case {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expectations {
-    /// As `server/tool`, or a bare name.
+    /// Tools that must be called, each as `server/tool` or a bare name.
     tools: Vec<String>,
-    /// However the answer writes them.
+    /// Figures that must be stated, however the answer writes them.
     figures: Vec<String>,
-    /// Whatever their case and accents.
+    /// Phrases that must appear, whatever their case and accents.
     phrases: Vec<String>,
 }
 
@@ -50,11 +51,10 @@ struct Recorded {
 impl Case {
     /// Expects what this exchange did, but for the figures that were flagged in it.
     pub fn of(exchange: &Exchange, context: String) -> Self {
-        let calls = exchange
+        let calls: Vec<_> = exchange
             .lookups
             .iter()
-            .filter(|lookup| lookup.tool.on_server().is_some());
-        let calls: Vec<_> = calls
+            .filter(|lookup| lookup.tool.on_server().is_some())
             .filter(|lookup| matches!(lookup.status, LookupStatus::Ok | LookupStatus::Error))
             .collect();
         let mut tools: Vec<_> = calls
@@ -92,15 +92,10 @@ impl Case {
 
     pub fn check(&self) -> Result<()> {
         ensure!(!self.question.trim().is_empty(), "`question` is empty");
+        let is_json = |text: &str| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
         for result in &self.results {
-            let is_json =
-                |text: &String| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
             ensure!(
-                result
-                    .structured
-                    .iter()
-                    .chain([&result.arguments])
-                    .all(is_json),
+                is_json(&result.arguments) && result.structured.as_deref().is_none_or(is_json),
                 "`arguments` or `structured` of {} is not JSON",
                 result.tool
             );
@@ -114,22 +109,14 @@ impl Case {
             kind: CallErrorKind::Reported,
             message: message.into(),
         };
-        let likeness = |result: &&Recorded| {
-            let recorded: Value = serde_json::from_str(&result.arguments).unwrap_or_default();
-            let shared = arguments
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(name, value)| recorded[name] == **value);
-            (recorded == *arguments, shared.count())
-        };
+        // `max_by_key` takes the last of equals, so reversing makes the earliest call win a tie.
         let candidates = self
             .results
             .iter()
             .rev()
-            .filter(|result| names(&result.tool, &ToolRef::Server(tool.clone())));
+            .filter(|result| is_name_of(&result.tool, &ToolRef::Server(tool.clone())));
         let result = candidates
-            .max_by_key(likeness)
+            .max_by_key(|result| result.likeness(arguments))
             .ok_or_else(|| failure("this case has no recorded result of this tool"))?;
         if result.error {
             return Err(failure(&result.text));
@@ -150,58 +137,79 @@ impl Case {
                 exchange.reason.as_deref().unwrap_or_default()
             )];
         }
-        let cells = exchange
-            .exhibits
-            .iter()
-            .flat_map(|exhibit| exhibit.table.rows.iter().flatten());
-        let shown = cells.fold(
-            exchange.answer.clone().unwrap_or_default(),
-            |shown, cell| shown + "\n" + &cell.to_string(),
-        );
-        let was_called = |tool: &str| {
-            exchange
-                .lookups
-                .iter()
-                .any(|lookup| lookup.status == LookupStatus::Ok && names(tool, &lookup.tool))
-        };
-        let has_phrase = |phrase: &str| text::fold(&shown).contains(&text::fold(phrase));
-        let has_figure = |figure: &str| match unsupported(figure, "").is_empty() {
-            // The figure check passes over it, so it can only be sought as it is written.
-            true => has_phrase(figure),
-            false => unsupported(figure, &shown).is_empty(),
-        };
-        let Expectations {
-            tools,
-            figures,
-            phrases,
-        } = &self.expect;
-        let uncalled = tools
-            .iter()
-            .filter(|tool| !was_called(tool))
-            .map(|tool| format!("did not look up {tool}"));
-        let absent = figures
-            .iter()
-            .filter(|figure| !has_figure(figure))
-            .chain(phrases.iter().filter(|phrase| !has_phrase(phrase)));
-        let unverified = exchange
-            .unverified
-            .iter()
-            .map(|figure| format!("states {figure} without support"));
-        uncalled
-            .chain(absent.map(|text| format!("does not say {text}")))
-            .chain(unverified)
-            .collect()
+        let shown = shown_text(exchange);
+        let mut faults = Vec::new();
+        for tool in &self.expect.tools {
+            if !was_called(tool, exchange) {
+                faults.push(format!("did not look up {tool}"));
+            }
+        }
+        for figure in &self.expect.figures {
+            if !has_figure(&shown, figure) {
+                faults.push(format!("does not say {figure}"));
+            }
+        }
+        for phrase in &self.expect.phrases {
+            if !has_phrase(&shown, phrase) {
+                faults.push(format!("does not say {phrase}"));
+            }
+        }
+        for figure in &exchange.unverified {
+            faults.push(format!("states {figure} without support"));
+        }
+        faults
     }
 }
 
+impl Recorded {
+    /// Whether it had exactly these arguments, and how many of them it had.
+    fn likeness(&self, arguments: &Value) -> (bool, usize) {
+        let recorded: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        let given = arguments.as_object().into_iter().flatten();
+        let shared = given.filter(|(name, value)| recorded[name] == **value);
+        (recorded == *arguments, shared.count())
+    }
+}
+
+/// The answer, and then each cell of its exhibits on a line of its own.
+fn shown_text(exchange: &Exchange) -> String {
+    let mut shown = exchange.answer.clone().unwrap_or_default();
+    for exhibit in &exchange.exhibits {
+        for cell in exhibit.table.rows.iter().flatten() {
+            shown.push('\n');
+            shown += &cell.to_string();
+        }
+    }
+    shown
+}
+
+fn was_called(tool: &str, exchange: &Exchange) -> bool {
+    exchange
+        .lookups
+        .iter()
+        .any(|lookup| lookup.status == LookupStatus::Ok && is_name_of(tool, &lookup.tool))
+}
+
+fn has_phrase(shown: &str, phrase: &str) -> bool {
+    text::fold(shown).contains(&text::fold(phrase))
+}
+
+fn has_figure(shown: &str, figure: &str) -> bool {
+    // What the figure check does not count as a figure can only be sought as it is written.
+    if unsupported(figure, "").is_empty() {
+        return has_phrase(shown, figure);
+    }
+    unsupported(figure, shown).is_empty()
+}
+
 /// Whether a case means this tool, by its label or by its bare name.
-fn names(written: &str, tool: &ToolRef) -> bool {
+fn is_name_of(written: &str, tool: &ToolRef) -> bool {
     written == tool.name() || written == tool.to_string()
 }
 
-/// The figures in `text` that `source` does not hold.
-fn unsupported(text: &str, source: &str) -> Vec<String> {
+/// The figures in `text` that `support` does not hold.
+fn unsupported(text: &str, support: &str) -> Vec<String> {
     let mut evidence = Evidence::default();
-    evidence.given(source);
+    evidence.given(support);
     evidence.check(text).unverified
 }

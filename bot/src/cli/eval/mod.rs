@@ -12,14 +12,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use case::Case;
+use harness::exchange::Outcome;
 use harness::model::Tokens;
 use harness::store::Store;
+use harness::tools::Lookup;
 use parking_lot::Mutex;
 use recorded::RecordedServers;
 
-use super::print;
+use super::{exit_code, print};
 use crate::app::App;
-use crate::audit::{amount, duration};
+use crate::audit::{all_tokens, amount, duration};
 use crate::config::{Config, Needs, file};
 use crate::error::usage;
 use crate::render::one_line;
@@ -30,6 +32,7 @@ const EARLIER_QUESTIONS: i64 = 5;
 const PREAMBLE: &str =
     "# Edit [expect] to say what a good answer holds. This file has your team's data in it.\n";
 
+/// The arguments of `onlooker eval`.
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
@@ -60,14 +63,12 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
             added?.display()
         ));
     }
-    let config = Config::load(
-        path,
-        if args.live {
-            Needs::Answering
-        } else {
-            Needs::Replaying
-        },
-    )?;
+    let needs = if args.live {
+        Needs::Answering
+    } else {
+        Needs::Replaying
+    };
+    let config = Config::load(path, needs)?;
     let cases = load(&config.home().join(FOLDER), &args.only).map_err(usage)?;
     let current = Arc::new(Mutex::new(Case::default()));
     let app = if args.live {
@@ -76,13 +77,8 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
         let servers = RecordedServers::new(&config, current.clone()).map_err(usage)?;
         App::with_servers(&config, config.connect_model()?, Arc::new(servers)).await?
     };
-    let outcome = try_all(
-        &app,
-        cases,
-        &current,
-        if args.live { "eval" } else { "eval-recorded" },
-    )
-    .await;
+    let channel = if args.live { "eval" } else { "eval-recorded" };
+    let outcome = try_all(&app, cases, &current, channel).await;
     app.close().await;
     outcome
 }
@@ -94,51 +90,46 @@ async fn try_all(
     channel: &str,
 ) -> Result<ExitCode> {
     let mut terminal = Terminal::new(app.bot.harness().clone(), false);
-    let (count, mut passed, mut regressions, mut tokens, mut milliseconds) =
-        (cases.len(), 0, 0, Tokens::default(), 0);
-    let total = |tokens: Tokens| amount(tokens.input + tokens.cached + tokens.output);
+    let count = cases.len();
+    let mut passed = 0;
+    let mut regressions = 0;
+    let mut tokens = Tokens::default();
+    let mut milliseconds = 0;
     for (name, case) in cases {
         *current.lock() = case.clone();
         let exchange = terminal
-            .rehearse(channel, &case.question, &case.context)
+            .ask_silently(channel, &case.question, &case.context)
             .await?;
         let faults = case.faults(&exchange);
-        let verdict = match (faults.is_empty(), case.known_failure) {
-            (true, _) => "pass",
-            (false, true) => "known",
-            (false, false) => "FAIL",
+        let verdict = if faults.is_empty() {
+            passed += 1;
+            "pass"
+        } else if case.known_failure {
+            "known"
+        } else {
+            regressions += 1;
+            "FAIL"
         };
-        passed += usize::from(faults.is_empty());
-        regressions += usize::from(!faults.is_empty() && !case.known_failure);
         tokens += exchange.tokens;
         milliseconds += exchange.duration_ms;
-        let (spent, time) = (total(exchange.tokens), duration(exchange.duration_ms));
+        let spent = amount(all_tokens(exchange.tokens));
+        let time = duration(exchange.duration_ms);
         print(&format!(
             "{verdict:<5}  {}  {spent} tokens, {time}, exchange {}\n",
             one_line(&name),
             exchange.id
         ))?;
-        print(
-            &faults
-                .iter()
-                .map(|fault| format!("       {}\n", one_line(fault)))
-                .collect::<String>(),
-        )?;
-        ensure!(
-            exchange.outcome != harness::exchange::Outcome::Stopped,
-            "stopped"
-        );
+        for fault in &faults {
+            print(&format!("       {}\n", one_line(fault)))?;
+        }
+        ensure!(exchange.outcome != Outcome::Stopped, "stopped");
     }
     print(&format!(
         "{passed} of {count} passed, with {} tokens in {}\n",
-        total(tokens),
+        amount(all_tokens(tokens)),
         duration(milliseconds)
     ))?;
-    Ok(if regressions == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(exit_code(regressions == 0))
 }
 
 async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
@@ -148,8 +139,7 @@ async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
         .await?
         .with_context(|| format!("there is no exchange {id:?}; `audit list` prints ids"))?;
     ensure!(!exchange.erased, "exchange {id} was erased");
-    let lacks_result =
-        |lookup: &harness::tools::Lookup| lookup.result.is_empty() && lookup.structured.is_none();
+    let lacks_result = |lookup: &Lookup| lookup.result.is_empty() && lookup.structured.is_none();
     if exchange.lookups.iter().any(lacks_result) {
         tracing::warn!(
             "a lookup of {id} has no result on record; fill it in, or use `eval --live`"
@@ -180,16 +170,16 @@ async fn add(store: &Store, id: &str, folder: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// By name. A case is data: `${NAME}` in it is never a variable.
+/// Each case with its name, sorted by name.
 fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
     let mut names = Vec::new();
     for entry in std::fs::read_dir(folder).into_iter().flatten() {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        names.extend(
-            name.strip_suffix(".toml")
-                .filter(|name| !name.starts_with('.'))
-                .map(str::to_owned),
-        );
+        if let Some(stem) = name.strip_suffix(".toml")
+            && !stem.starts_with('.')
+        {
+            names.push(stem.to_owned());
+        }
     }
     ensure!(
         !names.is_empty(),
@@ -204,13 +194,18 @@ fn load(folder: &Path, only: &[String]) -> Result<Vec<(String, Case)>> {
         ));
     }
     names.retain(|name| only.is_empty() || only.contains(name));
-    let read = |name: String| {
-        let path = folder.join(format!("{name}.toml"));
-        let case = toml::from_str::<Case>(&file::read_text(&path)?).map_err(anyhow::Error::from);
-        let case = case
-            .and_then(|case| case.check().map(|()| case))
-            .with_context(|| path.display().to_string())?;
-        Ok((name, case))
-    };
-    names.into_iter().map(read).collect()
+    let mut cases = Vec::new();
+    for name in names {
+        let case = read_case(&folder.join(format!("{name}.toml")))?;
+        cases.push((name, case));
+    }
+    Ok(cases)
+}
+
+/// A case is data, so a `${NAME}` in it is never filled in.
+fn read_case(path: &Path) -> Result<Case> {
+    let file_name = || path.display().to_string();
+    let case: Case = toml::from_str(&file::read_text(path)?).with_context(file_name)?;
+    case.check().with_context(file_name)?;
+    Ok(case)
 }

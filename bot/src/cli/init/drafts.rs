@@ -1,4 +1,4 @@
-//! Turns each source that was named into servers, with their secrets set apart.
+//! Makes servers of each database, URL or JSON file that was named, with their secrets moved to variables.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,23 +12,32 @@ use url::{Host, Url};
 
 use super::secrets::Secrets;
 use super::{import, refuse_to_replace, say};
+use crate::cli::USAGE_EXIT_CODE;
 use crate::config::file::names_in;
 use crate::error::usage;
 use crate::setup;
 
 pub const QUESTION: &str = "Where is your data? A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with mcpServers:";
+const MAX_NAME_CHARS: usize = 32;
 
-/// A run long enough to be a token, as some servers take in their path.
+/// Matches a run of characters that is long enough to be a token. Some servers take one in their path.
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[A-Za-z0-9]{24}|[0-9a-fA-F-]{36}").expect("a valid pattern"));
 
+/// The servers that `init` will configure, before their tools are reviewed.
 pub struct ServerDrafts {
     /// As they are to be written, with `${NAME}` for each secret.
     pub servers: BTreeMap<String, ServerConfig>,
     home: PathBuf,
     force: bool,
-    /// `data.toml` must be in place for its server to be reviewed. Unless it is kept, what was there is put back.
-    replaced: Option<(PathBuf, Option<Vec<u8>>)>,
+    /// `data.toml` is written early, so that its server can be reviewed. Unless it is kept, that is undone on drop.
+    replaced: Option<ReplacedFile>,
+}
+
+struct ReplacedFile {
+    path: PathBuf,
+    /// None if there was no such file.
+    old_content: Option<Vec<u8>>,
 }
 
 impl ServerDrafts {
@@ -43,35 +52,36 @@ impl ServerDrafts {
 
     pub async fn add(
         &mut self,
-        source: &str,
+        location: &str,
         headers: &[String],
         secrets: &mut Secrets,
     ) -> Result<()> {
-        let found = if source.starts_with("http://") || source.starts_with("https://") {
-            vec![by_url(source, headers).map_err(usage)?]
-        } else if source.to_lowercase().ends_with(".json") {
-            import::read(Path::new(source)).map_err(usage)?
+        let found = if location.starts_with("http://") || location.starts_with("https://") {
+            vec![by_url(location, headers).map_err(usage)?]
+        } else if location.to_lowercase().ends_with(".json") {
+            import::read(Path::new(location)).map_err(usage)?
         } else {
-            vec![("data".into(), self.database(source, secrets).await?)]
+            vec![("data".into(), self.database(location, secrets).await?)]
         };
         for (name, mut server) in found {
             let name = self.free_name(&name);
-            for value in string_fields(&mut server) {
-                for variable in names_in(value.1) {
+            for (_, value) in string_fields(&mut server) {
+                for variable in names_in(value) {
                     secrets.request(&variable, &format!("A value for the server {name}"))?;
                 }
             }
-            set_secrets_apart(&name, &mut server, secrets);
+            move_secrets_to_variables(&name, &mut server, secrets);
             self.servers.insert(name, server);
         }
         Ok(())
     }
 
+    /// Leaves the new `data.toml` in place.
     pub fn keep(&mut self) {
         self.replaced = None;
     }
 
-    async fn database(&mut self, source: &str, secrets: &mut Secrets) -> Result<ServerConfig> {
+    async fn database(&mut self, location: &str, secrets: &mut Secrets) -> Result<ServerConfig> {
         let path = self.home.join("data.toml");
         if self.replaced.is_some() {
             return Err(usage(anyhow!(
@@ -79,16 +89,20 @@ impl ServerDrafts {
             )));
         }
         refuse_to_replace(&path, self.force)?;
-        let is_postgres = source.starts_with("postgres://") || source.starts_with("postgresql://");
+        let is_postgres =
+            location.starts_with("postgres://") || location.starts_with("postgresql://");
         let url = if is_postgres {
-            source.to_owned()
+            location.to_owned()
         } else {
-            self.sqlite_url(source).map_err(usage)?
+            self.sqlite_url(location).map_err(usage)?
         };
         let starter = mcp_server::starter(&url, &self.home)
             .await
             .context("cannot read the database")?;
-        self.replaced = Some((path.clone(), std::fs::read(&path).ok()));
+        self.replaced = Some(ReplacedFile {
+            path: path.clone(),
+            old_content: std::fs::read(&path).ok(),
+        });
         setup::write(&path, &starter.toml)?;
         if is_postgres {
             check_role(&path, starter.url_variable.map(|name| (name, url.as_str())))?;
@@ -102,26 +116,27 @@ impl ServerDrafts {
                 starter.left_out.join(", ")
             ))?;
         }
-        let env = starter
-            .url_variable
-            .map(|name| (name.to_owned(), secrets.keep(name, &url)));
+        let mut env = BTreeMap::new();
+        if let Some(name) = starter.url_variable {
+            env.insert(name.to_owned(), secrets.keep(name, &url));
+        }
         Ok(ServerConfig {
             command: setup::data_command()?,
-            env: env.into_iter().collect(),
+            env,
             ..Default::default()
         })
     }
 
-    /// Relative to the configuration where it can be, so that the folder can move.
-    fn sqlite_url(&self, source: &str) -> Result<String> {
+    /// The file's URL. It is relative to the configuration where it can be, so that the folder can move.
+    fn sqlite_url(&self, location: &str) -> Result<String> {
         ensure!(
-            source.starts_with("sqlite:") || !source.contains("://"),
+            location.starts_with("sqlite:") || !location.contains("://"),
             "that kind of database is not supported; give a SQLite file or a postgres:// URL"
         );
-        let file = source
+        let file = location
             .strip_prefix("sqlite://")
-            .or(source.strip_prefix("sqlite:"))
-            .unwrap_or(source);
+            .or(location.strip_prefix("sqlite:"))
+            .unwrap_or(location);
         let file = std::path::absolute(file)?;
         ensure!(file.is_file(), "there is no file {}", file.display());
         Ok(format!(
@@ -130,7 +145,7 @@ impl ServerDrafts {
         ))
     }
 
-    /// The nearest name that a server may have, and that none has.
+    /// The valid server name that is nearest to `wanted` and not yet taken.
     fn free_name(&self, wanted: &str) -> String {
         let words = wanted
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -138,22 +153,26 @@ impl ServerDrafts {
         let safe = words.collect::<Vec<_>>().join("-");
         let stem = match safe.trim_start_matches(|c: char| !c.is_ascii_alphabetic()) {
             "" => "server".into(),
-            stem => format!("{stem:.32}"),
+            stem => format!("{stem:.MAX_NAME_CHARS$}"),
         };
-        let mut names =
-            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
-        names
-            .find(|name| !self.servers.contains_key(name))
-            .unwrap_or_default()
+        let mut name = stem.clone();
+        let mut number = 1;
+        while self.servers.contains_key(&name) {
+            number += 1;
+            name = format!("{stem}{number}");
+        }
+        name
     }
 }
 
 impl Drop for ServerDrafts {
     fn drop(&mut self) {
-        let _ = match self.replaced.take() {
-            Some((path, Some(before))) => std::fs::write(path, before),
-            Some((path, None)) => std::fs::remove_file(path),
-            None => Ok(()),
+        let Some(file) = self.replaced.take() else {
+            return;
+        };
+        let _ = match file.old_content {
+            Some(content) => std::fs::write(file.path, content),
+            None => std::fs::remove_file(file.path),
         };
     }
 }
@@ -175,7 +194,9 @@ pub fn string_fields(
         .chain(named)
 }
 
-/// The data server refuses a broad role with the grants for a narrow one. A review would show only their last line.
+/// Starts the data server once, to see whether it accepts the database role.
+/// It refuses a role that can do too much, and prints the grants for a narrow one. The review of its tools would show
+/// only the last line of those.
 fn check_role(data: &Path, url_variable: Option<(&str, &str)>) -> Result<()> {
     let mut server = Command::new(std::env::current_exe()?);
     server
@@ -184,7 +205,7 @@ fn check_role(data: &Path, url_variable: Option<(&str, &str)>) -> Result<()> {
         .envs(url_variable)
         .env("ONLOOKER_LOG", "error");
     let ended = server.output().context("cannot start the data server")?;
-    if ended.status.code() == Some(2) {
+    if ended.status.code() == Some(USAGE_EXIT_CODE.into()) {
         let refusal = String::from_utf8_lossy(&ended.stderr);
         let refusal = refusal.trim_start_matches("onlooker: ");
         return Err(usage(anyhow!(
@@ -218,25 +239,25 @@ fn by_url(address: &str, headers: &[String]) -> Result<(String, ServerConfig)> {
 }
 
 /// The configuration gets committed, so what might be a secret counts as one.
-fn set_secrets_apart(name: &str, server: &mut ServerConfig, secrets: &mut Secrets) {
-    let (known, unnamed) = (
-        server.secrets(),
-        if server.url.is_some() {
-            "URL"
-        } else {
-            "ARGUMENT"
-        },
-    );
-    let mut follows_flag = false;
+fn move_secrets_to_variables(name: &str, server: &mut ServerConfig, secrets: &mut Secrets) {
+    let known = server.secrets();
+    let unnamed = if server.url.is_some() {
+        "URL"
+    } else {
+        "ARGUMENT"
+    };
+    let mut follows_secret_flag = false;
     for (key, value) in string_fields(server) {
         let is_flag = key.is_none() && is_secret_flag(value);
-        let is_secret = std::mem::replace(&mut follows_flag, is_flag && !value.contains('='))
+        let is_secret = follows_secret_flag
             || (is_flag && value.contains('='))
             || (key.is_some() && secrets::is_too_long_to_be_plain(value))
             || TOKEN.is_match(value)
             || known.iter().any(|secret| value.contains(secret));
+        follows_secret_flag = is_flag && !value.contains('=');
         if is_secret && names_in(value).is_empty() {
-            let (key, prefix) = (key.unwrap_or(unnamed), name.to_uppercase());
+            let key = key.unwrap_or(unnamed);
+            let prefix = name.to_uppercase();
             let wanted = if key.starts_with(&prefix) {
                 key.to_owned()
             } else {

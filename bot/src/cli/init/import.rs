@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::drafts::string_fields;
 use crate::config::file::read_text;
 
-/// `${env:NAME}`, `${input:some-id}` and `${NAME:-default}`, as other hosts write a variable.
+/// Matches a variable as other hosts write one: `${env:NAME}`, `${input:some-id}` or `${NAME:-default}`.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$\{(env:|input:)?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}").expect("a valid pattern")
 });
@@ -37,37 +37,39 @@ struct ImportedServer {
 }
 
 pub fn read(path: &Path) -> Result<Vec<(String, ServerConfig)>> {
-    // serde's message may quote a value, which may be a secret.
-    let malformed = |error: serde_json::Error| {
-        let what = if error.is_data() {
-            "is not a server as MCP hosts write one"
-        } else {
-            "is not plain JSON"
-        };
-        anyhow::anyhow!("{}, line {}: this {what}", path.display(), error.line())
-    };
-    let mut file: McpJson = serde_json::from_str(&read_text(path)?).map_err(malformed)?;
+    let text = read_text(path)?;
+    let mut file: McpJson = serde_json::from_str(&text).map_err(|error| malformed(path, &error))?;
     file.servers.retain(|_, server| !server.disabled);
     ensure!(
         !file.servers.is_empty(),
         "{} has no server under `mcpServers`",
         path.display()
     );
-    let convert = |(name, server): (String, ImportedServer)| {
+    let mut servers = Vec::new();
+    for (name, server) in file.servers {
         let config = server
             .into_config()
             .with_context(|| format!("{name:?} has neither a `command` nor a `url`"))?;
-        Ok((name, config))
+        servers.push((name, config));
+    }
+    Ok(servers)
+}
+
+/// serde's own message may quote a value, which may be a secret.
+fn malformed(path: &Path, error: &serde_json::Error) -> anyhow::Error {
+    let what = if error.is_data() {
+        "is not a server as MCP hosts write one"
+    } else {
+        "is not plain JSON"
     };
-    file.servers.into_iter().map(convert).collect()
+    anyhow::anyhow!("{}, line {}: this {what}", path.display(), error.line())
 }
 
 impl ImportedServer {
     fn into_config(self) -> Option<ServerConfig> {
-        let text = |value: Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned)
+        let text = |value: Value| match value {
+            Value::String(text) => text,
+            other => other.to_string(),
         };
         let mut config = match self.command {
             Some(program) => ServerConfig {
@@ -88,22 +90,25 @@ impl ImportedServer {
             },
         };
         for (_, value) in string_fields(&mut config) {
-            *value = VARIABLE.replace_all(value, ours).into_owned();
+            *value = VARIABLE.replace_all(value, translate_variable).into_owned();
         }
         Some(config)
     }
 }
 
-fn ours(variable: &Captures) -> String {
-    match (
-        variable.get(1).map(|kind| kind.as_str()),
-        &variable[2],
-        variable.get(3),
-    ) {
-        (_, name, Some(default)) if std::env::var_os(name).is_none() => default.as_str().into(),
-        (Some("input:"), id, _) => format!("${{{}}}", id.to_uppercase().replace(['-', '.'], "_")),
-        (None, "workspaceFolder", _) => ".".into(),
-        (None, "userHome", _) => "${HOME}".into(),
-        (_, name, _) => format!("${{{name}}}"),
+/// Rewrites one match of [`VARIABLE`] as `onlooker.toml` would have it.
+fn translate_variable(variable: &Captures) -> String {
+    let kind = variable.get(1).map(|kind| kind.as_str());
+    let name = &variable[2];
+    if let Some(default) = variable.get(3)
+        && std::env::var_os(name).is_none()
+    {
+        return default.as_str().into();
+    }
+    match (kind, name) {
+        (Some("input:"), _) => format!("${{{}}}", name.to_uppercase().replace(['-', '.'], "_")),
+        (None, "workspaceFolder") => ".".into(),
+        (None, "userHome") => "${HOME}".into(),
+        _ => format!("${{{name}}}"),
     }
 }

@@ -20,6 +20,7 @@ use crate::error::usage;
 use crate::setup::model::{ModelChoice, Provider};
 use crate::setup::{self, Dialog, entry};
 
+/// The arguments of `onlooker init`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with `mcpServers`
@@ -60,34 +61,25 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let mut secrets = Secrets::beside(&path, dialog).map_err(usage)?;
 
     let mut drafts = ServerDrafts::new(home, args.force);
-    let given = match &args.sources[..] {
-        [] => {
-            vec![dialog.ask_until(
-                drafts::QUESTION,
-                required("name a database, a server or a JSON file"),
-            )?]
-        }
-        given => given.to_vec(),
-    };
-    for source in &given {
-        drafts.add(source, &args.headers, &mut secrets).await?;
+    let mut locations = args.sources.clone();
+    if locations.is_empty() {
+        let parse = required("name a database, a server or a JSON file");
+        locations.push(dialog.ask_until(drafts::QUESTION, parse)?);
+    }
+    for location in &locations {
+        drafts.add(location, &args.headers, &mut secrets).await?;
     }
     let review = review::run(&drafts.servers, home, &secrets, dialog).await?;
     let model = model(&args, &mut secrets, dialog).await?;
     let platforms = platforms::sections(&args.platforms, &mut secrets, dialog).await?;
 
+    let sections = model.section() + &review.sections + &platforms;
     let text = format!(
         "# Onlooker's configuration. Commit it with {LOCK_FILE}. Each ${{NAME}} is read from the environment or .env.\n\n\
-         # What the model should know of your team and its words.\n{}{}{}{platforms}",
+         # What the model should know of your team and its words.\n{}{sections}",
         entry("instructions", ""),
-        model.section(),
-        review.sections,
     );
-    let unset = secrets.save(&format!(
-        "{}{}{platforms}",
-        model.section(),
-        review.sections
-    ))?;
+    let unset = secrets.save(&sections)?;
     review.write_lock()?;
     setup::write(&path, &text)?;
     drafts.keep();
@@ -110,21 +102,18 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
 }
 
 async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<ModelChoice> {
-    let at_hand = match args.api {
+    let detected = match args.api {
         Some(provider) => Some(ModelChoice::of(provider, &secrets.variables)),
         None => ModelChoice::detect(&secrets.variables).await,
     };
-    let mut choice = match at_hand {
+    let mut choice = match detected {
         Some(choice) => choice,
         None => {
-            let parse = |answer: &str| match answer {
-                "" => Ok(Provider::Anthropic),
-                _ => {
-                    Provider::from_str(answer, true).map_err(|_| anyhow!("Type one of the three."))
-                }
-            };
             let question = "Which model API: anthropic, openai or openai-chat? [anthropic]";
-            ModelChoice::of(dialog.ask_until(question, parse)?, &secrets.variables)
+            ModelChoice::of(
+                dialog.ask_until(question, parse_provider)?,
+                &secrets.variables,
+            )
         }
     };
     choice.name = args.model.clone().unwrap_or(choice.name);
@@ -141,20 +130,28 @@ async fn model(args: &Args, secrets: &mut Secrets, dialog: Dialog) -> Result<Mod
             required("give the server's address with --base-url"),
         )?);
     }
-    if let Some(key) = choice.key
-        && !secrets.request(key, "The model's API key")?
-        && is_own_server
-    {
-        choice.key = None;
+    if let Some(key) = choice.key {
+        let has_key = secrets.request(key, "The model's API key")?;
+        // A team's own server may need none.
+        if !has_key && is_own_server {
+            choice.key = None;
+        }
     }
     say(&format!("\nModel: {choice}."))?;
     Ok(choice)
 }
 
+fn parse_provider(typed: &str) -> Result<Provider> {
+    if typed.is_empty() {
+        return Ok(Provider::Anthropic);
+    }
+    Provider::from_str(typed, true).map_err(|_| anyhow!("Type one of the three."))
+}
+
 fn required(complaint: &'static str) -> impl Fn(&str) -> Result<String> {
-    move |answer| {
-        ensure!(!answer.is_empty(), complaint);
-        Ok(answer.to_owned())
+    move |typed| {
+        ensure!(!typed.is_empty(), complaint);
+        Ok(typed.to_owned())
     }
 }
 
@@ -168,7 +165,7 @@ fn refuse_to_replace(path: &Path, force: bool) -> Result<()> {
     Ok(())
 }
 
-/// What servers and platforms wrote stays text.
+/// Prints a line with secrets hidden and control characters made visible, since it may quote a server or a platform.
 fn say(text: &str) -> std::io::Result<()> {
     writeln!(stdout(), "{}", text::visible(&crate::log::scrubbed(text)))
 }

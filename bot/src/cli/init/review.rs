@@ -1,4 +1,4 @@
-//! Connects to the servers, and proposes an allowlist with no writer in it.
+//! Connects to the servers, and proposes an allowlist with no tool that writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -11,10 +11,11 @@ use super::drafts::string_fields;
 use super::say;
 use super::secrets::Secrets;
 use crate::error::usage;
-use crate::setup::{Dialog, entry};
+use crate::setup::{Dialog, cause_with_detail, entry};
 
 const DESCRIPTION_CHARS: usize = 70;
 
+/// The tools that the admin allowed, ready to be written to the configuration and the lock.
 pub struct Review {
     /// A `[servers.NAME]` for each server that has an allowed tool.
     pub sections: String,
@@ -32,18 +33,13 @@ pub async fn run(
         .iter()
         .map(|(name, server)| (name.clone(), live(server, secrets)))
         .collect();
-    crate::log::hide(
-        &live
-            .values()
-            .flat_map(ServerConfig::secrets)
-            .collect::<Vec<_>>(),
-    );
-    say(&format!(
-        "Connecting to {}.",
-        Vec::from_iter(live.keys().map(String::as_str)).join(", ")
-    ))?;
+    let live_secrets: Vec<_> = live.values().flat_map(ServerConfig::secrets).collect();
+    crate::log::hide(&live_secrets);
+    let names: Vec<_> = live.keys().map(String::as_str).collect();
+    say(&format!("Connecting to {}.", names.join(", ")))?;
     let servers = Servers::start_for_review(live, home).map_err(usage)?;
-    let (catalog, mut changes) = (servers.for_question().await, servers.changes());
+    let catalog = servers.for_question().await;
+    let mut changes = servers.changes();
     servers.shutdown().await;
 
     let mut sections = String::new();
@@ -54,14 +50,7 @@ pub async fn run(
             .filter(|tool| tool.server == server.name)
             .collect();
         let allowed = choose(server, &tools, &changes, dialog)?;
-        let is_taken = |change: &Change| {
-            !allowed.is_empty()
-                && change
-                    .tool
-                    .as_ref()
-                    .is_none_or(|tool| allowed.contains(tool))
-        };
-        changes.retain(|change| change.server != server.name || is_taken(change));
+        changes.retain(|change| change.server != server.name || is_approved(change, &allowed));
         if allowed.is_empty() {
             say(&format!(
                 "{} is left out of the configuration.",
@@ -88,87 +77,96 @@ impl Review {
     }
 }
 
-/// With its real values, and every tool up for review.
+/// A change with no tool is the server's instructions, which are approved with any of its tools.
+fn is_approved(change: &Change, allowed: &BTreeSet<String>) -> bool {
+    match &change.tool {
+        Some(tool) => allowed.contains(tool),
+        None => !allowed.is_empty(),
+    }
+}
+
+/// The server with its variables filled in, and every tool up for review.
 fn live(written: &ServerConfig, secrets: &Secrets) -> ServerConfig {
     let mut server = ServerConfig {
         allow: vec!["*".into()],
         ..written.clone()
     };
     for (_, value) in string_fields(&mut server) {
-        *value = secrets.variables.fill(value).0;
+        let (filled, _unset) = secrets.variables.fill(value);
+        *value = filled;
     }
     server
 }
 
+/// Shows a server's tools, and returns the names of those that the admin allows.
 fn choose(
     server: &ServerStatus,
     tools: &[&Arc<Tool>],
     changes: &[Change],
     dialog: Dialog,
 ) -> Result<BTreeSet<String>> {
-    if let Some(cause) = &server.down {
-        let detail = server
-            .detail
-            .as_ref()
-            .map(|detail| format!(" ({detail})"))
-            .unwrap_or_default();
-        say(&format!("\n{} is down: {cause}{detail}.", server.name))?;
+    if let Some(cause) = cause_with_detail(server) {
+        say(&format!("\n{} is down: {cause}.", server.name))?;
         return Ok(BTreeSet::new());
     }
     say(&format!("\n{}:", server.name))?;
-    for instructions in changes
-        .iter()
-        .filter(|change| change.server == server.name && change.tool.is_none())
-    {
-        say(&format!(
-            "Its instructions for the model:\n{}",
-            instructions.diff
-        ))?;
+    for change in changes {
+        if change.server == server.name && change.tool.is_none() {
+            say(&format!("Its instructions for the model:\n{}", change.diff))?;
+        }
     }
-    let width = tools
-        .iter()
-        .map(|tool| tool.name.len())
-        .max()
-        .unwrap_or_default()
-        .min(DESCRIPTION_CHARS);
-    let mut proposed = BTreeSet::new();
-    for tool in tools {
-        let description = format!(
-            "{:.DESCRIPTION_CHARS$}",
-            tool.description.lines().next().unwrap_or_default()
-        );
-        let (verdict, note) = match (may_be_allowed(tool), tool.shows_reading()) {
-            (true, true) => ("allow ", description),
-            (true, false) => (
-                "unsure",
-                format!("nothing says that it only reads: {description}"),
-            ),
-            (false, _) => ("never ", tool.reason.clone()),
-        };
-        proposed.extend((verdict == "allow ").then(|| tool.name.clone()));
-        say(&format!("  {verdict}  {:width$}  {note}", tool.name).replace('\n', " "))?;
-    }
+    let proposed = propose(tools)?;
     dialog.ask_until(
         "Press Enter to allow those marked `allow`, or name tools to add or drop:",
-        |answer| {
-            let mut allowed = proposed.clone();
-            for name in answer
-                .split([' ', ','])
-                .filter(|name| !["", "y", "yes"].contains(name))
-            {
-                if !tools
-                    .iter()
-                    .any(|tool| tool.name == name && may_be_allowed(tool))
-                {
-                    bail!("{name:?} is not among those marked `allow` or `unsure`.");
-                }
-                if !allowed.remove(name) {
-                    allowed.insert(name.into());
-                }
-            }
-            Ok(allowed)
-        },
+        |typed| amend(proposed.clone(), typed, tools),
     )
+}
+
+/// Prints a line for each tool, and returns the names of those marked `allow`.
+fn propose(tools: &[&Arc<Tool>]) -> Result<BTreeSet<String>> {
+    let longest_name = tools.iter().map(|tool| tool.name.len()).max();
+    let width = longest_name.unwrap_or_default().min(DESCRIPTION_CHARS);
+    let mut proposed = BTreeSet::new();
+    for tool in tools {
+        let first_line = tool.description.lines().next().unwrap_or_default();
+        let description = format!("{first_line:.DESCRIPTION_CHARS$}");
+        let (mark, note) = if !may_be_allowed(tool) {
+            ("never", tool.reason.clone())
+        } else if tool.shows_reading() {
+            proposed.insert(tool.name.clone());
+            ("allow", description)
+        } else {
+            (
+                "unsure",
+                format!("nothing says that it only reads: {description}"),
+            )
+        };
+        say(&format!("  {mark:6}  {:width$}  {note}", tool.name).replace('\n', " "))?;
+    }
+    Ok(proposed)
+}
+
+/// Drops each typed name that is allowed, and adds each that is not.
+fn amend(
+    mut allowed: BTreeSet<String>,
+    typed: &str,
+    tools: &[&Arc<Tool>],
+) -> Result<BTreeSet<String>> {
+    for name in typed.split([' ', ',']) {
+        if ["", "y", "yes"].contains(&name) {
+            continue;
+        }
+        let is_allowable = tools
+            .iter()
+            .any(|tool| tool.name == name && may_be_allowed(tool));
+        if !is_allowable {
+            bail!("{name:?} is not among those marked `allow` or `unsure`.");
+        }
+        if !allowed.remove(name) {
+            allowed.insert(name.into());
+        }
+    }
+    Ok(allowed)
 }
 
 /// In `allow`, a name with these characters would be a pattern, or a variable.
@@ -181,12 +179,14 @@ fn may_be_allowed(tool: &Tool) -> bool {
 
 fn section(name: &str, server: &ServerConfig, allowed: BTreeSet<String>) -> String {
     let mut section = format!("\n[servers.{name}]\n");
-    section += &server.url.as_deref().map_or_else(
-        || entry("command", server.command.clone()),
-        |url| entry("url", url),
-    );
+    section += &match &server.url {
+        Some(url) => entry("url", url.as_str()),
+        None => entry("command", server.command.clone()),
+    };
     for (key, values) in [("headers", &server.headers), ("env", &server.env)] {
-        section.extend((!values.is_empty()).then(|| entry(key, values.clone())));
+        if !values.is_empty() {
+            section += &entry(key, values.clone());
+        }
     }
     section + &entry("allow", Vec::from_iter(allowed))
 }

@@ -11,7 +11,12 @@ use crate::config::file::{Variables, names_in, read_text};
 use crate::setup::Dialog;
 
 const IGNORED: [&str; 2] = [".env", "onlooker.db*"];
+/// A teammate's machine has its own values of these, so they are not saved.
+const MACHINE_VARIABLES: [&str; 3] = ["HOME", "PATH", "USER"];
+const OWNER_ONLY: u32 = 0o600;
+const USUAL_MODE: u32 = 0o666;
 
+/// The variables that `init` knows of, including those that it has yet to save in `.env`.
 pub struct Secrets {
     pub variables: Variables,
     config: PathBuf,
@@ -32,11 +37,12 @@ impl Secrets {
         let stem = wanted
             .to_ascii_uppercase()
             .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let mut names =
-            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-        let name = names
-            .find(|name| self.variables.get(name).is_none_or(|held| held == value))
-            .unwrap_or_default();
+        let mut name = stem.clone();
+        let mut number = 1;
+        while self.variables.get(&name).is_some_and(|held| held != value) {
+            number += 1;
+            name = format!("{stem}_{number}");
+        }
         self.variables.set(&name, value);
         format!("${{{name}}}")
     }
@@ -54,28 +60,29 @@ impl Secrets {
 
     /// Adds the variables that this text names to `.env`, and returns those that are still unset.
     pub fn save(&self, text: &str) -> Result<Vec<String>> {
-        let (saved, mut lines, mut unset) =
-            (Variables::beside(&self.config)?, Vec::new(), Vec::new());
+        let saved = Variables::beside(&self.config)?;
+        let mut lines = Vec::new();
+        let mut unset = Vec::new();
         for name in names_in(text) {
             let value = self.variables.get(&name).unwrap_or_default();
-            // A teammate's machine has its own of these.
-            let is_the_machines = ["HOME", "PATH", "USER"].contains(&name.as_str());
-            if !is_the_machines
-                && saved
-                    .in_file(&name)
-                    .is_none_or(|held| held.is_empty() && !value.is_empty())
-            {
+            let is_unsaved = match saved.in_file(&name) {
+                Some(held) => held.is_empty() && !value.is_empty(),
+                None => true,
+            };
+            if is_unsaved && !MACHINE_VARIABLES.contains(&name.as_str()) {
                 lines.push(format!("{name}={}", quoted(&value)));
             }
-            unset.extend(value.is_empty().then_some(name));
+            if value.is_empty() {
+                unset.push(name);
+            }
         }
         append(
             &self.config.with_file_name(".gitignore"),
             IGNORED.map(String::from).into(),
-            0o666,
+            USUAL_MODE,
         )?;
-        let file = append(&self.config.with_file_name(".env"), lines, 0o600)?;
-        file.set_permissions(Permissions::from_mode(0o600))?;
+        let file = append(&self.config.with_file_name(".env"), lines, OWNER_ONLY)?;
+        file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
         Ok(unset)
     }
 }
@@ -94,14 +101,13 @@ fn append(path: &Path, mut lines: Vec<String>, mode: u32) -> Result<File> {
     if !held.is_empty() && !held.ends_with('\n') {
         lines.insert(0, String::new());
     }
-    lines
-        .iter()
-        .try_for_each(|line| writeln!(file, "{line}"))
-        .with_context(cannot)?;
+    for line in lines {
+        writeln!(file, "{line}").with_context(cannot)?;
+    }
     Ok(file)
 }
 
-/// Bare where it can be, since Docker's `--env-file` keeps quotes.
+/// A value as `.env` holds it. It is quoted only where it must be, since Docker's `--env-file` keeps quotes.
 fn quoted(value: &str) -> String {
     if value
         .chars()

@@ -9,26 +9,41 @@ use tokio_util::sync::CancellationToken;
 use super::llama::{AttentionCache, CONTEXT, Llama};
 
 const END_OF_REPLY: u32 = 2;
-/// Tokens read at once. A question can be stopped between two runs.
-const RUN: usize = 128;
+/// How many tokens are read at once. A question can be stopped between two runs.
+const TOKENS_PER_RUN: usize = 128;
 
+/// The weights and the tokenizer, which every [`Generator`] shares.
+pub struct TokenizedModel {
+    pub llama: Llama,
+    pub tokenizer: Tokenizer,
+}
+
+/// Text that the model wrote.
+pub struct Generated {
+    pub text: String,
+    /// Whether the limit on tokens ended it.
+    pub cut_off: bool,
+}
+
+/// Runs the model, with a cache of the last text that it read.
 pub struct Generator {
-    model: Arc<(Llama, Tokenizer)>,
+    model: Arc<TokenizedModel>,
     cache: AttentionCache,
     /// The tokens in the cache.
     known: Vec<u32>,
-    /// How many tokens it has read and written in this turn.
+    /// How many tokens it has read and written for this reply.
     pub read: i64,
     pub written: i64,
     stop: CancellationToken,
 }
 
+/// The prompt does not fit the model's context.
 #[derive(Debug, thiserror::Error)]
 #[error("the small model reads at most {CONTEXT} tokens")]
 pub struct TooLong;
 
 impl Generator {
-    pub fn new(model: Arc<(Llama, Tokenizer)>) -> Result<Self> {
+    pub fn new(model: Arc<TokenizedModel>) -> Result<Self> {
         Ok(Self {
             model,
             cache: AttentionCache::new()?,
@@ -39,25 +54,24 @@ impl Generator {
         })
     }
 
-    /// Starts a turn, which fails soon after `stop`.
+    /// Starts on a reply. Its calls fail soon after `stop` is cancelled.
     pub fn begin(&mut self, stop: CancellationToken) {
-        (self.read, self.written, self.stop) = (0, 0, stop);
+        self.read = 0;
+        self.written = 0;
+        self.stop = stop;
     }
 
-    /// Which of the options follows the text. None may begin with another.
+    /// The index of the option that the model would write after the text. No option may begin with another.
     pub fn choose(&mut self, text: &str, options: &[String]) -> Result<usize> {
-        let encoded = options
-            .iter()
-            .map(|option| self.encode(&format!("{text}{option}")));
-        let mut open: Vec<_> = encoded
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .enumerate()
-            .collect();
+        let mut open = Vec::new();
+        for (index, option) in options.iter().enumerate() {
+            open.push((index, self.encode(&format!("{text}{option}"))?));
+        }
+        // The model is asked only at each token where the options that are still open differ.
         while let [(_, first), _, ..] = open.as_slice() {
             let fork = open
                 .iter()
-                .map(|(_, tokens)| shared(first, tokens))
+                .map(|(_, tokens)| common_prefix_length(first, tokens))
                 .min()
                 .unwrap_or_default();
             let scores = self.scores(&first[..fork])?;
@@ -73,10 +87,11 @@ impl Generator {
             .context("there is nothing to choose from")
     }
 
-    /// What follows the text, up to one of `ends` or the end of the turn, and whether `limit` tokens cut it off.
-    pub fn write(&mut self, text: &str, ends: &[char], limit: usize) -> Result<(String, bool)> {
+    /// What follows the text, up to one of `ends`, the end of the reply, or `limit` tokens.
+    pub fn write(&mut self, text: &str, ends: &[char], limit: usize) -> Result<Generated> {
         let mut tokens = self.encode(text)?;
-        let (start, mut written) = (tokens.len(), String::new());
+        let start = tokens.len();
+        let mut written = String::new();
         for _ in 0..limit {
             let scores = self.scores(&tokens)?;
             let next = likeliest(&scores, 0..u32::try_from(scores.len())?)?;
@@ -84,38 +99,39 @@ impl Generator {
             self.written += 1;
             written = self
                 .model
-                .1
+                .tokenizer
                 .decode(&tokens[start..], true)
                 .map_err(Error::msg)?;
-            if let Some(end) = written
-                .find(ends)
-                .or((next == END_OF_REPLY).then_some(written.len()))
-            {
-                return Ok((written[..end].to_owned(), false));
+            let end = written.find(ends);
+            if end.is_some() || next == END_OF_REPLY {
+                written.truncate(end.unwrap_or(written.len()));
+                return Ok(Generated {
+                    text: written,
+                    cut_off: false,
+                });
             }
         }
-        Ok((written, true))
+        Ok(Generated {
+            text: written,
+            cut_off: true,
+        })
     }
 
     fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self
-            .model
-            .1
-            .encode_fast(text, false)
-            .map_err(Error::msg)?
-            .get_ids()
-            .to_vec())
+        let encoding = self.model.tokenizer.encode_fast(text, false);
+        Ok(encoding.map_err(Error::msg)?.get_ids().to_vec())
     }
 
     fn scores(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
         ensure!(tokens.len() <= CONTEXT, TooLong);
-        // The scores come of reading the last token, so it is read even if it is known.
-        self.known
-            .truncate(shared(&self.known, tokens).min(tokens.len().saturating_sub(1)));
+        // Reading the last token is what gives the scores, so it is read even if it is cached.
+        self.known.truncate(
+            common_prefix_length(&self.known, tokens).min(tokens.len().saturating_sub(1)),
+        );
         let mut scores = Vec::new();
-        for run in tokens[self.known.len()..].chunks(RUN) {
+        for run in tokens[self.known.len()..].chunks(TOKENS_PER_RUN) {
             ensure!(!self.stop.is_cancelled(), "the question was stopped");
-            scores = self.model.0.read(run, self.known.len(), &self.cache)?;
+            scores = self.model.llama.read(run, self.known.len(), &self.cache)?;
             self.known.extend(run);
             self.read += run.len() as i64;
         }
@@ -123,7 +139,7 @@ impl Generator {
     }
 }
 
-fn shared(a: &[u32], b: &[u32]) -> usize {
+fn common_prefix_length(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 

@@ -18,6 +18,7 @@ const ROPE_THETA: f32 = 130_000.0;
 const NORM_EPSILON: f64 = 1e-5;
 const CPU: &Device = &Device::Cpu;
 
+/// The model's quantised weights.
 pub struct Llama {
     /// Both the table of tokens and the output layer.
     embedding: QMatMul,
@@ -50,37 +51,23 @@ struct TokenRun {
     mask: Tensor,
 }
 
+/// A GGUF file, with its table of contents.
+struct WeightsFile<'a> {
+    file: &'a File,
+    content: Content,
+}
+
 impl Llama {
     pub fn load(file: &File) -> Result<Self> {
         let content = Content::read(&mut &*file)?;
-        let tensor = |name: &str| -> Result<QTensor> {
-            content.tensor(&mut &*file, &format!("model.{name}.weight"), CPU)
-        };
-        let matrix = |name: &str| QMatMul::from_arc(Arc::new(tensor(name)?));
-        let norm = |name: &str| {
-            tensor(name)?
-                .dequantize(CPU)
-                .map(|scale| RmsNorm::new(scale, NORM_EPSILON))
-        };
-        let layer = |index| {
-            let matrix = |name| matrix(&format!("layers.{index}.{name}_proj"));
-            Ok(Layer {
-                attention_norm: norm(&format!("layers.{index}.input_layernorm"))?,
-                query: matrix("self_attn.q")?,
-                key: matrix("self_attn.k")?,
-                value: matrix("self_attn.v")?,
-                output: matrix("self_attn.o")?,
-                mlp_norm: norm(&format!("layers.{index}.post_attention_layernorm"))?,
-                gate: matrix("mlp.gate")?,
-                up: matrix("mlp.up")?,
-                down: matrix("mlp.down")?,
-            })
-        };
-        let layers = (0..LAYERS).map(layer).collect::<Result<_>>()?;
+        let weights = WeightsFile { file, content };
+        let layers = (0..LAYERS)
+            .map(|index| weights.layer(index))
+            .collect::<Result<_>>()?;
         Ok(Self {
-            embedding: matrix("embed_tokens")?,
+            embedding: weights.matrix("embed_tokens")?,
             layers,
-            norm: norm("norm")?,
+            norm: weights.norm("norm")?,
         })
     }
 
@@ -96,6 +83,37 @@ impl Llama {
         }
         let last = self.norm.forward(&x.narrow(0, run.length - 1, 1)?)?;
         self.embedding.forward(&last)?.squeeze(0)?.to_vec1()
+    }
+}
+
+impl WeightsFile<'_> {
+    fn tensor(&self, name: &str) -> Result<QTensor> {
+        self.content
+            .tensor(&mut &*self.file, &format!("model.{name}.weight"), CPU)
+    }
+
+    fn matrix(&self, name: &str) -> Result<QMatMul> {
+        QMatMul::from_arc(Arc::new(self.tensor(name)?))
+    }
+
+    fn norm(&self, name: &str) -> Result<RmsNorm> {
+        let scale = self.tensor(name)?.dequantize(CPU)?;
+        Ok(RmsNorm::new(scale, NORM_EPSILON))
+    }
+
+    fn layer(&self, index: usize) -> Result<Layer> {
+        let matrix = |name| self.matrix(&format!("layers.{index}.{name}_proj"));
+        Ok(Layer {
+            attention_norm: self.norm(&format!("layers.{index}.input_layernorm"))?,
+            query: matrix("self_attn.q")?,
+            key: matrix("self_attn.k")?,
+            value: matrix("self_attn.v")?,
+            output: matrix("self_attn.o")?,
+            mlp_norm: self.norm(&format!("layers.{index}.post_attention_layernorm"))?,
+            gate: matrix("mlp.gate")?,
+            up: matrix("mlp.up")?,
+            down: matrix("mlp.down")?,
+        })
     }
 }
 
@@ -118,11 +136,12 @@ impl Layer {
                 .transpose(0, 1)?
                 .contiguous()
         };
-        let placed = |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &run.cos, &run.sin)?.squeeze(0);
-        keys.slice_set(&placed(&self.key)?, 1, run.start)?;
+        let with_positions =
+            |matrix| rope(&by_head(matrix)?.unsqueeze(0)?, &run.cos, &run.sin)?.squeeze(0);
+        keys.slice_set(&with_positions(&self.key)?, 1, run.start)?;
         values.slice_set(&by_head(&self.value)?, 1, run.start)?;
         let end = run.start + run.length;
-        let query = (placed(&self.query)? / (HEAD_SIZE as f64).sqrt())?;
+        let query = (with_positions(&self.query)? / (HEAD_SIZE as f64).sqrt())?;
         let scores = query
             .matmul(&keys.narrow(1, 0, end)?.t()?)?
             .broadcast_add(&run.mask)?;
@@ -134,7 +153,8 @@ impl Layer {
 
 impl TokenRun {
     fn new(start: usize, length: usize) -> Result<Self> {
-        let (end, pairs) = (start + length, HEAD_SIZE / 2);
+        let end = start + length;
+        let pairs = HEAD_SIZE / 2;
         let angle =
             |at: usize, pair: usize| at as f32 / ROPE_THETA.powf(pair as f32 / pairs as f32);
         let angles = (start..end).flat_map(|at| (0..pairs).map(move |pair| angle(at, pair)));

@@ -1,6 +1,6 @@
 //! A small model in this process, for trying Onlooker without a key.
 //!
-//! It takes each question by itself: one lookup, then one answer. `turn` holds it to that.
+//! It takes each question by itself: one lookup, then one answer. `prompts` holds it to that.
 
 mod generator;
 mod llama;
@@ -12,16 +12,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
 use async_trait::async_trait;
-use generator::{Generator, TooLong};
-use harness::model::{Call, Fault, Message, Model, ModelError, Prefix, Reply, Tokens};
+use generator::{Generated, Generator, TokenizedModel, TooLong};
+use harness::model::{Fault, Message, Model, ModelError, Prefix, Reply, Tokens};
 use harness::tools::HostTool;
 use llama::{CONTEXT, Llama};
 use prompts::BriefTool;
-use serde_json::Value;
+
 use tokenizers::Tokenizer;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+const MAX_TOOLS: usize = 12;
+
+/// SmolLM2, run on this machine's processor. It writes one reply at a time.
 pub struct LocalModel(Arc<Mutex<Generators>>);
 
 /// One for each kind of prompt, so that neither overwrites the other's cached prefix.
@@ -43,7 +46,7 @@ impl LocalModel {
         let tokenizer = tokenizer.with_context(|| damaged(&files.tokenizer))?;
         let llama =
             Llama::load(&File::open(&files.weights)?).with_context(|| damaged(&files.weights))?;
-        let model = Arc::new((llama, tokenizer));
+        let model = Arc::new(TokenizedModel { llama, tokenizer });
         let generators = Generators {
             caller: Generator::new(model.clone())?,
             answerer: Generator::new(model)?,
@@ -63,13 +66,15 @@ impl Model for LocalModel {
     }
 
     fn max_tools(&self) -> usize {
-        12
+        MAX_TOOLS
     }
 
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
-        let (mut generators, stop) = (self.0.clone().lock_owned().await, CancellationToken::new());
+        let mut generators = self.0.clone().lock_owned().await;
+        let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();
-        let (prefix, transcript) = (prefix.clone(), transcript.to_vec());
+        let prefix = prefix.clone();
+        let transcript = transcript.to_vec();
         let replying = tokio::task::spawn_blocking(move || {
             candle_core::utils::with_threadpool(|| generators.reply(&prefix, &transcript, stop))
         });
@@ -96,10 +101,9 @@ impl Generators {
     ) -> Result<Reply> {
         self.caller.begin(stop.clone());
         self.answerer.begin(stop);
-        let mut reply = Reply::default();
-        match transcript {
-            // Asked to mend a figure, it would only invent another. The host names the figure instead.
-            [.., Message::Assistant(answer), Message::User(_)] => reply = answer.clone(),
+        let mut reply = match transcript {
+            // Asked to mend a figure, it would only invent another. It repeats itself, and the host names the figure.
+            [.., Message::Assistant(earlier), Message::User(_)] => earlier.clone(),
             [
                 ..,
                 Message::User(question),
@@ -107,38 +111,34 @@ impl Generators {
                 Message::Results(results),
             ] => {
                 let found: Vec<_> = results.iter().map(|result| result.text.as_str()).collect();
-                (reply.text, reply.cut_off) =
-                    prompts::answer(&mut self.answerer, question, Some(&found.join("\n")))?;
+                self.answer(question, Some(&found.join("\n")))?
             }
             [.., Message::User(question)] => {
                 let tools = server_tools(prefix);
                 match prompts::call(&mut self.caller, &tools, question)? {
-                    Some((name, arguments)) => {
-                        reply.calls.push(Call {
-                            id: "call".into(),
-                            name,
-                            arguments: Value::Object(arguments),
-                        });
-                    }
-                    None => {
-                        (reply.text, reply.cut_off) =
-                            prompts::answer(&mut self.answerer, question, None)?
-                    }
+                    Some(call) => Reply {
+                        calls: vec![call],
+                        ..Reply::default()
+                    },
+                    None => self.answer(question, None)?,
                 }
             }
             _ => anyhow::bail!("there is no question"),
-        }
-        let [input, output] = [
-            self.caller.read + self.answerer.read,
-            self.caller.written + self.answerer.written,
-        ];
+        };
+        reply.tokens = Tokens {
+            input: self.caller.read + self.answerer.read,
+            cached: 0,
+            output: self.caller.written + self.answerer.written,
+        };
+        Ok(reply)
+    }
+
+    fn answer(&mut self, question: &str, result: Option<&str>) -> Result<Reply> {
+        let Generated { text, cut_off } = prompts::answer(&mut self.answerer, question, result)?;
         Ok(Reply {
-            tokens: Tokens {
-                input,
-                cached: 0,
-                output,
-            },
-            ..reply
+            text,
+            cut_off,
+            ..Reply::default()
         })
     }
 }

@@ -1,13 +1,16 @@
 //! The prompts. For a call, the host writes the JSON, and the model only picks the tool and fills in values.
 
 use anyhow::Result;
+use harness::model::Call;
 use serde_json::{Map, Value, json};
 
-use super::generator::Generator;
+use super::generator::{Generated, Generator};
 
-/// Each has a system prompt and worked examples. This one keeps close to the words that the model was trained on.
+// Each file has a system prompt and worked examples. The one for calls keeps close to the words that the model was trained on.
 const CALLING: &str = include_str!("calling.txt");
 const ANSWERING: &str = include_str!("answering.txt");
+/// What the model writes when it wants no lookup.
+const NO_CALL: &str = "[]</tool_call>";
 const MAX_CHOICES: usize = 4;
 const MAX_VALUE_TOKENS: usize = 24;
 const MAX_ANSWER_TOKENS: usize = 120;
@@ -27,100 +30,115 @@ impl BriefTool {
             .into_iter()
             .flatten()
             .filter_map(Value::as_str);
-        let brief = |name: &str| {
+        let mut parameters = Map::new();
+        for name in required {
             let mut parameter = schema["properties"][name]
                 .as_object()
                 .cloned()
                 .unwrap_or_default();
             parameter.retain(|key, _| ["type", "description", "enum"].contains(&key.as_str()));
-            (name.to_owned(), parameter.into())
-        };
+            parameters.insert(name.to_owned(), parameter.into());
+        }
         Self {
             name: name.into(),
             description: description.into(),
-            parameters: required.map(brief).collect(),
+            parameters,
         }
     }
-}
 
-/// A tool's name and its arguments.
-type Call = (String, Map<String, Value>);
-
-/// None if the model wants no lookup. With the wrong tool it has to invent a value, so then it chooses again.
-pub fn call(generator: &mut Generator, tools: &[BriefTool], message: &str) -> Result<Option<Call>> {
-    let opening = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
-    let question = question(message);
-    let (text, question) = (
-        prompt(&opening, &question) + "<tool_call>",
-        question.to_lowercase(),
-    );
-    let has_number = question.contains(|c: char| c.is_ascii_digit());
-    let takes_number = |tool: &BriefTool| {
-        tool.parameters
+    fn takes_number(&self) -> bool {
+        self.parameters
             .values()
             .any(|parameter| parameter["type"] == "integer")
-    };
-    let mut tools: Vec<_> = tools
+    }
+
+    /// The JSON of a call to it, up to the first argument.
+    fn call_opening(&self) -> String {
+        format!("[{{\"name\": \"{}\", \"arguments\": {{", self.name)
+    }
+}
+
+/// The lookup that the model wants, if any.
+///
+/// With the wrong tool, the model has to invent an argument. So a call with an argument that is not in the question
+/// is set aside, and the model chooses again from the other tools. If none does better, the first call is used.
+pub fn call(generator: &mut Generator, tools: &[BriefTool], message: &str) -> Result<Option<Call>> {
+    let examples = CALLING.replace("TOOLS", &serde_json::to_string(tools)?);
+    let question = question(message);
+    let text = prompt(&examples, &question) + "<tool_call>";
+    let question = question.to_lowercase();
+    let has_number = question.contains(|c: char| c.is_ascii_digit());
+    let mut candidates: Vec<_> = tools
         .iter()
-        .filter(|tool| has_number || !takes_number(tool))
+        .filter(|tool| has_number || !tool.takes_number())
         .collect();
-    let mut first = None;
+    let mut first_call = None;
     for _ in 0..MAX_CHOICES {
-        let openings = tools
-            .iter()
-            .map(|tool| format!("[{{\"name\": \"{}\", \"arguments\": {{", tool.name));
-        let openings: Vec<_> = openings
-            .chain(first.is_none().then(|| "[]</tool_call>".into()))
-            .collect();
-        let chosen = if tools.is_empty() {
-            0
-        } else {
-            generator.choose(&text, &openings)?
-        };
-        if chosen == tools.len() {
+        if candidates.is_empty() {
             break;
         }
-        let (tool, mut text, mut arguments) = (
-            tools.remove(chosen),
-            text.clone() + &openings[chosen],
-            Map::new(),
-        );
-        for (name, parameter) in &tool.parameters {
-            text += &format!("{}:", json!(name));
-            let value = fill(generator, &text, parameter, &question)?;
-            text += &format!(" {value}, ");
-            arguments.insert(name.clone(), value);
+        let mut options: Vec<_> = candidates.iter().map(|tool| tool.call_opening()).collect();
+        if first_call.is_none() {
+            options.push(NO_CALL.into());
         }
-        if is_grounded(tool, &arguments, &question) {
-            return Ok(Some((tool.name.clone(), arguments)));
+        let chosen = generator.choose(&text, &options)?;
+        if options[chosen] == NO_CALL {
+            break;
         }
-        first.get_or_insert((tool.name.clone(), arguments));
+        let tool = candidates.remove(chosen);
+        let arguments = fill_arguments(generator, &text, tool, &question)?;
+        let is_grounded = is_grounded(tool, &arguments, &question);
+        let call = Call {
+            id: "call".into(),
+            name: tool.name.clone(),
+            arguments: Value::Object(arguments),
+        };
+        if is_grounded {
+            return Ok(Some(call));
+        }
+        first_call.get_or_insert(call);
     }
-    Ok(first)
+    Ok(first_call)
 }
 
-/// Whether each value that the model wrote freely is its own part of the question.
+fn fill_arguments(
+    generator: &mut Generator,
+    prompt: &str,
+    tool: &BriefTool,
+    question: &str,
+) -> Result<Map<String, Value>> {
+    let mut text = prompt.to_owned() + &tool.call_opening();
+    let mut arguments = Map::new();
+    for (name, parameter) in &tool.parameters {
+        text += &format!("{}:", json!(name));
+        let value = fill(generator, &text, parameter, question)?;
+        text += &format!(" {value}, ");
+        arguments.insert(name.clone(), value);
+    }
+    Ok(arguments)
+}
+
+/// Whether each value that the model wrote freely is in the question, with no two from the same part of it.
 fn is_grounded(tool: &BriefTool, arguments: &Map<String, Value>, question: &str) -> bool {
     let mut unused = question.to_owned();
-    arguments
-        .iter()
-        .filter(|(name, _)| tool.parameters[*name]["enum"].is_null())
-        .all(|(_, value)| {
-            let words = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_lowercase);
-            let at = unused.find(&words).filter(|_| !words.trim().is_empty());
-            at.map(|at| unused.replace_range(at..at + words.len(), " "))
-                .is_some()
-        })
+    for (name, value) in arguments {
+        if !tool.parameters[name]["enum"].is_null() {
+            continue;
+        }
+        let words = match value {
+            Value::String(text) => text.to_lowercase(),
+            other => other.to_string(),
+        };
+        if words.trim().is_empty() || !unused.contains(&words) {
+            return false;
+        }
+        unused = unused.replacen(&words, " ", 1);
+    }
+    true
 }
 
-/// The answer, and whether it was cut off.
-pub fn answer(
-    generator: &mut Generator,
-    message: &str,
-    result: Option<&str>,
-) -> Result<(String, bool)> {
+/// Answers the question from a lookup's result, or from nothing.
+pub fn answer(generator: &mut Generator, message: &str, result: Option<&str>) -> Result<Generated> {
     let user = format!(
         "Data:\n{}\n\nQuestion: {}",
         result.map_or("none".into(), records),
@@ -139,12 +157,10 @@ fn fill(generator: &mut Generator, text: &str, parameter: &Value, question: &str
         return Ok(values[generator.choose(text, &options)?].clone());
     }
     if parameter["type"] == "string" {
-        return Ok(generator
-            .write(&format!("{text} \""), &['"'], MAX_VALUE_TOKENS)?
-            .0
-            .into());
+        let string = generator.write(&format!("{text} \""), &['"'], MAX_VALUE_TOKENS)?;
+        return Ok(string.text.into());
     }
-    let (literal, _) = generator.write(text, &[',', '}'], MAX_VALUE_TOKENS)?;
+    let literal = generator.write(text, &[',', '}'], MAX_VALUE_TOKENS)?.text;
     Ok(literal
         .trim_matches([' ', '"'])
         .parse()
@@ -170,21 +186,24 @@ fn records(result: &str) -> String {
     let Some(columns) = rows.next() else {
         return result.into();
     };
-    let record = |row: Vec<&str>| {
-        let fields = columns
-            .iter()
-            .zip(row)
-            .map(|(column, cell)| format!("{}: {cell}", column.replace('_', " ")));
-        fields.collect::<Vec<_>>().join(", ")
-    };
-    rows.skip(1)
-        .map(record)
-        .reduce(|lines, line| lines + "\n" + &line)
-        .unwrap_or("no rows".into())
+    let mut lines = Vec::new();
+    // The row after the header is its underline.
+    for row in rows.skip(1) {
+        let mut fields = Vec::new();
+        for (column, cell) in columns.iter().zip(row) {
+            fields.push(format!("{}: {cell}", column.replace('_', " ")));
+        }
+        lines.push(fields.join(", "));
+    }
+    if lines.is_empty() {
+        "no rows".into()
+    } else {
+        lines.join("\n")
+    }
 }
 
 fn prompt(opening: &str, user: &str) -> String {
-    // No text may pass for the end of a turn.
+    // The user's text must not hold one of the model's control tokens, such as the one that ends a message.
     format!(
         "{opening}<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n",
         user.replace("<|", "< |")

@@ -5,7 +5,7 @@ use std::io::{BufWriter, IsTerminal, Read, Write, stderr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use candle_core::Device;
 use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use candle_core::safetensors::MmapedSafetensors;
@@ -16,24 +16,26 @@ use sha2::{Digest, Sha256};
 
 pub const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 const REVISION: &str = "31b70e2e869a7173562077fd711b654946d38674";
-const TOKENIZER: Remote = Remote {
+const TOKENIZER: RemoteFile = RemoteFile {
     name: "tokenizer.json",
     bytes: 2_104_556,
     sha256: "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
 };
-const WEIGHTS: Remote = Remote {
+const WEIGHTS: RemoteFile = RemoteFile {
     name: "model.safetensors",
     bytes: 3_422_777_952,
     sha256: "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8",
 };
-const SILENCE: Duration = Duration::from_secs(300);
+const READ_TIMEOUT: Duration = Duration::from_secs(300);
+const HASH_BUFFER_BYTES: usize = 1 << 20;
 
+/// Where the tokenizer and the quantised weights are on disk.
 pub struct ModelFiles {
     pub tokenizer: PathBuf,
     pub weights: PathBuf,
 }
 
-struct Remote {
+struct RemoteFile {
     name: &'static str,
     bytes: u64,
     sha256: &'static str,
@@ -74,7 +76,7 @@ pub async fn fetch() -> Result<ModelFiles> {
     Ok(files)
 }
 
-impl Remote {
+impl RemoteFile {
     async fn download(&self, folder: &Path) -> Result<()> {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
         let url = format!(
@@ -86,13 +88,11 @@ impl Remote {
         let received = self.receive(&url, &part).await;
         received
             .with_context(|| format!("cannot download {}; run this again to resume", self.name))?;
-        let is_whole = sha256(&part)? == self.sha256;
-        if is_whole {
-            fs::rename(&part, folder.join(self.name))
-        } else {
-            fs::remove_file(&part)
-        }?;
-        ensure!(is_whole, "{} arrived damaged; run this again", self.name);
+        if sha256(&part)? != self.sha256 {
+            fs::remove_file(&part)?;
+            bail!("{} arrived damaged; run this again", self.name);
+        }
+        fs::rename(&part, folder.join(self.name))?;
         Ok(())
     }
 
@@ -104,7 +104,7 @@ impl Remote {
             return Ok(());
         }
         let request = reqwest::Client::builder()
-            .read_timeout(SILENCE)
+            .read_timeout(READ_TIMEOUT)
             .build()?
             .get(url);
         let mut response = request
@@ -129,7 +129,7 @@ impl Remote {
             file.write_all(&chunk)?;
             let before = bar.position() / tenth;
             bar.inc(chunk.len() as u64);
-            // A log gets no bar, and must not look stuck.
+            // No bar is drawn in a log, so it gets a line at each tenth.
             if !stderr().is_terminal() && bar.position() / tenth > before {
                 eprintln!("{}%", bar.position() / tenth * 10);
             }
@@ -140,7 +140,9 @@ impl Remote {
 }
 
 fn sha256(path: &Path) -> Result<String> {
-    let (mut file, mut digest, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
+    let mut file = File::open(path)?;
+    let mut digest = Sha256::new();
+    let mut buffer = vec![0; HASH_BUFFER_BYTES];
     while let length @ 1.. = file.read(&mut buffer)? {
         digest.update(&buffer[..length]);
     }
