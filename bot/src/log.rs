@@ -25,7 +25,8 @@ pub fn start(format: LogFormat, default: Level) {
         .ok()
         .and_then(|name| name.parse().ok())
         .unwrap_or(default);
-    // Libraries are heard only when debugging. Below `warn` they log payloads and tokens, and above it they repeat what the bot reports.
+    // Libraries are heard only when debugging. Below `warn` they log payloads and tokens, and above it
+    // they repeat what the bot reports.
     let libraries = if level >= Level::DEBUG {
         Some(Level::WARN)
     } else {

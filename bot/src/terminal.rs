@@ -158,7 +158,9 @@ impl Terminal {
                 return Ok(exchange);
             }
             tokio::select! {
-                changed = ticket.progress.changed() => changed.context("the question was taken over by another process")?,
+                changed = ticket.progress.changed() => {
+                    changed.context("the question was taken over by another process")?;
+                }
                 _ = tokio::signal::ctrl_c() => self.harness.stop(ticket.id()).await?,
             }
         }

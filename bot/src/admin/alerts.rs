@@ -1,4 +1,5 @@
-//! Tells the log and the admin channel when something changes. Each change is told once, and no alert quotes an exchange.
+//! Tells the log and the admin channel when something changes. Each change is told once, and no alert
+//! quotes an exchange.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;

@@ -94,7 +94,8 @@ async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {
         .await
         .map_err(as_usage_error)?;
     let mut stop_signals = StopSignals::new()?;
-    // It is spawned so that it runs on a worker, where a call is read, answered and written without waking another thread.
+    // It is spawned so that it runs on a worker, where a call is read, answered and written without
+    // waking another thread.
     let serving = match listen {
         Some(listen) => tokio::spawn(mcp_server::serve_http(server, listen)),
         None => tokio::spawn(mcp_server::serve_stdio(server)),

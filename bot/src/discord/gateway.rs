@@ -60,7 +60,8 @@ impl Discord {
         Ok(())
     }
 
-    /// Runs one session, and keeps the lease meanwhile. Whichever of them ends first cancels `over`, and so ends the other.
+    /// Runs one session, and keeps the lease meanwhile. Whichever of them ends first cancels `over`,
+    /// and so ends the other.
     ///
     /// The session has a runtime of its own. serenity spawns a task for each event, and only a runtime with one thread
     /// starts those in order.

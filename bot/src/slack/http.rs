@@ -58,7 +58,8 @@ impl Slack {
         if payload["type"] == "url_verification" {
             return Ok(payload["challenge"].as_str().unwrap_or_default().to_owned());
         }
-        // A signature is good for five minutes, so a request can be replayed. The store drops a repeated event, and anything else is dropped here.
+        // A signature is good for five minutes, so a request can be replayed. The store drops a
+        // repeated event, and anything else is dropped here.
         if payload["type"] == "event_callback" || self.driver.is_first_time(signature.to_owned()) {
             self.receive(payload).await;
         }

@@ -116,7 +116,9 @@ pub async fn look_up(config: &SlackConfig, rules: &[Rule], asker: &Asker) -> Res
     let api = SlackApi::new(config)?;
     let directory = SlackDirectory::default();
     directory.me(&api).await?;
-    let shared = asker.channel.is_empty().then_some(false);
+    // With no channel it is a direct message, which is shared with nobody.
+    let is_direct = asker.channel.is_empty();
+    let shared = if is_direct { Some(false) } else { None };
     Ok(directory
         .asker(
             &api,

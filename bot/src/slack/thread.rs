@@ -27,7 +27,8 @@ struct ThreadMessage {
 }
 
 impl Slack {
-    /// Quotes the thread up to the message `asked`. The bot's own exchanges are left out, since they come from the store.
+    /// Quotes the thread up to the message `asked`. The bot's own exchanges are left out, since they
+    /// come from the store.
     pub(super) async fn quoted(
         &self,
         channel: &str,

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::generator::{Generated, Generator};
 
-// Each file has a system prompt and worked examples. The one for calls keeps close to the words that the model was trained on.
+// Each file has a system prompt and worked examples. The one for calls keeps close to the words that
+// the model was trained on.
 const CALLING: &str = include_str!("calling.txt");
 const ANSWERING: &str = include_str!("answering.txt");
 /// What the model writes when it wants no lookup.
