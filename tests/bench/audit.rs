@@ -20,7 +20,8 @@ fn main() -> Result<()> {
         anyhow::bail!("usage: audit_bench BINARY EXCHANGES")
     };
     let count: usize = count.parse()?;
-    let (empty, full) = (installation(binary), installation(binary));
+    let empty = installation(binary);
+    let full = installation(binary);
     let (filled, seconds) = timed(|| history::fill(&full.path("onlooker.db"), count, 365));
     filled?;
     let megabytes = full.path("onlooker.db").metadata()?.len() as f64 / 1e6;
@@ -123,7 +124,8 @@ fn export(app: &App, lines: usize) -> Result<()> {
 
 /// Milliseconds until the bot is connected, and within which it posts 95% of its answers.
 fn answer_times(app: &App) -> Result<(f64, f64)> {
-    let (chat, (posted, posts)) = (app.slack.chat(), mpsc::channel());
+    let chat = app.slack.chat();
+    let (posted, posts) = mpsc::channel();
     let (_, start) = timed(|| app.serve(&chat));
     chat.watch(move |post| drop(posted.send(post.text.clone())));
     let mut times = Vec::new();
@@ -145,7 +147,8 @@ fn longest_lock(app: &App) -> Result<f64> {
     let probe = rusqlite::Connection::open(app.path("onlooker.db"))?;
     probe.busy_timeout(Duration::ZERO)?;
     let eraser = app.start(app.command(&["audit", "erase", "--before", "363d", "--yes"]));
-    let (mut free_at, mut longest) = (Instant::now(), Duration::ZERO);
+    let mut free_at = Instant::now();
+    let mut longest = Duration::ZERO;
     while eraser.exit_code().is_none() {
         if probe.execute_batch("BEGIN IMMEDIATE; ROLLBACK").is_ok() {
             longest = longest.max(std::mem::replace(&mut free_at, Instant::now()).elapsed());

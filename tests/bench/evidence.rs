@@ -28,7 +28,8 @@ fn main() -> anyhow::Result<()> {
         sizes
     } {
         let fill = |head: &str, line: fn(usize) -> String| {
-            let (mut text, mut row) = (head.to_owned(), 0);
+            let mut text = head.to_owned();
+            let mut row = 0;
             while (text.len() as f64) < megabytes * 1e6 {
                 let _ = writeln!(text, "{}", line(row));
                 row += 1;
@@ -72,7 +73,8 @@ fn report(name: &str, result: String) {
         text: &result,
         structured: None,
     };
-    let (mut times, began) = (Vec::new(), Instant::now());
+    let mut times = Vec::new();
+    let began = Instant::now();
     while times.len() < 5 || began.elapsed() < Duration::from_millis(500) {
         let started = Instant::now();
         let mut evidence = Evidence::default();
@@ -83,7 +85,8 @@ fn report(name: &str, result: String) {
         times.push(started.elapsed());
     }
     times.sort();
-    let (bytes, median) = (result.len(), times[times.len() / 2].as_secs_f64() * 1e3);
+    let bytes = result.len();
+    let median = times[times.len() / 2].as_secs_f64() * 1e3;
     println!(
         "{name:<8} {bytes:>10} {median:>10.3} {:>10.1}",
         median * 1e6 / bytes as f64

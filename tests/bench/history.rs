@@ -37,7 +37,9 @@ pub fn fill(file: &Path, count: usize, days: usize) -> anyhow::Result<()> {
             (days as f64 - share - 0.6 * (share * 0.9).sin() + 0.6) * 86_400.0,
         );
         let exchange = exchange(number, Timestamp::now() - age);
-        let (id, lookup, salt) = (&exchange.id, &exchange.lookups[0], new_salt());
+        let id = &exchange.id;
+        let lookup = &exchange.lookups[0];
+        let salt = new_salt();
         let asked = [
             Record::asked(&exchange, last.0 + 1, id, &salt),
             Record::ended(&exchange, &salt),
@@ -60,8 +62,10 @@ pub fn fill(file: &Path, count: usize, days: usize) -> anyhow::Result<()> {
 }
 
 fn exchange(number: usize, asked_at: Timestamp) -> Exchange {
-    let (order, noise) = (Order::new(number), number.wrapping_mul(2_654_435_761) >> 7);
-    let (person, channel) = (noise % 199, noise / 199 % CHANNELS.len());
+    let order = Order::new(number);
+    let noise = number.wrapping_mul(2_654_435_761) >> 7;
+    let person = noise % 199;
+    let channel = noise / 199 % CHANNELS.len();
     let lookup = Lookup {
         status: LookupStatus::Ok,
         started_at: asked_at,

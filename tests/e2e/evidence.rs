@@ -31,15 +31,15 @@ fn offer_sales(app: &App) {
     );
 }
 
-fn report() -> Turn {
+fn report() -> ModelReply {
     call("get_report", json!({}))
 }
 
-fn query(sql: &str) -> Turn {
+fn query(sql: &str) -> ModelReply {
     call("results_query", json!({"sql": sql}))
 }
 
-fn show(form: &str, sql: &str) -> Turn {
+fn show(form: &str, sql: &str) -> ModelReply {
     call(
         "results_show",
         json!({"sql": sql, "as": form, "title": "Orders"}),
@@ -233,11 +233,11 @@ fn a_query_can_only_read_the_results() {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT zeroblob(999999) || i FROM n ORDER BY -i".to_owned(),
         "SELECT count(*) FROM r1".to_owned(),
     ];
-    let turns = [report()]
+    let replies = [report()]
         .into_iter()
         .chain(attempts.iter().map(|sql| query(sql)))
         .chain([say("Done.")]);
-    app.model.steps(turns.collect::<Vec<_>>());
+    app.model.steps(replies.collect::<Vec<_>>());
 
     let exchange = app.ask("Try these.");
 
@@ -257,7 +257,7 @@ fn a_repair_round_that_fails_shows_no_unchecked_table() {
         report(),
         say("We had 863 orders."),
         show("table", "SELECT restaurant, 98765 AS revenue FROM r1"),
-        Turn::fail(400, "No."),
+        ModelReply::fail(400, "No."),
     ]);
 
     let exchange = app.ask("How many?");

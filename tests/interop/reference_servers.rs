@@ -15,11 +15,13 @@ fn app_with(app: App, command: Value) -> App {
 
 /// The exchange in which the model makes these calls at once, and what it saw of each.
 fn try_calls(app: &App, calls: &[(&str, Value)]) -> (Value, Vec<String>) {
-    let add = |turn: Turn, (tool, arguments): &(&str, Value)| {
-        turn.and_call(&format!("real__{tool}"), arguments.clone())
+    let add = |reply: ModelReply, (tool, arguments): &(&str, Value)| {
+        reply.and_call(&format!("real__{tool}"), arguments.clone())
     };
-    app.model
-        .steps([calls.iter().fold(Turn::default(), add), say("That is all.")]);
+    app.model.steps([
+        calls.iter().fold(ModelReply::default(), add),
+        say("That is all."),
+    ]);
     let exchange = app.ask("Do what you can.");
     let last = app.model.take_requests().pop().unwrap();
     (

@@ -9,7 +9,8 @@ use crate::paths::serve;
 use crate::{Bench, heading, row};
 
 pub fn run(bench: &Bench) {
-    let (app, exchanges) = (bench.app(), bench.count(10_000));
+    let app = bench.app();
+    let exchanges = bench.count(10_000);
     let chat = app.slack.chat();
     let bot = serve(&app, &chat);
     Crowd::new(&app, &[&chat]).time(&bot, exchanges, 16, &mut by_mention);
@@ -47,10 +48,8 @@ pub fn run(bench: &Bench) {
 
 fn time_command(app: &App, arguments: &[&str], runs: usize) {
     let run = |_| {
-        let (start, output) = (
-            Instant::now(),
-            app.command(arguments).output().expect("the binary"),
-        );
+        let start = Instant::now();
+        let output = app.command(arguments).output().expect("the binary");
         assert!(output.status.success(), "{arguments:?}: {output:?}");
         start.elapsed().as_secs_f64() * 1e3
     };

@@ -55,7 +55,8 @@ impl Crowd {
         let (sender, replies) = channel();
         for chat in chats {
             // After a lost response, the bot may edit a post to what it says already.
-            let (sender, mut seen) = (sender.clone(), HashSet::new());
+            let sender = sender.clone();
+            let mut seen = HashSet::new();
             chat.watch(move |post| {
                 if post.button("stop").is_none()
                     && !post.text.is_empty()
@@ -81,15 +82,16 @@ impl Crowd {
 
     /// Asks `count` questions, keeping `at_once` of them open. The platforms take turns.
     pub fn ask(&mut self, bot: &Bot, count: usize, at_once: usize, way: Way) -> Tally {
-        let (mut tally, mut open, last) = (Tally::default(), HashMap::new(), self.asked + count);
-        let (start, cpu_before) = (Instant::now(), usage::cpu_ms(bot));
+        let mut tally = Tally::default();
+        let mut open = HashMap::new();
+        let last = self.asked + count;
+        let start = Instant::now();
+        let cpu_before = usage::cpu_ms(bot);
         while self.asked < last || !open.is_empty() {
             while self.asked < last && open.len() < at_once {
                 self.asked += 1;
-                let (member, at) = (
-                    self.chats[self.asked % self.chats.len()].by_member(self.asked),
-                    Instant::now(),
-                );
+                let member = self.chats[self.asked % self.chats.len()].by_member(self.asked);
+                let at = Instant::now();
                 open.insert(way(&member, &Order::new(self.asked)), at);
             }
             let Ok((place, has_code, at)) = self.replies.recv_timeout(PATIENCE) else {

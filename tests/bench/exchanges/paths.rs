@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use doubles::{App, Bot, Chat, Mcp, Order, Request, Turn, call, lunch, mcp, model, say, text};
+use doubles::{
+    App, Bot, Chat, Mcp, ModelReply, Order, Request, call, lunch, mcp, model, say, text,
+};
 use serde_json::{Value, json};
 
 use crate::crowd::{Crowd, Way, by_command, by_mention, place};
@@ -184,7 +186,7 @@ fn twice(order: &str, bytes: usize) -> Value {
 }
 
 /// Looks the order up, shows its dishes in this form, and answers.
-fn show(request: &Request, form: &str) -> Turn {
+fn show(request: &Request, form: &str) -> ModelReply {
     match request.texts("tool").len() {
         1 => call(
             "results_show",
@@ -200,12 +202,11 @@ fn time(name: &str, app: &App, chat: &Chat, count: usize, way: Way) {
     chat.ask(&Order::new(0));
     let requests = app.model.take_requests();
     let tally = Crowd::new(app, &[chat]).time(&bot, count, 1, way);
-    let (sent, prefix) = (sent_kb(&requests), prefix_kb(&requests[0]));
-    let (median, p99, cacheable) = (
-        tally.percentile_ms(50),
-        tally.percentile_ms(99),
-        100.0 * prefix / sent_kb(&requests[..1]),
-    );
+    let sent = sent_kb(&requests);
+    let prefix = prefix_kb(&requests[0]);
+    let median = tally.percentile_ms(50);
+    let p99 = tally.percentile_ms(99);
+    let cacheable = 100.0 * prefix / sent_kb(&requests[..1]);
     row(
         name,
         &[
@@ -257,8 +258,10 @@ fn heavy_askers(bench: &Bench) {
 /// The heavy asker gets this result, and maybe shows it in this form. They are on Discord and have a server
 /// double of their own, so only the bot is shared.
 fn beside(bench: &Bench, name: &str, heavy: Option<(Reach, Value, Option<&'static str>)>) {
-    let (app, archive) = (bench.app(), Mcp::default());
-    let (chat, other_chat) = (app.slack.chat(), app.discord.chat());
+    let app = bench.app();
+    let archive = Mcp::default();
+    let chat = app.slack.chat();
+    let other_chat = app.discord.chat();
     let done = AtomicBool::new(heavy.is_none());
     let (reach, result, form) = heavy.unwrap_or((Reach::Json, Value::Null, None));
     archive.returns("list_late_orders", result);
@@ -272,7 +275,8 @@ fn beside(bench: &Bench, name: &str, heavy: Option<(Reach, Value, Option<&'stati
     app.configure(json!({"servers": {"archive": reach.settings(&app, &archive)}}));
     app.approve(json!({"servers": {"archive": {"allow": ["list_late_orders"]}}}));
     let bot = app.serve_all(&[&chat, &other_chat]);
-    let (mut crowd, mut other) = (Crowd::new(&app, &[&chat]), Crowd::new(&app, &[&other_chat]));
+    let mut crowd = Crowd::new(&app, &[&chat]);
+    let mut other = Crowd::new(&app, &[&other_chat]);
 
     let tally = std::thread::scope(|scope| {
         scope.spawn(|| {

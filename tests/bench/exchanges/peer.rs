@@ -71,7 +71,8 @@ pub fn sent_kb(requests: &[std::sync::Arc<Request>]) -> f64 {
 }
 
 fn measure(bench: &Bench, app: &App, command: Command, saturating: usize) -> [f64; 8] {
-    let (chat, first) = (app.slack.chat(), Order::new(0));
+    let chat = app.slack.chat();
+    let first = Order::new(0);
     let (sender, answered) = std::sync::mpsc::channel();
     chat.watch(move |post| {
         _ = post
@@ -81,14 +82,16 @@ fn measure(bench: &Bench, app: &App, command: Command, saturating: usize) -> [f6
     });
     // Slack delivers it as soon as the bot connects.
     chat.mention(&first.question);
-    let (launched_at, bot) = (Instant::now(), app.start(command));
+    let launched_at = Instant::now();
+    let bot = app.start(command);
     let launch = answered
         .recv_timeout(doubles::PATIENCE)
         .expect("a first answer")
         - launched_at;
     drop(answered);
     std::thread::sleep(Duration::from_secs(3));
-    let (idle, sent) = (usage::memory_mib(&bot), sent_kb(&app.model.take_requests()));
+    let idle = usage::memory_mib(&bot);
+    let sent = sent_kb(&app.model.take_requests());
 
     let mut crowd = Crowd::new(app, &[&chat]);
     crowd.time(&bot, 10, 1, &mut by_mention);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use doubles::{App, Chat, Fault, Order, Turn, model};
+use doubles::{App, Chat, Fault, ModelReply, Order, model};
 use serde_json::json;
 
 use crate::crowd::{Crowd, by_mention, place};
@@ -24,7 +24,8 @@ fn endure(bench: &Bench) {
     app.approve(json!({}));
     let bot = app.serve_all(&chats);
     make_unreliable(&app, &chats);
-    let (mut crowd, users) = (Crowd::new(&app, &chats), bench.count(50_000 / REPORTS));
+    let mut crowd = Crowd::new(&app, &chats);
+    let users = bench.count(50_000 / REPORTS);
 
     let columns = [
         "Exchanges",
@@ -43,7 +44,8 @@ fn endure(bench: &Bench) {
         &columns,
     );
     for report in 1..=REPORTS {
-        let (start, mut tallies) = (std::time::Instant::now(), Vec::new());
+        let start = std::time::Instant::now();
+        let mut tallies = Vec::new();
         chats[report % 2].drop_socket();
         for batch in (0..users)
             .step_by(BATCH)
@@ -78,11 +80,9 @@ fn endure(bench: &Bench) {
             .metadata()
             .map_or(0, |file| file.len()) as f64
             / f64::from(1 << 20);
-        let (memory, descriptors, threads) = (
-            usage::memory_mib(&bot),
-            usage::descriptors(&bot),
-            usage::threads(&bot),
-        );
+        let memory = usage::memory_mib(&bot);
+        let descriptors = usage::descriptors(&bot);
+        let threads = usage::threads(&bot);
         row(
             &(2 * users * report).to_string(),
             &[
@@ -103,7 +103,8 @@ fn endure(bench: &Bench) {
 /// About one exchange in a hundred meets a fault.
 fn make_unreliable(app: &App, chats: &[&Chat]) {
     for chat in chats {
-        let (post, mut posts) = (chat.post_call, 0);
+        let post = chat.post_call;
+        let mut posts = 0;
         chat.traffic().fail_by(move |name| {
             posts += usize::from(name == post);
             match (name == post, posts % 500, posts % 10_000) {
@@ -114,14 +115,15 @@ fn make_unreliable(app: &App, chats: &[&Chat]) {
             }
         });
     }
-    let (mut calls, requests) = (0, AtomicUsize::new(0));
+    let mut calls = 0;
+    let requests = AtomicUsize::new(0);
     app.mcp.traffic().fail_by(move |name| {
         calls += 1;
         (name == "tools/call" && calls % 500 == 0).then_some(Fault::Refuse("-32603"))
     });
     app.model.script(
         move |request| match requests.fetch_add(1, Ordering::Relaxed) % 1000 {
-            200 => Turn::fail(529, "Overloaded"),
+            200 => ModelReply::fail(529, "Overloaded"),
             700 => model::find_order(request).breaks_off(),
             _ => model::find_order(request),
         },
@@ -137,8 +139,11 @@ fn tasks(app: &App) -> f64 {
 }
 
 fn overflow(bench: &Bench) {
-    let (app, running, waiting) = (bench.app(), bench.count(2000), bench.count(100));
-    let (chat, hold) = (app.slack.chat(), app.mcp.hold("find_order"));
+    let app = bench.app();
+    let running = bench.count(2000);
+    let waiting = bench.count(100);
+    let chat = app.slack.chat();
+    let hold = app.mcp.hold("find_order");
     app.approve(
         json!({"limits": {"concurrent": running, "queue": waiting}, "servers": {"lunch": {"timeout": "3m"}}}),
     );

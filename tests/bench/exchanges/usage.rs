@@ -6,13 +6,11 @@ use doubles::Bot;
 
 /// CPU time in all its threads so far, those that have ended included.
 pub fn cpu_ms(bot: &Bot) -> f64 {
-    let (mut clock, mut time) = (
-        0,
-        libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        },
-    );
+    let mut clock = 0;
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: both calls only write to the locals that they are given.
     let read = unsafe {
         libc::clock_getcpuclockid(bot.pid(), &mut clock) == 0

@@ -1,11 +1,11 @@
-//! Slack and Discord behind one face, as a person in the chat meets them.
+//! One interface to the Slack and Discord doubles, from the point of view of a person in the chat.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::board::Board;
+use crate::chat_state::ChatState;
 use crate::{File, Order, Post, Traffic, eventually, until};
 
 /// One person in one place: at first, Alice in `channel`. `by`, `at`, `under` and `direct` give another.
@@ -13,7 +13,7 @@ use crate::{File, Order, Post, Traffic, eventually, until};
 pub struct Chat {
     double: Arc<dyn Platform>,
     names: &'static Names,
-    seat: Seat,
+    speaker: Speaker,
 }
 
 /// What things are called on one platform. A [`Chat`] has these as its fields.
@@ -31,15 +31,17 @@ pub struct Names {
     pub edit_call: &'static str,
 }
 
+/// Who is writing, and in which channel or thread.
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct Speaker {
     pub user: String,
     pub channel: String,
     pub thread: Option<String>,
 }
 
+/// What [`Chat`] needs from the Slack or Discord double.
 pub(crate) trait Platform: Send + Sync {
-    fn board(&self) -> &Board;
+    fn chat_state(&self) -> &ChatState;
     fn settings(&self) -> Value;
     /// How many times the bot has connected, and whether it is connected now.
     fn link(&self) -> (usize, bool);
@@ -49,17 +51,17 @@ pub(crate) trait Platform: Send + Sync {
     fn start_thread(&self, post: &Post);
     fn join_team(&self, user: &str);
     /// `extra` is laid over the event's message.
-    fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post;
+    fn write(&self, speaker: &Speaker, text: &str, extra: Value) -> Post;
     fn attachment(&self, name: &str) -> Value;
     fn redeliver(&self, post: &Post);
     fn edit(&self, post: &Post, text: &str);
-    fn ask_command(&self, seat: &Seat, question: &str, private: bool);
-    fn own_command(&self, seat: &Seat, words: &str);
+    fn ask_command(&self, speaker: &Speaker, question: &str, private: bool);
+    fn own_command(&self, speaker: &Speaker, words: &str);
     fn press(&self, user: &str, post: &Post, button: &str);
-    fn submit(&self, seat: &Seat, modal: &Value, text: &str);
+    fn submit(&self, speaker: &Speaker, modal: &Value, text: &str);
 }
 
-impl Seat {
+impl Speaker {
     pub fn post(&self, id: String, only_for: Option<String>, text: &str, body: Value) -> Post {
         let Self {
             user,
@@ -90,17 +92,17 @@ impl Deref for Chat {
 /// Who and where.
 impl Chat {
     pub fn by(&self, user: &str) -> Self {
-        self.seated(Seat {
+        self.with_speaker(Speaker {
             user: user.into(),
-            ..self.seat.clone()
+            ..self.speaker.clone()
         })
     }
 
     pub fn at(&self, channel: &str) -> Self {
-        self.seated(Seat {
+        self.with_speaker(Speaker {
             channel: channel.into(),
             thread: None,
-            ..self.seat.clone()
+            ..self.speaker.clone()
         })
     }
 
@@ -110,19 +112,19 @@ impl Chat {
             self.double.start_thread(post);
         }
         let thread = post.thread.clone().or_else(|| Some(post.id.clone()));
-        self.seated(Seat {
+        self.with_speaker(Speaker {
             channel: post.channel.clone(),
             thread,
-            ..self.seat.clone()
+            ..self.speaker.clone()
         })
     }
 
     /// In this person's direct messages with the bot.
     pub fn direct(&self) -> Self {
-        self.at(&self.double.direct_channel(&self.seat.user))
+        self.at(&self.double.direct_channel(&self.speaker.user))
     }
 
-    /// As one of any number of other members.
+    /// As another member. Each number gives a different one.
     pub fn by_member(&self, number: usize) -> Self {
         self.by(&format!(
             "{}{number:08}",
@@ -135,18 +137,18 @@ impl Chat {
     }
 
     pub fn user(&self) -> &str {
-        &self.seat.user
+        &self.speaker.user
     }
 
     pub fn join_team(&self) {
-        self.double.join_team(&self.seat.user);
+        self.double.join_team(&self.speaker.user);
     }
 
     pub(crate) fn new(double: Arc<dyn Platform>, names: &'static Names) -> Self {
         Self {
             double,
             names,
-            seat: Seat {
+            speaker: Speaker {
                 user: names.alice.into(),
                 channel: names.channel.into(),
                 thread: None,
@@ -154,11 +156,11 @@ impl Chat {
         }
     }
 
-    fn seated(&self, seat: Seat) -> Self {
+    fn with_speaker(&self, speaker: Speaker) -> Self {
         Self {
             double: self.double.clone(),
             names: self.names,
-            seat,
+            speaker,
         }
     }
 }
@@ -171,7 +173,7 @@ impl Chat {
 
     /// A message with `fields` laid over the platform's message object.
     pub fn say_with(&self, text: &str, fields: Value) -> Post {
-        self.double.write(&self.seat, text, fields)
+        self.double.write(&self.speaker, text, fields)
     }
 
     pub fn mention(&self, text: &str) -> Post {
@@ -194,16 +196,16 @@ impl Chat {
 
     /// `/ask`, which is private on Slack and public on Discord.
     pub fn slash(&self, question: &str) {
-        self.double.ask_command(&self.seat, question, false);
+        self.double.ask_command(&self.speaker, question, false);
     }
 
     pub fn slash_privately(&self, question: &str) {
-        self.double.ask_command(&self.seat, question, true);
+        self.double.ask_command(&self.speaker, question, true);
     }
 
     /// `/onlooker WORDS`.
     pub fn command(&self, words: &str) {
-        self.double.own_command(&self.seat, words);
+        self.double.own_command(&self.speaker, words);
     }
 
     pub fn edit(&self, post: &Post, text: &str) {
@@ -212,7 +214,7 @@ impl Chat {
 
     /// Removes a message, as a moderator may.
     pub fn delete(&self, post: &Post) {
-        self.double.board().posts.lock().remove(&post.id);
+        self.double.chat_state().posts.lock().remove(&post.id);
     }
 
     /// Presses the button `VERB:…` of `post`.
@@ -221,16 +223,20 @@ impl Chat {
         let button = post
             .button(verb)
             .unwrap_or_else(|| panic!("no {verb} button on {post:#?}"));
-        self.double.press(&self.seat.user, post, button);
+        self.double.press(&self.speaker.user, post, button);
     }
 
     /// Waits for a modal, writes `text` in its input and submits it.
     #[track_caller]
     pub fn submit(&self, text: &str) {
         let modal = eventually("a modal", || {
-            self.double.board().modals.lock().remove(&self.seat.user)
+            self.double
+                .chat_state()
+                .modals
+                .lock()
+                .remove(&self.speaker.user)
         });
-        self.double.submit(&self.seat, &modal, text);
+        self.double.submit(&self.speaker, &modal, text);
     }
 }
 
@@ -243,7 +249,7 @@ impl Chat {
 
     pub fn said_with(&self, text: &str) -> Vec<Post> {
         self.double
-            .board()
+            .chat_state()
             .since("", |post| post.by_bot && post.text.contains(text))
     }
 
@@ -287,24 +293,28 @@ impl Chat {
 
     /// Each mention by the bot that would have notified someone.
     pub fn pings(&self) -> Vec<String> {
-        self.double.board().pings.lock().clone()
+        self.double.chat_state().pings.lock().clone()
     }
 
     /// Each address that the bot posted with previews left on.
     pub fn previews(&self) -> Vec<String> {
-        self.double.board().previews.lock().clone()
+        self.double.chat_state().previews.lock().clone()
     }
 
     /// Calls `watcher` at each post or edit by the bot, before anyone can see it.
     pub fn watch(&self, watcher: impl FnMut(&Post) + Send + 'static) {
-        self.double.board().watchers.lock().push(Box::new(watcher));
+        self.double
+            .chat_state()
+            .watchers
+            .lock()
+            .push(Box::new(watcher));
     }
 }
 
 /// The platform's side.
 impl Chat {
     pub fn traffic(&self) -> &Traffic {
-        &self.double.board().traffic
+        &self.double.chat_state().traffic
     }
 
     /// Sends a person's message again, as each event that the platform has for it.
@@ -332,8 +342,8 @@ impl Chat {
     /// off at first, since a busy machine would fail any test by it.
     pub fn keep_time(&self) {
         self.double
-            .board()
-            .keeps_time
+            .chat_state()
+            .enforces_deadline
             .store(true, std::sync::atomic::Ordering::SeqCst);
     }
 

@@ -46,7 +46,8 @@ impl Gateway {
 
     pub fn before(mcp: &Mcp) -> Self {
         let port = Port::reserve();
-        let (origin, upstream) = (port.origin(), mcp.url());
+        let origin = port.origin();
+        let upstream = mcp.url();
         let resource =
             json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]});
         let authority = json!({
@@ -107,10 +108,8 @@ impl Gateway {
 
 /// The person consents at once.
 async fn authorize(State(shared): State<Arc<Shared>>, RawQuery(query): RawQuery) -> Redirect {
-    let (asked, mut grants) = (
-        form(query.unwrap_or_default().as_bytes()),
-        shared.grants.lock(),
-    );
+    let asked = form(query.unwrap_or_default().as_bytes());
+    let mut grants = shared.grants.lock();
     let code = format!("code-{}", grants.granted.len());
     grants
         .codes
@@ -126,7 +125,8 @@ async fn token(
     State(shared): State<Arc<Shared>>,
     body: Bytes,
 ) -> (axum::http::StatusCode, Json<Value>) {
-    let (asked, mut grants) = (form(&body), shared.grants.lock());
+    let asked = form(&body);
+    let mut grants = shared.grants.lock();
     if asked["client_secret"] != Gateway::CLIENT_SECRET {
         return (status(401), Json(json!({"error": "invalid_client"})));
     }

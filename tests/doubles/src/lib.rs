@@ -5,8 +5,8 @@
 //! what the real service refuses, and a request that only a bug could cause also fails the test.
 
 mod app;
-mod board;
 mod chat;
+mod chat_state;
 pub mod discord;
 mod gateway;
 pub mod lunch;
@@ -21,13 +21,13 @@ mod traffic;
 mod wait;
 
 pub use app::{ADMIN_TOKEN, App, Bot, Output, notices, statuses};
-pub use board::{File, Post};
 pub use chat::Chat;
+pub use chat_state::{File, Post};
 pub use discord::Discord;
 pub use gateway::Gateway;
 pub use lunch::Order;
 pub use mcp::{Era, Mcp};
-pub use model::{MODEL_KEY, Model, Request, Turn, call, say};
+pub use model::{MODEL_KEY, Model, ModelReply, Request, call, say};
 use serde_json::Value;
 pub use server::{Port, Reply, Server, block_on, http, send};
 pub use slack::Slack;

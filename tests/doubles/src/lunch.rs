@@ -76,7 +76,8 @@ pub fn record(order_id: &str, dishes: usize) -> String {
             7 + n % 11
         )
     };
-    let (order, code) = (Value::from(order_id), tracking_code(order_id));
+    let order = Value::from(order_id);
+    let code = tracking_code(order_id);
     let dishes = (0..dishes).map(dish).collect::<Vec<_>>().join(",");
     format!(
         r#"{{"order_id":{order},"status":"out for delivery","tracking_code":"{code}","dishes":[{dishes}]}}"#
@@ -95,7 +96,7 @@ pub fn code_in(text: &str) -> Option<&str> {
         .and_then(|start| text.get(start..start + 13))
 }
 
-/// Letters only, so that it is no figure.
+/// The code has only letters, so that the figure check passes over it.
 fn tracking_code(order_id: &str) -> String {
     let mut hasher = DefaultHasher::new();
     order_id.hash(&mut hasher);

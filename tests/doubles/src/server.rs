@@ -62,7 +62,8 @@ pub fn send(request: reqwest::RequestBuilder) -> Reply {
         let Ok(response) = request.send().await else {
             return Reply::default();
         };
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Reply {
             status,
             headers,
@@ -71,7 +72,7 @@ pub fn send(request: reqwest::RequestBuilder) -> Reply {
     })
 }
 
-/// Runs a future from blocking code, be that an async test.
+/// Runs a future from blocking code, even if that code is inside an async test.
 pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         Builder::new_multi_thread()
@@ -84,7 +85,7 @@ pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// Has a runtime to itself, so that stopping it cuts every connection, as a crash would.
+/// A server with a runtime to itself, so that stopping it cuts every connection, as a crash would.
 pub struct Server {
     pub port: Port,
     serve: Box<dyn Fn(TcpListener) -> BoxFuture<'static, ()> + Send + Sync>,

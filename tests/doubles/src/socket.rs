@@ -8,6 +8,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 const PING_EVERY: Duration = Duration::from_secs(5);
 
+/// A handle on one open WebSocket.
 #[derive(Clone)]
 pub struct Socket(UnboundedSender<Order>);
 
@@ -21,7 +22,8 @@ impl Socket {
     /// Runs until the connection ends. `hear` gets null first, and then each frame from the bot.
     pub async fn serve(mut wire: WebSocket, pings: bool, mut hear: impl FnMut(&Socket, Value)) {
         let (orders, mut pending) = unbounded_channel();
-        let (socket, mut ping) = (Self(orders), tokio::time::interval(PING_EVERY));
+        let socket = Self(orders);
+        let mut ping = tokio::time::interval(PING_EVERY);
         hear(&socket, Value::Null);
         loop {
             let message = tokio::select! {

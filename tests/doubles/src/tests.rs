@@ -1,4 +1,4 @@
-//! The doubles refuse. If they did not, the tests that stand on them would pass whatever the bot sent.
+//! Checks that the doubles refuse bad requests. Otherwise the tests that use them would pass whatever the bot sent.
 
 use serde_json::{Value, json};
 
@@ -11,10 +11,8 @@ fn check(reply: Reply, complaint: &str) {
 
 #[test]
 fn slack_refuses_and_notes_what_would_ping() {
-    let (double, section) = (
-        Slack::default(),
-        |text: &str| json!({"type": "section", "text": {"type": "mrkdwn", "text": text}}),
-    );
+    let double = Slack::default();
+    let section = |text: &str| json!({"type": "section", "text": {"type": "mrkdwn", "text": text}});
     let post = |token, channel, blocks: Value| {
         let body = json!({"channel": channel, "blocks": blocks});
         send(

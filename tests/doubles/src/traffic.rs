@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::Hold;
 use crate::server::hang_up;
 
+/// One request that a double received.
 #[derive(Clone, Debug)]
 pub struct Call {
     /// A Slack or MCP method, or a Discord route such as `POST /channels/:id/messages`.
@@ -21,6 +22,7 @@ pub struct Call {
     pub at: Instant,
 }
 
+/// A way in which a test can make a call fail.
 #[derive(Clone, Debug)]
 pub enum Fault {
     /// 429 with Retry-After, for this call and each like it until that many seconds have passed.
@@ -37,6 +39,7 @@ pub enum Fault {
 
 type Rule = Box<dyn FnMut(&str) -> Option<Fault> + Send>;
 
+/// A double's record of its calls, and the faults that it is to show.
 #[derive(Default)]
 pub struct Traffic(Mutex<State>);
 
@@ -114,7 +117,8 @@ impl Traffic {
     pub(crate) fn record(&self, name: &str, arguments: &Value, headers: &HeaderMap) {
         let mut state = self.0.lock();
         if !state.forgetful {
-            let (arguments, headers) = (arguments.clone(), headers.clone());
+            let arguments = arguments.clone();
+            let headers = headers.clone();
             state.calls.push(Call {
                 name: name.into(),
                 arguments,
@@ -160,7 +164,8 @@ impl Traffic {
     }
 
     fn fault(&self, name: &str) -> Option<Fault> {
-        let (mut state, now) = (self.0.lock(), Instant::now());
+        let mut state = self.0.lock();
+        let now = Instant::now();
         if let Some(until) = state.limited_until.get(name).filter(|until| **until > now) {
             return Some(Fault::RateLimited((*until - now).as_secs() + 1));
         }

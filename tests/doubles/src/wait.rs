@@ -15,10 +15,8 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let seconds = std::env::var("TEST_PATIENCE")
         .ok()
         .and_then(|seconds| seconds.parse().ok());
-    let (start, patience) = (
-        Instant::now(),
-        seconds.map_or(PATIENCE, Duration::from_secs),
-    );
+    let start = Instant::now();
+    let patience = seconds.map_or(PATIENCE, Duration::from_secs);
     loop {
         let probed_at = Instant::now();
         if let Some(found) = probe() {

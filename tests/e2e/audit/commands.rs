@@ -19,8 +19,12 @@ fn every_verb_takes_the_same_filters_and_needs_only_the_database() {
     app.mcp
         .returns("get_menu", mcp::result(r#"{"cook": "S\u00f3lveig"}"#));
     app.approve(json!({"model": {"prices": {"input": 1000, "output": 1000}}}));
-    app.model
-        .steps([Turn::fail(400, "no"), menu, say("Crème."), say("Hello.")]);
+    app.model.steps([
+        ModelReply::fail(400, "no"),
+        menu,
+        say("Crème."),
+        say("Hello."),
+    ]);
     app.ask("Dee");
     app.ask("Cee");
     app.serve(&chat);

@@ -5,8 +5,8 @@ use crate::support::*;
 #[test]
 fn a_saved_exchange_catches_a_regression() {
     let app = app();
-    let verdict = |arguments: &[&str], turns: Vec<Turn>| {
-        app.model.steps(turns);
+    let verdict = |arguments: &[&str], replies: Vec<ModelReply>| {
+        app.model.steps(replies);
         app.run(&[&["eval"], arguments].concat())
     };
     let lookup = || call("find_order", json!({"order_id": "A"}));

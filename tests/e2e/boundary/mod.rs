@@ -53,14 +53,14 @@ fn lunch_with(settings: Value) -> Value {
     json!({"servers": {"lunch": settings}})
 }
 
-/// One turn that calls each tool without arguments.
-fn call_each(tools: &[&str]) -> Turn {
-    tools
-        .iter()
-        .fold(Turn::default(), |turn, tool| turn.and_call(tool, json!({})))
+/// One reply that calls each tool without arguments.
+fn call_each(tools: &[&str]) -> ModelReply {
+    tools.iter().fold(ModelReply::default(), |reply, tool| {
+        reply.and_call(tool, json!({}))
+    })
 }
 
-fn find(order: &str) -> Turn {
+fn find(order: &str) -> ModelReply {
     call("find_order", json!({"order_id": order}))
 }
 

@@ -105,11 +105,11 @@ fn make_unreliable(app: &App, chats: &[Chat], dice: &mut StdRng) {
             model.lock().unwrap().random_range(0..100),
             model::find_order(request),
         ) {
-            (0, _) => Turn::fail(400, "No."),
-            (1, _) => Turn::fail(529, "Overloaded"),
-            (2, turn) => turn.breaks_off(),
-            (3..12, turn) => turn.after(Duration::from_millis(900)),
-            (_, turn) => turn,
+            (0, _) => ModelReply::fail(400, "No."),
+            (1, _) => ModelReply::fail(529, "Overloaded"),
+            (2, reply) => reply.breaks_off(),
+            (3..12, reply) => reply.after(Duration::from_millis(900)),
+            (_, reply) => reply,
         }
     });
 }

@@ -32,8 +32,8 @@ fn a_query_over_a_barred_tool_is_not_recalled_after_its_source_is_trimmed() {
     );
     app.approve(json!({"access": [rule(chat.alice, "lunch/*"), rule(chat.bob, "lunch/find_*")]}));
     app.serve(&chat);
-    let ask = |who: &Chat, question: &str, turns: Vec<Turn>| {
-        app.model.steps(turns);
+    let ask = |who: &Chat, question: &str, replies: Vec<ModelReply>| {
+        app.model.steps(replies);
         let asked = who.mention(question);
         app.exchange(question);
         asked

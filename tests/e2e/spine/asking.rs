@@ -153,7 +153,7 @@ fn what_varies_stays_out_of_the_prefix() {
         );
         assert!(request.raw.contains("cache_control"));
     }
-    assert!(requests[1].turns.starts_with(&requests[0].turns));
+    assert!(requests[1].transcript.starts_with(&requests[0].transcript));
 }
 
 #[test]

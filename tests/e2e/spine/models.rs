@@ -14,7 +14,7 @@ fn on_each_api(test: impl Fn(&App)) {
     }
 }
 
-fn find(order: &str) -> Turn {
+fn find(order: &str) -> ModelReply {
     call("find_order", json!({"order_id": order}))
 }
 
@@ -107,8 +107,8 @@ fn a_retry_obeys_retry_after() {
     let app = app();
     app.approve(json!({}));
     app.model.steps([
-        Turn::fail(429, "Slow down").retry_after(2),
-        Turn::fail(529, "Overloaded"),
+        ModelReply::fail(429, "Slow down").retry_after(2),
+        ModelReply::fail(529, "Overloaded"),
         say("Hello there."),
     ]);
 
@@ -123,7 +123,7 @@ fn the_round_cap_and_the_deadline_end_a_question() {
     let app = app();
     app.approve(json!({"limits": {"rounds": 3}}));
     app.model
-        .script(|request| find(&format!("N{}", request.turns.len())));
+        .script(|request| find(&format!("N{}", request.transcript.len())));
 
     let endless = app.ask("Go on.");
     assert_eq!(

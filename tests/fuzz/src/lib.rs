@@ -136,7 +136,7 @@ fn markdown(input: &[u8]) {
     );
 }
 
-/// However a stream is cut into packets, it gives the same turn, and one cut off by the token limit has no call.
+/// However a stream is cut into packets, it gives the same reply, and one cut off by the token limit has no call.
 fn stream(input: &[u8]) {
     static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         Builder::new_current_thread()

@@ -16,7 +16,7 @@ use crate::eventually;
 /// What a command that has ended left behind.
 #[derive(Debug)]
 pub struct Output {
-    /// For a signal, 128 and its number.
+    /// The exit code. If a signal ended it, this is 128 plus the signal's number.
     pub code: i32,
     pub out: String,
     pub err: String,
@@ -30,7 +30,7 @@ pub struct Bot {
     copier: Arc<JoinHandle<()>>,
 }
 
-/// Does not outlive its test.
+/// It is killed when dropped, so that it does not outlive its test.
 struct Process(Child);
 
 impl Output {

@@ -19,6 +19,7 @@ const MEMBERS_AND_PRESENCES: u64 = 1 << 1 | 1 << 8;
 /// How many events a resume can replay.
 const BACKLOG: usize = 4096;
 
+/// The bot's gateway session, which outlives a connection so that it can be resumed.
 #[derive(Default)]
 pub(super) struct Session {
     pub socket: Option<Socket>,
@@ -48,7 +49,9 @@ impl Session {
         self.sequence += 1;
         let mut frame = json!({"op": 0, "s": self.sequence, "t": kind});
         frame["d"] = data;
-        self.socket.iter().for_each(|socket| socket.send(&frame));
+        if let Some(socket) = &self.socket {
+            socket.send(&frame);
+        }
         self.backlog.push_back(frame);
         if self.backlog.len() > BACKLOG {
             self.backlog.pop_front();
@@ -110,11 +113,13 @@ impl Shared {
             return socket.close(4014);
         }
         let guild = objects::guild(self.channels.lock().values().cloned().collect());
-        let (mut session, id) = (self.session.lock(), snowflake());
+        let mut session = self.session.lock();
+        let id = snowflake();
         let ready = json!({"v": 10, "user": objects::user(NAMES.bot), "session_id": id, "shard": [0, 1],
             "guilds": [{"id": GUILD, "unavailable": true}], "application": {"id": NAMES.bot, "flags": 0},
             "resume_gateway_url": self.gateway_url()});
-        let (socket, connections) = (Some(socket.clone()), session.connections + 1);
+        let socket = Some(socket.clone());
+        let connections = session.connections + 1;
         *session = Session {
             socket,
             connections,

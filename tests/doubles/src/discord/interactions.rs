@@ -12,6 +12,7 @@ pub const COMMAND: u8 = 2;
 pub const PRESS: u8 = 3;
 pub const SUBMISSION: u8 = 5;
 
+/// A command, press or form that the bot may respond to.
 #[derive(Clone)]
 pub(super) struct Interaction {
     kind: u8,
@@ -32,24 +33,24 @@ impl Shared {
         data: Value,
         pressed: Option<&Post>,
     ) {
-        let (id, channel) = (
-            snowflake(),
-            self.channel(channel).expect("a channel that exists"),
-        );
+        let id = snowflake();
+        let channel = self.channel(channel).expect("a channel that exists");
         let member = merged(
             self.member(user),
             json!({"permissions": objects::PERMISSIONS}),
         );
-        let who = match channel["type"] == 1 {
-            true => json!({"user": objects::user(user), "context": 1}),
-            false => json!({"guild_id": GUILD, "member": member, "context": 0}),
+        let who = if channel["type"] == 1 {
+            json!({"user": objects::user(user), "context": 1})
+        } else {
+            json!({"guild_id": GUILD, "member": member, "context": 0})
         };
         let token = format!("secret-token-{id}");
         let event = json!({"id": id, "application_id": NAMES.bot, "type": kind, "token": token, "version": 1, "data": data,
             "channel": channel, "channel_id": channel["id"], "message": pressed.map(objects::message), "locale": "en-US",
             "app_permissions": objects::PERMISSIONS, "entitlements": [], "attachment_size_limit": 10 << 20,
             "authorizing_integration_owners": {"0": GUILD}});
-        let (user, original) = (user.into(), pressed.map(|post| post.id.clone()));
+        let user = user.into();
+        let original = pressed.map(|post| post.id.clone());
         let interaction = Interaction {
             kind,
             user,
@@ -67,7 +68,7 @@ impl Shared {
         let interaction = interactions.get_mut(token).ok_or(Refusal::Code(10062))?;
         if interaction.acknowledged {
             return Err(Refusal::Code(40060));
-        } else if self.board.is_late(interaction.at) {
+        } else if self.chat_state.missed_deadline(interaction.at) {
             return Err(Refusal::Code(10062));
         }
         let data = sent.body["data"].clone();
@@ -76,7 +77,7 @@ impl Shared {
             interaction
                 .original
                 .as_ref()
-                .and_then(|id| self.board.get(id)),
+                .and_then(|id| self.chat_state.get(id)),
         ) {
             (Some(5), _) => {
                 let body =
@@ -95,7 +96,7 @@ impl Shared {
             (Some(9), _) if interaction.kind != SUBMISSION => {
                 rules::check_modal(&data)?;
                 let modal = merged(data, json!({"opened_from": interaction.original}));
-                self.board
+                self.chat_state
                     .modals
                     .lock()
                     .insert(interaction.user.clone(), modal);
@@ -125,7 +126,7 @@ impl Shared {
         let original = interaction
             .original
             .as_ref()
-            .and_then(|id| self.board.get(id));
+            .and_then(|id| self.chat_state.get(id));
         match (verb, path) {
             // The first follow-up to a deferred response fills that response in.
             ("POST", []) => {
@@ -145,7 +146,8 @@ impl Shared {
         require!(sent.body.is_object(), "data is required");
         let mut post = self.draft(&interaction.channel);
         if rules::has_flag(&sent.body, EPHEMERAL) {
-            (post.ephemeral, post.only_for) = (true, Some(interaction.user.clone()));
+            post.ephemeral = true;
+            post.only_for = Some(interaction.user.clone());
         }
         self.show(post, sent)
     }

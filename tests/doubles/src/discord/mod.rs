@@ -15,8 +15,8 @@ use axum::routing::{any, get};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::board::{Board, micros};
 use crate::chat::Names;
+use crate::chat_state::{ChatState, unique_micros};
 use crate::server::Server;
 use crate::{Chat, Port, Post, merged};
 
@@ -58,7 +58,7 @@ pub struct Settings {
     pub closed_direct_messages: bool,
 }
 
-/// By its bit in Discord's sets of permissions.
+/// A permission that a test can deny. Its value is its bit in Discord's sets of permissions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Permission {
     Send = 11,
@@ -71,7 +71,7 @@ pub enum Permission {
 #[derive(Default)]
 struct Shared {
     origin: String,
-    board: Board,
+    chat_state: ChatState,
     settings: Mutex<Settings>,
     session: Mutex<gateway::Session>,
     /// Channels and threads, by id.
@@ -141,11 +141,9 @@ impl Discord {
     pub fn forum_post(&self, title: &str, text: &str) -> Post {
         let id = snowflake();
         self.shared.open_thread(&id, FORUM, title);
-        let (channel, user, text) = (
-            FORUM.into(),
-            NAMES.alice.into(),
-            format!("<@{}> {text}", NAMES.bot),
-        );
+        let channel = FORUM.into();
+        let user = NAMES.alice.into();
+        let text = format!("<@{}> {text}", NAMES.bot);
         let post = Post {
             thread: Some(id.clone()),
             id,
@@ -229,7 +227,7 @@ impl Shared {
     }
 
     fn publish(&self, post: &Post) {
-        self.board.put(post.clone());
+        self.chat_state.save_post(post.clone());
         self.announce("MESSAGE_CREATE", post);
     }
 
@@ -263,7 +261,7 @@ fn place(post: &Post) -> &str {
     post.thread.as_ref().unwrap_or(&post.channel)
 }
 
-/// The person in a direct-message channel, whose id is theirs behind a 9.
+/// The person in a direct-message channel. Such a channel's id is a 9 followed by that person's id.
 fn direct_with(channel: &str) -> Option<String> {
     channel
         .strip_prefix('9')
@@ -272,6 +270,6 @@ fn direct_with(channel: &str) -> Option<String> {
 }
 
 fn snowflake() -> String {
-    let since_2015 = micros() - 1_420_070_400_000_000;
+    let since_2015 = unique_micros() - 1_420_070_400_000_000;
     (((since_2015 / 1000) << 22) | (since_2015 % 1000)).to_string()
 }

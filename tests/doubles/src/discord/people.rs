@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::interactions::{COMMAND, PRESS, SUBMISSION};
 use super::{GUILD, Shared, direct_with, objects, place, rules, snowflake};
-use crate::board::Board;
-use crate::chat::{Platform, Seat};
+use crate::chat::{Platform, Speaker};
+use crate::chat_state::ChatState;
 use crate::socket::Socket;
 use crate::{Post, eventually, items, text};
 
 impl Platform for Shared {
-    fn board(&self) -> &Board {
-        &self.board
+    fn chat_state(&self) -> &ChatState {
+        &self.chat_state
     }
 
     fn settings(&self) -> Value {
@@ -56,8 +56,8 @@ impl Platform for Shared {
         self.team.lock().push(user.into());
     }
 
-    fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post {
-        let post = seat.post(snowflake(), direct_with(&seat.channel), text, extra);
+    fn write(&self, speaker: &Speaker, text: &str, extra: Value) -> Post {
+        let post = speaker.post(snowflake(), direct_with(&speaker.channel), text, extra);
         self.publish(&post);
         post
     }
@@ -80,8 +80,8 @@ impl Platform for Shared {
         );
     }
 
-    fn ask_command(&self, seat: &Seat, question: &str, private: bool) {
-        self.command(seat, "ask", |command| {
+    fn ask_command(&self, speaker: &Speaker, question: &str, private: bool) {
+        self.command(speaker, "ask", |command| {
             let options = [("question", json!(question)), ("private", json!(true))];
             options
                 .into_iter()
@@ -91,8 +91,8 @@ impl Platform for Shared {
         });
     }
 
-    fn own_command(&self, seat: &Seat, words: &str) {
-        self.command(seat, "onlooker", |command| {
+    fn own_command(&self, speaker: &Speaker, words: &str) {
+        self.command(speaker, "onlooker", |command| {
             (!words.is_empty())
                 .then(|| option(command, "command", words.into()))
                 .into_iter()
@@ -110,17 +110,15 @@ impl Platform for Shared {
         );
     }
 
-    fn submit(&self, seat: &Seat, modal: &Value, typed: &str) {
+    fn submit(&self, speaker: &Speaker, modal: &Value, typed: &str) {
         let row = |input: &Value| json!({"type": 1, "components": [{"type": 4, "custom_id": input["custom_id"], "value": typed}]});
         let rows: Value = rules::components(&modal["components"]).map(row).collect();
-        let (data, pressed) = (
-            json!({"custom_id": modal["custom_id"], "components": rows}),
-            self.board.get(text(&modal["opened_from"])),
-        );
+        let data = json!({"custom_id": modal["custom_id"], "components": rows});
+        let pressed = self.chat_state.get(text(&modal["opened_from"]));
         self.interact(
             SUBMISSION,
-            &seat.user,
-            pressed.as_ref().map_or(&seat.channel, place),
+            &speaker.user,
+            pressed.as_ref().map_or(&speaker.channel, place),
             data,
             pressed.as_ref(),
         );
@@ -129,7 +127,7 @@ impl Platform for Shared {
 
 impl Shared {
     /// Only a command that the bot has registered can be used.
-    fn command(&self, seat: &Seat, name: &str, options: impl FnOnce(&Value) -> Value) {
+    fn command(&self, speaker: &Speaker, name: &str, options: impl FnOnce(&Value) -> Value) {
         let registered = || {
             self.commands
                 .lock()
@@ -142,8 +140,8 @@ impl Shared {
             json!({"id": command["id"], "name": name, "type": 1, "options": options(&command)});
         self.interact(
             COMMAND,
-            &seat.user,
-            seat.thread.as_ref().unwrap_or(&seat.channel),
+            &speaker.user,
+            speaker.thread.as_ref().unwrap_or(&speaker.channel),
             data,
             None,
         );

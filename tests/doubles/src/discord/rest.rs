@@ -20,6 +20,7 @@ const SUPPRESS_EMBEDS: u64 = 1 << 2;
 pub const EPHEMERAL: u64 = 1 << 6;
 pub const LOADING: u64 = 1 << 7;
 
+/// Why a request is refused.
 pub enum Refusal {
     /// One of Discord's error codes.
     Code(u32),
@@ -27,7 +28,7 @@ pub enum Refusal {
     Invalid(String),
 }
 
-/// Null stands for 204.
+/// A response's JSON, or a refusal. JSON null is sent as 204 No Content.
 pub type Outcome<T = Value> = Result<T, Refusal>;
 
 /// A request's JSON or query, and its uploads.
@@ -47,11 +48,9 @@ pub(super) async fn api(
     Path(path): Path<String>,
     request: Request,
 ) -> Response {
-    let (verb, headers, parts) = (
-        request.method().clone(),
-        request.headers().clone(),
-        path.split('/').collect::<Vec<_>>(),
-    );
+    let verb = request.method().clone();
+    let headers = request.headers().clone();
+    let parts = path.split('/').collect::<Vec<_>>();
     let by_token = ["interactions", "webhooks"].contains(&parts[0]);
     let general = parts.iter().enumerate().map(|(index, part)| match index {
         2 if by_token => ":token",
@@ -60,7 +59,10 @@ pub(super) async fn api(
     });
     let name = format!("{verb} /{}", general.collect::<Vec<_>>().join("/"));
     let sent = read(request).await;
-    shared.board.traffic.record(&name, &sent.body, &headers);
+    shared
+        .chat_state
+        .traffic
+        .record(&name, &sent.body, &headers);
     if !by_token
         && path != "gateway"
         && header(&headers, "authorization").strip_prefix("Bot ") != Some(TOKEN)
@@ -77,13 +79,13 @@ pub(super) async fn api(
             Ok(value) => Json(value).into_response(),
             Err(Refusal::Code(code)) => error(code),
             Err(Refusal::Invalid(complaint)) => {
-                shared.board.traffic.violation(&name, &complaint);
+                shared.chat_state.traffic.violation(&name, &complaint);
                 error(50035)
             }
         }
     };
     shared
-        .board
+        .chat_state
         .traffic
         .answer(
             &name,
@@ -142,7 +144,7 @@ impl Shared {
 
     fn in_channel(&self, verb: &str, channel: &Value, path: &[&str], sent: Sent) -> Outcome {
         let here = |id| {
-            self.board
+            self.chat_state
                 .get(id)
                 .filter(|post| channel["id"] == place(post) && !post.ephemeral)
                 .ok_or(Refusal::Code(10008))
@@ -167,7 +169,7 @@ impl Shared {
             ("PATCH", ["messages", id]) => self.show(own(id)?, sent),
             ("DELETE", ["messages", id]) => {
                 let post = own(id)?;
-                self.board.posts.lock().remove(&post.id);
+                self.chat_state.posts.lock().remove(&post.id);
                 Ok(Value::Null)
             }
             ("POST", ["messages", id, "threads"]) => {
@@ -230,16 +232,15 @@ impl Shared {
         let limit = text(&query["limit"]).parse().unwrap_or(50);
         require!((1..=100).contains(&limit), "limit must be 1 to 100");
         let bound = |key| query[key].as_str().map(|id| format!("{id:0>19}"));
-        let (after, before) = (bound("after"), bound("before").unwrap_or("9".into()));
-        let (from, permitted) = (
-            after.clone().unwrap_or_default(),
-            self.permit(channel, Permission::ReadHistory).is_ok(),
-        );
+        let after = bound("after");
+        let before = bound("before").unwrap_or("9".into());
+        let from = after.clone().unwrap_or_default();
+        let permitted = self.permit(channel, Permission::ReadHistory).is_ok();
         let wanted = |post: &Post| {
             channel["id"] == place(post) && !post.ephemeral && from < post.id && post.id < before
         };
         let posts = if permitted {
-            self.board.since(&from, wanted)
+            self.chat_state.since(&from, wanted)
         } else {
             Vec::new()
         };
@@ -279,7 +280,7 @@ impl Shared {
             self.permit(channel, Permission::ReadHistory)
                 .map_err(|_| Refusal::Code(160_002))?;
             let found = self
-                .board
+                .chat_state
                 .get(text(&reference["message_id"]))
                 .is_some_and(|post| channel["id"] == place(&post));
             require!(
@@ -291,7 +292,7 @@ impl Shared {
         let first = self.nonces.lock().get(&nonce.to_string()).cloned();
         if let Some(id) = first.filter(|_| sent.body["enforce_nonce"] == true) {
             // A deleted message keeps its nonce.
-            let first = self.board.get(&id).ok_or(Refusal::Code(10008))?;
+            let first = self.chat_state.get(&id).ok_or(Refusal::Code(10008))?;
             return Ok(merged(objects::message(&first), json!({"nonce": nonce})));
         }
         let post = self.draft(channel);
@@ -305,8 +306,10 @@ impl Shared {
 
     /// An empty message of the bot's.
     pub(super) fn draft(&self, channel: &Value) -> Post {
-        let (id, parent) = (text(&channel["id"]), channel["parent_id"].as_str());
-        let (channel, thread) = (parent.unwrap_or(id).into(), parent.map(|_| id.into()));
+        let id = text(&channel["id"]);
+        let parent = channel["parent_id"].as_str();
+        let channel = parent.unwrap_or(id).into();
+        let thread = parent.map(|_| id.into());
         Post {
             id: snowflake(),
             channel,
@@ -326,7 +329,10 @@ impl Shared {
             .as_u64()
             .unwrap_or(post.body["flags"].as_u64().unwrap_or(0) & !LOADING);
         let flags = flags & !EPHEMERAL | if post.ephemeral { EPHEMERAL } else { 0 };
-        self.board.pings.lock().extend(rules::pings(&sent.body));
+        self.chat_state
+            .pings
+            .lock()
+            .extend(rules::pings(&sent.body));
         if sent.body["attachments"].is_array()
             && items(&sent.body["attachments"]).len() == sent.files.len()
         {
@@ -345,12 +351,12 @@ impl Shared {
             "cannot send an empty message"
         );
         if flags & SUPPRESS_EMBEDS == 0 {
-            self.board.note_previews(&post.text);
+            self.chat_state.record_previews(&post.text);
         }
         if is_new && !post.ephemeral {
             self.publish(&post)
         } else {
-            self.board.put(post.clone())
+            self.chat_state.save_post(post.clone())
         }
         Ok(objects::message(&post))
     }

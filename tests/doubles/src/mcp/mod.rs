@@ -21,6 +21,7 @@ const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
+/// Which generation of the protocol the server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Era {
     /// `initialize`, and a session id on each later request.
@@ -47,6 +48,7 @@ pub struct Settings {
     pub delay: Duration,
 }
 
+/// An MCP server whose tools and behaviour a test sets.
 pub struct Mcp {
     shared: Arc<Shared>,
     http: Server,
@@ -289,10 +291,8 @@ impl Shared {
         {
             return Err((-32602, format!("Unknown tool: {name}")));
         }
-        let (hold, delay) = (
-            self.holds.lock().get(name).cloned(),
-            self.settings.lock().delay,
-        );
+        let hold = self.holds.lock().get(name).cloned();
+        let delay = self.settings.lock().delay;
         if let Some(hold) = hold {
             hold.pass().await;
         }

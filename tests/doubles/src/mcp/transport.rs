@@ -21,7 +21,8 @@ use crate::traffic::status;
 impl Shared {
     /// The status that refuses these headers, if any.
     fn refusal(&self, method: &str, headers: &HeaderMap) -> Option<u16> {
-        let (settings, session) = (self.settings.lock(), header(headers, "mcp-session-id"));
+        let settings = self.settings.lock();
+        let session = header(headers, "mcp-session-id");
         if settings
             .credential
             .as_ref()
@@ -36,7 +37,8 @@ impl Shared {
     }
 
     async fn post(&self, message: &Value, headers: &HeaderMap) -> Response {
-        let (method, era) = (text(&message["method"]), self.era());
+        let method = text(&message["method"]);
+        let era = self.era();
         if !["application/json", "text/event-stream"]
             .iter()
             .all(|kind| header(headers, "accept").contains(kind))
@@ -63,7 +65,7 @@ impl Shared {
             Json(answer).into_response()
         };
         if era == Era::Sessions && method == "initialize" {
-            let session = crate::board::micros().to_string();
+            let session = crate::chat_state::unique_micros().to_string();
             response
                 .headers_mut()
                 .insert("mcp-session-id", session.parse().expect("digits"));
@@ -134,7 +136,8 @@ pub(super) async fn over_stdio(shared: Arc<Shared>, stream: TcpStream) {
                 }
                 _ if method.is_empty() || message["id"].is_null() => {}
                 _ => {
-                    let (shared, to) = (shared.clone(), to.clone());
+                    let shared = shared.clone();
+                    let to = to.clone();
                     tokio::spawn(async move { drop(to.send(shared.respond(&message).await)) });
                 }
             }

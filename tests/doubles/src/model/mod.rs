@@ -24,9 +24,9 @@ use crate::{Hold, Port, Traffic, lunch};
 pub const MODEL_KEY: &str = "sk-Tq4mZr8vKd2HxW6p";
 pub const MODEL_NAME: &str = "double-model";
 
-/// What the model does with one request. Start from [`say`], [`call`] or [`Turn::fail`].
+/// What the model does with one request. Start from [`say`], [`call`] or [`ModelReply::fail`].
 #[derive(Clone, Debug, Default)]
-pub struct Turn {
+pub struct ModelReply {
     text: String,
     /// Each call's name, and its arguments as the model writes them.
     calls: Vec<(String, String)>,
@@ -46,19 +46,19 @@ enum Ending {
     Status(u16),
 }
 
-pub fn say(text: impl Into<String>) -> Turn {
-    Turn {
+pub fn say(text: impl Into<String>) -> ModelReply {
+    ModelReply {
         text: text.into(),
-        ..Turn::default()
+        ..ModelReply::default()
     }
 }
 
 /// A bare name is one of the `lunch` server's tools, unless it is the host's own (`results_…`).
-pub fn call(tool: &str, arguments: Value) -> Turn {
-    Turn::default().and_call(tool, arguments)
+pub fn call(tool: &str, arguments: Value) -> ModelReply {
+    ModelReply::default().and_call(tool, arguments)
 }
 
-impl Turn {
+impl ModelReply {
     /// An HTTP error whose body holds `message`.
     pub fn fail(status: u16, message: &str) -> Self {
         Self {
@@ -67,7 +67,7 @@ impl Turn {
         }
     }
 
-    /// One more call in the same turn. A JSON string is sent as it is, to make arguments that do not parse.
+    /// One more call in the same reply. A JSON string is sent as it is, to make arguments that do not parse.
     pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
         let whole = tool.contains("__") || tool.starts_with("results_");
         let name = if whole {
@@ -91,7 +91,7 @@ impl Turn {
         }
     }
 
-    /// The turn ends at the token limit.
+    /// The reply ends at the token limit.
     pub fn cut_off(self) -> Self {
         Self {
             ending: Ending::TokenLimit,
@@ -128,7 +128,7 @@ impl Turn {
 }
 
 /// A script for `onlooker doctor`: call its one tool, then repeat the result.
-pub fn obey_the_probe(request: &Request) -> Turn {
+pub fn obey_the_probe(request: &Request) -> ModelReply {
     match (request.texts("tool").last(), &request.tools[..]) {
         (Some(result), _) => say(*result),
         (None, [only]) => call(only, serde_json::json!({"locker": "B7"})),
@@ -137,12 +137,19 @@ pub fn obey_the_probe(request: &Request) -> Turn {
 }
 
 /// The default script: look up the order that was asked about last, then quote its tracking code.
-pub fn find_order(request: &Request) -> Turn {
+pub fn find_order(request: &Request) -> ModelReply {
     let mut results = Vec::new();
-    let asked = request.turns.iter().rev().find_map(|(role, text)| {
-        results.extend((*role == "tool").then_some(text));
-        (*role == "user").then(|| lunch::order_in(text)).flatten()
-    });
+    let mut asked = None;
+    for (role, text) in request.transcript.iter().rev() {
+        if *role == "tool" {
+            results.push(text);
+        } else if *role == "user"
+            && let Some(order) = lunch::order_in(text)
+        {
+            asked = Some(order);
+            break;
+        }
+    }
     let tool = request
         .tools
         .iter()
@@ -155,20 +162,21 @@ pub fn find_order(request: &Request) -> Turn {
         (Some(order), _, Some(code)) => say(format!(
             "Order {order} is on its way, with tracking code {code}"
         )),
-        (Some(order), Some(tool), None) if results.is_empty() => Turn {
+        (Some(order), Some(tool), None) if results.is_empty() => ModelReply {
             calls: vec![(tool.clone(), json!({"order_id": order}).to_string())],
-            ..Turn::default()
+            ..ModelReply::default()
         },
         _ => say("I cannot look that up."),
     }
 }
 
+/// A model's API, whose replies come from a script.
 pub struct Model {
     shared: Arc<Shared>,
     server: Server,
 }
 
-type Script = Arc<dyn Fn(&Request) -> Turn + Send + Sync>;
+type Script = Arc<dyn Fn(&Request) -> ModelReply + Send + Sync>;
 
 struct Shared {
     traffic: Traffic,
@@ -204,15 +212,16 @@ impl Model {
         self.server.port.origin() + if api == "anthropic" { "" } else { "/v1" }
     }
 
-    pub fn script(&self, script: impl Fn(&Request) -> Turn + Send + Sync + 'static) {
+    pub fn script(&self, script: impl Fn(&Request) -> ModelReply + Send + Sync + 'static) {
         *self.shared.script.lock() = Arc::new(script);
     }
 
-    /// One turn for each request from now on. The last repeats, so a repair round gets the same answer.
-    pub fn steps(&self, turns: impl Into<Vec<Turn>>) {
-        let (turns, next) = (turns.into(), AtomicUsize::new(0));
+    /// One reply for each request from now on. The last repeats, so a repair round gets the same answer.
+    pub fn steps(&self, replies: impl Into<Vec<ModelReply>>) {
+        let replies = replies.into();
+        let next = AtomicUsize::new(0);
         self.script(move |_| {
-            turns[next.fetch_add(1, Ordering::SeqCst).min(turns.len() - 1)].clone()
+            replies[next.fetch_add(1, Ordering::SeqCst).min(replies.len() - 1)].clone()
         });
     }
 
@@ -286,17 +295,17 @@ async fn complete(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes
         );
     }
     let script = shared.script.lock().clone();
-    let turn = script(&request);
-    if let Some(hold) = &turn.hold {
+    let reply = script(&request);
+    if let Some(hold) = &reply.hold {
         hold.pass().await;
     }
-    if !turn.delay.is_zero() {
-        tokio::time::sleep(turn.delay).await;
+    if !reply.delay.is_zero() {
+        tokio::time::sleep(reply.delay).await;
     }
-    match turn.ending {
+    match reply.ending {
         Ending::Status(status) => {
-            wire::error(api, status, "api_error", &turn.text, turn.retry_after)
+            wire::error(api, status, "api_error", &reply.text, reply.retry_after)
         }
-        _ => wire::respond(&request, &turn),
+        _ => wire::respond(&request, &reply),
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{items, text};
 
+/// Which of the three APIs a request came by.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
     Anthropic,
@@ -14,6 +15,7 @@ pub enum Api {
     Chat,
 }
 
+/// One request that the model received.
 #[derive(Debug)]
 pub struct Request {
     pub api: Api,
@@ -23,8 +25,8 @@ pub struct Request {
     pub at: Instant,
     /// The names on offer, the host's own included.
     pub tools: Vec<String>,
-    /// Each turn's role (`system`, `user`, `assistant` or `tool`) and text.
-    pub turns: Vec<(&'static str, String)>,
+    /// Each message's role (`system`, `user`, `assistant` or `tool`) and text.
+    pub transcript: Vec<(&'static str, String)>,
 }
 
 impl Request {
@@ -37,12 +39,12 @@ impl Request {
             .collect()
     }
 
-    /// The text of each turn in this role.
+    /// The text of each message in this role.
     pub fn texts(&self, role: &str) -> Vec<&str> {
-        self.turns
+        self.transcript
             .iter()
-            .filter(|turn| turn.0 == role)
-            .map(|turn| turn.1.as_str())
+            .filter(|entry| entry.0 == role)
+            .map(|entry| entry.1.as_str())
             .collect()
     }
 
@@ -78,14 +80,14 @@ impl Request {
             body,
             at: Instant::now(),
             tools,
-            turns: Vec::new(),
+            transcript: Vec::new(),
         };
         let system = ["system", "instructions"]
             .into_iter()
             .filter_map(|key| request.body.get(key));
         let system = system.map(|content| ("system", prose(content)));
-        request.turns = system
-            .chain(request.messages().iter().flat_map(turns))
+        request.transcript = system
+            .chain(request.messages().iter().flat_map(entries))
             .collect();
         request
     }
@@ -103,7 +105,8 @@ pub(super) fn prose(content: &Value) -> String {
     content.as_str().map_or_else(parts, Into::into)
 }
 
-pub(super) fn turns(message: &Value) -> Vec<(&'static str, String)> {
+/// A message as entries of the transcript. Each tool result in it is an entry of its own.
+pub(super) fn entries(message: &Value) -> Vec<(&'static str, String)> {
     let role = match text(&message["role"]) {
         "system" | "developer" => "system",
         "user" => "user",
@@ -117,12 +120,12 @@ pub(super) fn turns(message: &Value) -> Vec<(&'static str, String)> {
     let results = items(&message["content"])
         .iter()
         .filter(|part| part["type"] == "tool_result");
-    let mut turns: Vec<_> = results
+    let mut entries: Vec<_> = results
         .map(|result| ("tool", prose(&result["content"])))
         .collect();
     let said = prose(&message["content"]);
-    if turns.is_empty() || !said.is_empty() {
-        turns.push((role, said));
+    if entries.is_empty() || !said.is_empty() {
+        entries.push((role, said));
     }
-    turns
+    entries
 }

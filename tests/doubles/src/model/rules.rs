@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::request::{prose, turns};
+use super::request::{entries, prose};
 use super::{Api, Request};
 use crate::server::header;
 use crate::{items, require, text};
@@ -42,8 +42,8 @@ pub fn signature(request: &Request, messages_before: usize) -> String {
     }
     request.messages()[..messages_before]
         .iter()
-        .flat_map(turns)
-        .for_each(|turn| turn.hash(&mut hasher));
+        .flat_map(entries)
+        .for_each(|entry| entry.hash(&mut hasher));
     format!("{:x}", hasher.finish())
 }
 
@@ -93,7 +93,8 @@ fn tools(request: &Request) -> Result<(), String> {
 }
 
 fn anthropic(request: &Request) -> Result<(), String> {
-    let (body, messages) = (&request.body, request.messages());
+    let body = &request.body;
+    let messages = request.messages();
     require!(
         !header(&request.headers, "anthropic-version").is_empty(),
         "anthropic-version is required"
@@ -182,7 +183,8 @@ fn responses(request: &Request) -> Result<(), String> {
         request.body["max_tokens"].is_null(),
         "unknown parameter max_tokens"
     );
-    let (mut open, mut reasoned) = (Vec::new(), false);
+    let mut open = Vec::new();
+    let mut reasoned = false;
     for item in request.messages() {
         match text(&item["type"]) {
             "reasoning" => {

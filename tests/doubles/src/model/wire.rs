@@ -1,4 +1,4 @@
-//! A turn as each API sends it.
+//! A reply as each API sends it.
 
 use std::fmt::Write;
 
@@ -6,27 +6,27 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::{Api, Ending, Request, Turn, rules};
-use crate::board::micros;
+use super::{Api, Ending, ModelReply, Request, rules};
+use crate::chat_state::unique_micros;
 use crate::traffic::status;
 use crate::{items, merged, text};
 
 pub const THOUGHT: &str = "Which lookup would settle this?";
 const DELTA_CHARS: usize = 24;
 
-/// The events that carry a turn's content, and those that end it.
+/// The events that carry a reply's content, and those that end it.
 type Events = (Vec<Value>, Vec<Value>);
 
-pub fn respond(request: &Request, turn: &Turn) -> Response {
+pub fn respond(request: &Request, reply: &ModelReply) -> Response {
     if request.api == Api::Chat && request.body["stream"] != true {
-        return Json(completion(request, turn)).into_response();
+        return Json(completion(request, reply)).into_response();
     }
     let (mut events, ending) = match request.api {
-        Api::Anthropic => anthropic(request, turn),
-        Api::Responses => responses(request, turn),
-        Api::Chat => chat(request, turn),
+        Api::Anthropic => anthropic(request, reply),
+        Api::Responses => responses(request, reply),
+        Api::Chat => chat(request, reply),
     };
-    match turn.ending {
+    match reply.ending {
         Ending::BreaksOff => {}
         Ending::ErrorEvent => {
             events.push(error_body(request.api, "overloaded_error", "Overloaded"))
@@ -62,14 +62,14 @@ fn error_body(api: Api, kind: &str, message: &str) -> Value {
     }
 }
 
-fn anthropic(request: &Request, turn: &Turn) -> Events {
+fn anthropic(request: &Request, reply: &ModelReply) -> Events {
     let mut blocks = Vec::new();
     let deltas = |kind, key: &str, whole| {
         pieces(whole)
             .map(|piece| json!({"type": kind, key: piece}))
             .collect::<Vec<_>>()
     };
-    if !turn.calls.is_empty() {
+    if !reply.calls.is_empty() {
         let mut thinking = deltas("thinking_delta", "thinking", THOUGHT);
         thinking.push(json!({"type": "signature_delta", "signature": rules::signature(request, request.messages().len())}));
         blocks.push((
@@ -77,13 +77,13 @@ fn anthropic(request: &Request, turn: &Turn) -> Events {
             thinking,
         ));
     }
-    if !turn.text.is_empty() {
+    if !reply.text.is_empty() {
         blocks.push((
             json!({"type": "text", "text": ""}),
-            deltas("text_delta", "text", &turn.text),
+            deltas("text_delta", "text", &reply.text),
         ));
     }
-    for (name, arguments) in &turn.calls {
+    for (name, arguments) in &reply.calls {
         let start = json!({"type": "tool_use", "id": id("toolu"), "name": name, "input": {}});
         blocks.push((start, deltas("input_json_delta", "partial_json", arguments)));
     }
@@ -104,25 +104,24 @@ fn anthropic(request: &Request, turn: &Turn) -> Events {
         );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let delta = json!({"stop_reason": reason(turn, ["max_tokens", "tool_use", "end_turn"]), "stop_sequence": null});
-    let last =
-        json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": written(turn)}});
+    let delta = json!({"stop_reason": reason(reply, ["max_tokens", "tool_use", "end_turn"]), "stop_sequence": null});
+    let last = json!({"type": "message_delta", "delta": delta, "usage": {"output_tokens": written(reply)}});
     (events, vec![last, json!({"type": "message_stop"})])
 }
 
-fn responses(request: &Request, turn: &Turn) -> Events {
+fn responses(request: &Request, reply: &ModelReply) -> Events {
     let mut output = Vec::new();
-    if !turn.calls.is_empty() {
+    if !reply.calls.is_empty() {
         output
             .push(json!({"type": "reasoning", "id": id("rs"), "summary": [], "encrypted_content": THOUGHT}));
     }
-    if !turn.text.is_empty() {
+    if !reply.text.is_empty() {
         output.push(
             json!({"type": "message", "id": id("msg"), "role": "assistant", "status": "completed",
-            "content": [{"type": "output_text", "text": turn.text, "annotations": []}]}),
+            "content": [{"type": "output_text", "text": reply.text, "annotations": []}]}),
         );
     }
-    output.extend(turn.calls.iter().map(|(name, arguments)| {
+    output.extend(reply.calls.iter().map(|(name, arguments)| {
         json!({"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": name,
             "arguments": arguments, "status": "completed"})
     }));
@@ -133,7 +132,7 @@ fn responses(request: &Request, turn: &Turn) -> Events {
         let (kind, whole, empty) = match text(&item["type"]) {
             "message" => (
                 "response.output_text.delta",
-                turn.text.as_str(),
+                reply.text.as_str(),
                 json!({"content": []}),
             ),
             "function_call" => (
@@ -151,9 +150,9 @@ fn responses(request: &Request, turn: &Turn) -> Events {
             json!({"type": "response.output_item.done", "output_index": index, "item": item}),
         );
     }
-    let status = reason(turn, ["incomplete", "completed", "completed"]);
+    let status = reason(reply, ["incomplete", "completed", "completed"]);
     let usage = json!({"input_tokens": request.tokens(), "input_tokens_details": {"cached_tokens": 0},
-        "output_tokens": written(turn), "total_tokens": request.tokens() + written(turn)});
+        "output_tokens": written(reply), "total_tokens": request.tokens() + written(reply)});
     let why = (status == "incomplete").then(|| json!({"reason": "max_output_tokens"}));
     let response = merged(
         begun,
@@ -165,23 +164,23 @@ fn responses(request: &Request, turn: &Turn) -> Events {
     )
 }
 
-fn completion(request: &Request, turn: &Turn) -> Value {
+fn completion(request: &Request, reply: &ModelReply) -> Value {
     let call = |(name, arguments): &(String, String)| json!({"id": id("call"), "type": "function", "function": {"name": name, "arguments": arguments}});
     let mut message =
-        json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
-    if !turn.calls.is_empty() {
-        message["tool_calls"] = turn.calls.iter().map(call).collect();
+        json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
+    if !reply.calls.is_empty() {
+        message["tool_calls"] = reply.calls.iter().map(call).collect();
     }
     json!({
-        "id": id("chatcmpl"), "object": "chat.completion", "created": micros() / 1_000_000, "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": reason(turn, ["length", "tool_calls", "stop"])}],
-        "usage": {"prompt_tokens": request.tokens(), "completion_tokens": written(turn),
-            "total_tokens": request.tokens() + written(turn)},
+        "id": id("chatcmpl"), "object": "chat.completion", "created": unique_micros() / 1_000_000, "model": request.body["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": reason(reply, ["length", "tool_calls", "stop"])}],
+        "usage": {"prompt_tokens": request.tokens(), "completion_tokens": written(reply),
+            "total_tokens": request.tokens() + written(reply)},
     })
 }
 
-fn chat(request: &Request, turn: &Turn) -> Events {
-    let whole = completion(request, turn);
+fn chat(request: &Request, reply: &ModelReply) -> Events {
+    let whole = completion(request, reply);
     let choice = &whole["choices"][0];
     let chunk = |choices: Value| {
         json!({"id": whole["id"], "object": "chat.completion.chunk", "created": whole["created"],
@@ -189,7 +188,7 @@ fn chat(request: &Request, turn: &Turn) -> Events {
     };
     let delta = |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]));
     let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
-    events.extend(pieces(&turn.text).map(|piece| delta(json!({"content": piece}))));
+    events.extend(pieces(&reply.text).map(|piece| delta(json!({"content": piece}))));
     for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
         let opening = merged(
             call.clone(),
@@ -211,16 +210,16 @@ fn chat(request: &Request, turn: &Turn) -> Events {
     (events, ending)
 }
 
-fn reason(turn: &Turn, [limit, calls, done]: [&'static str; 3]) -> &'static str {
-    match turn.ending {
+fn reason(reply: &ModelReply, [limit, calls, done]: [&'static str; 3]) -> &'static str {
+    match reply.ending {
         Ending::TokenLimit => limit,
-        _ if turn.calls.is_empty() => done,
+        _ if reply.calls.is_empty() => done,
         _ => calls,
     }
 }
 
-fn written(turn: &Turn) -> usize {
-    turn.text.len() / 4 + 20 * turn.calls.len()
+fn written(reply: &ModelReply) -> usize {
+    reply.text.len() / 4 + 20 * reply.calls.len()
 }
 
 fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
@@ -236,5 +235,5 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
 }
 
 fn id(kind: &str) -> String {
-    format!("{kind}_{:x}", micros())
+    format!("{kind}_{:x}", unique_micros())
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::{items, require, text};
 
 pub fn check_message(message: &Value, longest_text: usize) -> Result<(), String> {
-    let (blocks, plain) = (items(&message["blocks"]), text(&message["text"]));
+    let blocks = items(&message["blocks"]);
+    let plain = text(&message["text"]);
     require!(!(blocks.is_empty() && plain.is_empty()), "no_text");
     require!(length(plain) <= longest_text, "msg_too_long");
     check_blocks(blocks, 50)
@@ -44,7 +45,7 @@ pub fn check_modal(view: &Value) -> Result<(), String> {
     check_blocks(items(&view["blocks"]), 100)
 }
 
-/// Blocks hide `text`.
+/// What a reader sees of a message. If it has blocks, its `text` is not shown.
 pub fn visible(message: &Value) -> String {
     match items(&message["blocks"]) {
         [] => text(&message["text"]).into(),

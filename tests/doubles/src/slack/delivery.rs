@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 
 use super::{APP, NAMES, SIGNING_SECRET, Shared, WORKSPACE};
-use crate::board::micros;
+use crate::chat_state::unique_micros;
 use crate::socket::Socket;
 use crate::{http, merged, send, text};
 
+/// The bot's connections, and the events that it has yet to acknowledge.
 #[derive(Default)]
 pub(super) struct Link {
     pub sockets: Vec<Socket>,
@@ -25,7 +26,7 @@ pub(super) struct Link {
 
 /// A request as Slack would sign it with `secret`, `age` seconds ago.
 pub fn signed(url: &str, body: String, secret: &str, age: u64) -> reqwest::RequestBuilder {
-    let time = micros() / 1_000_000 - age;
+    let time = unique_micros() / 1_000_000 - age;
     let mut mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).expect("any key will do");
     mac.update(format!("v0:{time}:{body}").as_bytes());
     let kind = if body.starts_with('{') {
@@ -58,13 +59,13 @@ impl Shared {
             text(&event["event_ts"]).replace('.', "")
         );
         let payload = json!({"token": "unused", "type": "event_callback", "team_id": WORKSPACE, "api_app_id": APP,
-            "event": event, "event_id": id, "event_time": micros() / 1_000_000, "is_ext_shared_channel": shared_channel,
+            "event": event, "event_id": id, "event_time": unique_micros() / 1_000_000, "is_ext_shared_channel": shared_channel,
             "authorizations": [{"team_id": WORKSPACE, "user_id": NAMES.bot, "is_bot": true}]});
         self.deliver("events_api", payload, attempt);
     }
 
     pub(super) fn deliver(&self, kind: &str, payload: Value, attempt: u64) {
-        let id = micros().to_string();
+        let id = unique_micros().to_string();
         let mut envelope = json!({"envelope_id": id, "type": kind, "accepts_response_payload": kind != "events_api"});
         if kind == "events_api" {
             envelope["retry_attempt"] = attempt.into();
@@ -111,7 +112,8 @@ impl Shared {
 }
 
 fn body(envelope: &Value) -> String {
-    let (payload, mut form) = (&envelope["payload"], Serializer::new(String::new()));
+    let payload = &envelope["payload"];
+    let mut form = Serializer::new(String::new());
     match text(&envelope["type"]) {
         "events_api" => payload.to_string(),
         "interactive" => form.append_pair("payload", &payload.to_string()).finish(),

@@ -15,8 +15,8 @@ pub use delivery::signed;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::board::{Board, micros};
 use crate::chat::{Names, Platform};
+use crate::chat_state::{ChatState, unique_micros};
 use crate::server::Server;
 use crate::{Chat, File, Port, Post, merged};
 
@@ -47,7 +47,7 @@ pub struct Slack {
 #[derive(Default)]
 struct Shared {
     origin: String,
-    board: Board,
+    chat_state: ChatState,
     link: Mutex<delivery::Link>,
     /// Fields laid over the defaults, by user or channel id.
     profiles: Mutex<HashMap<String, Value>>,
@@ -116,7 +116,8 @@ impl Slack {
 
     /// Alice opens the agent view, which starts a thread in her direct messages. Returns its first message.
     pub fn open_agent_view(&self) -> Post {
-        let (id, channel) = (timestamp(), self.shared.direct_channel(NAMES.alice));
+        let id = timestamp();
+        let channel = self.shared.direct_channel(NAMES.alice);
         let thread =
             json!({"user_id": NAMES.alice, "context": {}, "channel_id": channel, "thread_ts": id});
         let body = json!({"subtype": "assistant_app_thread"});
@@ -128,7 +129,7 @@ impl Slack {
             body,
             ..Post::default()
         };
-        self.shared.board.put(post.clone());
+        self.shared.chat_state.save_post(post.clone());
         self.event(
             json!({"type": "assistant_thread_started", "assistant_thread": thread, "event_ts": post.id}),
         );
@@ -216,6 +217,6 @@ fn direct_with(channel: &str) -> Option<String> {
 }
 
 fn timestamp() -> String {
-    let now = micros();
+    let now = unique_micros();
     format!("{}.{:06}", now / 1_000_000, now % 1_000_000)
 }

@@ -5,14 +5,14 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::{APP, BOT_ID, NAMES, Shared, Trigger, WORKSPACE, direct_with, timestamp};
-use crate::board::Board;
-use crate::chat::{Platform, Seat};
+use crate::chat::{Platform, Speaker};
+use crate::chat_state::ChatState;
 use crate::socket::Socket;
 use crate::{Post, items, merged, text};
 
 impl Platform for Shared {
-    fn board(&self) -> &Board {
-        &self.board
+    fn chat_state(&self) -> &ChatState {
+        &self.chat_state
     }
 
     fn settings(&self) -> Value {
@@ -51,9 +51,9 @@ impl Platform for Shared {
         self.team.lock().push(user.into());
     }
 
-    fn write(&self, seat: &Seat, text: &str, extra: Value) -> Post {
-        let post = seat.post(timestamp(), direct_with(&seat.channel), text, extra);
-        self.board.put(post.clone());
+    fn write(&self, speaker: &Speaker, text: &str, extra: Value) -> Post {
+        let post = speaker.post(timestamp(), direct_with(&speaker.channel), text, extra);
+        self.chat_state.save_post(post.clone());
         self.event(self.events(&post).swap_remove(0), 0);
         post
     }
@@ -85,12 +85,12 @@ impl Platform for Shared {
         }
     }
 
-    fn ask_command(&self, seat: &Seat, question: &str, _: bool) {
-        self.command(seat, "/ask", question);
+    fn ask_command(&self, speaker: &Speaker, question: &str, _: bool) {
+        self.command(speaker, "/ask", question);
     }
 
-    fn own_command(&self, seat: &Seat, words: &str) {
-        self.command(seat, "/onlooker", words);
+    fn own_command(&self, speaker: &Speaker, words: &str) {
+        self.command(speaker, "/onlooker", words);
     }
 
     fn press(&self, user: &str, post: &Post, button: &str) {
@@ -121,7 +121,7 @@ impl Platform for Shared {
         self.deliver("interactive", merged(self.interaction(user), payload), 0);
     }
 
-    fn submit(&self, seat: &Seat, modal: &Value, typed: &str) {
+    fn submit(&self, speaker: &Speaker, modal: &Value, typed: &str) {
         let inputs = items(&modal["blocks"])
             .iter()
             .filter(|block| block["type"] == "input");
@@ -130,7 +130,7 @@ impl Platform for Shared {
             .map(|block| (block["block_id"].as_str().unwrap_or("b1"), value(block)))
             .collect();
         let mut payload = merged(
-            self.interaction(&seat.user),
+            self.interaction(&speaker.user),
             json!({"type": "view_submission", "trigger_id": timestamp()}),
         );
         payload["view"] = merged(
@@ -143,7 +143,8 @@ impl Platform for Shared {
 }
 
 impl Shared {
-    /// `app_mention` if it is one, then `message`. A direct message is never a mention.
+    /// The events for a message: `app_mention` if it mentions the bot, then `message`. A direct message
+    /// is never a mention.
     fn events(&self, post: &Post) -> Vec<Value> {
         let team = self.user(&post.user)["team_id"].take();
         let place =
@@ -173,11 +174,11 @@ impl Shared {
         }
     }
 
-    fn command(&self, seat: &Seat, command: &str, words: &str) {
-        let trigger = self.trigger(&seat.user, &seat.channel, None);
+    fn command(&self, speaker: &Speaker, command: &str, words: &str) {
+        let trigger = self.trigger(&speaker.user, &speaker.channel, None);
         let payload = json!({"token": "unused", "team_id": WORKSPACE, "team_domain": "lunch", "api_app_id": APP,
-            "channel_id": seat.channel, "channel_name": self.channel_name(&seat.channel), "user_id": seat.user,
-            "user_name": seat.user.to_lowercase(), "command": command, "text": words, "trigger_id": trigger,
+            "channel_id": speaker.channel, "channel_name": self.channel_name(&speaker.channel), "user_id": speaker.user,
+            "user_name": speaker.user.to_lowercase(), "command": command, "text": words, "trigger_id": trigger,
             "is_enterprise_install": "false", "response_url": format!("{}/respond/{trigger}", self.origin)});
         self.deliver("slash_commands", payload, 0);
     }
@@ -195,7 +196,9 @@ impl Shared {
     }
 
     fn trigger(&self, user: &str, channel: &str, pressed: Option<&String>) -> String {
-        let (id, user, channel) = (timestamp(), user.into(), channel.into());
+        let id = timestamp();
+        let user = user.into();
+        let channel = channel.into();
         let trigger = Trigger {
             user,
             channel,
@@ -217,12 +220,12 @@ pub(super) fn message(post: &Post) -> Value {
         .iter()
         .map(|file| json!({"name": file.name, "size": file.bytes.len()}))
         .collect();
-    let own = match post.by_bot {
-        true if !files.is_empty() => json!({"bot_id": BOT_ID, "files": files}),
-        true => {
-            json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]})
-        }
-        false => body.clone(),
+    let own = if !post.by_bot {
+        body.clone()
+    } else if files.is_empty() {
+        json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]})
+    } else {
+        json!({"bot_id": BOT_ID, "files": files})
     };
     let message =
         json!({"type": "message", "user": post.user, "ts": post.id, "text": "", "team": WORKSPACE});

@@ -50,13 +50,16 @@ pub(super) async fn api(
     body: Bytes,
 ) -> Response {
     let method = method.trim_start_matches('/');
-    let sent = match header(&headers, "content-type").starts_with("application/json") {
-        true if FORM_ONLY.contains(&method) => json!({}),
-        true => serde_json::from_slice(&body)
+    let is_json = header(&headers, "content-type").starts_with("application/json");
+    let sent = if !is_json {
+        form(&body)
+    } else if FORM_ONLY.contains(&method) {
+        json!({})
+    } else {
+        serde_json::from_slice(&body)
             .ok()
             .filter(Value::is_object)
-            .unwrap_or(json!({})),
-        false => form(&body),
+            .unwrap_or(json!({}))
     };
     let mut arguments = merged(sent, form(query.unwrap_or_default().as_bytes()));
     for key in ["blocks", "files", "view", "prompts"] {
@@ -64,7 +67,10 @@ pub(super) async fn api(
             arguments[key] = serde_json::from_str(encoded).unwrap_or_default();
         }
     }
-    shared.board.traffic.record(method, &arguments, &headers);
+    shared
+        .chat_state
+        .traffic
+        .record(method, &arguments, &headers);
     let refuse = |error: &str| {
         let needed = (error == "missing_scope").then(|| scope(method));
         Json(merged(
@@ -83,7 +89,11 @@ pub(super) async fn api(
             Err(error) => refuse(shared.named(method, &error)),
         }
     };
-    shared.board.traffic.answer(method, refuse, apply).await
+    shared
+        .chat_state
+        .traffic
+        .answer(method, refuse, apply)
+        .await
 }
 
 pub(super) async fn response_url(
@@ -93,7 +103,7 @@ pub(super) async fn response_url(
 ) -> Response {
     let arguments = serde_json::from_slice(&body).unwrap_or_default();
     shared
-        .board
+        .chat_state
         .traffic
         .record("response_url", &arguments, &HeaderMap::new());
     let refuse = |error: &str| {
@@ -107,7 +117,7 @@ pub(super) async fn response_url(
         }
     };
     shared
-        .board
+        .chat_state
         .traffic
         .answer("response_url", refuse, apply)
         .await
@@ -127,14 +137,14 @@ pub(super) async fn upload(
         format!("OK - {}", body.len()).into_response()
     };
     shared
-        .board
+        .chat_state
         .traffic
         .answer("upload", |_| status(400).into_response(), apply)
         .await
 }
 
 impl Shared {
-    /// Those of the manifest, less any that a test withholds.
+    /// The scopes in the app's manifest, less any that a test withholds.
     fn scopes(&self) -> String {
         static MANIFEST: LazyLock<Value> = LazyLock::new(|| {
             serde_json::from_str(include_str!("../../../../deploy/slack-manifest.json"))
@@ -152,7 +162,7 @@ impl Shared {
     fn named<'a>(&self, method: &str, error: &'a str) -> &'a str {
         let name = error.split(':').next().unwrap_or_default();
         if VIOLATIONS.contains(&name) {
-            self.board.traffic.violation(method, error);
+            self.chat_state.traffic.violation(method, error);
         }
         name
     }
@@ -195,7 +205,7 @@ impl Shared {
             }
             "chat.delete" => {
                 let post = self.own_post(arguments)?;
-                self.board.posts.lock().remove(&post.id);
+                self.chat_state.posts.lock().remove(&post.id);
                 Ok(json!({"channel": post.channel, "ts": post.id}))
             }
             "files.getUploadURLExternal" => self.offer_upload(arguments),
@@ -250,10 +260,8 @@ impl Shared {
 
     fn read(&self, arguments: &Value, thread: Option<&str>) -> Outcome {
         let channel = self.joined(required(arguments, "channel")?)?;
-        let (oldest, latest) = (
-            text(&arguments["oldest"]),
-            arguments["latest"].as_str().unwrap_or("9"),
-        );
+        let oldest = text(&arguments["oldest"]);
+        let latest = arguments["latest"].as_str().unwrap_or("9");
         let wanted = |post: &Post| {
             let id = post.id.as_str();
             let in_time = oldest < id && id < latest;
@@ -262,7 +270,7 @@ impl Shared {
                 && !post.ephemeral
                 && (thread == Some(id) || (in_time && post.thread.as_deref() == thread))
         };
-        let mut posts = self.board.since(thread.unwrap_or(oldest), wanted);
+        let mut posts = self.chat_state.since(thread.unwrap_or(oldest), wanted);
         match thread {
             Some(thread) if posts.first().is_none_or(|first| first.id != thread) => {
                 return Err("thread_not_found".into());
@@ -299,7 +307,7 @@ impl Shared {
     fn own_post(&self, arguments: &Value) -> Result<Post, String> {
         let here = |post: &Post| arguments["channel"] == post.channel && !post.ephemeral;
         let post = self
-            .board
+            .chat_state
             .get(required(arguments, "ts")?)
             .filter(here)
             .ok_or("message_not_found")?;
@@ -326,13 +334,14 @@ impl Shared {
         post.edits += usize::from(!post.body.is_null());
         let old = json!({"unfurl_links": post.body["unfurl_links"], "unfurl_media": post.body["unfurl_media"]});
         post.body = merged(old, content.clone());
-        (post.text, post.buttons) = (blocks::visible(content), blocks::buttons(content));
-        self.board.pings.lock().extend(blocks::pings(content));
+        post.text = blocks::visible(content);
+        post.buttons = blocks::buttons(content);
+        self.chat_state.pings.lock().extend(blocks::pings(content));
         let off = |key| post.body[key] == false || post.body[key] == "false";
         if !(post.ephemeral || (off("unfurl_links") && off("unfurl_media"))) {
-            self.board.note_previews(&post.text);
+            self.chat_state.record_previews(&post.text);
         }
-        self.board.put(post.clone());
+        self.chat_state.save_post(post.clone());
         Ok(post)
     }
 
@@ -341,7 +350,10 @@ impl Shared {
         let trigger = triggers.get_mut(trigger).ok_or("expired_url")?;
         trigger.uses += 1;
         require!(trigger.uses <= 5, "used_url");
-        let original = trigger.original.as_ref().and_then(|id| self.board.get(id));
+        let original = trigger
+            .original
+            .as_ref()
+            .and_then(|id| self.chat_state.get(id));
         match original {
             Some(post)
                 if arguments["replace_original"]
@@ -367,10 +379,8 @@ impl Shared {
     fn offer_upload(&self, arguments: &Value) -> Outcome {
         let length = required(arguments, "length")?.parse().unwrap_or(0);
         require!(length > 0, "invalid_arguments: length must be above 0");
-        let (id, name) = (
-            format!("F{}", timestamp().replace('.', "")),
-            required(arguments, "filename")?.into(),
-        );
+        let id = format!("F{}", timestamp().replace('.', ""));
+        let name = required(arguments, "filename")?.into();
         self.uploads.lock().insert(
             id.clone(),
             (
@@ -407,7 +417,7 @@ impl Shared {
             !post.files.is_empty(),
             "invalid_arguments: files is required"
         );
-        self.board.put(post);
+        self.chat_state.save_post(post);
         Ok(json!({"files": arguments["files"]}))
     }
 
@@ -419,8 +429,14 @@ impl Shared {
             .get(trigger)
             .cloned()
             .ok_or("invalid_trigger_id")?;
-        require!(!self.board.is_late(trigger.at), "expired_trigger_id");
-        self.board.modals.lock().insert(trigger.user, view.clone());
+        require!(
+            !self.chat_state.missed_deadline(trigger.at),
+            "expired_trigger_id"
+        );
+        self.chat_state
+            .modals
+            .lock()
+            .insert(trigger.user, view.clone());
         Ok(
             json!({"view": merged(view.clone(), json!({"id": "V0MODAL01", "team_id": WORKSPACE, "hash": "1.a"}))}),
         )

@@ -1,4 +1,4 @@
-//! The messages of a chat platform, as people see them.
+//! What a chat double remembers: its messages as people see them, and what the bot's posts set off.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use crate::Traffic;
 
-/// How many messages are kept once the traffic is forgotten.
-const RECENT: usize = 20_000;
+/// How many messages are kept after [`Traffic::forget`].
+const MAX_KEPT_POSTS: usize = 20_000;
+/// Both platforms allow this long for the first response to an interaction.
+const RESPONSE_DEADLINE: Duration = Duration::from_secs(3);
 
 /// A message as it was when it was read.
 #[derive(Clone, Debug, Default)]
@@ -29,11 +31,12 @@ pub struct Post {
     /// Each button's `action_id` or `custom_id`.
     pub buttons: Vec<String>,
     pub files: Vec<File>,
-    /// What was sent, with each edit laid over it.
+    /// The JSON that was sent, with the fields of each edit merged in.
     pub body: Value,
     pub edits: usize,
 }
 
+/// A file that was uploaded with a message.
 #[derive(Clone, Debug)]
 pub struct File {
     pub name: String,
@@ -58,12 +61,13 @@ impl File {
 
 type Watcher = Box<dyn FnMut(&Post) + Send>;
 
-/// What both platforms keep.
+/// The state that the Slack and Discord doubles have in common.
 #[derive(Default)]
-pub(crate) struct Board {
+pub(crate) struct ChatState {
     pub traffic: Traffic,
-    /// By id, which is by age.
+    /// The messages by id. Ids grow with time, so the oldest is first.
     pub posts: Mutex<BTreeMap<String, Post>>,
+    /// Each is called at every post or edit by the bot.
     pub watchers: Mutex<Vec<Watcher>>,
     /// Each mention that notified someone.
     pub pings: Mutex<Vec<String>>,
@@ -71,21 +75,21 @@ pub(crate) struct Board {
     pub previews: Mutex<Vec<String>>,
     /// The open modal of each user.
     pub modals: Mutex<BTreeMap<String, Value>>,
-    pub keeps_time: AtomicBool,
+    /// Whether a late first response to an interaction is refused.
+    pub enforces_deadline: AtomicBool,
 }
 
-impl Board {
+impl ChatState {
     /// Adds a message, or replaces the one with its id.
-    pub fn put(&self, post: Post) {
+    pub fn save_post(&self, post: Post) {
         if post.by_bot {
-            self.watchers
-                .lock()
-                .iter_mut()
-                .for_each(|watch| watch(&post));
+            for watcher in self.watchers.lock().iter_mut() {
+                watcher(&post);
+            }
         }
         let mut posts = self.posts.lock();
         posts.insert(post.id.clone(), post);
-        if posts.len() > RECENT && self.traffic.is_forgetful() {
+        if posts.len() > MAX_KEPT_POSTS && self.traffic.is_forgetful() {
             posts.pop_first();
         }
     }
@@ -105,12 +109,12 @@ impl Board {
             .collect()
     }
 
-    /// Whether it is too late for the first response to an interaction of that time.
-    pub fn is_late(&self, since: Instant) -> bool {
-        self.keeps_time.load(Ordering::SeqCst) && since.elapsed() > Duration::from_secs(3)
+    /// Whether it is too late for the first response to an interaction that began at `since`.
+    pub fn missed_deadline(&self, since: Instant) -> bool {
+        self.enforces_deadline.load(Ordering::SeqCst) && since.elapsed() > RESPONSE_DEADLINE
     }
 
-    pub fn note_previews(&self, text: &str) {
+    pub fn record_previews(&self, text: &str) {
         let words = text.split(|c: char| c.is_whitespace() || "<>|()".contains(c));
         self.previews
             .lock()
@@ -119,7 +123,7 @@ impl Board {
 }
 
 /// Microseconds since 1970, never the same twice.
-pub(crate) fn micros() -> u64 {
+pub(crate) fn unique_micros() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
