@@ -54,6 +54,7 @@ pub fn run(bench: &Bench) {
     platforms(bench);
     back_ends(bench);
     sizes(bench);
+    answer_full_of_domains(bench);
     heavy_askers(bench);
 }
 
@@ -176,6 +177,24 @@ fn sizes(bench: &Bench) {
             &mut by_mention,
         );
     }
+}
+
+/// The worst case for the search for addresses in an answer: each domain could begin an email address.
+fn answer_full_of_domains(bench: &Bench) {
+    let app = bench.app();
+    let domains = "ab.cd+".repeat(50_000);
+    app.model
+        .script(move |request| match lunch::code_in(&request.seen("tool")) {
+            Some(code) => say(format!("Its code is {code}\n\n```\n{domains}\n```")),
+            None => model::find_order(request),
+        });
+    time(
+        "An answer with 300 KB of domains",
+        &app,
+        &app.slack.chat(),
+        bench.count(10),
+        &mut by_mention,
+    );
 }
 
 /// A result as most servers give it: structured, and the same as text.
