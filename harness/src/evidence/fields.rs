@@ -2,82 +2,72 @@
 
 use super::figure::{Unit, words};
 
-/// A field, as far as its name tells.
+/// What a field's name says about the numbers in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Field {
+pub struct FieldHints {
     pub unit: Unit,
     /// The value is in thousands (3), millions (6) or millionths (-6).
     pub power: i32,
     /// An id or a period: it names something, and is neither summed nor rounded.
-    pub label: bool,
+    pub is_label: bool,
     /// A whole number in it may be cents.
-    pub may_be_minor: bool,
+    pub may_be_cents: bool,
 }
 
 /// Whether a record's amounts are in cents. Stripe, and APIs modelled on it, do not say so in their names.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cents {
+pub enum InCents {
     No,
     Maybe,
     Surely,
 }
 
 const MAX_NAME_BYTES: usize = 400;
-const IDS: &[&str] = &[
+const ID_WORDS: &[&str] = &[
     "id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku",
 ];
-const PERIODS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
-const MINOR: &[&str] = &[
+const PERIOD_WORDS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
+const CENT_WORDS: &[&str] = &[
     "cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos",
 ];
-const LIMITS: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults maxrows \
-    maxitems maxrecords maxcount numresults rowlimit pagelimit";
-const AMOUNTS: &[&str] = &[
+/// These are units after a number in prose, but mostly mean something else in a field's name.
+const AMBIGUOUS_UNITS: &[&str] = &["min", "m", "d", "b", "t", "h", "mo", "go", "tag", "ore"];
+const LIMIT_NAMES: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults \
+    maxrows maxitems maxrecords maxcount numresults rowlimit pagelimit";
+const AMOUNT_WORDS: &[&str] = &[
     "amount", "total", "subtotal", "balance", "fee", "net", "tax",
 ];
 /// Currencies with no minor unit, or with thousandths.
-const WITHOUT_CENTS: &str =
+const CURRENCIES_WITHOUT_CENTS: &str =
     "bif clp djf gnf jpy kmf krw mga pyg rwf ugx vnd vuv xaf xof xpf bhd jod kwd omr tnd";
 
-impl Field {
-    pub fn named(name: &str) -> Self {
-        let parts = parts(name);
-        let has = |words: &[&str]| parts.iter().any(|part| words.contains(&part.as_str()));
-        let last = parts.last().map_or("", String::as_str);
-        // `meals_per_day` and `orders_last_7_days` count meals and orders.
-        let is_rate = has(&["per", "last", "past", "count"]);
-        let is_period = PERIODS.contains(&last);
-        // `revenue_month` is an amount.
-        let label =
-            IDS.contains(&last) || (is_period && (parts.len() == 1 || has(&["iso", "fiscal"])));
-        let measure = |part: &str| {
-            let ambiguous = matches!(
-                part,
-                "min" | "m" | "d" | "b" | "t" | "h" | "mo" | "go" | "tag" | "ore"
-            );
-            let mut units = words::senses(part)
-                .iter()
-                .filter(|_| !ambiguous && !is_rate && !label && !PERIODS.contains(&part));
-            units.find_map(|sense| match sense {
-                words::Sense::Unit(unit @ Unit::Measure(..)) => Some(*unit),
-                _ => None,
-            })
-        };
-        let unit = if (MINOR.contains(&last) && parts.len() > 1 && !has(&["per", "version"]))
-            || (has(&["cents", "pence"]) && !has(&["count"]))
-            || (has(&["minor"]) && has(&["units", "unit"]))
-        {
-            Unit::Minor
+impl FieldHints {
+    /// For numbers that only name something, such as those in a key or a column's header.
+    pub const LABEL: Self = Self {
+        unit: Unit::None,
+        power: 0,
+        is_label: true,
+        may_be_cents: false,
+    };
+
+    pub fn with_unit(unit: Unit) -> Self {
+        Self {
+            unit,
+            ..Self::default()
+        }
+    }
+
+    pub fn from_name(name: &str) -> Self {
+        let name = FieldName(name_words(name));
+        let is_label = name.is_label();
+        let unit = if name.is_in_cents() {
+            Unit::Cents
+        } else if is_label {
+            Unit::None
         } else {
-            // `days_overdue` has its unit first.
-            let first = parts
-                .first()
-                .filter(|part| part.len() > 3 && part.ends_with('s'));
-            measure(last)
-                .or_else(|| measure(first?))
-                .unwrap_or_default()
+            name.measure().unwrap_or_default()
         };
-        let power = match last {
+        let power = match name.last() {
             "k" | "thousands" => 3,
             "mn" | "millions" => 6,
             "micros" => -6,
@@ -86,58 +76,118 @@ impl Field {
         Self {
             unit,
             power,
-            label,
-            may_be_minor: false,
+            is_label,
+            may_be_cents: false,
         }
     }
 
-    /// The field of this name, in a record whose amounts are written so.
-    pub fn among(self, name: &str, cents: Cents) -> Self {
-        let is_amount = || {
-            let parts = parts(name);
-            parts
-                .last()
-                .is_some_and(|part| AMOUNTS.contains(&part.as_str()))
-                || parts.first().is_some_and(|part| part == "amount")
-        };
-        match cents {
-            _ if cents == Cents::No || self != Self::default() || !is_amount() => self,
-            Cents::Surely => Self {
-                unit: Unit::Minor,
-                ..self
-            },
-            _ => Self {
-                may_be_minor: true,
-                ..self
-            },
+    /// Adds what the record says of cents, if the field is an amount whose own name says nothing.
+    pub fn in_record(mut self, name: &str, in_cents: InCents) -> Self {
+        if in_cents == InCents::No
+            || self != Self::default()
+            || !FieldName(name_words(name)).is_amount()
+        {
+            return self;
         }
+        if in_cents == InCents::Surely {
+            self.unit = Unit::Cents;
+        } else {
+            self.may_be_cents = true;
+        }
+        self
     }
 }
 
-impl Cents {
-    /// A `currency` in lower case is their convention, and a `livemode` field their signature.
+/// The words of a field's name, in lower case.
+struct FieldName(Vec<String>);
+
+impl FieldName {
+    fn first(&self) -> &str {
+        self.0.first().map_or("", String::as_str)
+    }
+
+    fn last(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
+    fn has_any(&self, words: &[&str]) -> bool {
+        self.0.iter().any(|word| words.contains(&word.as_str()))
+    }
+
+    /// A period is a label only alone or as in `iso_week`, since `revenue_month` is an amount.
+    fn is_label(&self) -> bool {
+        let is_period = PERIOD_WORDS.contains(&self.last())
+            && (self.0.len() == 1 || self.has_any(&["iso", "fiscal"]));
+        ID_WORDS.contains(&self.last()) || is_period
+    }
+
+    fn is_in_cents(&self) -> bool {
+        let ends_in_cents = CENT_WORDS.contains(&self.last())
+            && self.0.len() > 1
+            && !self.has_any(&["per", "version"]);
+        let mentions_cents = self.has_any(&["cents", "pence"]) && !self.has_any(&["count"]);
+        let mentions_minor_units = self.has_any(&["minor"]) && self.has_any(&["units", "unit"]);
+        ends_in_cents || mentions_cents || mentions_minor_units
+    }
+
+    fn is_amount(&self) -> bool {
+        AMOUNT_WORDS.contains(&self.last()) || self.first() == "amount"
+    }
+
+    /// The unit that ends the name, as in `wait_ms`, or that starts it in the plural, as in `days_overdue`.
+    fn measure(&self) -> Option<Unit> {
+        // `meals_per_day` and `orders_last_7_days` count meals and orders, not days.
+        if self.has_any(&["per", "last", "past", "count"]) {
+            return None;
+        }
+        if let Some(unit) = measure_named(self.last()) {
+            return Some(unit);
+        }
+        let first = self.first();
+        if first.len() > 3 && first.ends_with('s') {
+            return measure_named(first);
+        }
+        None
+    }
+}
+
+fn measure_named(word: &str) -> Option<Unit> {
+    if AMBIGUOUS_UNITS.contains(&word) || PERIOD_WORDS.contains(&word) {
+        return None;
+    }
+    words::senses(word).iter().find_map(|sense| match sense {
+        words::Sense::Unit(unit @ Unit::Measure(..)) => Some(*unit),
+        _ => None,
+    })
+}
+
+impl InCents {
+    /// Stripe and its imitators write the `currency` in lower case. Stripe also adds a `livemode` field.
     pub fn of(currency: &str, has_livemode: bool) -> Self {
-        let is_code = currency.len() == 3 && currency.bytes().all(|byte| byte.is_ascii_lowercase());
-        match (is_code && !is_among(WITHOUT_CENTS, currency), has_livemode) {
-            (false, _) => Self::No,
-            (true, false) => Self::Maybe,
-            (true, true) => Self::Surely,
+        let is_lower_case_code =
+            currency.len() == 3 && currency.bytes().all(|byte| byte.is_ascii_lowercase());
+        if !is_lower_case_code || is_among(CURRENCIES_WITHOUT_CENTS, currency) {
+            Self::No
+        } else if has_livemode {
+            Self::Surely
+        } else {
+            Self::Maybe
         }
     }
 }
 
-/// Whether `word` is one of these, which are parted by spaces.
-pub fn is_among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
+/// Whether `word` is in the list, whose words are separated by spaces.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
 }
 
 /// Whether an argument of this name caps the number of rows.
 pub fn is_limit(name: &str) -> bool {
-    is_among(LIMITS, &squeezed(name))
+    is_among(LIMIT_NAMES, &canonical_name(name))
 }
 
-/// `hasMore`, `has_more` and `has-more` as `hasmore`.
-pub fn squeezed(name: &str) -> String {
+/// Drops case and punctuation, so that `hasMore`, `has_more` and `has-more` are all `hasmore`.
+pub fn canonical_name(name: &str) -> String {
     name.chars()
         .filter(char::is_ascii_alphanumeric)
         .map(|letter| letter.to_ascii_lowercase())
@@ -145,6 +195,6 @@ pub fn squeezed(name: &str) -> String {
 }
 
 /// The words of a field's name. A server may send a name of any length, so only its start is read.
-pub fn parts(name: &str) -> Vec<String> {
+pub fn name_words(name: &str) -> Vec<String> {
     text::words_of_name(&name[..name.floor_char_boundary(MAX_NAME_BYTES)])
 }

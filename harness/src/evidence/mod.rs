@@ -1,11 +1,11 @@
 //! Checks an answer's figures against the lookups behind it, and lets the model query and show their rows.
 //!
-//! - `results` reads each result into tables, a view for the model, and facts.
+//! - `results` reads each result into tables, a text for the model, and facts.
 //! - `arguments` reads each call, so that a figure which the model wrote into it does not count as found.
 //! - `check` compares an answer with the facts.
 //! - `queries` runs the model's SQL over the tables.
 //!
-//! The first and third meet in `facts`, and share the parser in `figure`.
+//! `results` writes the `facts` that `check` reads. Both find figures with the scanner in `figure`.
 
 mod arguments;
 mod check;
@@ -13,8 +13,6 @@ mod facts;
 mod fields;
 mod figure;
 mod fixed;
-#[cfg(test)]
-mod labelled;
 mod queries;
 mod results;
 #[cfg(test)]
@@ -25,15 +23,17 @@ use std::collections::HashSet;
 use jiff::tz::TimeZone;
 use tabular::Table;
 
-use self::arguments::Call;
-use self::check::support::Support;
-use self::facts::Facts;
-use self::fields::Field;
-use self::figure::Meaning;
+use self::arguments::CallArguments;
+use self::check::claims::Claims;
+use self::check::search::FactSearch;
+use self::facts::FactIndex;
+use self::fields::FieldHints;
+use self::figure::{Figure, Meaning};
 pub use self::queries::{QUERY_TOOL, SHOW_TOOL};
 pub use self::results::ToolResult;
-use self::results::rows::Content;
-use self::results::view::View;
+use self::results::parse::ParsedResult;
+use self::results::partial;
+use self::results::render::{Rendering, count_rows};
 use crate::exhibit::Exhibit;
 
 pub const GUIDANCE: &str = "Every figure in your answer is checked against the lookups, so copy figures from \
@@ -41,169 +41,192 @@ pub const GUIDANCE: &str = "Every figure in your answer is checked against the l
     other arithmetic from results_query, not from your head. If a result is marked partial, fetch the rest or say \
     that it is partial. To give a table, a CSV file or a chart, call results_show, and do not retype its rows.";
 
+/// How many words of a given text are tried as the name of a time zone.
+const MAX_ZONE_CANDIDATES: usize = 8;
+/// The date stamp has one date and one time.
+const MOMENTS_PER_TEXT: usize = 2;
+const MAX_GIVEN_MOMENTS: usize = 8;
+const MAX_COLUMN_LIST_CHARS: usize = 400;
+const MAX_FIGURES_TO_CORRECT: usize = 50;
+
 /// All that one question's answer may rest on.
 #[derive(Default)]
 pub struct Evidence {
-    sources: Vec<Source>,
-    tables: Vec<Stored>,
-    /// How many results of servers, and of `results_query`, have become tables.
-    results: usize,
-    queries: usize,
-    /// Literals that the model had handed back, which a later query must not launder.
-    invented: Facts,
-    shown: Vec<Shown>,
+    items: Vec<EvidenceItem>,
+    tables: Vec<QueryableTable>,
+    /// How many results of servers have become tables: `r1`, `r2` and so on.
+    result_count: usize,
+    /// How many results of queries have become tables: `q1`, `q2` and so on.
+    query_count: usize,
+    /// Figures that the model made up in any call so far. A later query that returns one does not prove it.
+    invented: FactIndex,
+    exhibits: Vec<ShownExhibit>,
     /// Tools whose result the model saw only the start of.
-    cut: Vec<String>,
-    /// The dates and times that were given, the date stamp among them.
-    today: Vec<Meaning>,
+    cut_tools: Vec<String>,
+    /// The latest dates and times that were given, the date stamp among them.
+    given_moments: Vec<Meaning>,
     /// The time zones that were named, the date stamp's among them.
     zones: Vec<TimeZone>,
 }
 
-pub struct Seen {
-    /// What the model sees: at most 25,000 tokens, saying what it did not see.
+/// A result as the model gets it, with what the lookup's record says of it.
+pub struct ResultForModel {
+    /// At most 25,000 tokens. It says what was left out.
     pub text: String,
+    /// The number of rows in the main table, if there is one.
     pub rows: Option<i64>,
+    /// The result is not all that matched, or the text is not all of the result.
     pub partial: bool,
+    /// Some of the result is neither in the text nor in a table.
+    was_cut: bool,
 }
 
+/// What the check found in an answer.
 #[derive(Debug)]
 pub struct Verdict {
+    /// The figures that nothing supports, as the answer writes them.
     pub unverified: Vec<String>,
     /// Tools whose partial or cut result the answer counts, totals or rests on.
     pub truncated: Vec<String>,
     pub states_figures: bool,
 }
 
-#[derive(Default)]
-struct Source {
-    facts: Facts,
-    /// It is a result, not something that was given.
-    looked_up: bool,
+/// One text or result that may support figures.
+struct EvidenceItem {
+    facts: FactIndex,
+    origin: ItemOrigin,
     /// The tools whose partial results it is made from.
-    rests_on: Vec<String>,
-    /// Any of its values may be a count or a total.
-    computed: bool,
+    partial_tools: Vec<String>,
 }
 
-struct Stored {
+#[derive(Clone, Copy, PartialEq)]
+enum ItemOrigin {
+    /// A question, the date stamp, the instructions or an earlier answer.
+    Given,
+    /// The result of a server's tool.
+    Server,
+    /// The result of the model's own SQL, in which any value may be a count or a total.
+    Query,
+}
+
+/// A table of a result, under the name that the model's SQL knows it by.
+struct QueryableTable {
     name: String,
     table: Table,
-    rests_on: Vec<String>,
-    /// For one page of a longer result: the tool, and whether more pages follow.
-    page: Option<(String, bool)>,
+    /// The tools whose partial results it is made from.
+    partial_tools: Vec<String>,
+    page: Option<Page>,
 }
 
-struct Shown {
+/// Marks a table as one page of a longer result.
+struct Page {
+    tool: String,
+    has_more: bool,
+}
+
+/// An exhibit that will go under the answer, with what is needed to check it.
+struct ShownExhibit {
     exhibit: Exhibit,
     /// The figures that the model wrote into the query.
     literals: Vec<String>,
-    rests_on: Vec<String>,
+    /// The tools whose partial results it is made from.
+    partial_tools: Vec<String>,
+}
+
+/// A result on its way into the evidence.
+struct IncomingResult<'a> {
+    parsed: ParsedResult,
+    /// The SQL name for its main table.
+    table_name: String,
+    origin: ItemOrigin,
+    /// Why it is not all that matched, in words for the model.
+    partial_reason: Option<&'a str>,
+    partial_tools: Vec<String>,
 }
 
 impl Evidence {
     /// Takes text that supports figures: a question, the date stamp, the instructions.
     pub fn given(&mut self, text: &str) {
-        let is_zone = |word: &&str| {
-            word.contains('/')
-                && word.starts_with(char::is_uppercase)
-                && !word.contains(char::is_numeric)
-        };
-        let words =
-            text.split(|sign: char| !(sign.is_alphanumeric() || matches!(sign, '/' | '_' | '-')));
-        let zone = words
-            .filter(is_zone)
-            .take(8)
-            .find_map(|name| TimeZone::get(name).ok());
-        self.zones
-            .extend(zone.filter(|zone| !self.zones.contains(zone)));
-        let figures = figure::scan(&figure::plain(text), false);
-        let moments = figures.iter().filter_map(|figure| figure.meanings.first());
-        self.today.extend(
-            moments
-                .filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_)))
-                .take(2)
-                .cloned(),
-        );
-        self.today.drain(..self.today.len().saturating_sub(8));
-        self.trust(figures.iter());
+        if let Some(zone) = named_zone(text)
+            && !self.zones.contains(&zone)
+        {
+            self.zones.push(zone);
+        }
+
+        let figures = figure::scan(&figure::normalize(text), false);
+        let moments = figures
+            .iter()
+            .filter_map(|figure| figure.meanings.first())
+            .filter(|meaning| matches!(meaning, Meaning::Date(_) | Meaning::Time(_)))
+            .take(MOMENTS_PER_TEXT);
+        self.given_moments.extend(moments.cloned());
+        let excess = self.given_moments.len().saturating_sub(MAX_GIVEN_MOMENTS);
+        self.given_moments.drain(..excess);
+
+        self.add_given(figures.iter());
     }
 
     /// An earlier answer's checked figures stay supported. Its flagged ones do not.
     pub fn earlier_answer(&mut self, answer: &str, unverified: &[String]) {
-        let text = figure::plain(answer);
-        let claims = check::claims::Claims::of(&text).all;
+        let text = figure::normalize(answer);
+        let was_flagged = |figure: &Figure| {
+            let written = &text[figure.span.clone()];
+            unverified.iter().any(|flagged| flagged == written)
+        };
+        let claims = Claims::of(&text).all;
         let figures = claims.iter().map(|claim| &claim.figure);
-        self.trust(figures.filter(|figure| {
-            !unverified
-                .iter()
-                .any(|flagged| *flagged == text[figure.span.clone()])
-        }));
+        self.add_given(figures.filter(|figure| !was_flagged(figure)));
     }
 
     /// Takes a successful lookup from earlier in the conversation, and describes the tables that it became.
     pub fn recall(&mut self, result: ToolResult) -> Option<String> {
-        let known = self.tables.len();
-        self.add_result(result, &Call::read(result.arguments, self.support()));
-        self.describe_tables_from(known, result.tool)
-    }
-
-    /// Describes each table from the index `known` on, for the model to query.
-    fn describe_tables_from(&self, known: usize, tool: &str) -> Option<String> {
-        let describe = |stored: &Stored| {
-            let Stored {
-                name,
-                table,
-                rests_on,
-                ..
-            } = stored;
-            let columns: String = table
-                .columns
-                .join(", ")
-                .chars()
-                .filter(|sign| !sign.is_control())
-                .take(400)
-                .collect();
-            let partial = if rests_on.is_empty() { "" } else { ", partial" };
-            format!(
-                "{name} ({columns}): {}{partial}",
-                results::view::count_rows(table.rows.len())
-            )
-        };
-        let tables: Vec<_> = self.tables[known..].iter().map(describe).collect();
-        (!tables.is_empty()).then(|| format!("{}, from {tool}", tables.join("; ")))
+        let first_new = self.tables.len();
+        self.add_server_result(result);
+        self.describe_tables_from(first_new, result.tool)
     }
 
     /// Takes a successful result of this question, in call order.
-    pub fn add(&mut self, result: ToolResult) -> Seen {
-        let (seen, cut) = self.add_result(result, &Call::read(result.arguments, self.support()));
-        self.cut.extend(cut.then(|| result.tool.to_owned()));
-        seen
+    pub fn add(&mut self, result: ToolResult) -> ResultForModel {
+        let for_model = self.add_server_result(result);
+        if for_model.was_cut {
+            self.cut_tools.push(result.tool.to_owned());
+        }
+        for_model
     }
 
     /// Checks the answer, and what the model wrote into its exhibits.
     pub fn check(&self, answer: &str) -> Verdict {
         let mut verdict = self.check_text(answer);
-        for shown in &self.shown {
+        for shown in &self.exhibits {
             verdict.unverified.extend(self.unverified_in(shown));
-            verdict.truncated.extend_from_slice(&shown.rests_on);
+            verdict.truncated.extend_from_slice(&shown.partial_tools);
         }
-        verdict.truncated.extend_from_slice(&self.cut);
-        for list in [&mut verdict.unverified, &mut verdict.truncated] {
-            let mut seen = HashSet::new();
-            list.retain(|item| seen.insert(item.clone()));
-        }
+        verdict.truncated.extend_from_slice(&self.cut_tools);
+        remove_repeats(&mut verdict.unverified);
+        remove_repeats(&mut verdict.truncated);
         verdict
     }
 
     pub fn exhibits(&self) -> Vec<Exhibit> {
-        self.shown
+        self.exhibits
             .iter()
             .map(|shown| shown.exhibit.clone())
             .collect()
     }
 
-    fn unverified_in(&self, shown: &Shown) -> impl Iterator<Item = String> {
+    /// Describes each table from the index `first` on, for the model to query.
+    fn describe_tables_from(&self, first: usize, tool: &str) -> Option<String> {
+        let descriptions: Vec<_> = self.tables[first..]
+            .iter()
+            .map(QueryableTable::describe)
+            .collect();
+        if descriptions.is_empty() {
+            return None;
+        }
+        Some(format!("{}, from {tool}", descriptions.join("; ")))
+    }
+
+    fn unverified_in(&self, shown: &ShownExhibit) -> impl Iterator<Item = String> {
         shown
             .literals
             .iter()
@@ -211,98 +234,120 @@ impl Evidence {
             .flat_map(|text| self.check_text(text).unverified)
     }
 
-    fn support(&self) -> Support<'_> {
-        Support {
-            sources: &self.sources,
+    fn search(&self) -> FactSearch<'_> {
+        FactSearch {
+            items: &self.items,
             zones: &self.zones,
         }
     }
 
-    fn trust<'a>(&mut self, figures: impl Iterator<Item = &'a figure::Figure>) {
-        let mut facts = Facts::default();
-        figures.for_each(|figure| facts.add_figure(figure, Field::default()));
-        facts.seal();
-        self.sources.push(Source {
-            facts,
-            ..Source::default()
-        });
-    }
-
-    /// Also returns whether the model saw only the start of the result.
-    fn add_result(&mut self, result: ToolResult, call: &Call) -> (Seen, bool) {
-        let content = Content::of(result);
-        let more = results::partial::reason(&content, result.arguments);
-        let later =
-            results::partial::is_later_page(result.arguments).then_some("it is a later page");
-        let why = more.as_deref().or(later);
-        self.results += usize::from(!content.tables.is_empty());
-        let source = Source {
-            looked_up: true,
-            rests_on: why.map(|_| result.tool.to_owned()).into_iter().collect(),
-            ..Source::default()
-        };
-        let known = self.tables.len();
-        let (seen, cut) = self.keep(content, &format!("r{}", self.results), why, call, source);
-        if let Some(main) = self.tables.get_mut(known).filter(|_| why.is_some()) {
-            main.page = Some((result.tool.to_owned(), more.is_some()));
+    fn add_given<'a>(&mut self, figures: impl Iterator<Item = &'a Figure>) {
+        let mut facts = FactIndex::default();
+        for figure in figures {
+            facts.add_figure(figure, FieldHints::default());
         }
-        (seen, cut)
+        facts.sort();
+        self.items.push(EvidenceItem {
+            facts,
+            origin: ItemOrigin::Given,
+            partial_tools: Vec::new(),
+        });
     }
 
-    /// Records the content's facts and tables, the first of them under `name`.
-    fn keep(
-        &mut self,
-        content: Content,
-        name: &str,
-        partial: Option<&str>,
-        call: &Call,
-        mut source: Source,
-    ) -> (Seen, bool) {
-        let names = content.tables.iter().enumerate().map(|(at, rows)| {
-            match fields::parts(&rows.path).pop() {
-                _ if at == 0 => name.to_owned(),
-                key => format!("{name}_{}", key.unwrap_or_else(|| (at + 1).to_string())),
-            }
-        });
-        let names = tabular::unique_names(&names.collect::<Vec<_>>());
-        let View {
-            text,
-            mut facts,
-            invented,
-            cut,
-            ..
-        } = View::of(&content, &names, partial, call);
-        self.invented.absorb(&call.invented);
-        self.invented.absorb(&invented);
-        facts.remove(if source.computed {
-            &self.invented
+    fn add_server_result(&mut self, result: ToolResult) -> ResultForModel {
+        let arguments = CallArguments::read(result.arguments, self.search());
+        let parsed = ParsedResult::of(result);
+        if !parsed.tables.is_empty() {
+            self.result_count += 1;
+        }
+
+        let more_rows_reason = partial::more_rows_reason(&parsed, result.arguments);
+        let partial_reason = match &more_rows_reason {
+            Some(reason) => Some(reason.as_str()),
+            None if partial::is_later_page(result.arguments) => Some("it is a later page"),
+            None => None,
+        };
+        let partial_tools = match partial_reason {
+            Some(_) => vec![result.tool.to_owned()],
+            None => Vec::new(),
+        };
+
+        let main_index = self.tables.len();
+        let incoming = IncomingResult {
+            parsed,
+            table_name: format!("r{}", self.result_count),
+            origin: ItemOrigin::Server,
+            partial_reason,
+            partial_tools,
+        };
+        let for_model = self.keep(incoming, &arguments);
+        if partial_reason.is_some()
+            && let Some(main) = self.tables.get_mut(main_index)
+        {
+            main.page = Some(Page {
+                tool: result.tool.to_owned(),
+                has_more: more_rows_reason.is_some(),
+            });
+        }
+        for_model
+    }
+
+    /// Keeps a result's facts and tables.
+    fn keep(&mut self, incoming: IncomingResult, arguments: &CallArguments) -> ResultForModel {
+        let parsed = incoming.parsed;
+        let names = table_names(&parsed, &incoming.table_name);
+        let rendering = Rendering::of(&parsed, &names, incoming.partial_reason, arguments);
+        self.invented.absorb(&arguments.invented);
+        self.invented.absorb(&rendering.invented);
+
+        // A server can only repeat this call's inventions. A query can also read those of earlier calls.
+        let mut facts = rendering.facts;
+        if incoming.origin == ItemOrigin::Query {
+            facts.remove(&self.invented);
         } else {
-            &call.invented
-        });
-        facts.absorb(&call.filters);
-        let rows = content
-            .tables
-            .first()
-            .filter(|rows| !rows.is_record())
-            .map(|rows| rows.table.rows.len() as i64);
-        for (rows, name) in content.tables.into_iter().zip(names) {
-            self.tables.push(Stored {
+            facts.remove(&arguments.invented);
+        }
+        facts.absorb(&arguments.filters);
+
+        let rows = parsed.main_row_count().map(|count| count as i64);
+        for (found, name) in parsed.tables.into_iter().zip(names) {
+            self.tables.push(QueryableTable {
                 name,
-                table: rows.table,
-                rests_on: source.rests_on.clone(),
+                table: found.table,
+                partial_tools: incoming.partial_tools.clone(),
                 page: None,
             });
         }
-        source.facts = facts;
-        self.sources.push(source);
-        (
-            Seen {
-                text,
-                rows,
-                partial: partial.is_some() || cut,
-            },
-            cut,
-        )
+        self.items.push(EvidenceItem {
+            facts,
+            origin: incoming.origin,
+            partial_tools: incoming.partial_tools,
+        });
+        ResultForModel {
+            text: rendering.text,
+            rows,
+            partial: incoming.partial_reason.is_some() || rendering.was_cut,
+            was_cut: rendering.was_cut,
+        }
+    }
+}
+
+impl QueryableTable {
+    fn describe(&self) -> String {
+        let columns: String = self
+            .table
+            .columns
+            .join(", ")
+            .chars()
+            .filter(|character| !character.is_control())
+            .take(MAX_COLUMN_LIST_CHARS)
+            .collect();
+        let rows = count_rows(self.table.rows.len());
+        let mut description = format!("{} ({columns}): {rows}", self.name);
+        if !self.partial_tools.is_empty() {
+            description += ", partial";
+        }
+        description
     }
 }
 
@@ -310,15 +355,49 @@ impl Evidence {
 pub fn correction(unverified: &[String]) -> String {
     format!(
         "The host's check found no support in the lookups for these figures: {}. Look each up, work it out with \
-         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again. Then give the whole answer again, in the asker's language, without mentioning this check.",
-        unverified[..unverified.len().min(50)].join("; ")
+         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again. \
+         Then give the whole answer again, in the asker's language, without mentioning this check.",
+        unverified[..unverified.len().min(MAX_FIGURES_TO_CORRECT)].join("; ")
     )
 }
 
 /// The first rows of a lookup's main table.
 pub fn preview(result: ToolResult, rows: usize) -> Option<Table> {
-    let mut table = Content::of(result).tables.into_iter().next()?.table;
+    let mut table = ParsedResult::of(result).into_main_table()?;
     table.truncated = table.rows.len() > rows;
     table.rows.truncate(rows);
     Some(table)
+}
+
+/// The SQL name of each table. All but the main one add their key or their number to its name, as in `r1_items`.
+fn table_names(parsed: &ParsedResult, main_name: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for (index, found) in parsed.tables.iter().enumerate() {
+        if index == 0 {
+            names.push(main_name.to_owned());
+            continue;
+        }
+        let key = fields::name_words(&found.path).pop();
+        let suffix = key.unwrap_or_else(|| (index + 1).to_string());
+        names.push(format!("{main_name}_{suffix}"));
+    }
+    tabular::unique_names(&names)
+}
+
+/// The first time zone that the text names, such as `Europe/Berlin`.
+fn named_zone(text: &str) -> Option<TimeZone> {
+    let looks_like_zone = |word: &str| {
+        word.contains('/')
+            && word.starts_with(char::is_uppercase)
+            && !word.contains(char::is_numeric)
+    };
+    text.split(|c: char| !(c.is_alphanumeric() || matches!(c, '/' | '_' | '-')))
+        .filter(|word| looks_like_zone(word))
+        .take(MAX_ZONE_CANDIDATES)
+        .find_map(|name| TimeZone::get(name).ok())
+}
+
+fn remove_repeats(list: &mut Vec<String>) {
+    let mut seen = HashSet::new();
+    list.retain(|item| seen.insert(item.clone()));
 }

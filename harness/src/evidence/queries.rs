@@ -1,16 +1,18 @@
 //! The model's SQL over the tables that its lookups became.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde_json::Value;
 use tabular::{Limits, Table, Workbench};
 
-use super::arguments::{Call, sql};
-use super::results::rows::Content;
-use super::results::sheets;
-use super::results::view::count_rows;
-use super::{Evidence, Seen, Shown, Source, Stored};
-use crate::evidence::ToolResult;
+use super::arguments::{CallArguments, sql};
+use super::results::parse::ParsedResult;
+use super::results::render::count_rows;
+use super::results::{ToolResult, amounts};
+use super::{
+    Evidence, IncomingResult, ItemOrigin, QueryableTable, ResultForModel, ShownExhibit, fixed,
+};
 use crate::exhibit::{Exhibit, Form};
 
 pub const QUERY_TOOL: &str = "results_query";
@@ -23,20 +25,22 @@ const LIMITS: Limits = Limits {
     bytes: 4 << 20,
 };
 const MAX_EXHIBITS: usize = 4;
+const MAX_TABLE_LIST_CHARS: usize = 4000;
+const MAX_INVENTED_CELLS: usize = 20;
 
 impl Evidence {
     /// Runs a SELECT, and keeps its rows as one more table. An error is text for the model to correct.
-    pub fn query(&mut self, sql: &str) -> Result<Seen, String> {
-        let call = Call::read(&Value::from(sql), self.support());
-        let table = self.select(sql, &call)?;
-        Ok(self.keep_query(table, &call))
+    pub fn query(&mut self, sql: &str) -> Result<ResultForModel, String> {
+        let arguments = CallArguments::read(&Value::from(sql), self.search());
+        let table = self.select(sql, &arguments)?;
+        Ok(self.keep_query(table, &arguments))
     }
 
     /// As [`Self::query`], and the rows also go under the answer.
-    pub fn show(&mut self, sql: &str, form: Form, title: String) -> Result<Seen, String> {
-        let call = Call::read(&Value::from(sql), self.support());
-        let table = self.select(sql, &call)?;
-        self.add_exhibit(Exhibit { form, title, table }, call)
+    pub fn show(&mut self, sql: &str, form: Form, title: String) -> Result<ResultForModel, String> {
+        let arguments = CallArguments::read(&Value::from(sql), self.search());
+        let table = self.select(sql, &arguments)?;
+        self.add_exhibit(Exhibit { form, title, table }, arguments)
     }
 
     /// Takes an earlier question's query, which gave `rows` rows, and describes the table that it became.
@@ -48,91 +52,107 @@ impl Evidence {
         rows: Option<i64>,
         was_partial: bool,
     ) -> Option<String> {
-        let known = self.tables.len();
-        let call = Call::read(result.arguments, self.support());
-        let mut table = Content::of(result).tables.into_iter().next()?.table;
+        let first_new = self.tables.len();
+        let arguments = CallArguments::read(result.arguments, self.search());
+        let mut table = ParsedResult::of(result).into_main_table()?;
         table.truncated = was_partial || rows.is_some_and(|rows| rows > table.rows.len() as i64);
-        self.keep_query(table, &call);
-        self.describe_tables_from(known, result.tool)
+        self.keep_query(table, &arguments);
+        self.describe_tables_from(first_new, result.tool)
     }
 
-    fn select(&self, sql: &str, call: &Call) -> Result<Table, String> {
+    fn select(&self, sql: &str, arguments: &CallArguments) -> Result<Table, String> {
         if !sql::is_select(sql) {
             return Err("Only a single SELECT is allowed.".to_owned());
         }
-        let tables = self.used(call).map(|stored| {
-            (
-                stored.name.as_str(),
-                sheets::with_numbers(stored.table.clone()),
-            )
+        let tables = self.tables_read_by(arguments).map(|queryable| {
+            let table = amounts::with_numbers(queryable.table.clone());
+            (queryable.name.as_str(), table)
         });
-        let mut table = Workbench::select(tables, sql, &LIMITS).map_err(|error| {
-            let describe = |stored: &Stored| format!("{}({})", stored.name, stored.table.columns.join(", "));
-            let tables: String =
-                self.tables.iter().map(describe).collect::<Vec<_>>().join(", ").chars().take(4000).collect();
-            if tables.is_empty() {
-                return format!(
-                    "Error: {error}. There are no results to query yet. Call one of the other tools first."
-                );
-            }
-            format!("Error: {error}. Tables: {tables}.")
-        })?;
+        let mut table =
+            Workbench::select(tables, sql, &LIMITS).map_err(|error| self.explain_error(error))?;
         table.columns = tabular::unique_names(&table.columns);
         Ok(table)
     }
 
-    fn used<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = &'a Stored> {
+    /// Lists the tables beside the error, so that the model can correct a name.
+    fn explain_error(&self, error: impl Display) -> String {
+        if self.tables.is_empty() {
+            return format!(
+                "Error: {error}. There are no results to query yet. Call one of the other tools first."
+            );
+        }
+        let mut tables = Vec::new();
+        for queryable in &self.tables {
+            let columns = queryable.table.columns.join(", ");
+            tables.push(format!("{}({columns})", queryable.name));
+        }
+        let list: String = tables
+            .join(", ")
+            .chars()
+            .take(MAX_TABLE_LIST_CHARS)
+            .collect();
+        format!("Error: {error}. Tables: {list}.")
+    }
+
+    fn tables_read_by<'a>(
+        &'a self,
+        arguments: &'a CallArguments,
+    ) -> impl Iterator<Item = &'a QueryableTable> {
         self.tables
             .iter()
-            .filter(|stored| call.names.contains(&stored.name))
+            .filter(|queryable| arguments.sql_names.contains(&queryable.name))
     }
 
     /// The tools whose partial results a query reads. All the pages of a result, read together, are whole.
-    fn rests_on(&self, call: &Call) -> Vec<String> {
-        let is_whole = |tool: &String| {
-            let pages = || {
-                self.tables
-                    .iter()
-                    .filter(|stored| stored.page.as_ref().is_some_and(|(of, _)| of == tool))
-            };
-            let more =
-                |stored: Option<&Stored>| stored.and_then(|stored| Some(stored.page.as_ref()?.1));
-            (more(pages().next()), more(pages().next_back())) == (Some(true), Some(false))
-                && pages().all(|stored| call.names.contains(&stored.name))
-        };
-        self.used(call)
-            .flat_map(|stored| &stored.rests_on)
-            .filter(|tool| !is_whole(tool))
+    fn partial_tools_read_by(&self, arguments: &CallArguments) -> Vec<String> {
+        self.tables_read_by(arguments)
+            .flat_map(|queryable| &queryable.partial_tools)
+            .filter(|tool| !self.reads_every_page(arguments, tool))
             .cloned()
             .collect()
     }
 
-    fn keep_query(&mut self, table: Table, call: &Call) -> Seen {
-        let mut rests_on = self.rests_on(call);
-        let why = match (table.truncated, rests_on.is_empty()) {
-            (true, _) => Some("it was cut at the size limit"),
-            (false, false) => Some("it reads a partial result"),
-            (false, true) => None,
-        };
-        rests_on.extend(table.truncated.then(|| QUERY_TOOL.to_owned()));
-        self.queries += 1;
-        let source = Source {
-            looked_up: true,
-            rests_on,
-            computed: true,
-            ..Source::default()
-        };
-        self.keep(
-            Content::of_table(table),
-            &format!("q{}", self.queries),
-            why,
-            call,
-            source,
-        )
-        .0
+    /// Whether the query reads each page of the tool, from one that has more to one that has none.
+    fn reads_every_page(&self, arguments: &CallArguments, tool: &str) -> bool {
+        let mut pages = Vec::new();
+        for queryable in &self.tables {
+            if let Some(page) = &queryable.page
+                && page.tool == tool
+            {
+                if !arguments.sql_names.contains(&queryable.name) {
+                    return false;
+                }
+                pages.push(page);
+            }
+        }
+        matches!(pages[..], [first, .., last] if first.has_more && !last.has_more)
     }
 
-    fn add_exhibit(&mut self, mut exhibit: Exhibit, call: Call) -> Result<Seen, String> {
+    fn keep_query(&mut self, table: Table, arguments: &CallArguments) -> ResultForModel {
+        let mut partial_tools = self.partial_tools_read_by(arguments);
+        let mut partial_reason = None;
+        if table.truncated {
+            partial_reason = Some("it was cut at the size limit");
+            partial_tools.push(QUERY_TOOL.to_owned());
+        } else if !partial_tools.is_empty() {
+            partial_reason = Some("it reads a partial result");
+        }
+        self.query_count += 1;
+        let incoming = IncomingResult {
+            parsed: ParsedResult::of_table(table),
+            table_name: format!("q{}", self.query_count),
+            origin: ItemOrigin::Query,
+            partial_reason,
+            partial_tools,
+        };
+        self.keep(incoming, arguments)
+    }
+
+    fn add_exhibit(
+        &mut self,
+        mut exhibit: Exhibit,
+        arguments: CallArguments,
+    ) -> Result<ResultForModel, String> {
         let rows = exhibit.table.rows.len();
         if rows == 0 {
             return Err("The query gave no rows, so there is nothing to show.".to_owned());
@@ -140,42 +160,52 @@ impl Evidence {
         if matches!(exhibit.form, Form::Bar | Form::Line) {
             exhibit.series().map_err(|error| format!("{error}."))?;
         }
-        // A second try replaces the first, and so does any that follows a faulty one.
-        let replaced = self.shown.iter().position(|shown| {
-            let Exhibit { form, title, table } = &shown.exhibit;
-            *form == exhibit.form
-                && ((*title == exhibit.title && !title.is_empty())
-                    || *table == exhibit.table
-                    || self.unverified_in(shown).next().is_some())
-        });
-        if let Some(at) = replaced {
-            self.shown.remove(at);
+        let replaced = self
+            .exhibits
+            .iter()
+            .position(|earlier| self.replaces(&exhibit, earlier));
+        if let Some(index) = replaced {
+            self.exhibits.remove(index);
         }
-        if self.shown.len() == MAX_EXHIBITS {
+        if self.exhibits.len() == MAX_EXHIBITS {
             return Err(format!(
                 "An answer can show at most {MAX_EXHIBITS} tables, files and charts."
             ));
         }
-        let mut rests_on = self.rests_on(&call);
-        rests_on.extend(exhibit.table.truncated.then(|| SHOW_TOOL.to_owned()));
-        let seen = self.keep_query(exhibit.table.clone(), &call);
-        let mut literals = call.selected;
+
+        let mut partial_tools = self.partial_tools_read_by(&arguments);
+        if exhibit.table.truncated {
+            partial_tools.push(SHOW_TOOL.to_owned());
+        }
+        let mut for_model = self.keep_query(exhibit.table.clone(), &arguments);
+        for_model.text = format!(
+            "The asker will see these {} as a {}. Do not repeat them.\n{}",
+            count_rows(rows),
+            exhibit.form,
+            for_model.text
+        );
+
+        let mut literals = arguments.selected_literals;
         literals.extend(self.invented_cells(&exhibit.table));
         exhibit.title = exhibit.title.trim().to_owned();
-        let text = format!(
-            "The asker will see these {} as a {}. Do not repeat them.\n",
-            count_rows(rows),
-            exhibit.form
-        );
-        self.shown.push(Shown {
+        self.exhibits.push(ShownExhibit {
             exhibit,
             literals,
-            rests_on,
+            partial_tools,
         });
-        Ok(Seen {
-            text: text + &seen.text,
-            ..seen
-        })
+        Ok(for_model)
+    }
+
+    /// An exhibit replaces an earlier one of its form if it is a second try at it, or if the earlier one has an
+    /// unsupported figure.
+    fn replaces(&self, exhibit: &Exhibit, earlier: &ShownExhibit) -> bool {
+        if earlier.exhibit.form != exhibit.form {
+            return false;
+        }
+        let has_same_title = earlier.exhibit.title == exhibit.title && !exhibit.title.is_empty();
+        has_same_title
+            || earlier.exhibit.table == exhibit.table
+            || self.unverified_in(earlier).next().is_some()
     }
 
     /// Numbers in the table that the model invented in an earlier call.
@@ -184,13 +214,9 @@ impl Evidence {
             tabular::Cell::Number(number) => Some(number.as_str()),
             _ => None,
         });
-        let is_invented = |digits: &&str| {
-            super::fixed::parse(digits)
-                .is_some_and(|value| !self.invented.between(value, value).is_empty())
-        };
         numbers
-            .filter(is_invented)
-            .take(20)
+            .filter(|digits| fixed::parse(digits).is_some_and(|value| self.invented.has(value)))
+            .take(MAX_INVENTED_CELLS)
             .map(str::to_owned)
             .collect()
     }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::host::HostContext;
 use super::shared_evidence::SharedEvidence;
 use super::{Caller, HostTool, Lookup, LookupStatus, Offer, ToolRef};
-use crate::evidence::{Evidence, Seen};
+use crate::evidence::{Evidence, ResultForModel};
 use crate::model::Call;
 use crate::policy::Policy;
 
@@ -195,8 +195,8 @@ impl Toolbox {
         let scrub_and_add = move |evidence: &mut Evidence| {
             lookup.result = policy.scrubber.result(lookup.result);
             lookup.structured = lookup.structured.map(|json| policy.scrubber.result(json));
-            let seen = evidence.add(lookup.as_result());
-            succeeded(lookup, seen)
+            let for_model = evidence.add(lookup.as_result());
+            succeeded(lookup, for_model)
         };
         self.evidence.add(bytes, scrub_and_add).await
     }
@@ -209,9 +209,9 @@ impl Toolbox {
         let outcome = tool.behaviour().run(&lookup.arguments, context).await;
         lookup.duration_ms = milliseconds_since(started);
         match outcome {
-            Ok(seen) => {
-                lookup.result.clone_from(&seen.text);
-                succeeded(lookup, seen)
+            Ok(for_model) => {
+                lookup.result.clone_from(&for_model.text);
+                succeeded(lookup, for_model)
             }
             Err(mistake) => self.failed(
                 lookup,
@@ -240,13 +240,13 @@ impl Toolbox {
     }
 }
 
-fn succeeded(mut lookup: Lookup, seen: Seen) -> FinishedCall {
+fn succeeded(mut lookup: Lookup, for_model: ResultForModel) -> FinishedCall {
     lookup.status = LookupStatus::Ok;
-    lookup.rows = seen.rows;
-    lookup.partial = seen.partial;
+    lookup.rows = for_model.rows;
+    lookup.partial = for_model.partial;
     FinishedCall {
         lookup,
-        text: seen.text,
+        text: for_model.text,
         failure: None,
     }
 }

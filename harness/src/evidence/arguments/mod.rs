@@ -5,256 +5,285 @@ mod sql_visitor;
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use self::sql::{Item, Select, Usage};
-use crate::evidence::check::support::Support;
-use crate::evidence::facts::{Facts, Role};
-use crate::evidence::fields::{Field, is_limit};
-use crate::evidence::figure::{
-    Meaning, Quantity, Unit, {self},
-};
-use crate::evidence::fixed::{
-    ONE, {self},
-};
+use self::sql::{Literal, LiteralUse, QueryOutline, SelectedColumn};
+use crate::evidence::check::search::FactSearch;
+use crate::evidence::facts::{FactIndex, FactKind};
+use crate::evidence::fields::{FieldHints, is_limit};
+use crate::evidence::figure::{self, Figure, Meaning, PartialDate, Quantity, Unit};
+use crate::evidence::fixed::{self, Fixed, ONE};
 
 /// Factors that convert units, and so are nobody's invention.
-const CONSTANTS: [usize; 14] = [
+const CONVERSION_FACTORS: [usize; 14] = [
     0, 1, 7, 12, 24, 60, 100, 365, 1000, 1024, 3600, 60_000, 86_400, 1_000_000,
 ];
+/// A setting below this, such as the digits of `round`, is no invention either.
+const SMALL_SETTING: Fixed = 7 * ONE;
+/// A whole number up to this is common in any result, so its presence there is no sign of an echo.
+const LARGEST_COMMON_NUMBER: Fixed = 100 * ONE;
+/// How many levels of subqueries an invented column is followed through.
+const MAX_SUBQUERY_DEPTH: usize = 4;
 
+/// What the arguments of one call mean for the figures in its result.
 #[derive(Default)]
-pub struct Call {
-    pub filters: Facts,
+pub struct CallArguments {
+    /// The limits, thresholds, dates and ids that the call asks for.
+    pub filters: FactIndex,
     /// Figures with no support that the result may hand back.
-    pub invented: Facts,
+    pub invented: FactIndex,
     /// The unsupported literals that a query selects, as written.
-    pub selected: Vec<String>,
+    pub selected_literals: Vec<String>,
     /// The names that a query uses, in lower case.
-    pub names: Vec<String>,
-    /// Columns whose name does not tell what they hold. `None` marks one made from invented figures.
-    columns: Vec<(String, Option<Field>)>,
-    /// A query of invented figures that reads no table.
-    baseless: bool,
-    /// The arguments that cap the rows.
+    pub sql_names: Vec<String>,
+    /// The columns that a query selects, since their names alone may not tell what they hold.
+    columns: Vec<ResultColumn>,
+    /// The query reads no column, and selects only invented figures.
+    is_wholly_invented: bool,
+    /// The arguments that cap the rows, by name.
     limits: Vec<(String, Value)>,
 }
 
-impl Call {
-    pub fn read(arguments: &Value, support: Support) -> Self {
+struct ResultColumn {
+    name: String,
+    /// `None` if the column is made from invented figures.
+    hints: Option<FieldHints>,
+}
+
+impl CallArguments {
+    /// `known` holds the facts from before the call. A figure that they support is no invention.
+    pub fn read(arguments: &Value, known: FactSearch) -> Self {
         let mut call = Self::default();
-        call.argument("", arguments, support);
-        call.filters.seal();
-        call.invented.seal();
+        call.read_argument("", arguments, known);
+        call.filters.sort();
+        call.invented.sort();
         call
     }
 
     /// What a column of the result holds, or `None` if it vouches for nothing.
-    pub fn column(&self, name: &str) -> Option<Field> {
-        let known = self
+    pub fn column_hints(&self, name: &str) -> Option<FieldHints> {
+        if self.is_wholly_invented {
+            return None;
+        }
+        let selected = self
             .columns
             .iter()
-            .find(|(known, _)| is_same_name(known, name));
-        known
-            .map_or_else(|| Some(Field::named(name)), |(_, field)| *field)
-            .filter(|_| !self.baseless)
+            .find(|column| is_same_name(&column.name, name));
+        match selected {
+            Some(column) => column.hints,
+            None => Some(FieldHints::from_name(name)),
+        }
     }
 
     /// The JSON without the fields that only repeat the call's limit.
-    pub fn without_echoes<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
-        let Some(object) = value.as_object().filter(|_| !self.limits.is_empty()) else {
+    pub fn without_echoed_limits<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
+        let Value::Object(object) = value else {
             return Cow::Borrowed(value);
         };
-        let own = object.iter().filter(|field| {
-            !self
+        if self.limits.is_empty() {
+            return Cow::Borrowed(value);
+        }
+        let mut kept = Map::new();
+        for (key, inner) in object {
+            let is_echo = self
                 .limits
                 .iter()
-                .any(|(name, limit)| (name, limit) == *field)
-        });
-        Cow::Owned(
-            own.map(|(name, value)| (name.clone(), self.without_echoes(value).into_owned()))
-                .collect(),
-        )
+                .any(|(name, limit)| name == key && limit == inner);
+            if !is_echo {
+                kept.insert(key.clone(), self.without_echoed_limits(inner).into_owned());
+            }
+        }
+        Cow::Owned(kept.into())
     }
 
-    fn argument(&mut self, name: &str, value: &Value, support: Support) {
+    fn read_argument(&mut self, name: &str, value: &Value, known: FactSearch) {
+        // A `count` in the result may be a true count that happens to equal the limit.
         if value.is_number() && is_limit(name) && name != "count" {
             self.limits.push((name.to_owned(), value.clone()));
         }
         match value {
-            Value::Object(object) => object
-                .iter()
-                .for_each(|(name, value)| self.argument(name, value, support)),
-            Value::Array(items) => items
-                .iter()
-                .for_each(|item| self.argument(name, item, support)),
-            Value::String(text) if sql::is_select(text) => self.query(Select::read(text), support),
-            Value::String(text) => self.filter(name, text, Some(support)),
-            Value::Number(number) => self.filter(name, number.as_str(), Some(support)),
+            Value::Object(object) => {
+                for (name, inner) in object {
+                    self.read_argument(name, inner, known);
+                }
+            }
+            Value::Array(items) => {
+                for item in items {
+                    self.read_argument(name, item, known);
+                }
+            }
+            Value::String(text) if sql::is_select(text) => {
+                self.read_query(QueryOutline::read(text), known);
+            }
+            Value::String(text) => self.read_filter(name, text, Some(known)),
+            Value::Number(number) => self.read_filter(name, number.as_str(), Some(known)),
             Value::Null | Value::Bool(_) => {}
         }
     }
 
-    /// `echoes` is given where the server may repeat the argument in its result.
-    fn filter(&mut self, name: &str, text: &str, echoes: Option<Support>) {
-        let field = Field::named(name);
+    /// `known` is given where the server may repeat the argument in its result. A query's WHERE is never repeated.
+    fn read_filter(&mut self, name: &str, text: &str, known: Option<FactSearch>) {
+        let hints = FieldHints::from_name(name);
         for figure in figure::scan(text, true) {
             for meaning in &figure.meanings {
                 match meaning {
                     Meaning::Number(quantity)
-                        if !field.label && fixed::whole(quantity.value, 1900..=2100).is_none() =>
+                        if !hints.is_label && !figure::may_be_year(quantity.value) =>
                     {
                         self.filters
-                            .add_number(quantity.value, field, Role::Filter, 0);
-                        // A small number in a result is more likely its own than an echo.
-                        let stands_out = quantity.value > 100 * ONE || quantity.step < ONE;
-                        if !stands_out && !is_limit(name) {
-                            // `zone 3`
-                            self.filters.add_number(
-                                quantity.value,
-                                Field::default(),
-                                Role::Label,
-                                0,
-                            );
-                        }
-                        if stands_out
-                            && !is_limit(name)
-                            && echoes.is_some_and(|support| !support.holds(&figure))
-                        {
-                            self.invented.add_number(
-                                quantity.value,
-                                Field::default(),
-                                Role::Value,
-                                0,
-                            );
+                            .add_number(quantity.value, hints, FactKind::Filter, 0);
+                        if !is_limit(name) {
+                            self.read_threshold(*quantity, &figure, known);
                         }
                     }
-                    Meaning::Date(day) => {
-                        // `before 1 April` is `up to 31 March`.
-                        let eve = day
-                            .date()
-                            .and_then(|date| date.yesterday().ok())
-                            .filter(|_| day.day == Some(1));
-                        eve.map(Into::into)
-                            .into_iter()
-                            .chain([*day])
-                            .for_each(|day| self.filters.add_day(day));
-                    }
-                    _ => self.filters.add_meaning(
-                        meaning,
-                        Field {
-                            label: true,
-                            ..Field::default()
-                        },
-                    ),
+                    Meaning::Date(date) => self.read_date_filter(*date),
+                    _ => self.filters.add_meaning(meaning, FieldHints::LABEL),
                 }
             }
         }
     }
 
-    fn query(&mut self, select: Select, support: Support) {
-        for (column, literal) in &select.filters {
-            self.filter(column, literal, None);
+    /// A small whole number may name something, as in "zone 3", and one in the result is likely the result's own.
+    /// Any other number that nothing supports is invented: the result proves nothing by repeating it.
+    fn read_threshold(&mut self, quantity: Quantity, figure: &Figure, known: Option<FactSearch>) {
+        let no_hints = FieldHints::default();
+        if quantity.value <= LARGEST_COMMON_NUMBER && quantity.step >= ONE {
+            self.filters
+                .add_number(quantity.value, no_hints, FactKind::Label, 0);
+        } else if known.is_some_and(|known| !known.supports(figure)) {
+            self.invented
+                .add_number(quantity.value, no_hints, FactKind::Value, 0);
         }
-        self.filters.seal();
-        let known = self.columns.len();
-        for item in &select.items {
-            let field = if self.invents(item, support) {
-                None
-            } else {
-                Some(inherited(item))
-            };
-            self.columns.push((item.name.to_owned(), field));
-        }
-        // What is worked out from an invented column is invented too, however deep the subqueries.
-        for _ in 0..4 {
-            let invented: Vec<_> = self
-                .columns
-                .iter()
-                .filter(|(_, field)| field.is_none())
-                .map(|(name, _)| name.clone())
-                .collect();
-            for (item, (_, field)) in select.items.iter().zip(&mut self.columns[known..]) {
-                field.take_if(|_| {
-                    item.columns
-                        .iter()
-                        .any(|column| invented.iter().any(|name| name == column))
-                });
-            }
-        }
-        let reads = select.items.iter().any(|item| !item.columns.is_empty());
-        self.baseless = !reads && self.columns.iter().all(|(_, field)| field.is_none());
-        self.names = select.names;
     }
 
-    /// Notes the item's unsupported literals. Returns whether its values are made from them.
-    fn invents(&mut self, item: &Item, support: Support) -> bool {
-        let mut invents = false;
-        for literal in &item.literals {
-            let is_constant = |value| {
-                CONSTANTS
-                    .iter()
-                    .any(|constant| fixed::of(*constant) == value)
-            };
-            let value = fixed::parse(&literal.text);
-            let harmless = match literal.usage {
-                Usage::Setting => {
-                    !item.columns.is_empty() || value.is_some_and(|v| is_constant(v) || v < 7 * ONE)
-                }
-                Usage::Alone | Usage::Added => {
-                    value.is_some_and(|value| value == 0 || value == ONE)
-                }
-            };
-            if harmless {
+    /// The first of a month also supports the day before, since "before 1 April" is "up to 31 March".
+    fn read_date_filter(&mut self, date: PartialDate) {
+        if date.day == Some(1)
+            && let Some(first) = date.to_date()
+            && let Ok(day_before) = first.yesterday()
+        {
+            self.filters.add_date(day_before.into());
+        }
+        self.filters.add_date(date);
+    }
+
+    fn read_query(&mut self, query: QueryOutline, known: FactSearch) {
+        for (column, literal) in &query.filters {
+            self.read_filter(column, literal, None);
+        }
+        self.filters.sort();
+
+        let first_new = self.columns.len();
+        for selected in &query.selected {
+            let is_invented = self.note_invented_literals(selected, known);
+            self.columns.push(ResultColumn {
+                name: selected.name.clone(),
+                hints: (!is_invented).then(|| inherited_hints(selected)),
+            });
+        }
+        for _ in 0..MAX_SUBQUERY_DEPTH {
+            self.spread_invention(&query.selected, first_new);
+        }
+
+        let reads_a_column = query
+            .selected
+            .iter()
+            .any(|selected| !selected.inputs.is_empty());
+        self.is_wholly_invented =
+            !reads_a_column && self.columns.iter().all(|column| column.hints.is_none());
+        self.sql_names = query.names;
+    }
+
+    /// What is worked out from an invented column is invented too. `selected` are the columns from `first` on.
+    fn spread_invention(&mut self, selected: &[SelectedColumn], first: usize) {
+        let invented: Vec<String> = self
+            .columns
+            .iter()
+            .filter(|column| column.hints.is_none())
+            .map(|column| column.name.clone())
+            .collect();
+        for (selected, column) in selected.iter().zip(&mut self.columns[first..]) {
+            if selected.inputs.iter().any(|input| invented.contains(input)) {
+                column.hints = None;
+            }
+        }
+    }
+
+    /// Notes the column's unsupported literals. Returns whether its values are made from them.
+    fn note_invented_literals(&mut self, selected: &SelectedColumn, known: FactSearch) -> bool {
+        let mut is_invented = false;
+        for literal in &selected.literals {
+            let number = fixed::parse(&literal.text);
+            if is_harmless(literal, number, selected) {
                 continue;
             }
-            // `CASE WHEN age < 20 THEN '10-19'` names a band after its bounds.
-            let is_bound = |found: Quantity| {
-                value.is_none()
-                    && (found.value == 0
-                        || !self
-                            .filters
-                            .between(found.value - ONE, found.value + ONE)
-                            .is_empty())
-            };
-            let figures = figure::scan(&literal.text, value.is_some());
-            let unsupported = figures
-                .iter()
-                .filter(|figure| !support.holds(figure) && !figure.quantities().any(is_bound));
-            for figure in unsupported {
-                self.invented.add_figure(figure, Field::default());
-                self.selected
-                    .push(literal.text[figure.span.clone()].to_owned());
-                invents |=
-                    value.is_some() && (item.columns.is_empty() || literal.usage == Usage::Added);
+            let is_number = number.is_some();
+            for figure in figure::scan(&literal.text, is_number) {
+                if known.supports(&figure) || (!is_number && self.is_band_bound(&figure)) {
+                    continue;
+                }
+                self.invented.add_figure(&figure, FieldHints::default());
+                self.selected_literals
+                    .push(literal.text[figure.span].to_owned());
+                if is_number
+                    && (selected.inputs.is_empty() || literal.used_as == LiteralUse::Addend)
+                {
+                    is_invented = true;
+                }
             }
         }
-        invents
+        is_invented
+    }
+
+    /// A query may name a band after its bounds, as in `CASE WHEN age < 20 THEN '0-19'`. Each bound is zero, or
+    /// within one of a filter.
+    fn is_band_bound(&self, figure: &Figure) -> bool {
+        figure.quantities().any(|Quantity { value, .. }| {
+            value == 0 || !self.filters.between(value - ONE, value + ONE).is_empty()
+        })
     }
 }
 
-/// `sum(total_cents) AS total` is still in cents, and `total_cents / 100.0` is not.
-fn inherited(item: &Item) -> Field {
-    let is_alias = item
+/// Whether the literal cannot bring a made-up figure into the result. `number` is its value, if it is a number.
+fn is_harmless(literal: &Literal, number: Option<Fixed>, selected: &SelectedColumn) -> bool {
+    match literal.used_as {
+        // A factor or setting that is applied to real data gives real data.
+        LiteralUse::Setting if !selected.inputs.is_empty() => true,
+        LiteralUse::Setting => {
+            number.is_some_and(|number| number < SMALL_SETTING || is_conversion_factor(number))
+        }
+        // Queries count with 0 and 1, as in `sum(CASE WHEN late THEN 1 ELSE 0 END)`.
+        LiteralUse::Alone | LiteralUse::Addend => matches!(number, Some(0 | ONE)),
+    }
+}
+
+fn is_conversion_factor(number: Fixed) -> bool {
+    CONVERSION_FACTORS
+        .iter()
+        .any(|factor| fixed::from_count(*factor) == number)
+}
+
+/// A column keeps the unit of its inputs unless it rescales them: `sum(total_cents) AS total` is still in cents,
+/// and `total_cents / 100.0` is not.
+fn inherited_hints(selected: &SelectedColumn) -> FieldHints {
+    let is_plain_name = selected
         .name
         .chars()
-        .all(|sign| sign.is_alphanumeric() || matches!(sign, '_' | ' '));
-    let named = if is_alias {
-        Field::named(&item.name)
+        .all(|c| c.is_alphanumeric() || matches!(c, '_' | ' '));
+    let mut hints = if is_plain_name {
+        FieldHints::from_name(&selected.name)
     } else {
-        Field::default()
+        FieldHints::default()
     };
-    if named.unit != Unit::None || item.rescales {
-        return named;
-    }
-    let units = item.columns.iter().map(|column| Field::named(column).unit);
-    Field {
-        unit: units
-            .into_iter()
+    if hints.unit == Unit::None && !selected.rescales {
+        hints.unit = selected
+            .inputs
+            .iter()
+            .map(|input| FieldHints::from_name(input).unit)
             .find(|unit| *unit != Unit::None)
-            .unwrap_or_default(),
-        ..named
+            .unwrap_or_default();
     }
+    hints
 }
 
 /// A column without an alias is named by its expression, which the parser may have spaced in another way.

@@ -18,11 +18,11 @@ const MAX_NESTING: usize = 12;
 
 /// What the check needs to know of one SELECT.
 #[derive(Default)]
-pub struct Select {
+pub struct QueryOutline {
     /// The literals of WHERE, LIMIT and the like, each after the column that it is compared to.
     pub filters: Vec<(String, String)>,
     /// The items of every select list.
-    pub items: Vec<Item>,
+    pub selected: Vec<SelectedColumn>,
     /// The LIMIT of the outermost query.
     pub limit: Option<usize>,
     /// Every name, in lower case.
@@ -31,28 +31,30 @@ pub struct Select {
 
 /// One expression of a select list.
 #[derive(Default)]
-pub struct Item {
+pub struct SelectedColumn {
     /// The name of the result's column: the alias, or else the expression.
     pub name: String,
-    pub columns: Vec<String>,
+    /// The columns that the expression reads.
+    pub inputs: Vec<String>,
     pub literals: Vec<Literal>,
-    /// It divides or counts, so its unit is not that of its columns.
+    /// It divides or counts, so its unit is not that of its inputs.
     pub rescales: bool,
 }
 
 /// A number or a string that the model wrote into a select list.
 pub struct Literal {
     pub text: String,
-    pub usage: Usage,
+    pub used_as: LiteralUse,
 }
 
 /// What an expression does with a literal.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Usage {
+pub enum LiteralUse {
     /// It may come back as it is.
     #[default]
     Alone,
-    Added,
+    /// It is added or subtracted.
+    Addend,
     /// A factor, or a setting such as the digits of `round`.
     Setting,
 }
@@ -70,7 +72,7 @@ pub fn is_select(text: &str) -> bool {
     }
 }
 
-impl Select {
+impl QueryOutline {
     pub fn read(sql: &str) -> Self {
         let tokens = tokens(sql);
         let names: Vec<String> = tokens.iter().filter_map(name).collect();
@@ -82,16 +84,16 @@ impl Select {
         Self {
             names,
             limit: statements.last().and_then(outer_limit),
-            ..visitor.into_select()
+            ..visitor.into_outline()
         }
     }
 
     /// Where a literal stands is not known, so it may be a filter, and may also come back in the result.
     fn unparsed(tokens: &[Token], names: Vec<String>) -> Self {
         let mut select = Self::default();
-        let mut item = Item {
-            columns: vec!["*".into()],
-            ..Item::default()
+        let mut item = SelectedColumn {
+            inputs: vec!["*".into()],
+            ..SelectedColumn::default()
         };
         let mut last_name = String::new();
         for token in tokens {
@@ -102,20 +104,20 @@ impl Select {
                 select.filters.push((last_name.clone(), text.clone()));
                 item.literals.push(Literal {
                     text: text.clone(),
-                    usage: Usage::Alone,
+                    used_as: LiteralUse::Alone,
                 });
             }
-            last_name = name(token).unwrap_or(last_name);
+            if let Some(name) = name(token) {
+                last_name = name;
+            }
         }
-        Self {
-            items: vec![item],
-            names,
-            ..select
-        }
+        select.selected.push(item);
+        select.names = names;
+        select
     }
 }
 
-/// The tokens without white space, as far as they can be read.
+/// The tokens without white space, up to the first that cannot be read.
 fn tokens(sql: &str) -> Vec<Token> {
     let mut located = Vec::new();
     let _ = Tokenizer::new(&GenericDialect {}, sql).tokenize_with_location_into_buf(&mut located);
@@ -193,16 +195,16 @@ fn name(token: &Token) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn literals(select: &Select) -> Vec<&str> {
+    fn literals(select: &QueryOutline) -> Vec<&str> {
         select
-            .items
+            .selected
             .iter()
             .flat_map(|item| &item.literals)
             .map(|literal| literal.text.as_str())
             .collect()
     }
 
-    fn filters(select: &Select) -> Vec<String> {
+    fn filters(select: &QueryOutline) -> Vec<String> {
         select
             .filters
             .iter()
@@ -212,7 +214,7 @@ mod tests {
 
     #[test]
     fn filters_are_told_from_what_is_selected() {
-        let select = Select::read(
+        let select = QueryOutline::read(
             "SELECT 98765 AS made_up, sum(CASE WHEN age < 20 THEN fee END), count(*) FILTER (WHERE o.zone = 3)
              FROM orders o WHERE day >= DATE '2026-12-01' GROUP BY 1 ORDER BY 2 LIMIT 5",
         );
@@ -231,7 +233,7 @@ mod tests {
             "SELECT `total` FROM t WHERE `zone` = 3 LIMIT 10, 5",
             "SELECT total::numeric(10, 2) FROM t WHERE zone = 3 LIMIT 5;",
         ] {
-            let select = Select::read(sql);
+            let select = QueryOutline::read(sql);
             assert!(
                 literals(&select).is_empty() && filters(&select).contains(&"zone 3".into()),
                 "{sql}"
@@ -245,13 +247,13 @@ mod tests {
         let deep = format!("SELECT {}98765{}", "(".repeat(60), ")".repeat(60));
         let long = format!("SELECT 98765{}", " + x".repeat(50_000));
         for sql in ["SELECT 98765 ?? FROM FROM", &deep, &long] {
-            assert_eq!(literals(&Select::read(sql)), ["98765"]);
+            assert_eq!(literals(&QueryOutline::read(sql)), ["98765"]);
         }
     }
 
     #[test]
     fn the_longest_chain_that_is_parsed_fits_the_stack() {
-        let select = Select::read(&format!("SELECT x{}", " + x".repeat(MAX_TOKENS / 2 - 1)));
-        assert_eq!(select.items[0].columns.len(), MAX_TOKENS / 2);
+        let select = QueryOutline::read(&format!("SELECT x{}", " + x".repeat(MAX_TOKENS / 2 - 1)));
+        assert_eq!(select.selected[0].inputs.len(), MAX_TOKENS / 2);
     }
 }

@@ -12,18 +12,19 @@ use sqlparser::ast::{
     ValueWithSpan, Visitor,
 };
 
-use super::sql::{Item, Literal, Select, Usage};
+use super::sql::{Literal, LiteralUse, QueryOutline, SelectedColumn};
+use crate::evidence::fields::is_among;
 
 /// The arguments after the first of these functions are settings, such as a number of digits.
-const WITH_SETTINGS: &str = "round substr substring strftime printf format ntile lag lead date datetime trunc \
+const FUNCTIONS_WITH_SETTINGS: &str = "round substr substring strftime printf format ntile lag lead date datetime trunc \
     left right nullif split_part to_char date_trunc";
 
-const GO_ON: ControlFlow<()> = ControlFlow::Continue(());
+const CONTINUE: ControlFlow<()> = ControlFlow::Continue(());
 
-/// Gathers a [`Select`]'s filters and items.
+/// Gathers a [`QueryOutline`]'s filters and selected columns.
 #[derive(Default)]
 pub struct SelectVisitor {
-    select: Select,
+    outline: QueryOutline,
     roles: HashMap<*const Expr, Role>,
     /// One for each query and expression that is being visited, the innermost last.
     scopes: Vec<Scope>,
@@ -33,37 +34,39 @@ pub struct SelectVisitor {
 
 /// What an expression is to its parent.
 enum Role {
-    /// The item at this index of [`Select::items`].
+    /// The item at this index of [`QueryOutline::selected`].
     Item(usize),
     /// The condition of a CASE or a FILTER, which filters although it is in a select list.
     Condition,
-    Operand(Usage),
+    Operand(LiteralUse),
     /// The value of a clause such as LIMIT.
     Clause(&'static str),
     /// A column's position, as in `ORDER BY 2`.
     Position,
 }
 
+/// Where in the query the visitor is.
 #[derive(Clone, Copy, Default)]
 struct Scope {
+    /// An index of [`QueryOutline::selected`], if the visitor is in a select list.
     item: Option<usize>,
     is_condition: bool,
     is_position: bool,
-    usage: Usage,
+    used_as: LiteralUse,
 }
 
 impl SelectVisitor {
-    pub fn into_select(self) -> Select {
-        self.select
+    pub fn into_outline(self) -> QueryOutline {
+        self.outline
     }
 
     fn scope(&self) -> Scope {
         self.scopes.last().copied().unwrap_or_default()
     }
 
-    fn current_item(&mut self) -> Option<&mut Item> {
+    fn current_item(&mut self) -> Option<&mut SelectedColumn> {
         let index = self.scope().item?;
-        self.select.items.get_mut(index)
+        self.outline.selected.get_mut(index)
     }
 
     fn assign(&mut self, expression: &Expr, role: Role) {
@@ -71,7 +74,7 @@ impl SelectVisitor {
     }
 
     fn add_item(&mut self, expression: &Expr, alias: Option<&ast::Ident>) {
-        let mut item = Item::default();
+        let mut item = SelectedColumn::default();
         match alias {
             Some(alias) => {
                 item.name.clone_from(&alias.value);
@@ -79,14 +82,14 @@ impl SelectVisitor {
                 if alias.quote_style.is_some() {
                     item.literals.push(Literal {
                         text: alias.value.clone(),
-                        usage: Usage::Alone,
+                        used_as: LiteralUse::Alone,
                     });
                 }
             }
             None => item.name = expression.to_string(),
         }
-        self.assign(expression, Role::Item(self.select.items.len()));
-        self.select.items.push(item);
+        self.assign(expression, Role::Item(self.outline.selected.len()));
+        self.outline.selected.push(item);
     }
 
     fn add_values(&mut self, body: &SetExpr) {
@@ -107,7 +110,7 @@ impl SelectVisitor {
     fn note_column(&mut self, name: &str) {
         name.clone_into(&mut self.last_column);
         if let Some(item) = self.current_item() {
-            item.columns.push(name.to_owned());
+            item.inputs.push(name.to_owned());
         }
     }
 
@@ -124,18 +127,18 @@ impl SelectVisitor {
     }
 
     fn enter_operator(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) {
-        let usage = match operator {
-            BinaryOperator::Plus | BinaryOperator::Minus => Usage::Added,
+        let used_as = match operator {
+            BinaryOperator::Plus | BinaryOperator::Minus => LiteralUse::Addend,
             BinaryOperator::Multiply | BinaryOperator::Divide | BinaryOperator::Modulo => {
-                Usage::Setting
+                LiteralUse::Setting
             }
             _ => return,
         };
-        self.assign(left, Role::Operand(usage));
-        self.assign(right, Role::Operand(usage));
-        let is_hundredths = |factor: &Expr| matches!(factor, Expr::Value(value) if value.to_string().starts_with("0.0"));
+        self.assign(left, Role::Operand(used_as));
+        self.assign(right, Role::Operand(used_as));
+
         if *operator == BinaryOperator::Divide
-            || (*operator == BinaryOperator::Multiply && is_hundredths(right))
+            || (*operator == BinaryOperator::Multiply && is_small_fraction(right))
         {
             self.note_rescaling();
         }
@@ -152,13 +155,13 @@ impl SelectVisitor {
         let FunctionArguments::List(list) = &function.args else {
             return;
         };
-        let takes_settings = WITH_SETTINGS.split(' ').any(|known| known == name);
+        let takes_settings = is_among(FUNCTIONS_WITH_SETTINGS, &name);
         for (index, argument) in list.args.iter().enumerate() {
             match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(setting))
                     if takes_settings && index > 0 =>
                 {
-                    self.assign(setting, Role::Operand(Usage::Setting));
+                    self.assign(setting, Role::Operand(LiteralUse::Setting));
                 }
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => self.note_column("*"),
                 _ => {}
@@ -196,12 +199,12 @@ impl Visitor for SelectVisitor {
         {
             self.assign(count, Role::Clause("first"));
         }
-        GO_ON
+        CONTINUE
     }
 
     fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
         self.scopes.pop();
-        GO_ON
+        CONTINUE
     }
 
     fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
@@ -213,34 +216,36 @@ impl Visitor for SelectVisitor {
                     self.add_item(expr, aliases.first())
                 }
                 SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..) => {
-                    self.select.items.push(Item {
+                    self.outline.selected.push(SelectedColumn {
                         name: "*".into(),
-                        columns: vec!["*".into()],
-                        ..Item::default()
+                        inputs: vec!["*".into()],
+                        ..SelectedColumn::default()
                     });
                 }
             }
         }
         if let GroupByExpr::Expressions(keys, _) = &select.group_by {
-            keys.iter().for_each(|key| self.note_position(key));
+            for key in keys {
+                self.note_position(key);
+            }
         }
-        GO_ON
+        CONTINUE
     }
 
     fn pre_visit_order_by_expr(&mut self, key: &OrderByExpr) -> ControlFlow<()> {
         self.note_position(&key.expr);
-        GO_ON
+        CONTINUE
     }
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {
         let mut scope = Scope {
-            usage: Usage::Alone,
+            used_as: LiteralUse::Alone,
             ..self.scope()
         };
         match self.roles.remove(&std::ptr::from_ref(expression)) {
             Some(Role::Item(index)) => scope.item = Some(index),
             Some(Role::Condition) => scope.is_condition = true,
-            Some(Role::Operand(usage)) => scope.usage = usage,
+            Some(Role::Operand(used_as)) => scope.used_as = used_as,
             Some(Role::Clause(name)) => name.clone_into(&mut self.last_column),
             Some(Role::Position) => scope.is_position = true,
             None => {}
@@ -256,12 +261,12 @@ impl Visitor for SelectVisitor {
                 op: UnaryOperator::Minus | UnaryOperator::Plus,
                 expr,
             } => {
-                let usage = if scope.usage == Usage::Setting {
-                    Usage::Setting
+                let used_as = if scope.used_as == LiteralUse::Setting {
+                    LiteralUse::Setting
                 } else {
-                    Usage::Added
+                    LiteralUse::Addend
                 };
-                self.assign(expr, Role::Operand(usage));
+                self.assign(expr, Role::Operand(used_as));
             }
             Expr::Function(function) => self.enter_function(function),
             Expr::Substring {
@@ -270,7 +275,7 @@ impl Visitor for SelectVisitor {
                 ..
             } => {
                 for setting in [substring_from, substring_for].into_iter().flatten() {
-                    self.assign(setting, Role::Operand(Usage::Setting));
+                    self.assign(setting, Role::Operand(LiteralUse::Setting));
                 }
             }
             Expr::Case { conditions, .. } => {
@@ -280,30 +285,38 @@ impl Visitor for SelectVisitor {
             }
             _ => {}
         }
-        GO_ON
+        CONTINUE
     }
 
     fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
         self.scopes.pop();
-        GO_ON
+        CONTINUE
     }
 
     fn pre_visit_value(&mut self, value: &ValueWithSpan) -> ControlFlow<()> {
         let scope = self.scope();
+        if scope.is_position {
+            return CONTINUE;
+        }
         let text = match &value.value {
             Value::Number(digits, _) => Some(digits.clone()),
             other => other.clone().into_string(),
         };
-        let Some(text) = text.filter(|_| !scope.is_position) else {
-            return GO_ON;
+        let Some(text) = text else {
+            return CONTINUE;
         };
         match self.current_item() {
             Some(item) if !scope.is_condition => item.literals.push(Literal {
                 text,
-                usage: scope.usage,
+                used_as: scope.used_as,
             }),
-            _ => self.select.filters.push((self.last_column.clone(), text)),
+            _ => self.outline.filters.push((self.last_column.clone(), text)),
         }
-        GO_ON
+        CONTINUE
     }
+}
+
+/// Multiplying by a number such as 0.01 is another way to divide.
+fn is_small_fraction(factor: &Expr) -> bool {
+    matches!(factor, Expr::Value(value) if value.to_string().starts_with("0.0"))
 }

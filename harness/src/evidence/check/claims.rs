@@ -2,18 +2,27 @@
 
 use std::ops::Range;
 
-use crate::evidence::figure::words::{
-    Sense, {self},
-};
-use crate::evidence::figure::{
-    Figure, Meaning, Quantity, Unit, {self},
-};
-use crate::evidence::fixed::{
-    Fixed, ONE, {self},
-};
+use crate::evidence::figure::words::{self, Sense};
+use crate::evidence::figure::{self, Figure, Meaning, Quantity, Unit};
+use crate::evidence::fixed::{self, Fixed};
 
 const IDIOMS: [&str; 4] = ["24/7", "24x7", "1:1", "50/50"];
+/// What stands before the number of a time zone's offset.
+const ZONE_PREFIXES: [&str; 3] = ["UTC+", "GMT+", "UTC−"];
+/// The bases of rates, as in "per 1,000".
+const RATE_BASES: [i64; 4] = [100, 1000, 10_000, 100_000];
+/// What stands between a score and its scale, in several languages.
+const OUT_OF: [&str; 9] = [
+    "/", " / ", " out of ", " af ", " von ", " sur ", " de ", " su ", " av ",
+];
+const SCORE_SCALES: [i64; 3] = [5, 10, 100];
+/// What may follow the number of a list's item. The last makes a digit into an emoji.
+const NUMBERING_ENDS: [&str; 6] = [". ", ") ", ".\n", ": ", "、", "\u{fe0f}"];
+/// An item's number has less than this many bytes of markup before it.
+const MAX_MARKUP_BYTES: usize = 12;
+const MAX_HEADER_BYTES: usize = 100;
 
+/// The claims of one text, in order.
 #[derive(Default)]
 pub struct Claims {
     pub all: Vec<Claim>,
@@ -21,6 +30,7 @@ pub struct Claims {
     pub list_lengths: Vec<i64>,
 }
 
+/// A figure that needs support, with its place in the text and what the check has found so far.
 pub struct Claim {
     pub figure: Figure,
     pub supported: bool,
@@ -30,11 +40,17 @@ pub struct Claim {
     /// Lines of one list or table share a block.
     pub block: usize,
     /// How many figures follow on the line.
-    pub place_from_end: usize,
-    /// The words between its neighbours.
+    pub figures_after: usize,
+    /// The text between the figures on either side of it.
     pub context: Range<usize>,
-    /// Whether a percentage is said to be a rise or a fall.
-    pub trend: Option<Sense>,
+    pub trend: Option<Trend>,
+}
+
+/// Whether a percentage is said to be a rise or a fall.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trend {
+    Rise,
+    Fall,
 }
 
 /// A supported number, which others may be worked out from.
@@ -44,242 +60,277 @@ pub struct Operand {
     /// Its value before rounding.
     pub exact: Fixed,
     /// The sum of its column, or zero.
-    pub total: Fixed,
+    pub column_sum: Fixed,
     pub is_total: bool,
 }
 
+/// Reads a text into claims, a line at a time.
+#[derive(Default)]
+struct ClaimReader<'a> {
+    claims: Vec<Claim>,
+    is_english: bool,
+    /// Where the current line starts in the text.
+    offset: usize,
+    previous_line: &'a str,
+    /// The cells of the latest table's header.
+    header: Vec<&'a str>,
+    /// The number of items in each block before the current one. A block of prose has none.
+    earlier_blocks: Vec<i64>,
+    items_in_block: i64,
+    in_list: bool,
+    in_sql: bool,
+    /// The highest number so far that only numbers an item.
+    last_numbering: i64,
+}
+
 impl Claims {
-    /// Reads a text that `figure::plain` has prepared.
+    /// Reads a text that `figure::normalize` has prepared.
     pub fn of(text: &str) -> Self {
-        let english = figure::is_english(text);
-        let mut claims = Self {
-            all: Vec::new(),
-            list_lengths: vec![0],
+        let mut reader = ClaimReader {
+            is_english: figure::is_english(text),
+            ..ClaimReader::default()
         };
-        let (mut offset, mut numbered, mut was_item, mut in_sql) = (0, 0, false, false);
-        let (mut previous, mut header) = ("", Vec::new());
-        for (line, words) in text.split_inclusive('\n').enumerate() {
-            let start = words.trim_start();
-            let is_item = start.starts_with(['-', '•', '|'])
-                || words.starts_with(' ')
-                || starts_with_number(start);
-            if is_item != was_item && !start.is_empty() {
-                claims.list_lengths.push(0);
-                was_item = is_item;
-            }
-            let is_rule = start.contains('|')
-                && start.contains('-')
-                && !start.contains(char::is_alphanumeric);
-            if is_rule {
-                header = previous.split('|').collect();
-            }
-            // A table's rule takes back the count of its header.
-            let items = if is_rule {
-                -1
-            } else {
-                i64::from(is_item && !start.is_empty())
-            };
-            claims
-                .list_lengths
-                .last_mut()
-                .into_iter()
-                .for_each(|length| *length += items);
-            // A quoted query claims nothing. `plain` has left of its fences only `sql` and an empty line.
-            in_sql = start.trim_end() == "sql" || (in_sql && !start.is_empty());
-            if !in_sql {
-                let mut figures = figure::scan(words, english);
-                figures.retain(|figure| {
-                    !is_idiom(words, figure) && !is_numbering(words, figure, &mut numbered)
-                });
-                if words.contains('|') {
-                    apply_header(&header, words, &mut figures);
-                }
-                claims.add_line(line, words, offset, figures);
-            }
-            (previous, offset) = (words, offset + words.len());
+        for (line_number, line) in text.split_inclusive('\n').enumerate() {
+            reader.read_line(line_number, line);
         }
-        claims.list_lengths.retain(|length| *length > 1);
-        claims
+        let mut list_lengths = reader.earlier_blocks;
+        list_lengths.push(reader.items_in_block);
+        list_lengths.retain(|length| *length > 1);
+        Self {
+            all: reader.claims,
+            list_lengths,
+        }
+    }
+}
+
+impl<'a> ClaimReader<'a> {
+    fn read_line(&mut self, line_number: usize, line: &'a str) {
+        // A quoted query claims nothing. Without their backticks, its fences are `sql` and an empty line.
+        match line.trim() {
+            "" => self.in_sql = false,
+            "sql" => self.in_sql = true,
+            _ => {}
+        }
+        self.track_blocks(line);
+        if !self.in_sql {
+            let mut figures = figure::scan(line, self.is_english);
+            figures.retain(|figure| !is_idiom(line, figure) && !self.take_numbering(line, figure));
+            if line.contains('|') {
+                apply_header(&self.header, line, &mut figures);
+            }
+            self.add_claims(line_number, line, figures);
+        }
+        self.previous_line = line;
+        self.offset += line.len();
     }
 
-    fn add_line(&mut self, line: usize, words: &str, offset: usize, figures: Vec<Figure>) {
-        let starts: Vec<_> = figures
-            .iter()
-            .map(|figure| figure.span.start)
-            .chain([words.len()])
-            .collect();
-        let (mut sentence, mut done) = (self.all.last().map_or(0, |claim| claim.sentence), 0);
-        for (place, mut figure) in figures.into_iter().enumerate() {
-            sentence += usize::from(
-                place == 0
-                    || words
-                        .get(done..figure.span.start)
-                        .is_some_and(ends_sentence),
-            );
-            let context = offset + done..offset + starts[place + 1];
-            let trend = trend(words, &figure);
-            done = figure.span.end;
-            figure.span = offset + figure.span.start..offset + figure.span.end;
-            let (block, place_from_end) = (self.list_lengths.len(), starts.len() - place);
-            self.all.push(Claim {
+    /// Starts a block where prose turns into a list or a table, or back, and counts the items.
+    fn track_blocks(&mut self, line: &str) {
+        let trimmed = line.trim_start();
+        if trimmed.is_empty() {
+            return;
+        }
+        let is_item = trimmed.starts_with(['-', '•', '|'])
+            || line.starts_with(' ')
+            || starts_with_item_number(trimmed);
+        if is_item != self.in_list {
+            self.earlier_blocks.push(self.items_in_block);
+            self.items_in_block = 0;
+            self.in_list = is_item;
+        }
+        if is_table_rule(trimmed) {
+            // The line before was a header, and should not have counted as an item.
+            self.header = self.previous_line.split('|').collect();
+            self.items_in_block -= 1;
+        } else if is_item {
+            self.items_in_block += 1;
+        }
+    }
+
+    fn add_claims(&mut self, line_number: usize, line: &str, figures: Vec<Figure>) {
+        let starts: Vec<usize> = figures.iter().map(|figure| figure.span.start).collect();
+        let mut sentence = self.claims.last().map_or(0, |claim| claim.sentence);
+        let mut previous_end = 0;
+        for (position, mut figure) in figures.into_iter().enumerate() {
+            let gap = line.get(previous_end..figure.span.start);
+            if position == 0 || gap.is_some_and(ends_sentence) {
+                sentence += 1;
+            }
+            let next_start = starts.get(position + 1).copied().unwrap_or(line.len());
+            let context = self.offset + previous_end..self.offset + next_start;
+            let trend = trend_of(line, &figure);
+            previous_end = figure.span.end;
+            figure.span = self.offset + figure.span.start..self.offset + figure.span.end;
+            self.claims.push(Claim {
                 figure,
                 supported: false,
                 operand: None,
                 sentence,
-                line,
-                block,
-                place_from_end,
+                line: line_number,
+                block: self.earlier_blocks.len(),
+                figures_after: starts.len() - position - 1,
                 context,
                 trend,
             });
         }
     }
-}
 
-/// A header such as `Late (%)` or `Revenue ($k)` gives the unit of the numbers under it.
-fn apply_header(header: &[&str], line: &str, figures: &mut [Figure]) {
-    let (mut column, mut counted) = (0, 0);
-    for figure in figures {
-        column += line
-            .get(counted..figure.span.start)
-            .map_or(0, |gap| gap.matches('|').count());
-        counted = figure.span.start;
-        let Some(name) = header.get(column).filter(|name| name.len() < 100) else {
-            continue;
+    /// Whether the figure only numbers an item, as in `1.`, `(2)`, `[3]` or `| 4 |`. If so, it is noted, since
+    /// such numbers must come in sequence.
+    fn take_numbering(&mut self, line: &str, figure: &Figure) -> bool {
+        let (before, rest) = line.split_at(figure.span.start);
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let Ok(number) = rest[..rest.len() - after.len()].parse::<i64>() else {
+            return false;
         };
-        let Some(bare) = figure
+        let is_in_sequence = (1..=self.last_numbering + 1).contains(&number);
+        let is_date = matches!(figure.meanings.first(), Some(Meaning::Date(_)));
+        let has_unit = figure
             .quantities()
-            .next()
-            .filter(|quantity| quantity.unit == Unit::None)
-        else {
-            continue;
-        };
-        let senses = name
-            .split(|sign: char| !sign.is_alphabetic() && sign != '%')
-            .flat_map(words::senses);
-        figure.meanings.extend(
-            senses
-                .filter_map(|sense| match *sense {
-                    Sense::Unit(unit @ (Unit::Percent | Unit::Measure(..))) => {
-                        Some(Quantity { unit, ..bare })
-                    }
-                    Sense::Scale(power) => {
-                        let scaled = |value| fixed::scale(value, 10_i128.pow(power));
-                        Some(Quantity {
-                            value: scaled(bare.value)?,
-                            step: scaled(bare.step)?,
-                            ..bare
-                        })
-                    }
-                    _ => None,
-                })
-                .map(Meaning::Number),
-        );
-    }
-}
-
-fn trend(line: &str, figure: &Figure) -> Option<Sense> {
-    figure
-        .quantities()
-        .find(|quantity| quantity.unit == Unit::Percent)?;
-    let lead = words::before(line, figure.span.start);
-    match lead.text {
-        "+" => Some(Sense::Rise),
-        "-" | "−"
-            if lead.edge + lead.text.len() == figure.span.start
-                && !line[..lead.edge].ends_with(char::is_numeric) =>
-        {
-            Some(Sense::Fall)
+            .any(|quantity| quantity.unit != Unit::None);
+        if !is_in_sequence || is_date || has_unit {
+            return false;
         }
-        _ => [
-            words::after(line, figure.span.end),
-            lead,
-            words::before(line, lead.edge),
-        ]
-        .iter()
-        .find_map(|word| {
-            [Sense::Rise, Sense::Fall]
-                .into_iter()
-                .find(|sense| word.is(*sense))
-        }),
+
+        let starts_line =
+            before.len() < MAX_MARKUP_BYTES && before.chars().all(|c| " \t#>-|_".contains(c));
+        let ends_as_numbering = NUMBERING_ENDS.iter().any(|end| after.starts_with(end));
+        // A table's first column may hold data, so there the number must start a sequence or be its next.
+        let is_rank_cell = before.contains('|')
+            && after.trim_start_matches(['.', ' ']).starts_with('|')
+            && (number == 1 || number > self.last_numbering);
+        let is_numbering = is_inline_numbering(before, after)
+            || (starts_line && (ends_as_numbering || is_rank_cell));
+        if is_numbering {
+            self.last_numbering = self.last_numbering.max(number);
+        }
+        is_numbering
     }
 }
 
-/// `24/7`, `UTC+1`, `per 1,000`, and the scale of `4.6/5` or `4.6 out of 5`.
+/// Whether a number between these is a footnote's `[1]`, or the `(2)` of a list within a sentence.
+fn is_inline_numbering(before: &str, after: &str) -> bool {
+    let is_footnote = before.ends_with('[') && after.starts_with(']');
+    let opens_item = [": (", ", (", "and ("]
+        .iter()
+        .any(|start| before.ends_with(start));
+    is_footnote || (opens_item && after.starts_with(") "))
+}
+
+/// Whether this is the line of dashes under a Markdown table's header.
+fn is_table_rule(line: &str) -> bool {
+    line.contains('|') && line.contains('-') && !line.contains(char::is_alphanumeric)
+}
+
+/// A header such as `Late (%)` or `Revenue ($k)` gives the unit or the scale of the bare numbers under it.
+fn apply_header(header: &[&str], line: &str, figures: &mut [Figure]) {
+    let mut column = 0;
+    let mut previous_start = 0;
+    for figure in figures {
+        if let Some(gap) = line.get(previous_start..figure.span.start) {
+            column += gap.matches('|').count();
+        }
+        previous_start = figure.span.start;
+
+        let (Some(name), Some(bare)) = (header.get(column), figure.quantities().next()) else {
+            continue;
+        };
+        if name.len() >= MAX_HEADER_BYTES || bare.unit != Unit::None {
+            continue;
+        }
+        let header_words = name.split(|c: char| !c.is_alphabetic() && c != '%');
+        for sense in header_words.flat_map(words::senses) {
+            if let Some(quantity) = under_header_word(bare, *sense) {
+                figure.meanings.push(Meaning::Number(quantity));
+            }
+        }
+    }
+}
+
+fn under_header_word(bare: Quantity, sense: Sense) -> Option<Quantity> {
+    match sense {
+        Sense::Unit(unit @ (Unit::Percent | Unit::Measure(..))) => Some(Quantity { unit, ..bare }),
+        Sense::Scale(power) => {
+            let factor = 10_i128.pow(power);
+            Some(Quantity {
+                value: fixed::scale(bare.value, factor)?,
+                step: fixed::scale(bare.step, factor)?,
+                unit: bare.unit,
+            })
+        }
+        _ => None,
+    }
+}
+
+/// Reads a percentage's direction from its sign, from the word after it, or from the two words before it.
+fn trend_of(line: &str, figure: &Figure) -> Option<Trend> {
+    if !figure
+        .quantities()
+        .any(|quantity| quantity.unit == Unit::Percent)
+    {
+        return None;
+    }
+    let previous = words::before(line, figure.span.start);
+    if previous.text == "+" {
+        return Some(Trend::Rise);
+    }
+    // A dash is a minus only if it touches the figure, and does not end a range such as "10-15%".
+    if matches!(previous.text, "-" | "−")
+        && previous.end() == figure.span.start
+        && !line[..previous.start].ends_with(char::is_numeric)
+    {
+        return Some(Trend::Fall);
+    }
+    let next = words::after(line, figure.span.end);
+    for word in [next, previous, words::before(line, previous.start)] {
+        if word.is(Sense::Rise) {
+            return Some(Trend::Rise);
+        }
+        if word.is(Sense::Fall) {
+            return Some(Trend::Fall);
+        }
+    }
+    None
+}
+
+/// Whether the figure is a turn of phrase: "24/7", "UTC+1", "per 1,000", or the scale of "4.6 out of 5".
 fn is_idiom(line: &str, figure: &Figure) -> bool {
-    let head = &line[..figure.span.start];
-    let is_one_of = |bases: &[Fixed]| {
-        figure
-            .quantities()
-            .any(|found| bases.iter().any(|base| base * ONE == found.value))
-    };
-    let score = [
-        "/", " / ", " out of ", " af ", " von ", " sur ", " de ", " su ", " av ",
-    ]
-    .iter()
-    .find_map(|word| head.strip_suffix(word));
-    let is_decimal = |score: &str| {
-        score
-            .trim_end_matches(|sign: char| sign.is_ascii_digit())
-            .ends_with(['.', ','])
+    let before = &line[..figure.span.start];
+    let is_one_of = |numbers: &[i64]| {
+        figure.quantities().any(|quantity| {
+            numbers
+                .iter()
+                .any(|number| fixed::from_whole(*number) == quantity.value)
+        })
     };
     IDIOMS.contains(&&line[figure.span.clone()])
-        || ["UTC+", "GMT+", "UTC−"]
-            .iter()
-            .any(|zone| head.ends_with(zone))
-        || (head.ends_with(" per ") && is_one_of(&[100, 1000, 10_000, 100_000]))
-        || (score.is_some_and(is_decimal) && is_one_of(&[5, 10, 100]))
+        || ZONE_PREFIXES.iter().any(|prefix| before.ends_with(prefix))
+        || (before.ends_with(" per ") && is_one_of(&RATE_BASES))
+        || (ends_with_score(before) && is_one_of(&SCORE_SCALES))
 }
 
-fn starts_with_number(line: &str) -> bool {
-    let rest = line.trim_start_matches(|sign: char| sign.is_ascii_digit());
-    (1..=3).contains(&(line.len() - rest.len()))
-        && (rest.starts_with(". ") || rest.starts_with(") "))
-}
-
-fn ends_sentence(gap: &str) -> bool {
-    let mut next = gap.split(['.', '!', '?']).skip(1);
-    gap.contains('。')
-        || next.any(|next| {
-            next.strip_prefix(' ')
-                .is_some_and(|next| !next.starts_with(char::is_lowercase))
-        })
-}
-
-/// `1.`, `(2)`, `[3]` or `| 4 |`, in sequence. `last` is the highest such number so far.
-fn is_numbering(line: &str, figure: &Figure, last: &mut i64) -> bool {
-    let digits = line[figure.span.start..]
-        .split(|sign: char| !sign.is_ascii_digit())
-        .next()
-        .unwrap_or_default();
-    let Some(number) = digits
-        .parse()
-        .ok()
-        .filter(|number| (1..=*last + 1).contains(number))
-    else {
+/// Whether the text ends as "4.6 out of " does. A score has decimals, since "4 out of 5" may be two counts.
+fn ends_with_score(text: &str) -> bool {
+    let Some(score) = OUT_OF.iter().find_map(|words| text.strip_suffix(words)) else {
         return false;
     };
-    let (head, tail) = (
-        &line[..figure.span.start],
-        &line[figure.span.start + digits.len()..],
-    );
-    let leads = head.len() < 12 && head.chars().all(|sign| " \t#>-|_".contains(sign));
-    let closes = [". ", ") ", ".\n", ": ", "、", "\u{fe0f}"]
-        .iter()
-        .any(|mark| tail.starts_with(mark));
-    let is_cell = head.contains('|')
-        && tail.trim_start_matches(['.', ' ']).starts_with('|')
-        && (number == 1 || number > *last);
-    let inline = (head.ends_with('[') && tail.starts_with(']'))
-        || ((head.ends_with(": (") || head.ends_with(", (") || head.ends_with("and ("))
-            && tail.starts_with(") "));
-    let is_date = matches!(figure.meanings.first(), Some(Meaning::Date(_)));
-    let has_unit = figure
-        .quantities()
-        .any(|quantity| quantity.unit != Unit::None);
-    let numbers = !is_date && !has_unit && (inline || (leads && (closes || is_cell)));
-    if numbers {
-        *last = number.max(*last);
-    }
-    numbers
+    score
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .ends_with(['.', ','])
+}
+
+fn starts_with_item_number(line: &str) -> bool {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let digits = line.len() - rest.len();
+    (1..=3).contains(&digits) && (rest.starts_with(". ") || rest.starts_with(") "))
+}
+
+/// Whether a sentence ends in this text. A full stop before a lower-case word only ends an abbreviation.
+fn ends_sentence(text: &str) -> bool {
+    let starts_sentence = |after_stop: &str| {
+        after_stop
+            .strip_prefix(' ')
+            .is_some_and(|next| !next.starts_with(char::is_lowercase))
+    };
+    text.contains('。') || text.split(['.', '!', '?']).skip(1).any(starts_sentence)
 }

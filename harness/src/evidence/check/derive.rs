@@ -1,353 +1,438 @@
 //! Sums, differences, ratios, changes and costs of the figures in an answer.
 //!
-//! Any two digits can be made from enough operands, so the fewer digits a figure has, the closer to it
-//! its operands must stand.
+//! Given enough operands, some pair of them yields any short number by chance. So the fewer digits a figure
+//! has, the fewer of its neighbours are tried.
 
-use super::claims::{Claim, Operand};
-use super::support::bounds;
-use crate::evidence::figure::words::Sense;
-use crate::evidence::figure::{DAY, Dimension, Meaning, Quantity, Unit};
-use crate::evidence::fixed::{
-    Fixed, ONE, {self},
-};
+use super::claims::{Claim, Operand, Trend};
+use super::elapsed;
+use super::rounding::Bounds;
+use super::units::{UnitKind, are_compatible, convert};
+use crate::evidence::figure::{Dimension, Meaning, Quantity, Unit};
+use crate::evidence::fixed::{self, Fixed, ONE};
 
 /// How many figures on each side are looked at.
 const WINDOW: usize = 150;
+/// How many of the nearest figures may anchor a pair, when the figure's own line has none.
+const ANCHORS_OFF_THE_LINE: usize = 4;
+/// How many of the nearest amounts are tried as a share's part, and how many totals as its whole.
+const SHARE_CANDIDATES: usize = 2;
+const HUNDRED_PERCENT: Fixed = 100 * ONE;
 
-/// A result, and the claims that it is made from.
+/// A figure that was worked out.
 pub struct Derived {
     pub operand: Operand,
-    /// Two of the addends, if it is a total.
-    pub total_of: Option<[usize; 2]>,
+    /// The indices of two of the claims that were added, if it is a total.
+    pub addends: Option<[usize; 2]>,
 }
 
-struct Search<'a> {
+/// The attempt to work out one reading of one claim.
+struct Derivation<'a> {
     claims: &'a [Claim],
-    at: usize,
+    index: usize,
     written: Quantity,
-    bounds: (Fixed, Fixed),
+    bounds: Bounds,
     /// The supported figures, nearest first.
-    near: Vec<(usize, Operand)>,
+    neighbours: &'a [Neighbour],
 }
 
-pub fn derive(claims: &[Claim], at: usize, today: &[Meaning]) -> Option<Derived> {
-    let claim = &claims[at];
-    let around = at.saturating_sub(WINDOW)..claims.len().min(at + WINDOW);
-    let mut near: Vec<_> = around
-        .filter_map(|other| Some((other, claims[other].operand?)))
-        .collect();
-    near.sort_by_key(|(other, _)| {
-        (
-            claims[*other].sentence != claim.sentence,
-            claims[*other].line != claim.line,
-            other.abs_diff(at),
-        )
-    });
-    claim.figure.quantities().find_map(|written| {
-        let search = Search {
+/// A supported figure near the claim.
+#[derive(Clone, Copy)]
+struct Neighbour {
+    index: usize,
+    operand: Operand,
+}
+
+/// One side of a calculation.
+#[derive(Clone, Copy)]
+struct Term {
+    value: Fixed,
+    unit: Unit,
+}
+
+/// A neighbour, in the unit of the total that it may be part of.
+struct Addend {
+    index: usize,
+    kind: UnitKind,
+    exact: Fixed,
+    written: Fixed,
+}
+
+/// Which figures of an answer belong together, so that a total may be theirs.
+#[derive(Clone, Copy)]
+enum Grouping {
+    Sentence,
+    /// Those at one place in each line of a list or a table.
+    Column,
+    Block,
+}
+
+/// Tries to work out the claim at `index`. `given_moments` holds today's date and time.
+pub fn derive(claims: &[Claim], index: usize, given_moments: &[Meaning]) -> Option<Derived> {
+    let figure = &claims[index].figure;
+    let neighbours = neighbours_of(claims, index);
+    figure.quantities().find_map(|written| {
+        let derivation = Derivation {
             claims,
-            at,
+            index,
             written,
-            bounds: bounds(written, claim.figure.hedge),
-            near: near.clone(),
+            bounds: Bounds::of(written, figure.hedge),
+            neighbours: &neighbours,
         };
-        search
-            .pairs()
-            .or_else(|| search.totals())
-            .or_else(|| search.shares())
-            .or_else(|| search.elapsed(today))
+        derivation
+            .try_pairs()
+            .or_else(|| derivation.try_totals())
+            .or_else(|| derivation.try_shares())
+            .or_else(|| derivation.try_elapsed_time(given_moments))
     })
 }
 
-impl Search<'_> {
-    fn digits(&self) -> u32 {
-        (self.written.value / (self.bounds.1 - self.bounds.0).max(1))
-            .max(1)
-            .ilog10()
-            + 1
+/// The supported figures around a claim: first those of its sentence, then those of its line, then the rest.
+fn neighbours_of(claims: &[Claim], index: usize) -> Vec<Neighbour> {
+    let claim = &claims[index];
+    let window = index.saturating_sub(WINDOW)..claims.len().min(index + WINDOW);
+    let mut neighbours: Vec<_> = window
+        .filter_map(|index| {
+            let operand = claims[index].operand?;
+            Some(Neighbour { index, operand })
+        })
+        .collect();
+    neighbours.sort_by_key(|neighbour| {
+        let other = &claims[neighbour.index];
+        let distance = neighbour.index.abs_diff(index);
+        (
+            other.sentence != claim.sentence,
+            other.line != claim.line,
+            distance,
+        )
+    });
+    neighbours
+}
+
+impl Derivation<'_> {
+    fn claim(&self) -> &Claim {
+        &self.claims[self.index]
     }
 
-    fn found(&self, exact: Fixed, total_of: Option<[usize; 2]>) -> Option<Derived> {
+    /// How many digits the figure commits to. "About 1,200" has two.
+    fn significant_digits(&self) -> u32 {
+        let width = (self.bounds.high - self.bounds.low).max(1);
+        (self.written.value / width).max(1).ilog10() + 1
+    }
+
+    /// Succeeds if the calculated value may be written as the figure.
+    fn accept(&self, exact: Fixed) -> Option<Derived> {
+        if !self.bounds.contains(exact) {
+            return None;
+        }
         let operand = Operand {
             written: self.written,
             exact,
-            total: 0,
-            is_total: total_of.is_some(),
+            column_sum: 0,
+            is_total: false,
         };
-        (self.bounds.0..=self.bounds.1)
-            .contains(&exact)
-            .then_some(Derived { operand, total_of })
+        Some(Derived {
+            operand,
+            addends: None,
+        })
     }
 
-    fn pairs(&self) -> Option<Derived> {
-        let reach = match self.digits() {
+    fn accept_total(&self, exact: Fixed, addends: [usize; 2]) -> Option<Derived> {
+        let mut derived = self.accept(exact)?;
+        derived.operand.is_total = true;
+        derived.addends = Some(addends);
+        Some(derived)
+    }
+
+    /// A figure of fewer than `min_digits` must be exact, since rounded to so few, nearly any value would do.
+    fn accept_rounded_from(&self, min_digits: u32, exact: Fixed) -> Option<Derived> {
+        if self.significant_digits() < min_digits && exact != self.written.value {
+            return None;
+        }
+        self.accept(exact)
+    }
+
+    fn try_pairs(&self) -> Option<Derived> {
+        let candidates = self.pair_candidates();
+        let anchors = self.anchor_count(&candidates);
+        for (position, &far) in candidates.iter().enumerate() {
+            for &near in &candidates[..position.min(anchors)] {
+                if let Some(derived) = self.try_pair(far, near) {
+                    return Some(derived);
+                }
+            }
+        }
+        None
+    }
+
+    /// The nearest distinct values. Amounts pair with amounts, so each kind of unit has its own quota.
+    fn pair_candidates(&self) -> Vec<Neighbour> {
+        let quota = match self.significant_digits() {
             1 => 2,
             2 => 3,
             3 => 6,
             _ => 20,
         };
-        // Amounts pair with amounts, so each kind has its own nearest.
-        let mut seen = Vec::new();
-        let near = self.near.iter().filter(|(_, operand)| {
-            let kind = kind(operand.written.unit);
-            let repeated = seen.contains(&(kind, operand.exact));
-            let crowded = seen.iter().filter(|(known, _)| *known == kind).count() >= reach;
-            seen.extend((!repeated && !crowded).then_some((kind, operand.exact)));
-            !repeated && !crowded
-        });
-        let near: Vec<_> = near.collect();
-        // One of the two must be on the figure's own line, or next to it.
-        let beside = near
+        let mut candidates: Vec<Neighbour> = Vec::new();
+        for neighbour in self.neighbours {
+            let kind = UnitKind::of(neighbour.unit());
+            let same_kind = || {
+                candidates
+                    .iter()
+                    .filter(|other| UnitKind::of(other.unit()) == kind)
+            };
+            let is_repeat = same_kind().any(|other| other.operand.exact == neighbour.operand.exact);
+            if !is_repeat && same_kind().count() < quota {
+                candidates.push(*neighbour);
+            }
+        }
+        candidates
+    }
+
+    /// One of each pair must be among this many of the nearest candidates. For a figure of up to three digits,
+    /// that keeps it on the figure's own line, or next to it.
+    fn anchor_count(&self, candidates: &[Neighbour]) -> usize {
+        if self.significant_digits() > 3 {
+            return candidates.len();
+        }
+        let on_the_line = candidates
             .iter()
-            .filter(|(at, _)| self.claims[*at].line == self.claims[self.at].line)
+            .filter(|candidate| self.claims[candidate.index].line == self.claim().line)
             .count();
-        let anchors = if self.digits() > 3 {
-            near.len()
-        } else if beside > 0 {
-            beside
+        if on_the_line > 0 {
+            on_the_line
         } else {
-            4
-        };
-        let pairs = near
-            .iter()
-            .enumerate()
-            .flat_map(|(at, a)| near[..at.min(anchors)].iter().map(move |b| (**a, **b)));
-        pairs.into_iter().find_map(|((i, a), (j, b))| {
-            let values = [(a.exact, b.exact), (a.written.value, b.written.value)];
-            values
-                .into_iter()
-                .find_map(|(x, y)| self.pair((x, a.written.unit), (y, b.written.unit), [i, j]))
-                .or_else(|| self.cost(a, b, [i, j]))
-                .or_else(|| self.cost(b, a, [i, j]))
-        })
+            ANCHORS_OFF_THE_LINE
+        }
+    }
+
+    /// The model may have reckoned with the true values, or with the rounded ones that it wrote.
+    fn try_pair(&self, a: Neighbour, b: Neighbour) -> Option<Derived> {
+        let indices = [a.index, b.index];
+        self.try_terms(a.exact(), b.exact(), indices)
+            .or_else(|| self.try_terms(a.as_written(), b.as_written(), indices))
+            .or_else(|| self.try_cost(a, b))
+            .or_else(|| self.try_cost(b, a))
+    }
+
+    fn try_terms(&self, a: Term, b: Term, indices: [usize; 2]) -> Option<Derived> {
+        if let Some(derived) = self.try_sum_or_difference(a, b, indices) {
+            return Some(derived);
+        }
+        match self.written.unit {
+            Unit::Percent => self.try_percentage(a, b),
+            Unit::Times => ratios(a, b).find_map(|ratio| self.accept(ratio)),
+            _ if a.unit == Unit::Percent || b.unit == Unit::Percent => None,
+            _ => self.try_rate(a, b).or_else(|| self.try_rate(b, a)),
+        }
+    }
+
+    fn try_sum_or_difference(&self, a: Term, b: Term, indices: [usize; 2]) -> Option<Derived> {
+        if !are_compatible(a.unit, b.unit) {
+            return None;
+        }
+        let a = a.in_unit(self.written.unit)?;
+        let b = b.in_unit(self.written.unit)?;
+        self.accept_total(a + b, indices)
+            .or_else(|| self.accept((a - b).abs()))
+    }
+
+    /// One term as a percentage of the other, or the change from one to the other.
+    fn try_percentage(&self, a: Term, b: Term) -> Option<Derived> {
+        // A percentage of two percentages is rare, so a short one is more likely chance.
+        if a.unit == Unit::Percent && self.significant_digits() <= 2 {
+            return None;
+        }
+        for percent in ratios(a, b).filter_map(|ratio| fixed::scale(ratio, 100)) {
+            if let Some(derived) = self.accept(percent) {
+                return Some(derived);
+            }
+            // A change must go the way that the answer says: from 50 to 40 is down 20%, and not down 25%.
+            let trend = if percent > HUNDRED_PERCENT {
+                Trend::Rise
+            } else {
+                Trend::Fall
+            };
+            if self.claim().trend.is_none_or(|stated| stated == trend)
+                && let Some(derived) = self.accept((percent - HUNDRED_PERCENT).abs())
+            {
+                return Some(derived);
+            }
+        }
+        None
+    }
+
+    /// So much for each, as in "$12 an order". Dollars divided by dollars are no dollars, so the divisor must not
+    /// have the figure's own unit.
+    fn try_rate(&self, amount: Term, divisor: Term) -> Option<Derived> {
+        if divisor.unit != Unit::None && divisor.unit == self.written.unit {
+            return None;
+        }
+        let rate = fixed::ratio(amount.in_unit(self.written.unit)?, divisor.value)?;
+        self.accept_rounded_from(2, rate)
     }
 
     /// A price times a whole count, both in the figure's own sentence.
-    fn cost(&self, price: Operand, count: Operand, both: [usize; 2]) -> Option<Derived> {
+    fn try_cost(&self, price: Neighbour, count: Neighbour) -> Option<Derived> {
+        let is_in_sentence =
+            |neighbour: Neighbour| self.claims[neighbour.index].sentence == self.claim().sentence;
         let applies = self.written.unit == Unit::Money
-            && price.written.unit == Unit::Money
-            && matches!(count.written.unit, Unit::None | Unit::Times)
-            && count.exact % ONE == 0
-            && both
-                .iter()
-                .all(|at| self.claims[*at].sentence == self.claims[self.at].sentence);
-        let cost = fixed::scale(price.exact, count.exact / ONE).filter(|_| applies)?;
-        self.found(cost, None)
-            .filter(|_| self.digits() > 2 || cost == self.written.value)
+            && price.unit() == Unit::Money
+            && matches!(count.unit(), Unit::None | Unit::Times)
+            && count.operand.exact % ONE == 0
+            && is_in_sentence(price)
+            && is_in_sentence(count);
+        if !applies {
+            return None;
+        }
+        let cost = fixed::scale(price.operand.exact, count.operand.exact / ONE)?;
+        self.accept_rounded_from(3, cost)
     }
 
-    fn pair(
-        &self,
-        (x, a): (Fixed, Unit),
-        (y, b): (Fixed, Unit),
-        both: [usize; 2],
-    ) -> Option<Derived> {
-        let unit = self.written.unit;
-        let (x_here, y_here) = (convert(x, a, unit), convert(y, b, unit));
-        if let (Some(x), Some(y), true) = (x_here, y_here, alike(a, b)) {
-            let found = self
-                .found(x + y, Some(both))
-                .or_else(|| self.found((x - y).abs(), None));
-            if found.is_some() {
-                return found;
-            }
-        }
-        let same = convert(y, b, a).filter(|_| alike(a, b));
-        let ratios = |x: Fixed, y: Fixed| {
-            [fixed::ratio(x, y), fixed::ratio(y, x)]
-                .into_iter()
-                .flatten()
-        };
-        match (unit, same) {
-            (Unit::Percent, Some(y)) if a != Unit::Percent || self.digits() > 2 => {
-                // From 50 to 40 is down 20%, and not 25%.
-                let trend = self.claims[self.at].trend;
-                let change = |percent: Fixed| {
-                    let against = if percent > 100 * ONE {
-                        Sense::Fall
-                    } else {
-                        Sense::Rise
-                    };
-                    (trend != Some(against)).then_some((percent - 100 * ONE).abs())
-                };
-                let percents = ratios(x, y).filter_map(|ratio| fixed::scale(ratio, 100));
-                percents
-                    .flat_map(|percent| [Some(percent), change(percent)])
-                    .find_map(|p| self.found(p?, None))
-            }
-            (Unit::Times, Some(y)) => ratios(x, y).find_map(|ratio| self.found(ratio, None)),
-            (Unit::Percent | Unit::Times, _) => None,
-            _ if a == Unit::Percent || b == Unit::Percent => None,
-            // So much each. Rounded to one digit, nearly any ratio would do.
-            _ => [(x_here, y, b), (y_here, x, a)].into_iter().find_map(
-                |(above, below, below_unit)| {
-                    let ratio = fixed::ratio(above?, below)
-                        .filter(|_| below_unit == Unit::None || below_unit != unit)?;
-                    self.found(ratio, None)
-                        .filter(|_| self.digits() > 1 || ratio == self.written.value)
-                },
-            ),
-        }
-    }
-
-    /// The sum of the figures of a sentence, or of those at one place in each line of a list.
-    fn totals(&self) -> Option<Derived> {
-        let mut addends: Vec<_> = (self.near.iter())
-            .filter_map(|(at, operand)| {
-                let value = |value| convert(value, operand.written.unit, self.written.unit);
-                Some((
-                    *at,
-                    operand.written.unit,
-                    [value(operand.exact)?, value(operand.written.value)?],
-                ))
-            })
+    /// The sum of figures that belong together and have one kind of unit.
+    fn try_totals(&self) -> Option<Derived> {
+        let mut addends: Vec<Addend> = self
+            .neighbours
+            .iter()
+            .filter_map(|neighbour| neighbour.as_addend(self.written.unit))
             .collect();
-        let claims = self.claims;
-        let groupings: [&dyn Fn(usize) -> (usize, usize); 3] = [
-            &|at| (claims[at].sentence, 0),
-            &|at| (claims[at].block, claims[at].place_from_end),
-            &|at| (claims[at].block, 0),
-        ];
-        groupings.into_iter().find_map(|group| {
-            addends.sort_by_key(|(at, unit, _)| (group(*at), kind(*unit), *at));
-            let runs = addends.chunk_by(|a, b| (group(a.0), kind(a.1)) == (group(b.0), kind(b.1)));
-            runs.filter(|run| run.len() > 1).find_map(|run| {
-                // A long figure may also be the total of the first few.
-                let shortest = if self.digits() > 2 { 2 } else { run.len() };
-                let mut sums = [0; 2];
-                run.iter().enumerate().find_map(|(count, (at, _, values))| {
-                    sums = [sums[0] + values[0], sums[1] + values[1]];
-                    sums.iter()
-                        .filter(|_| count + 1 >= shortest)
-                        .find_map(|sum| self.found(*sum, Some([run[0].0, *at])))
-                })
-            })
-        })
+        for grouping in [Grouping::Sentence, Grouping::Column, Grouping::Block] {
+            let group_of =
+                |addend: &Addend| (grouping.key(&self.claims[addend.index]), addend.kind);
+            addends.sort_by_key(|addend| (group_of(addend), addend.index));
+            for group in addends.chunk_by(|a, b| group_of(a) == group_of(b)) {
+                if let Some(derived) = self.try_total_of(group) {
+                    return Some(derived);
+                }
+            }
+        }
+        None
     }
 
-    /// A neighbour's share of a total, or the rest of a percentage.
-    fn shares(&self) -> Option<Derived> {
+    /// A short figure must total the whole group. A longer one may also total its first few.
+    fn try_total_of(&self, group: &[Addend]) -> Option<Derived> {
+        let may_stop_early = self.significant_digits() > 2;
+        let (first, rest) = group.split_first()?;
+        let mut exact_sum = first.exact;
+        let mut written_sum = first.written;
+        for (position, addend) in rest.iter().enumerate() {
+            exact_sum += addend.exact;
+            written_sum += addend.written;
+            if !may_stop_early && position + 1 < rest.len() {
+                continue;
+            }
+            for sum in [exact_sum, written_sum] {
+                if let Some(derived) = self.accept_total(sum, [first.index, addend.index]) {
+                    return Some(derived);
+                }
+            }
+        }
+        None
+    }
+
+    /// What the nearest percentage leaves of 100%, or a near amount's share of a whole.
+    fn try_shares(&self) -> Option<Derived> {
         if self.written.unit != Unit::Percent {
             return None;
         }
-        let (percents, amounts): (Vec<&Operand>, Vec<&Operand>) = self
-            .near
+        let (percentages, amounts): (Vec<Operand>, Vec<Operand>) = self
+            .neighbours
             .iter()
-            .map(|(_, operand)| operand)
+            .map(|neighbour| neighbour.operand)
             .partition(|operand| operand.written.unit == Unit::Percent);
-        let rest = percents
-            .first()
-            .and_then(|percent| self.found(100 * ONE - percent.exact, None));
-        let largest = amounts.iter().max_by_key(|operand| operand.exact);
-        let totals = amounts
+        if let Some(nearest) = percentages.first()
+            && let Some(derived) = self.accept(HUNDRED_PERCENT - nearest.exact)
+        {
+            return Some(derived);
+        }
+
+        // The whole may be one of the nearest totals, or the largest amount.
+        let totals = amounts.iter().filter(|amount| amount.is_total);
+        let largest = amounts.iter().max_by_key(|amount| amount.exact);
+        let wholes: Vec<&Operand> = totals.take(SHARE_CANDIDATES).chain(largest).collect();
+        amounts
             .iter()
-            .filter(|operand| operand.is_total)
-            .take(2)
-            .chain(largest);
-        rest.or_else(|| {
-            amounts.iter().take(2).find_map(|part| {
-                let stated = totals
-                    .clone()
-                    .filter(|total| alike(total.written.unit, part.written.unit));
-                let wholes = stated
-                    .map(|total| total.exact)
-                    .chain([part.total])
-                    .filter(|whole| *whole > part.exact || part.is_total);
-                wholes
-                    .into_iter()
-                    .find_map(|whole| self.found(fixed::ratio(part.exact, whole)? * 100, None))
-            })
-        })
+            .take(SHARE_CANDIDATES)
+            .find_map(|part| self.try_share_of(part, &wholes))
+    }
+
+    /// The part's share of a whole that the answer states, or of its own column.
+    fn try_share_of(&self, part: &Operand, stated_wholes: &[&Operand]) -> Option<Derived> {
+        stated_wholes
+            .iter()
+            .filter(|whole| are_compatible(whole.written.unit, part.written.unit))
+            .map(|whole| whole.exact)
+            .chain([part.column_sum])
+            // A whole is more than its part, except that a total is 100% of itself.
+            .filter(|whole| *whole > part.exact || part.is_total)
+            .find_map(|whole| self.accept(fixed::ratio(part.exact, whole)? * 100))
     }
 
     /// The time between two of the nearest dates or times, or between a date and today.
-    fn elapsed(&self, today: &[Meaning]) -> Option<Derived> {
-        let Unit::Measure(Dimension::Time, _) = self.written.unit else {
+    fn try_elapsed_time(&self, given_moments: &[Meaning]) -> Option<Derived> {
+        if UnitKind::of(self.written.unit) != UnitKind::Measure(Dimension::Time) {
             return None;
-        };
-        let around = self.at.saturating_sub(4)..self.claims.len().min(self.at + 5);
-        let stated = self.claims[around]
-            .iter()
-            .filter(|claim| claim.supported)
-            .flat_map(|claim| &claim.figure.meanings);
-        let year = today.iter().find_map(|meaning| {
-            if let Meaning::Date(day) = meaning {
-                day.year
-            } else {
-                None
-            }
-        });
-        let moments: Vec<_> = (stated.chain(today))
-            .filter_map(|meaning| match *meaning {
-                Meaning::Date(mut day) => {
-                    day.year = day.year.or(year).or(Some(2001));
-                    Some((
-                        DAY,
-                        day.date()?
-                            .duration_since(jiff::civil::Date::ZERO)
-                            .as_hours()
-                            / 24,
-                    ))
-                }
-                Meaning::Time(clock) => {
-                    let minutes = i64::from(clock.hour) * 60 + i64::from(clock.minute);
-                    Some((
-                        crate::evidence::figure::SECOND,
-                        minutes * 60 + i64::from(clock.second.unwrap_or(0)),
-                    ))
-                }
-                _ => None,
-            })
-            .collect();
-        let placed = || moments.iter().enumerate();
-        let pairs = placed().flat_map(|(i, a)| placed().map(move |(j, b)| (a, b, i < j)));
-        pairs.filter(|(a, b, _)| a.0 == b.0 && a.1 > b.1).find_map(
-            |((unit, late), (_, early), late_first)| {
-                // From 2 to 4 March is two days or three, and 28 December may be last year's.
-                let span = late - early;
-                // From 22:41 to 01:06 passes midnight.
-                let overnight = if late_first { 86_400 - span } else { span };
-                let spans = if *unit == DAY {
-                    [span, span + 1, 365 - span]
-                } else {
-                    [span, span, overnight]
-                };
-                spans.into_iter().find_map(|span| {
-                    self.found(
-                        convert(Fixed::from(span) * ONE, *unit, self.written.unit)?,
-                        None,
-                    )
-                })
-            },
-        )
-    }
-}
-
-fn kind(unit: Unit) -> u8 {
-    match unit {
-        Unit::None => 0,
-        Unit::Percent => 1,
-        Unit::Times => 2,
-        Unit::Money | Unit::Minor => 3,
-        Unit::Measure(dimension, _) => 4 + dimension as u8,
-    }
-}
-
-/// `from 12 to 15 minutes` and `1,200 against 900 kr.` name their unit once.
-fn alike(a: Unit, b: Unit) -> bool {
-    kind(a) == kind(b)
-        || ((a == Unit::None || b == Unit::None) && a != Unit::Percent && b != Unit::Percent)
-}
-
-fn convert(value: Fixed, from: Unit, to: Unit) -> Option<Fixed> {
-    match (from, to) {
-        (Unit::Measure(a, from), Unit::Measure(b, to)) if a == b => {
-            Some(fixed::scale(value, from.into())? / i128::from(to))
         }
-        (Unit::Minor, Unit::Money) => Some(value / 100),
-        (Unit::Money, Unit::Minor) => fixed::scale(value, 100),
-        // `2.5 points`
-        (Unit::Percent, Unit::None) => Some(value),
-        _ => alike(from, to).then_some(value),
+        elapsed::spans_near(self.claims, self.index, given_moments)
+            .into_iter()
+            .filter_map(|span| convert(fixed::from_whole(span.count), span.unit, self.written.unit))
+            .find_map(|length| self.accept(length))
     }
+}
+
+impl Neighbour {
+    fn unit(self) -> Unit {
+        self.operand.written.unit
+    }
+
+    fn exact(self) -> Term {
+        Term {
+            value: self.operand.exact,
+            unit: self.unit(),
+        }
+    }
+
+    fn as_written(self) -> Term {
+        Term {
+            value: self.operand.written.value,
+            unit: self.unit(),
+        }
+    }
+
+    fn as_addend(self, unit: Unit) -> Option<Addend> {
+        Some(Addend {
+            index: self.index,
+            kind: UnitKind::of(self.unit()),
+            exact: self.exact().in_unit(unit)?,
+            written: self.as_written().in_unit(unit)?,
+        })
+    }
+}
+
+impl Term {
+    fn in_unit(self, unit: Unit) -> Option<Fixed> {
+        convert(self.value, self.unit, unit)
+    }
+}
+
+impl Grouping {
+    /// Claims with one key are in one group.
+    fn key(self, claim: &Claim) -> (usize, usize) {
+        match self {
+            Self::Sentence => (claim.sentence, 0),
+            Self::Column => (claim.block, claim.figures_after),
+            Self::Block => (claim.block, 0),
+        }
+    }
+}
+
+/// Each term divided by the other, if their units are compatible.
+fn ratios(a: Term, b: Term) -> impl Iterator<Item = Fixed> {
+    let ratios = match b.in_unit(a.unit) {
+        Some(b_value) if are_compatible(a.unit, b.unit) => [
+            fixed::ratio(a.value, b_value),
+            fixed::ratio(b_value, a.value),
+        ],
+        _ => [None, None],
+    };
+    ratios.into_iter().flatten()
 }

@@ -1,191 +1,197 @@
 //! Checks each figure of an answer.
 //!
 //! ```text
-//! answer -> claims -> support -> derive
+//! answer -> claims -> search -> derive
 //! ```
 //!
 //! - `claims` finds the figures that say something, and where each stands in the text.
-//! - `support` looks one figure up among the facts.
+//! - `search` looks for one figure among the facts. `identifiers` and `rounding` hold some of its rules.
+//! - `tally` counts the rows that have a value which the answer names.
 //! - `derive` tries to work out each figure that is left from the supported ones around it.
 
 pub(super) mod claims;
 mod derive;
-pub(super) mod support;
+mod elapsed;
+mod identifiers;
+mod rounding;
+pub(super) mod search;
+mod tally;
+mod units;
 
 use std::collections::HashSet;
 
-use tabular::Cell;
-
 use self::claims::{Claim, Claims, Operand};
 use self::derive::derive;
-use self::support::Match;
-use crate::evidence::facts::Role;
-use crate::evidence::figure::{
-    Hedge, {self},
-};
-use crate::evidence::fixed::{
-    Fixed, {self},
-};
-use crate::evidence::{Evidence, Source, Stored, Verdict};
+use self::search::FactMatch;
+use self::tally::MAX_COUNTED_ROWS;
+use crate::evidence::facts::FactKind;
+use crate::evidence::figure::{self, Hedge};
+use crate::evidence::fixed::{self, Fixed};
+use crate::evidence::{Evidence, EvidenceItem, ItemOrigin, Verdict};
 
 /// Arithmetic is tried on this many unsupported figures, which bounds the time that an answer can take.
 const MAX_DERIVED: usize = 300;
-/// A model can count rows by eye only in a small table.
-const MAX_COUNTED_ROWS: usize = 100;
+
+/// The check of one text, while it is under way.
+struct TextCheck<'a> {
+    evidence: &'a Evidence,
+    text: &'a str,
+    claims: Vec<Claim>,
+    list_lengths: Vec<i64>,
+    /// For each claim, the item in which its number was found.
+    found_in: Vec<Option<&'a EvidenceItem>>,
+    /// The tools whose partial results the text counts or totals.
+    partial_tools: Vec<String>,
+}
 
 impl Evidence {
     pub(super) fn check_text(&self, answer: &str) -> Verdict {
-        let text = figure::plain(answer);
-        let Claims {
-            all: mut claims,
-            list_lengths,
-        } = Claims::of(&text);
-        let mut truncated = Vec::new();
-        let origins: Vec<_> = claims
-            .iter_mut()
-            .map(|claim| self.look_up(claim, &mut truncated))
-            .collect();
-        let open: Vec<_> = (0..claims.len())
-            .filter(|at| !claims[*at].supported)
+        let text = figure::normalize(answer);
+        let claims = Claims::of(&text);
+        let claim_count = claims.all.len();
+        let mut check = TextCheck {
+            evidence: self,
+            text: &text,
+            claims: claims.all,
+            list_lengths: claims.list_lengths,
+            found_in: vec![None; claim_count],
+            partial_tools: Vec::new(),
+        };
+
+        for index in 0..claim_count {
+            check.find_in_facts(index);
+        }
+        let not_found: Vec<usize> = (0..claim_count)
+            .filter(|index| !check.claims[*index].supported)
             .take(MAX_DERIVED)
             .collect();
-        for &at in &open {
-            let claim = &mut claims[at];
-            let Some(count) = claim.figure.small(MAX_COUNTED_ROWS as i64) else {
-                continue;
-            };
-            let counted = self.counted(
-                count as usize,
-                text.get(claim.context.clone()).unwrap_or_default(),
-            );
-            truncated.extend(
-                counted
-                    .into_iter()
-                    .flat_map(|stored| stored.rests_on.iter().cloned()),
-            );
-            if counted.is_some() || list_lengths.contains(&count) {
-                let operand = |written| Operand {
-                    written,
-                    exact: fixed::of(count as usize),
-                    total: 0,
-                    is_total: false,
-                };
-                claim.operand = claim.figure.quantities().next().map(operand);
-                claim.supported = true;
+        for &index in &not_found {
+            check.try_as_count(index);
+        }
+        // Two passes, since a share may come before the total that it is a share of.
+        for _ in 0..2 {
+            for &index in &not_found {
+                check.try_arithmetic(index);
             }
         }
-        // Twice, since a share may come before the total that it is a share of.
-        for &at in open.iter().chain(&open) {
-            let Some(derived) = (!claims[at].supported)
-                .then(|| derive(&claims, at, &self.today))
-                .flatten()
-            else {
-                continue;
-            };
-            (claims[at].supported, claims[at].operand) = (true, Some(derived.operand));
-            let addends = derived
-                .total_of
-                .into_iter()
-                .flatten()
-                .filter_map(|addend| origins[addend]);
-            truncated.extend(addends.flat_map(|source| source.rests_on.iter().cloned()));
-        }
-        let written = |claim: &Claim| text[claim.figure.span.clone()].to_owned();
-        // A figure that was worked out once may be repeated.
-        let proven: HashSet<_> = open
-            .iter()
-            .map(|at| &claims[*at])
-            .filter(|claim| claim.supported)
-            .map(written)
-            .collect();
-        let unverified = claims.iter().filter(|claim| !claim.supported).map(written);
-        let unverified = unverified
-            .filter(|figure| !proven.contains(figure))
-            .collect();
+
         Verdict {
-            unverified,
-            truncated,
-            states_figures: !claims.is_empty(),
+            unverified: check.unverified(&not_found),
+            truncated: check.partial_tools,
+            states_figures: claim_count > 0,
         }
-    }
-
-    /// Settles a claim that the facts support as it stands, and returns the source of its number.
-    fn look_up(&self, claim: &mut Claim, truncated: &mut Vec<String>) -> Option<&Source> {
-        let (figure, support) = (&claim.figure, self.support());
-        let matches = || {
-            figure
-                .quantities()
-                .flat_map(|written| support.matches(written, figure.hedge))
-        };
-        let is_amount = |found: &Match| !matches!(found.fact.role, Role::Label | Role::Filter);
-        let best = matches()
-            .min_by_key(|found| (!is_amount(found), (found.exact - found.written.value).abs()));
-        let counts_a_part = |found: &Match| {
-            let counts = matches!(found.fact.role, Role::Count | Role::Sum);
-            // `the top 5` owns up to being a part.
-            let ranks = figure.hedge == Hedge::Rank && found.fact.role == Role::Count;
-            best.is_some_and(|best| best.exact == found.exact)
-                && !ranks
-                && (counts || (found.source.computed && is_amount(found)))
-        };
-        let parts = matches()
-            .filter(|found| !found.source.rests_on.is_empty())
-            .find(counts_a_part);
-        truncated.extend(
-            parts
-                .into_iter()
-                .flat_map(|found| found.source.rests_on.iter().cloned()),
-        );
-        claim.operand = best.filter(is_amount).map(operand);
-        claim.supported = best.is_some() || support.holds(figure);
-        best.map(|best| best.source)
-    }
-
-    /// The table in which `count` rows have a value that the words name, as in `3 are closed`.
-    fn counted(&self, count: usize, words: &str) -> Option<&Stored> {
-        let spaced = |text: &str| {
-            let words = text
-                .split(|sign: char| !sign.is_alphanumeric())
-                .filter(|word| !word.is_empty());
-            format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
-        };
-        let words = spaced(&words[..words.floor_char_boundary(400)]);
-        self.tables
-            .iter()
-            .rev()
-            .take(8)
-            .find(|Stored { table, .. }| {
-                let tallies = |(column, name): (usize, &String)| {
-                    let named = table.rows.iter().filter(|row| match &row[column] {
-                        Cell::Text(value) => {
-                            (2..40).contains(&value.len()) && words.contains(&spaced(value))
-                        }
-                        Cell::Bool(true) => words.contains(&spaced(name.trim_start_matches("is_"))),
-                        _ => false,
-                    });
-                    named.count() == count
-                };
-                // Any row that the answer names would count as one.
-                (2..=table.rows.len()).contains(&count)
-                    && table.rows.len() <= MAX_COUNTED_ROWS
-                    && table.columns.iter().enumerate().take(30).any(tallies)
-            })
     }
 }
 
-fn operand(found: Match) -> Operand {
-    let Match {
-        fact,
-        written,
-        exact,
-        ..
-    } = found;
-    // In the answer's unit, as `exact` is.
-    let total = (fact.total as f64 * (exact as f64 / fact.value as f64)) as Fixed;
+impl TextCheck<'_> {
+    /// Settles a claim that the facts support as it stands.
+    fn find_in_facts(&mut self, index: usize) {
+        let search = self.evidence.search();
+        let claim = &mut self.claims[index];
+        let figure = &claim.figure;
+        let matches = || {
+            figure
+                .quantities()
+                .flat_map(|written| search.matches(written, figure.hedge))
+        };
+        // An amount is a better match than a label or a filter. After that, the nearest value is best.
+        let best = matches().min_by_key(|found| {
+            let distance = (found.exact - found.written.value).abs();
+            (!found.is_amount(), distance)
+        });
+        let Some(best) = best else {
+            claim.supported = search.supports(figure);
+            return;
+        };
+
+        let partial = matches()
+            .find(|found| found.exact == best.exact && totals_partial_result(found, figure.hedge));
+        if let Some(found) = partial {
+            self.partial_tools
+                .extend_from_slice(&found.item.partial_tools);
+        }
+        claim.supported = true;
+        if best.is_amount() {
+            claim.operand = Some(operand_of(best));
+        }
+        self.found_in[index] = Some(best.item);
+    }
+
+    /// A small number may count the rows that have some value, or the items of a list in the answer itself.
+    fn try_as_count(&mut self, index: usize) {
+        let claim = &mut self.claims[index];
+        let Some(count) = claim.figure.whole_up_to(MAX_COUNTED_ROWS as i64) else {
+            return;
+        };
+        let context = self.text.get(claim.context.clone()).unwrap_or_default();
+        match tally::table_with_count(&self.evidence.tables, count as usize, context) {
+            Some(table) => self.partial_tools.extend_from_slice(&table.partial_tools),
+            None if self.list_lengths.contains(&count) => {}
+            None => return,
+        }
+        claim.supported = true;
+        claim.operand = claim.figure.quantities().next().map(|written| Operand {
+            written,
+            exact: fixed::from_count(count as usize),
+            column_sum: 0,
+            is_total: false,
+        });
+    }
+
+    fn try_arithmetic(&mut self, index: usize) {
+        if self.claims[index].supported {
+            return;
+        }
+        let Some(derived) = derive(&self.claims, index, &self.evidence.given_moments) else {
+            return;
+        };
+        self.claims[index].supported = true;
+        self.claims[index].operand = Some(derived.operand);
+        // A total of values from a partial result is partial too.
+        for addend in derived.addends.into_iter().flatten() {
+            if let Some(item) = self.found_in[addend] {
+                self.partial_tools.extend_from_slice(&item.partial_tools);
+            }
+        }
+    }
+
+    /// The figures that are still unsupported. One that was worked out once may be repeated anywhere.
+    fn unverified(&self, not_found: &[usize]) -> Vec<String> {
+        let written = |claim: &Claim| &self.text[claim.figure.span.clone()];
+        let worked_out: HashSet<&str> = not_found
+            .iter()
+            .map(|index| &self.claims[*index])
+            .filter(|claim| claim.supported)
+            .map(written)
+            .collect();
+        self.claims
+            .iter()
+            .filter(|claim| !claim.supported && !worked_out.contains(written(claim)))
+            .map(|claim| written(claim).to_owned())
+            .collect()
+    }
+}
+
+/// Whether the fact is a count or a total of a partial result, which the asker would take for the whole.
+fn totals_partial_result(found: &FactMatch, hedge: Hedge) -> bool {
+    if found.item.partial_tools.is_empty() {
+        return false;
+    }
+    match found.fact.kind {
+        // "The top 5" says by itself that it is only a part.
+        FactKind::Count => hedge != Hedge::Rank,
+        FactKind::Sum => true,
+        _ => found.item.origin == ItemOrigin::Query && found.is_amount(),
+    }
+}
+
+fn operand_of(found: FactMatch) -> Operand {
+    // The column's sum is put into the answer's unit, as `exact` is.
+    let conversion = found.exact as f64 / found.fact.value as f64;
     Operand {
-        written,
-        exact,
-        total,
-        is_total: fact.role == Role::Sum,
+        written: found.written,
+        exact: found.exact,
+        column_sum: (found.fact.column_sum as f64 * conversion) as Fixed,
+        is_total: found.fact.kind == FactKind::Sum,
     }
 }

@@ -1,38 +1,58 @@
-//! Finds the figures in a text, with every way to read each. Answers and results share this parser.
+//! Finds the figures in a text, with every way to read each. Answers and results share this scanner.
+//!
+//! `dates`, `times`, `identifier` and `number` each read one kind of figure. `context` reads the words beside a
+//! number, and `neighbours` joins figures that belong together.
 
-mod calendar;
+mod context;
+mod dates;
+mod identifier;
+mod neighbours;
 mod number;
+mod times;
 pub mod words;
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use self::words::{Sense, is_letter};
-use super::fixed::{
-    Fixed, ONE, {self},
-};
+use self::words::Sense;
+use super::fixed::{self, Fixed, ONE};
 
+pub const SECOND: Unit = Unit::Measure(Dimension::Time, 1000);
+const MINUTE: Unit = Unit::Measure(Dimension::Time, 60_000);
+pub const DAY: Unit = Unit::Measure(Dimension::Time, 86_400_000);
+/// A bare number in this range may be a year.
+pub const YEARS: RangeInclusive<i64> = 1900..=2100;
+
+/// The zeros of the Arabic, Persian, Devanagari, Bengali, Thai and full-width digits.
+const ZEROS: [u32; 6] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
+/// How many words are looked at to tell whether a text is English.
+const LANGUAGE_SAMPLE_WORDS: usize = 200;
+/// None of the words that mark a text as English is longer.
+const MAX_ENGLISH_MARKER_BYTES: usize = 5;
+
+/// A number, date, time or identifier that is written with digits.
 #[derive(Clone, Debug, Default)]
 pub struct Figure {
     pub span: Range<usize>,
-    /// One true meaning is enough.
+    /// Each way to read it. The figure is supported if any one of them is.
     pub meanings: Vec<Meaning>,
-    /// The figure may really be these, side by side: `5 412`, `3/5`.
+    /// The smaller figures that it may really be, as `5 412` and `3/5` may each be two numbers.
     pub parts: Vec<Figure>,
     pub hedge: Hedge,
 }
 
+/// One way to read a figure.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
     Number(Quantity),
-    /// `3rd`: a rank, or a day of the month.
+    /// A rank or a day of the month, such as "3rd".
     Ordinal(i64),
-    Date(Day),
-    Time(Clock),
+    Date(PartialDate),
+    Time(TimeOfDay),
     /// A time with an offset, which an answer may give in the team's zone.
     Instant(jiff::Timestamp),
-    /// An identifier or a version, in lower case.
-    Name(String),
+    /// An id, a code or a version, in lower case.
+    Identifier(String),
 }
 
 /// A number without its sign, since prose says "down 5" for -5.
@@ -44,20 +64,23 @@ pub struct Quantity {
     pub unit: Unit,
 }
 
+/// What a number counts or measures. Currencies are not told apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Unit {
     #[default]
     None,
     Percent,
+    /// A multiple, as in "3 times".
     Times,
     Money,
-    /// Hundredths of a currency.
-    Minor,
-    /// So many of the dimension's smallest unit.
+    /// Hundredths of any currency.
+    Cents,
+    /// A unit that is this many of its dimension's smallest unit.
     Measure(Dimension, i64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What a unit measures. The smallest units are the millisecond, byte, millimetre and milligram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dimension {
     Time,
     Bytes,
@@ -65,6 +88,7 @@ pub enum Dimension {
     Mass,
 }
 
+/// A word beside a number that says how it is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Hedge {
     #[default]
@@ -72,82 +96,110 @@ pub enum Hedge {
     About,
     Over,
     Under,
-    /// `top 5`, `last 30`.
+    /// The number picks out some rows, as in "the top 5" or "the last 30".
     Rank,
 }
 
+/// A date that may lack its year or its day.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Day {
+pub struct PartialDate {
     pub year: Option<i16>,
     pub month: i8,
     pub day: Option<i8>,
 }
 
+/// A time on the 24-hour clock, in no particular zone.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Clock {
+pub struct TimeOfDay {
     pub hour: i8,
     pub minute: i8,
     pub second: Option<i8>,
 }
 
-/// A text being read.
+/// A text being scanned for figures.
+///
+/// Its methods take byte offsets. `at` is a figure's first digit. `floor` is the end of the figure before, so
+/// nothing before it can belong to this one.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
+struct FigureScanner<'a> {
     text: &'a str,
-    /// `1,250` is surely a whole number, and `1.250` surely not.
-    english: bool,
+    /// In English, `1,250` is surely a whole number, and `1.250` surely not.
+    is_english: bool,
 }
 
-const LONGEST_NAME: usize = 200;
-pub const SECOND: Unit = Unit::Measure(Dimension::Time, 1000);
-pub const DAY: Unit = Unit::Measure(Dimension::Time, 86_400_000);
+/// One field of a date or a time, and where it ends in the text.
+#[derive(Clone, Copy)]
+struct CalendarField {
+    value: i16,
+    end: usize,
+}
 
-/// The figures of a text that `plain` has prepared, in order.
-pub fn scan(text: &str, english: bool) -> Vec<Figure> {
-    let reader = Reader { text, english };
-    let (mut figures, mut done) = (Vec::new(), 0);
-    while let Some(offset) = text.as_bytes()[done..].iter().position(u8::is_ascii_digit) {
-        let at = done + offset;
-        let start = reader.word_start(done, at);
-        if start < at {
-            figures.push(reader.name(start));
-        } else if !reader.calendar(done, at, &mut figures) {
-            figures.push(reader.code(at).unwrap_or_else(|| reader.number(done, at)));
-        }
-        done = figures.last().map_or(text.len(), |figure| figure.span.end);
+/// The figures of a text that `normalize` has prepared, in order.
+pub fn scan(text: &str, is_english: bool) -> Vec<Figure> {
+    let scanner = FigureScanner { text, is_english };
+    let mut figures = Vec::new();
+    let mut floor = 0;
+    while let Some(offset) = text.as_bytes()[floor..].iter().position(u8::is_ascii_digit) {
+        scanner.read_at(floor, floor + offset, &mut figures);
+        floor = figures.last().map_or(text.len(), |figure| figure.span.end);
     }
-    reader.join_neighbours(figures)
+    scanner.join_neighbours(figures)
 }
 
 /// The text with ASCII digits, and without the marks of emphasis that can part a figure from its unit.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    const ZEROS: [u32; 6] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
-    let simple = |sign: char| match sign {
+pub fn normalize(text: &str) -> Cow<'_, str> {
+    if text.chars().all(|c| normalize_char(c) == Some(c)) {
+        return Cow::Borrowed(text);
+    }
+    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+    let mut normalized = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        // The star of `3*4` is no emphasis.
+        if c == '*' && at > 0 && is_digit(at - 1) && is_digit(at + 1) {
+            normalized.push(c);
+        } else if let Some(plain) = normalize_char(c) {
+            normalized.push(plain);
+        }
+    }
+    Cow::Owned(normalized)
+}
+
+/// `None` for a character that is dropped.
+fn normalize_char(c: char) -> Option<char> {
+    match c {
         '*' | '`' | '\\' => None,
-        _ if sign.is_ascii() => Some(sign),
+        _ if c.is_ascii() => Some(c),
         '\u{2011}' => Some('-'),
         '٫' => Some('.'),
         '٬' => Some(','),
-        _ => (ZEROS
-            .iter()
-            .find_map(|zero| char::from_digit(u32::from(sign).checked_sub(*zero)?, 10)))
-        .or(Some(sign)),
-    };
-    if text.chars().all(|sign| simple(sign) == Some(sign)) {
-        return Cow::Borrowed(text);
+        _ => {
+            let ascii_digit = ZEROS
+                .iter()
+                .find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10));
+            Some(ascii_digit.unwrap_or(c))
+        }
     }
-    // The star of `3*4` is no emphasis.
-    let digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    let kept = |(at, sign): (usize, char)| {
-        simple(sign).or((sign == '*' && digit(at.wrapping_sub(1)) && digit(at + 1)).then_some(sign))
-    };
-    Cow::Owned(text.char_indices().filter_map(kept).collect())
 }
 
 pub fn is_english(text: &str) -> bool {
     text.split(' ')
-        .take(200)
-        .any(|word| word.len() < 6 && words::senses(word).contains(&Sense::English))
+        .take(LANGUAGE_SAMPLE_WORDS)
+        .filter(|word| word.len() <= MAX_ENGLISH_MARKER_BYTES)
+        .any(|word| words::senses(word).contains(&Sense::English))
+}
+
+pub fn may_be_year(value: Fixed) -> bool {
+    fixed::whole_in(value, YEARS).is_some()
+}
+
+pub fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Each unbroken run of digits in the text.
+pub fn digit_runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter(|run| !run.is_empty())
 }
 
 impl Figure {
@@ -166,21 +218,38 @@ impl Figure {
         })
     }
 
-    /// The figure's value, if it is a small whole number and nothing more.
-    pub fn small(&self, most: i64) -> Option<i64> {
+    /// The figure's value, if its first meaning is an ordinal or a bare whole number, of at most `max`.
+    pub fn whole_up_to(&self, max: i64) -> Option<i64> {
         match self.meanings.first()? {
             Meaning::Number(Quantity {
                 value,
                 step: ONE,
                 unit: Unit::None,
-            }) => fixed::whole(*value, 0..=most),
-            Meaning::Ordinal(place) => Some(*place).filter(|place| *place <= most),
+            }) => fixed::whole_in(*value, 0..=max),
+            Meaning::Ordinal(place) if *place <= max => Some(*place),
             _ => None,
         }
     }
 }
 
-impl From<jiff::civil::Date> for Day {
+impl Meaning {
+    fn whole_number(number: i64, unit: Unit) -> Self {
+        Self::Number(Quantity {
+            value: fixed::from_whole(number),
+            step: ONE,
+            unit,
+        })
+    }
+}
+
+impl PartialDate {
+    /// `None` if a part is missing, or there is no such day.
+    pub fn to_date(self) -> Option<jiff::civil::Date> {
+        jiff::civil::Date::new(self.year?, self.month, self.day?).ok()
+    }
+}
+
+impl From<jiff::civil::Date> for PartialDate {
     fn from(date: jiff::civil::Date) -> Self {
         Self {
             year: Some(date.year()),
@@ -190,7 +259,21 @@ impl From<jiff::civil::Date> for Day {
     }
 }
 
-impl From<jiff::civil::Time> for Clock {
+impl TimeOfDay {
+    fn on_the_hour(hour: i8) -> Self {
+        Self {
+            hour,
+            minute: 0,
+            second: None,
+        }
+    }
+
+    pub fn minute_of_day(self) -> i64 {
+        i64::from(self.hour) * 60 + i64::from(self.minute)
+    }
+}
+
+impl From<jiff::civil::Time> for TimeOfDay {
     fn from(time: jiff::civil::Time) -> Self {
         Self {
             hour: time.hour(),
@@ -200,123 +283,77 @@ impl From<jiff::civil::Time> for Clock {
     }
 }
 
-impl Day {
-    pub fn date(self) -> Option<jiff::civil::Date> {
-        jiff::civil::Date::new(self.year?, self.month, self.day?).ok()
+impl FigureScanner<'_> {
+    /// Adds the figure whose first digit is at `at`. A timestamp adds two: its date and its time.
+    fn read_at(&self, floor: usize, at: usize, figures: &mut Vec<Figure>) {
+        let word_start = self.word_start(floor, at);
+        if word_start < at {
+            figures.push(self.identifier(word_start));
+            return;
+        }
+        if let Some(date) = self.year_first_date(at) {
+            let time = self.time_of_timestamp(at, date.span.end);
+            figures.push(date);
+            figures.extend(time);
+            return;
+        }
+        let figure = self
+            .iso_week(at)
+            .or_else(|| self.numeric_date(at))
+            .or_else(|| self.east_asian_date(at))
+            .or_else(|| self.time(at))
+            .or_else(|| self.day_then_month(at))
+            .or_else(|| self.month_then_number(floor, at))
+            .or_else(|| self.identifier_from_digit(at))
+            .unwrap_or_else(|| self.number(floor, at));
+        figures.push(figure);
     }
-}
 
-impl Reader<'_> {
+    /// Zero past the end of the text.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(0)
     }
 
+    fn is_digit(&self, at: usize) -> bool {
+        self.byte(at).is_ascii_digit()
+    }
+
     fn digits_end(&self, at: usize) -> usize {
-        (at..)
-            .find(|at| !self.byte(*at).is_ascii_digit())
-            .unwrap_or(at)
-    }
-
-    /// Where the word starts whose first digit is at `at`. `USD5` and `top-5` are numbers, not words.
-    fn word_start(&self, floor: usize, at: usize) -> usize {
-        let head = &self.text[floor..at];
-        let word = &head[head
-            .trim_end_matches(|sign| is_letter(sign) || sign == '_' || sign == '-')
-            .len()..];
-        let word = word.trim_start_matches(['_', '-']);
-        let leads_number = |sense: &Sense| {
-            matches!(
-                sense,
-                Sense::Unit(Unit::Money | Unit::Times) | Sense::Hedge(Hedge::Rank | Hedge::Under)
-            )
-        };
-        let follows_figure = floor > 0 && word.len() == head.len();
-        if follows_figure
-            || word.len() >= LONGEST_NAME
-            || words::senses(word.trim_end_matches('-'))
-                .iter()
-                .any(leads_number)
-        {
-            return at;
+        let mut end = at;
+        while self.is_digit(end) {
+            end += 1;
         }
-        at - word.len()
+        end
     }
 
-    /// An identifier: letters and digits, and the signs that join them.
-    fn name(&self, start: usize) -> Figure {
-        let mut end = start;
-        let mut signs = self.text[start..]
-            .char_indices()
-            .take(LONGEST_NAME)
-            .peekable();
-        while let Some((offset, sign)) = signs.next() {
-            let next = signs.peek().map_or(' ', |(_, next)| *next);
-            let rest = &self.text[start + offset + sign.len_utf8()..];
-            match sign {
-                _ if is_letter(sign) || sign.is_ascii_digit() => {
-                    end = start + offset + sign.len_utf8()
-                }
-                '.' if next.is_ascii_digit() => {}
-                '_' if next.is_alphanumeric() => {}
-                // The tail of `EC1-based` is a word, and that of a UUID is not.
-                '-' if next.is_alphanumeric()
-                    && !(has_digit(&self.text[start..end]) && starts_word(rest)) => {}
-                _ => break,
-            }
-        }
-        Figure::new(
-            start..end,
-            vec![Meaning::Name(self.text[start..end].to_lowercase())],
-        )
+    /// The offset after this byte if it is at `at`, and else `at`.
+    fn skip(&self, byte: u8, at: usize) -> usize {
+        if self.byte(at) == byte { at + 1 } else { at }
     }
 
-    /// An identifier that starts with a digit: `4f2a9c`, `1.12.3`, `555-0142`, `14C`.
-    fn code(&self, at: usize) -> Option<Figure> {
-        let digits = self.digits_end(at);
-        let sign = self.byte(digits);
-        if !(sign.is_ascii_alphabetic() || matches!(sign, b'-' | b'.' | b'_')) && digits - at < 22 {
+    /// The digits at `at`, if their count and their value are in these ranges.
+    fn field(
+        &self,
+        at: usize,
+        digit_counts: RangeInclusive<usize>,
+        values: RangeInclusive<i16>,
+    ) -> Option<CalendarField> {
+        let end = self.digits_end(at);
+        if !digit_counts.contains(&(end - at)) {
             return None;
         }
-        let name = self.name(at);
-        let word = &self.text[name.span.clone()];
-        let tail = word.trim_start_matches(|sign: char| sign.is_ascii_digit() || sign == '.');
-        let groups = || word.split(['-', '.']);
-        let is_code = if digits - at >= 22 {
-            true
-        } else if tail.is_empty() {
-            groups().count() > 2 && groups().skip(1).any(|group| group.len() != 3)
-        } else if word.contains(is_letter) {
-            let is_unit = |letters: &str| letters.is_empty() || !words::senses(letters).is_empty();
-            let measures =
-                tail.split(|sign: char| !is_letter(sign)).all(is_unit) && word.len() < 12;
-            let suffix = !has_digit(tail)
-                && !tail.contains(char::is_uppercase)
-                && word.len() - tail.len() < 5;
-            let exponent = word.contains('.') && fixed::parse(word).is_some();
-            !(suffix || exponent || (measures && !is_hash(word)))
-        } else {
-            !word.contains('.')
-                && (groups().count() > 2 || groups().any(|g| g.len() > 2 && g.starts_with('0')))
-        };
-        is_code.then_some(name)
+        let value = self.text[at..end].parse().ok()?;
+        values
+            .contains(&value)
+            .then_some(CalendarField { value, end })
     }
-}
 
-fn has_digit(text: &str) -> bool {
-    text.bytes().any(|byte| byte.is_ascii_digit())
-}
-
-fn is_hash(word: &str) -> bool {
-    word.len() >= 7
-        && word.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && has_digit(word.trim_start_matches(|sign: char| sign.is_ascii_digit()))
-}
-
-fn starts_word(text: &str) -> bool {
-    let word = text
-        .split(|sign: char| !sign.is_alphanumeric())
-        .next()
-        .unwrap_or_default();
-    !has_digit(word)
-        && word.contains(|letter: char| letter.is_lowercase() && !letter.is_ascii_hexdigit())
+    /// Whether more of a number follows, as after the 2 of `2.5`, `2,500` or `2%`.
+    fn number_continues(&self, end: usize) -> bool {
+        match self.byte(end) {
+            b'.' | b',' => self.is_digit(end + 1),
+            b'%' => true,
+            _ => false,
+        }
+    }
 }

@@ -7,7 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::rows::HEADER_KEYS;
+use super::json_tables::HEADER_KEYS;
 use super::{python, records};
 use crate::evidence::ToolResult;
 
@@ -20,95 +20,117 @@ const LARGE_BYTES: usize = 64 << 10;
 const LARGE_DEPTH: usize = 4;
 
 /// The result's prose, and each of its JSON values once.
-pub fn of(result: ToolResult) -> (String, Vec<Value>) {
+pub fn prose_and_values(result: ToolResult) -> (String, Vec<Value>) {
     let text = result.text.trim_start_matches('\u{feff}');
-    let Some(structured) = result
-        .structured
-        .filter(|json| !unspaced(json).eq(unspaced(text)))
-    else {
-        return split(text, LARGE_DEPTH);
+    let structured = match result.structured {
+        Some(structured) if !differs_only_in_spacing(structured, text) => structured,
+        _ => return split(text, LARGE_DEPTH),
     };
-    // Only what is parsed whole can be compared.
-    let depth = if text.len() < structured.len() / 4 {
-        LARGE_DEPTH
-    } else {
-        0
-    };
+    // A text that is much shorter cannot be a repeat. Any other must be parsed whole, so that it can be compared.
+    let may_repeat = text.len() >= structured.len() / 4;
+    let depth = if may_repeat { 0 } else { LARGE_DEPTH };
     let (prose, mut values) = split(text, depth);
-    if let Ok(structured) = parse(structured, depth) {
-        // Python's SDK wraps what is not an object as `{"result": ...}`.
-        let inner = structured
-            .as_object()
-            .filter(|object| object.len() == 1)
-            .and_then(|o| o.get("result"));
-        let repeats = |value: &Value| {
-            values.contains(value)
-                || value.as_str() == Some(text)
-                || value.as_array() == Some(&values)
-        };
-        if !repeats(&structured) && !inner.is_some_and(repeats) {
-            values.insert(0, structured);
-        }
+    if let Ok(structured) = parse(structured, depth)
+        && !is_repeated(&structured, text, &values)
+    {
+        values.insert(0, structured);
     }
     (prose, values)
 }
 
 /// Most servers repeat `structuredContent` as indented text, which is then not worth parsing twice.
-fn unspaced(json: &str) -> impl Iterator<Item = u8> {
-    json.bytes().filter(|byte| !byte.is_ascii_whitespace())
+fn differs_only_in_spacing(one: &str, other: &str) -> bool {
+    let unspaced = |json| str::bytes(json).filter(|byte| !byte.is_ascii_whitespace());
+    unspaced(one).eq(unspaced(other))
 }
 
-/// Parts the text into prose and the JSON values that start a line. Several objects in a row are one array.
+/// Whether the text, or the values that were found in it, already say what `structuredContent` does.
+fn is_repeated(structured: &Value, text: &str, values: &[Value]) -> bool {
+    let is_in_text = |value: &Value| {
+        values.contains(value)
+            || value.as_str() == Some(text)
+            || value.as_array().is_some_and(|items| items == values)
+    };
+    // Python's SDK wraps what is not an object as `{"result": ...}`.
+    let unwrapped = match structured.as_object() {
+        Some(object) if object.len() == 1 => object.get("result"),
+        _ => None,
+    };
+    is_in_text(structured) || unwrapped.is_some_and(is_in_text)
+}
+
+/// Splits the text into prose and the JSON values that start a line. Several like objects in a row are one array.
 fn split(text: &str, depth: usize) -> (String, Vec<Value>) {
-    let (mut prose, mut values, mut rest, mut false_starts) = (String::new(), Vec::new(), text, 0);
+    let mut prose = String::new();
+    let mut values = Vec::new();
+    let mut false_starts = 0;
+    let mut rest = text;
     while !rest.is_empty() {
-        if rest.trim_start_matches([' ', '\t']).starts_with(['{', '['])
-            && false_starts < MAX_FALSE_STARTS
-        {
-            let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-            let json = stream.next().and_then(Result::ok);
-            let after = rest[stream.byte_offset()..].trim_start_matches([' ', '\r']);
-            let json = json.filter(|_| after.is_empty() || after.starts_with('\n'));
-            if let Some(value) = json.and_then(|json| parse(json.get(), depth).ok()) {
+        let looks_like_json = rest.trim_start_matches([' ', '\t']).starts_with(['{', '[']);
+        if looks_like_json && false_starts < MAX_FALSE_STARTS {
+            if let Some((value, after)) = leading_value(rest, depth) {
                 values.push(value);
                 rest = after.trim_start();
                 continue;
             }
             false_starts += 1;
         }
-        let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |at| at + 1));
+        let line_end = rest.find('\n').map_or(rest.len(), |at| at + 1);
+        let (line, after) = rest.split_at(line_end);
         match python::literal(line) {
             Some(value) => values.push(value),
             None => prose += line,
         }
         rest = after;
     }
-    let alike = |pair: &[Value]| match pair {
-        [Value::Object(a), Value::Object(b)] => a.keys().any(|key| b.contains_key(key)),
-        _ => false,
-    };
-    if values.len() > 1 && values.windows(2).all(alike) {
+    if values.len() > 1
+        && values
+            .windows(2)
+            .all(|pair| share_a_key(&pair[0], &pair[1]))
+    {
         values = vec![Value::Array(values)];
     }
     (prose, values)
 }
 
-/// Leaves each large array of objects as a string, in the first `depth` levels.
-fn parse(json: &str, depth: usize) -> serde_json::Result<Value> {
-    match json {
-        _ if json.len() < LARGE_BYTES || depth == 0 => serde_json::from_str(json),
-        _ if records::begin(json) => Ok(json.into()),
-        _ if json.starts_with('{') => {
-            serde_json::Deserializer::from_str(json).deserialize_map(Fields(depth - 1))
-        }
-        _ => serde_json::from_str(json),
+/// The JSON value that starts the text, and what follows it. Nothing else may be on its last line.
+fn leading_value(text: &str, depth: usize) -> Option<(Value, &str)> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let json = stream.next()?.ok()?;
+    let after = text[stream.byte_offset()..].trim_start_matches([' ', '\r']);
+    if !after.is_empty() && !after.starts_with('\n') {
+        return None;
+    }
+    Some((parse(json.get(), depth).ok()?, after))
+}
+
+fn share_a_key(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(one), Value::Object(other)) => one.keys().any(|key| other.contains_key(key)),
+        _ => false,
     }
 }
 
-/// Reads an object whose fields are parsed to this depth.
-struct Fields(usize);
+/// Leaves each large array of objects as a string, in the first `depth` levels.
+fn parse(json: &str, depth: usize) -> serde_json::Result<Value> {
+    if json.len() >= LARGE_BYTES && depth > 0 {
+        if records::starts_array(json) {
+            return Ok(json.into());
+        }
+        if json.starts_with('{') {
+            let visitor = LargeObjectVisitor { depth: depth - 1 };
+            return serde_json::Deserializer::from_str(json).deserialize_map(visitor);
+        }
+    }
+    serde_json::from_str(json)
+}
 
-impl<'a> Visitor<'a> for Fields {
+/// Reads an object whose fields are parsed to this depth.
+struct LargeObjectVisitor {
+    depth: usize,
+}
+
+impl<'a> Visitor<'a> for LargeObjectVisitor {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -118,10 +140,11 @@ impl<'a> Visitor<'a> for Fields {
     fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Value, A::Error> {
         let mut object = serde_json::Map::new();
         while let Some((key, json)) = fields.next_entry::<String, &RawValue>()? {
+            // A table's header may be an array of objects too, and must be parsed to be recognised.
             let depth = if HEADER_KEYS.contains(&key.as_str()) {
                 0
             } else {
-                self.0
+                self.depth
             };
             object.insert(
                 key,

@@ -1,23 +1,32 @@
 //! Reads a tool's result, whatever its shape.
 //!
 //! ```text
-//! result -> rows -> view -> facts
+//! result -> parse -> render -> facts
 //! ```
 //!
-//! - `rows` takes the result apart into prose, JSON and tables. `json`, `python`, `records` and `sheets`
-//!   each find one way of writing rows.
+//! - `parse` takes the result apart into prose, JSON and tables. `json` and `python` find the values in its text.
+//!   `records`, `json_tables` and `text_tables` each know some ways of writing rows.
 //! - `partial` says whether those rows are all that matched.
-//! - `view` writes what the model is shown. Only what it writes becomes a fact.
+//! - `render` writes what the model is shown, within the `budget`. Only what it writes becomes a fact.
+//! - `amounts` reads and sums the numbers in a column.
 
+pub(super) mod amounts;
+mod budget;
 mod json;
+mod json_tables;
+pub(super) mod parse;
 pub(super) mod partial;
 mod python;
 mod records;
-pub(super) mod rows;
-pub(super) mod sheets;
-pub(super) mod view;
+pub(super) mod render;
+mod text_tables;
 
 use serde_json::Value;
+
+const MAX_COLUMNS: usize = 500;
+const MAX_TABLES: usize = 12;
+/// Objects under a longer path of keys stay JSON.
+const MAX_PATH_BYTES: usize = 200;
 
 /// A call that succeeded, with what it returned.
 #[derive(Clone, Copy)]

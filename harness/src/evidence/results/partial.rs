@@ -1,196 +1,205 @@
 //! Whether a result is only part of what matched.
+//!
+//! The lists of names below are in the form that `canonical_name` gives.
 
 use serde_json::{Map, Value};
 
-use super::rows::Content;
-use crate::evidence::arguments::sql;
-use crate::evidence::fields::{is_among, is_limit, squeezed};
+use super::amounts::column_sum;
+use super::parse::{FoundTable, ParsedResult};
+use crate::evidence::arguments::sql::{self, QueryOutline};
+use crate::evidence::fields::{canonical_name, is_among, is_limit};
+use crate::evidence::fixed;
 
-const MORE: &str = "truncated istruncated wastruncated partial ispartial hasmore more hasnext hasnextpage \
+const HAS_MORE_FLAGS: &str = "truncated istruncated wastruncated partial ispartial hasmore more hasnext hasnextpage \
     moreresults moreavailable hasmoreresults incomplete incompleteresults limitreached";
-const DONE: &str = "complete iscomplete done islast islastpage lastpage";
-const NEXT: &str = "next nextcursor cursor nextpage nextpagetoken nexttoken nextoffset nexturl nextlink \
+const IS_DONE_FLAGS: &str = "complete iscomplete done islast islastpage lastpage";
+const NEXT_PAGE_FIELDS: &str = "next nextcursor cursor nextpage nextpagetoken nexttoken nextoffset nexturl nextlink \
     nextpageurl odatanextlink continuationtoken continuation lastevaluatedkey nextrecordsurl";
-const TOTALS: &str = "total totalcount totalrows totalresults totalitems totalrecords totalsize totalhits \
+const PAGE_COUNT_FIELDS: &str = "totalpages pages pagecount lastpage";
+const CURRENT_PAGE_FIELDS: &str = "page currentpage";
+const ROW_TOTAL_FIELDS: &str = "total totalcount totalrows totalresults totalitems totalrecords totalsize totalhits \
     totalelements totalmatches totalentries count rowcount numfound odatacount";
+/// These may count only the rows of this page, so they never show that a result is whole.
+const PAGE_SIZE_FIELDS: &str = "count rowcount";
+/// Beside one of these, a `total` is an amount of money.
+const BILL_FIELDS: &str = "id currency subtotal tax orderid invoiceid invoice order";
 const PAGE_ARGUMENTS: &str = "cursor after pagetoken nexttoken nextcursor startcursor startingafter offset \
     skip startat";
+/// An object whose key has one of these in it may describe the rows.
+const METADATA_WORDS: [&str; 7] = ["meta", "pag", "link", "info", "cursor", "summary", "result"];
+const TRUNCATION_NOTES: [&str; 5] = [
+    "truncated",
+    "more rows",
+    "more results",
+    "showing first",
+    "showing the first",
+];
+const MAX_NOTE_BYTES: usize = 200;
+const MAX_METADATA_DEPTH: usize = 3;
+/// An object with more fields than this is a record, and a short list in it is only one of its details.
+const MAX_ENVELOPE_FIELDS: usize = 5;
 
-/// What a result says of itself.
-#[derive(Default)]
-struct Signs {
-    more: Option<String>,
-    whole: bool,
+/// Reads what a result's fields say about its rows.
+struct PagingReader<'a> {
+    main_table: Option<&'a FoundTable>,
+    row_count: Option<usize>,
+    /// The first field that says that there are more rows.
+    key_with_more: Option<&'a str>,
+    /// Some field says that there are no more.
+    says_whole: bool,
 }
 
-/// Why the rows are not all that matched, in words for the model.
-pub fn reason(content: &Content, arguments: &Value) -> Option<String> {
-    let main = content.tables.first().filter(|rows| !rows.is_record());
-    let rows = main.map(|rows| rows.table.rows.len());
-    let mut signs = Signs::default();
-    for object in content.rest.iter().filter_map(Value::as_object) {
-        signs.read(object, content, rows, 0);
+/// Why there may be more rows than these, in words for the model.
+pub fn more_rows_reason(parsed: &ParsedResult, arguments: &Value) -> Option<String> {
+    let row_count = parsed.main_row_count();
+    let mut reader = PagingReader {
+        main_table: parsed.tables.first(),
+        row_count,
+        key_with_more: None,
+        says_whole: false,
+    };
+    for object in parsed.other_json.iter().filter_map(Value::as_object) {
+        reader.read(object, 0);
     }
-    let last_line = content
-        .prose
-        .lines()
-        .next_back()
-        .unwrap_or_default()
-        .to_lowercase();
-    let noted = [
-        "truncated",
-        "more rows",
-        "more results",
-        "showing first",
-        "showing the first",
-    ];
-    if last_line.len() < 200
-        && noted.iter().any(|words| last_line.contains(words))
-        && !last_line.contains("no")
-    {
-        signs.more.get_or_insert_with(|| "it says so".to_owned());
+    if let Some(key) = reader.key_with_more {
+        return Some(format!("see its `{key}`"));
     }
-    let at_limit = rows.filter(|rows| !signs.whole && has_limit(arguments, *rows));
-    signs
-        .more
-        .or(at_limit.map(|_| "it has as many rows as the call's limit".to_owned()))
+    if ends_with_truncation_note(&parsed.prose) {
+        return Some("it says so".to_owned());
+    }
+    if !reader.says_whole && row_count.is_some_and(|rows| is_limited_to(arguments, rows)) {
+        return Some("it has as many rows as the call's limit".to_owned());
+    }
+    None
 }
 
 /// Whether the call asks for a page after the first.
 pub fn is_later_page(arguments: &Value) -> bool {
+    let Some(arguments) = arguments.as_object() else {
+        return false;
+    };
     arguments
-        .as_object()
-        .into_iter()
-        .flatten()
-        .any(|(name, value)| match squeezed(name).as_str() {
-            "page" | "pagenumber" => count(value).is_some_and(|page| page > 1),
-            name => {
-                is_among(PAGE_ARGUMENTS, name)
-                    && is_set(value)
-                    && (name != "after" || !is_date(value))
-            }
+        .iter()
+        .any(|(name, value)| match canonical_name(name).as_str() {
+            "page" | "pagenumber" => as_count(value).is_some_and(|page| page > 1),
+            // With a date, `after` is a filter and no cursor.
+            "after" if is_date(value) => false,
+            name => is_among(PAGE_ARGUMENTS, name) && is_set(value),
         })
 }
 
-impl Signs {
-    fn read(
-        &mut self,
-        object: &Map<String, Value>,
-        content: &Content,
-        rows: Option<usize>,
-        depth: usize,
-    ) {
-        let number = |names: &[&str]| {
-            object
-                .iter()
-                .find(|(key, _)| names.contains(&&*squeezed(key)))
-                .and_then(|(_, v)| count(v))
-        };
+impl<'a> PagingReader<'a> {
+    fn read(&mut self, object: &'a Map<String, Value>, depth: usize) {
         for (key, value) in object {
-            let name = squeezed(key);
-            let name = name.as_str();
-            let more = match (value, rows) {
-                (Value::Bool(flag), _) if is_among(MORE, name) => Some(*flag),
-                (Value::Bool(flag), Some(_)) if is_among(DONE, name) && depth == 0 => Some(!*flag),
-                (_, Some(_)) if is_among(NEXT, name) => Some(is_set(value)),
-                (_, Some(_))
-                    if matches!(name, "totalpages" | "pages" | "pagecount" | "lastpage") =>
+            let name = canonical_name(key);
+            let has_more = match (value, self.row_count) {
+                (Value::Bool(flag), _) if is_among(HAS_MORE_FLAGS, &name) => Some(*flag),
+                // Deeper down, `done` is more likely the state of some task.
+                (Value::Bool(flag), Some(_)) if depth == 0 && is_among(IS_DONE_FLAGS, &name) => {
+                    Some(!*flag)
+                }
+                (_, Some(_)) if is_among(NEXT_PAGE_FIELDS, &name) => Some(is_set(value)),
+                (_, Some(_)) if is_among(PAGE_COUNT_FIELDS, &name) => {
+                    as_count(value).map(|pages| pages > current_page(object).unwrap_or(1))
+                }
+                (_, Some(rows)) if self.is_row_total(&name, object) => {
+                    as_count(value).map(|total| total > rows)
+                }
+                (Value::Object(inner), _)
+                    if depth < MAX_METADATA_DEPTH && self.is_about_rows(key) =>
                 {
-                    count(value).map(|pages| pages > number(&["page", "currentpage"]).unwrap_or(1))
-                }
-                (_, Some(rows)) if is_total(name, object, content) => {
-                    count(value).map(|total| total > rows)
-                }
-                (Value::Object(inner), _) if depth < 3 && is_about_rows(key, content) => {
-                    self.read(inner, content, rows, depth + 1);
+                    self.read(inner, depth + 1);
                     None
                 }
                 _ => None,
             };
-            match more {
-                Some(true) => {
-                    self.more = self
-                        .more
-                        .take()
-                        .or_else(|| Some(format!("see its `{key}`")))
-                }
-                Some(false) => self.whole |= name != "count" && name != "rowcount",
-                None => {}
+            match has_more {
+                Some(true) if self.key_with_more.is_none() => self.key_with_more = Some(key),
+                Some(false) if !is_among(PAGE_SIZE_FIELDS, &name) => self.says_whole = true,
+                _ => {}
             }
         }
     }
+
+    /// Whether the object under this key holds the rows or describes them, as a customer's details do not.
+    fn is_about_rows(&self, key: &str) -> bool {
+        let holds_rows = self
+            .main_table
+            .is_some_and(|main| main.path.split('.').any(|step| step == key));
+        let name = canonical_name(key);
+        holds_rows || METADATA_WORDS.iter().any(|word| name.contains(word))
+    }
+
+    /// Whether the field counts the rows that matched. It may be named after them, as `total_orders` is.
+    fn is_row_total(&self, name: &str, object: &Map<String, Value>) -> bool {
+        let Some(main) = self.main_table else {
+            return false;
+        };
+        if name == "total" {
+            return !is_total_an_amount(object, main);
+        }
+        let rows_name = canonical_name(main.path.rsplit('.').next().unwrap_or_default());
+        is_among(ROW_TOTAL_FIELDS, name) || name.strip_prefix("total") == Some(&rows_name)
+    }
 }
 
-/// Whether the object under this key holds the rows or describes them, as a customer's details do not.
-fn is_about_rows(key: &str, content: &Content) -> bool {
-    let holds = content
-        .tables
-        .first()
-        .is_some_and(|rows| rows.path.split('.').any(|step| step == key));
-    holds
-        || ["meta", "pag", "link", "info", "cursor", "summary", "result"]
-            .iter()
-            .any(|word| squeezed(key).contains(word))
+/// A plain `total` is money, and no count of rows, if it is in a record or a bill, or is the sum of a column.
+fn is_total_an_amount(object: &Map<String, Value>, main: &FoundTable) -> bool {
+    let is_record = main.is_copy && object.len() > MAX_ENVELOPE_FIELDS;
+    let is_bill = object
+        .keys()
+        .any(|key| is_among(BILL_FIELDS, &canonical_name(key)));
+    if is_record || is_bill {
+        return true;
+    }
+    let total = object
+        .get("total")
+        .and_then(as_count)
+        .map(fixed::from_count);
+    (0..main.table.columns.len()).any(|column| column_sum(&main.table, column) == total)
 }
 
-/// Whether the field counts the rows that matched. An order's `total` beside its lines is money.
-fn is_total(name: &str, object: &Map<String, Value>, content: &Content) -> bool {
-    let Some(main) = content.tables.first() else {
+fn current_page(object: &Map<String, Value>) -> Option<usize> {
+    let (_, page) = object
+        .iter()
+        .find(|(key, _)| is_among(CURRENT_PAGE_FIELDS, &canonical_name(key)))?;
+    as_count(page)
+}
+
+/// Whether the last line says that rows were left out. "No more rows" and "not truncated" say the opposite.
+fn ends_with_truncation_note(prose: &str) -> bool {
+    let last_line = prose.lines().next_back().unwrap_or_default().to_lowercase();
+    last_line.len() < MAX_NOTE_BYTES
+        && TRUNCATION_NOTES.iter().any(|note| last_line.contains(note))
+        && !last_line.contains("no")
+}
+
+/// Whether some argument caps the result at exactly this many rows.
+fn is_limited_to(arguments: &Value, rows: usize) -> bool {
+    let Some(arguments) = arguments.as_object() else {
         return false;
     };
-    if name == "total" {
-        let is_record = |key: &String| {
-            let key = squeezed(key);
-            matches!(
-                &*key,
-                "id" | "currency"
-                    | "subtotal"
-                    | "tax"
-                    | "orderid"
-                    | "invoiceid"
-                    | "invoice"
-                    | "order"
-            )
-        };
-        let total = object
-            .get("total")
-            .and_then(count)
-            .map(crate::evidence::fixed::of);
-        let is_sum = |column| super::view::sum(&main.table, column) == total;
-        let is_tags = main.copy && object.len() > 5;
-        return !is_tags
-            && !object.keys().any(is_record)
-            && !(0..main.table.columns.len()).any(is_sum);
+    arguments.iter().any(|(name, value)| match value {
+        Value::Object(_) => is_limited_to(value, rows),
+        // `LIMIT 1` asks for the best row, not for a page.
+        Value::String(text) if sql::is_select(text) => {
+            rows > 1 && QueryOutline::read(text).limit == Some(rows)
+        }
+        _ => is_limit(name) && as_count(value) == Some(rows),
+    })
+}
+
+/// Servers send counts as numbers or as strings.
+fn as_count(value: &Value) -> Option<usize> {
+    match value {
+        Value::String(text) => text.parse().ok(),
+        Value::Number(number) => number.as_str().parse().ok(),
+        _ => None,
     }
-    let rows = squeezed(main.path.rsplit('.').next().unwrap_or_default());
-    is_among(TOTALS, name) || name.strip_prefix("total") == Some(&rows)
-}
-
-fn has_limit(arguments: &Value, rows: usize) -> bool {
-    arguments
-        .as_object()
-        .into_iter()
-        .flatten()
-        .any(|(name, value)| match value {
-            Value::Object(_) => has_limit(value, rows),
-            // `LIMIT 1` asks for the best row, not for a page.
-            Value::String(text) if sql::is_select(text) => {
-                rows > 1 && sql::Select::read(text).limit == Some(rows)
-            }
-            _ => is_limit(name) && count(value) == Some(rows),
-        })
-}
-
-fn count(value: &Value) -> Option<usize> {
-    value
-        .as_str()
-        .or(value.as_number().map(|number| number.as_str()))?
-        .parse()
-        .ok()
 }
 
 fn is_set(value: &Value) -> bool {
-    !(value.is_null() || value == false || value == "" || count(value) == Some(0))
+    !(value.is_null() || value == false || value == "" || as_count(value) == Some(0))
 }
 
 fn is_date(value: &Value) -> bool {

@@ -7,41 +7,50 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tabular::{Cell, Table};
 
-use super::rows::{MAX_COLUMNS, MAX_PATH_BYTES};
+use super::{MAX_COLUMNS, MAX_PATH_BYTES};
 
 /// Joins nested keys until the columns are named, so that `a.b` never overwrites `a_b`.
 const NESTED: char = '\0';
 /// Past this many cells for each value, the objects have too little in common.
 const CELLS_PER_VALUE: usize = 20;
+/// However little the objects have in common, a table may have this many cells.
+const FREE_CELLS: usize = 1000;
+/// The same while the table is being read, when later rows may still fill it.
+const FREE_CELLS_WHILE_READING: usize = MAX_COLUMNS * MAX_COLUMNS;
 
+/// The columns that the objects have had so far.
 #[derive(Default)]
 struct Columns {
     names: Vec<String>,
     places: HashMap<String, usize>,
     /// Rows mostly have their keys in one order, so this is mostly the next key's place.
     next: usize,
+    /// How many cells have been filled.
     values: usize,
 }
 
 /// None if an item is no object, or they have too little in common.
 pub fn table(items: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Table> {
-    let (mut columns, mut rows, mut cells) = (Columns::default(), Vec::new(), 0);
+    let mut columns = Columns::default();
+    let mut rows = Vec::new();
+    let mut cells = 0;
     for item in items {
         let mut row = vec![Cell::Null; columns.names.len()];
         columns.next = 0;
         columns.fill(&mut row, "", item.borrow().as_object()?)?;
         cells += row.len();
-        if cells > MAX_COLUMNS * MAX_COLUMNS + CELLS_PER_VALUE * columns.values {
+        if cells > FREE_CELLS_WHILE_READING + CELLS_PER_VALUE * columns.values {
             return None;
         }
         rows.push(row);
     }
     let Columns { names, values, .. } = columns;
-    if values == 0 || rows.len() * names.len() > 1000 + CELLS_PER_VALUE * values {
+    if values == 0 || rows.len() * names.len() > FREE_CELLS + CELLS_PER_VALUE * values {
         return None;
     }
-    rows.iter_mut()
-        .for_each(|row| row.resize(names.len(), Cell::Null));
+    for row in &mut rows {
+        row.resize(names.len(), Cell::Null);
+    }
     let columns = names
         .into_iter()
         .map(|name| name.replace(NESTED, "_"))
@@ -64,12 +73,13 @@ pub fn table_of_text(json: &str) -> Option<Table> {
 }
 
 /// Whether the text begins as an array of objects does.
-pub fn begin(text: &str) -> bool {
+pub fn starts_array(text: &str) -> bool {
     text.strip_prefix('[')
         .is_some_and(|items| items.trim_start().starts_with('{'))
 }
 
 impl Columns {
+    /// Puts the object's values into the row. `None` if that makes too many columns.
     fn fill(
         &mut self,
         row: &mut Vec<Cell>,
@@ -92,11 +102,13 @@ impl Columns {
                 Value::Array(_) | Value::Object(_) => Cell::Text(value.to_string()),
                 plain => plain.clone().into(),
             };
-            (self.next, self.values) = (place + 1, self.values + 1);
+            self.next = place + 1;
+            self.values += 1;
         }
         Some(())
     }
 
+    /// The index of the column with this name, which is added if it is new.
     fn place(&mut self, name: &str) -> Option<usize> {
         if self.names.get(self.next).is_some_and(|known| known == name) {
             return Some(self.next);

@@ -12,7 +12,7 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use super::Lookup;
 use super::shared_evidence::SharedEvidence;
-use crate::evidence::{Evidence, Seen};
+use crate::evidence::{Evidence, ResultForModel};
 use crate::model::ToolSpec;
 
 /// Every tool that the host runs itself.
@@ -39,7 +39,11 @@ pub(super) trait Behaviour: Sync {
     fn parameters(&self) -> Value;
 
     /// An error is text for the model, so that it can correct its call.
-    async fn run(&self, arguments: &Value, context: HostContext<'_>) -> Result<Seen, String>;
+    async fn run(
+        &self,
+        arguments: &Value,
+        context: HostContext<'_>,
+    ) -> Result<ResultForModel, String>;
 
     /// None if its results are of no use to later questions.
     fn recaller(&self) -> Option<Recaller> {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{Behaviour, HostContext, Recaller};
-use crate::evidence::{self, Seen};
+use crate::evidence::{self, ResultForModel};
 
 /// Lets the model count, total and join without doing arithmetic itself.
 pub struct QueryResults;
@@ -24,7 +24,11 @@ impl Behaviour for QueryResults {
         json!({"sql": {"type": "string"}})
     }
 
-    async fn run(&self, arguments: &Value, context: HostContext<'_>) -> Result<Seen, String> {
+    async fn run(
+        &self,
+        arguments: &Value,
+        context: HostContext<'_>,
+    ) -> Result<ResultForModel, String> {
         let sql = sql_argument(arguments)?;
         context
             .evidence

@@ -6,7 +6,7 @@ use strum::VariantNames;
 
 use super::query::sql_argument;
 use super::{Behaviour, HostContext};
-use crate::evidence::{self, Seen};
+use crate::evidence::{self, ResultForModel};
 use crate::exhibit::Form;
 use crate::names::variant_named;
 
@@ -34,7 +34,11 @@ impl Behaviour for ShowResults {
         })
     }
 
-    async fn run(&self, arguments: &Value, context: HostContext<'_>) -> Result<Seen, String> {
+    async fn run(
+        &self,
+        arguments: &Value,
+        context: HostContext<'_>,
+    ) -> Result<ResultForModel, String> {
         let sql = sql_argument(arguments)?;
         let form = match arguments["as"].as_str() {
             Some(name) => variant_named(name).map_err(|error| format!("`as`: {error}."))?,
