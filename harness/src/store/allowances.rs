@@ -44,13 +44,13 @@ pub struct Spending {
 impl Allowances<'_> {
     /// `asker` is an [`allowance_key`].
     pub async fn of(self, asker: &str, day: &str) -> Result<Allowance> {
-        Allowance::from_row(
-            &select_allowance(asker, day)
-                .fetch_one(&self.store.pool)
-                .await?,
-        )
+        let row = select_allowance(asker, day)
+            .fetch_one(&self.store.pool)
+            .await?;
+        Allowance::from_row(&row)
     }
 
+    /// `mark` is a number of tokens, such as the size of one asker's budget.
     pub async fn spending(self, day: &str, mark: i64) -> Result<Spending> {
         let sql =
             "SELECT asker, tokens FROM allowances WHERE day = $1 AND (tokens >= $2 OR asker = $3)";
@@ -96,7 +96,8 @@ impl Tx {
             .bind(allowance.rate_state)
             .bind(&allowance.refusal)
             .bind(allowance.refused_at);
-        self.run(save).await.map(drop)
+        self.run(save).await?;
+        Ok(())
     }
 
     /// Adds to today's totals, and returns them.
@@ -105,17 +106,13 @@ impl Tx {
                    ON CONFLICT (asker) DO UPDATE
                    SET tokens = CASE WHEN allowances.day = $2 THEN allowances.tokens + $3 ELSE $3 END, day = $2
                    RETURNING asker, tokens";
+        let add = sqlx::query(sql)
+            .bind(asker)
+            .bind(day)
+            .bind(tokens)
+            .bind(EVERYONE);
         let mut spent = Spent::default();
-        for row in self
-            .fetch(
-                sqlx::query(sql)
-                    .bind(asker)
-                    .bind(day)
-                    .bind(tokens)
-                    .bind(EVERYONE),
-            )
-            .await?
-        {
+        for row in self.fetch(add).await? {
             match row.try_get("asker")? {
                 EVERYONE => spent.by_everyone = row.try_get("tokens")?,
                 _ => spent.by_asker = row.try_get("tokens")?,

@@ -8,10 +8,10 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Column, Executor, Row};
 
 use super::search::{INDEX_CURSOR, Pace};
-use crate::store::sql::{SqlValue, bind_all, composed, placeholders};
-use crate::store::{Database, Dialect, Store};
+use super::sql::{SqlValue, bind_all, composed, placeholders};
+use super::{Database, Dialect, Store};
 
-/// All but the console's sessions and what is derived.
+/// The tables to copy: all but the console's sessions and what is derived.
 const TABLES: [&str; 8] = [
     "journal",
     "exchanges",
@@ -58,10 +58,8 @@ impl Backups<'_> {
 
     /// Copies every record to an empty store, in one transaction.
     pub async fn copy_to(self, target: &Store) -> Result<()> {
-        let (mut source, mut sink) = (
-            self.store.chain().snapshot().await?,
-            target.database.connect().await?,
-        );
+        let mut snapshot = self.store.chain().snapshot().await?;
+        let mut sink = target.database.connect().await?;
         sink.execute(target.dialect().begin()).await?;
         let entries: i64 = sqlx::query_scalar("SELECT count(*) FROM journal")
             .fetch_one(&mut sink)
@@ -74,7 +72,7 @@ impl Backups<'_> {
         for table in TABLES {
             sink.execute(composed(format!("DELETE FROM {table}")))
                 .await?;
-            let mut rows = source
+            let mut rows = snapshot
                 .fetch(composed(format!("SELECT * FROM {table}")))
                 .try_chunks(ROWS_PER_STATEMENT);
             while let Some(rows) = rows.try_next().await.map_err(|error| error.1)? {
@@ -116,10 +114,12 @@ async fn insert(sink: &mut AnyConnection, table: &str, rows: &[AnyRow]) -> Resul
         columns.join(", "),
         values.join("), (")
     );
-    let fields = rows
-        .iter()
-        .flat_map(|row| (0..columns.len()).map(|index| SqlValue::of(row, index)));
-    let fields = fields.collect::<sqlx::Result<Vec<_>>>()?;
+    let mut fields = Vec::new();
+    for row in rows {
+        for index in 0..columns.len() {
+            fields.push(SqlValue::of(row, index)?);
+        }
+    }
     bind_all(sqlx::query(composed(text)), &fields)
         .execute(sink)
         .await?;

@@ -10,12 +10,14 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{AnyConnection, ConnectOptions, SqlSafeStr};
 use url::Url;
 
+/// The place of the audit database: a file, or a server.
 #[derive(Clone, PartialEq)]
 pub enum Database {
     Sqlite(PathBuf),
     Postgres(Url),
 }
 
+/// Which kind of SQL the audit database speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Dialect {
     Sqlite,
@@ -94,12 +96,8 @@ impl Database {
             Self::Postgres(_) => None,
         };
         let mut connection = self.connect().await?;
-        match self
-            .dialect()
-            .migrator()
-            .run_direct(None, &mut connection, false)
-            .await
-        {
+        let migrator = self.dialect().migrator();
+        match migrator.run_direct(None, &mut connection, false).await {
             Err(MigrateError::VersionMissing(version)) => {
                 bail!("a newer release wrote it (schema version {version}); upgrade Onlooker")
             }
@@ -137,9 +135,8 @@ impl Dialect {
     }
 
     pub(super) async fn configure(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        sqlx::Executor::execute(connection, self.settings())
-            .await
-            .map(drop)
+        sqlx::Executor::execute(connection, self.settings()).await?;
+        Ok(())
     }
 
     fn settings(self) -> &'static str {
@@ -166,16 +163,17 @@ impl Dialect {
                 include_str!("../../../migrations/postgres/0002_review.sql"),
             ],
         };
-        let migration = |(version, sql): (i64, &&'static str)| {
-            Migration::new(
+        let mut migrations = Vec::new();
+        for (version, sql) in (1..).zip(scripts) {
+            migrations.push(Migration::new(
                 version,
                 "audit".into(),
                 MigrationType::Simple,
                 sql.into_sql_str(),
                 false,
-            )
-        };
-        Migrator::with_migrations((1..).zip(scripts).map(migration).collect())
+            ));
+        }
+        Migrator::with_migrations(migrations)
     }
 }
 

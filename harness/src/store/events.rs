@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use sqlx::Row;
 
 use super::record::{EVENT, Record};
 use super::{Store, Tx, Write};
@@ -34,20 +35,17 @@ impl Events<'_> {
     /// Newest first.
     pub async fn latest(self, count: i64) -> Result<Vec<AuditEvent>> {
         let sql = "SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1";
-        let rows: Vec<(String, _, _, _)> = sqlx::query_as(sql)
-            .bind(count)
-            .fetch_all(&self.store.pool)
-            .await?;
-        rows.into_iter()
-            .map(|(at, kind, subject, detail)| {
-                Ok(AuditEvent {
-                    at: at.parse()?,
-                    kind,
-                    subject,
-                    detail,
-                })
-            })
-            .collect()
+        let read = sqlx::query(sql).bind(count);
+        let mut events = Vec::new();
+        for row in read.fetch_all(&self.store.pool).await? {
+            events.push(AuditEvent {
+                at: row.try_get::<String, _>("at")?.parse()?,
+                kind: row.try_get("kind")?,
+                subject: row.try_get("subject")?,
+                detail: row.try_get("detail")?,
+            });
+        }
+        Ok(events)
     }
 }
 
@@ -71,7 +69,7 @@ impl Write for AuditEvent {
         ];
         let record = Record::new(&EVENT, facts, "", Vec::new());
         tx.store(record.bound_to(&EVENT.insert()), &record, "", seq)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 }

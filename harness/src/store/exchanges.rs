@@ -176,8 +176,8 @@ impl Write for AddRating {
         let content = vec![rating.user.as_str().into(), rating.reason.as_str().into()];
         let record = Record::new(&RATED, facts, &new_salt(), content);
         tx.store(record.bound_to(&RATED.insert()), &record, id, seq)
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 }
 

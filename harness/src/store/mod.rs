@@ -39,7 +39,7 @@ pub use self::settings::Settings;
 pub use self::tx::Tx;
 use self::verify::Chain;
 pub use self::writer::Write;
-use self::writer::{Haste, Writer};
+use self::writer::{Urgency, Writer};
 
 const READERS: u32 = 4;
 
@@ -90,12 +90,12 @@ impl Store {
 
     /// Applies a change under the store's one write lock, and returns once it is durable.
     pub async fn write<W: Write>(&self, change: W) -> Result<W::Output> {
-        self.writer.submit(change, Haste::Now).await
+        self.writer.submit(change, Urgency::Now).await
     }
 
     /// As [`Store::write`], for a change that nobody waits on: it shares the next commit's sync.
     pub async fn write_unhurried<W: Write>(&self, change: W) -> Result<W::Output> {
-        self.writer.submit(change, Haste::Soon).await
+        self.writer.submit(change, Urgency::Soon).await
     }
 
     /// Finishes what was submitted, and folds SQLite's log into its main file.

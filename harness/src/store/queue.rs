@@ -102,7 +102,8 @@ impl Tx {
             .bind(lease_end())
             .bind(entry.terms)
             .bind(entry.reply);
-        self.run(insert).await.map(drop)
+        self.run(insert).await?;
+        Ok(())
     }
 }
 
@@ -115,7 +116,7 @@ pub(crate) struct Advance {
     pub asker: String,
     pub day: String,
     pub tokens: i64,
-    /// By position.
+    /// The new calls and results, each with its lookup's position.
     pub called: Vec<(i64, Record)>,
     pub returned: Vec<(i64, Record)>,
     pub ended: Option<Record>,
@@ -138,20 +139,14 @@ impl Write for Advance {
                 .await?;
         }
         for (position, record) in &self.returned {
-            tx.store(
-                record.bound_to(&RETURN).bind(id).bind(*position),
-                record,
-                id,
-                *position,
-            )
-            .await?;
+            let update = record.bound_to(&RETURN).bind(id).bind(*position);
+            tx.store(update, record, id, *position).await?;
         }
         if let Some(ended) = &self.ended {
             tx.end(id, ended).await?;
         }
-        tx.spend(&self.asker, &self.day, self.tokens)
-            .await
-            .map(Some)
+        let spent = tx.spend(&self.asker, &self.day, self.tokens).await?;
+        Ok(Some(spent))
     }
 }
 
@@ -248,7 +243,7 @@ pub(crate) struct Mark(pub String, pub Marking);
 pub(crate) enum Marking {
     /// What has been posted so far.
     Reply(String),
-    /// It is being run again with no other suspect of a crash beside it.
+    /// It may have crashed the bot, and is being run again apart from the other such questions.
     RunsAlone,
     /// Asks whichever process has it to stop.
     Stop,

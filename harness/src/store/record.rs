@@ -11,6 +11,7 @@ use super::sql::{Query, SqlValue, bind_all, composed, placeholders};
 use crate::exchange::Exchange;
 use crate::tools::Lookup;
 
+/// The columns that one kind of journal entry covers.
 pub struct Shape {
     /// The journal's `kind`.
     pub kind: &'static str,
@@ -20,7 +21,7 @@ pub struct Shape {
     pub content: &'static [&'static str],
 }
 
-/// Subject: the exchange's id. Part: 0.
+/// A question. The entry's subject is the exchange's id, and its part is 0.
 pub const ASKED: Shape = Shape {
     kind: "asked",
     table: "exchanges",
@@ -37,7 +38,8 @@ pub const ASKED: Shape = Shape {
         "quoted",
     ],
 };
-/// Subject: the exchange's id. Part: 0. Until then the outcome is `pending` and the other columns are NULL.
+/// A question's ending. Subject and part are as for [`ASKED`].
+/// Until then the outcome is `pending` and the other columns are NULL.
 pub const ENDED: Shape = Shape {
     kind: "ended",
     table: "exchanges",
@@ -55,7 +57,7 @@ pub const ENDED: Shape = Shape {
     salt: Some("salt"),
     content: &["answer", "reason", "notices", "unverified", "exhibits"],
 };
-/// Subject: the exchange's id. Part: the lookup's position.
+/// A call. The entry's subject is the exchange's id, and its part is the lookup's position.
 pub const CALLED: Shape = Shape {
     kind: "called",
     table: "lookups",
@@ -63,7 +65,8 @@ pub const CALLED: Shape = Shape {
     salt: Some("salt"),
     content: &["arguments"],
 };
-/// Subject and part as for [`CALLED`]. Until then the status is `pending` and the other columns are NULL.
+/// A call's result. Subject and part are as for [`CALLED`].
+/// Until then the status is `pending` and the other columns are NULL.
 pub const RETURNED: Shape = Shape {
     kind: "returned",
     table: "lookups",
@@ -71,7 +74,7 @@ pub const RETURNED: Shape = Shape {
     salt: Some("result_salt"),
     content: &["result", "structured"],
 };
-/// Subject: the exchange's id. Part: the row's `seq`.
+/// A rating. The entry's subject is the exchange's id, and its part is the row's `seq`.
 pub const RATED: Shape = Shape {
     kind: "rated",
     table: "ratings",
@@ -79,7 +82,7 @@ pub const RATED: Shape = Shape {
     salt: Some("salt"),
     content: &["user_id", "reason"],
 };
-/// Subject: empty. Part: the row's `seq`.
+/// An event. The entry's subject is empty, and its part is the row's `seq`.
 pub const EVENT: Shape = Shape {
     kind: "event",
     table: "events",
@@ -131,12 +134,13 @@ impl Record {
             (facts.len(), content.len()),
             (shape.facts.len(), shape.content.len())
         );
-        let (facts_digest, content_digest) = (digest("", &facts), digest(salt, &content));
-        let fields = facts
-            .into_iter()
-            .chain(shape.salt.map(|_| salt.into()))
-            .chain(content)
-            .collect();
+        let facts_digest = digest("", &facts);
+        let content_digest = digest(salt, &content);
+        let mut fields = facts;
+        if shape.salt.is_some() {
+            fields.push(salt.into());
+        }
+        fields.extend(content);
         Self {
             shape,
             facts_digest,
@@ -248,7 +252,8 @@ impl Shape {
     /// Adds the row, unless it is there.
     pub fn insert(&self) -> SqlStr {
         let columns: Vec<_> = self.columns().collect();
-        let (values, columns) = (placeholders(0, columns.len()), columns.join(", "));
+        let values = placeholders(0, columns.len());
+        let columns = columns.join(", ");
         composed(format!(
             "INSERT INTO {} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING",
             self.table
@@ -257,11 +262,15 @@ impl Shape {
 
     /// Fills in a row whose `state` column is still `pending`. The `keys` are bound after the record.
     pub fn update(&self, state: &str, keys: &[&'static str]) -> SqlStr {
-        let numbered = self.columns().chain(keys.iter().copied()).zip(1..);
-        let mut sets: Vec<_> = numbered
-            .map(|(column, number)| format!("{column} = ${number}"))
+        let equals = |(column, number): (&str, usize)| format!("{column} = ${number}");
+        let sets: Vec<_> = self.columns().zip(1..).map(equals).collect();
+        let keys: Vec<_> = keys
+            .iter()
+            .copied()
+            .zip(sets.len() + 1..)
+            .map(equals)
             .collect();
-        let keys = sets.split_off(sets.len() - keys.len()).join(" AND ");
+        let keys = keys.join(" AND ");
         composed(format!(
             "UPDATE {} SET {} WHERE {keys} AND {state} = 'pending'",
             self.table,

@@ -1,5 +1,7 @@
 //! Named values and leases that every replica sees.
 
+use std::str::FromStr;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -20,6 +22,11 @@ impl Settings<'_> {
     pub async fn get(self, name: &str) -> Result<Option<String>> {
         let read = sqlx::query_scalar("SELECT value FROM settings WHERE name = $1").bind(name);
         Ok(read.fetch_optional(&self.store.pool).await?)
+    }
+
+    /// `None` if the value is missing, or is no `T`.
+    pub(super) async fn parsed<T: FromStr>(self, name: &str) -> Result<Option<T>> {
+        Ok(self.get(name).await?.and_then(|value| value.parse().ok()))
     }
 
     /// Returns whether the value changed, so that of several replicas only one acts on it.
@@ -58,10 +65,8 @@ impl Write for SetValue {
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
         let sql = "INSERT INTO settings (name, value) VALUES ($1, $2)
                    ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value <> $2";
-        Ok(tx
-            .run(sqlx::query(sql).bind(&self.name).bind(&self.value))
-            .await?
-            > 0)
+        let set = sqlx::query(sql).bind(&self.name).bind(&self.value);
+        Ok(tx.run(set).await? > 0)
     }
 }
 

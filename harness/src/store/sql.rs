@@ -16,7 +16,7 @@ pub enum SqlValue {
     Text(Option<String>),
 }
 
-/// Binds the values in turn, after any that are bound already.
+/// Binds the values in order, after any that are bound already.
 pub fn bind_all<'a>(query: Query<'a>, values: &[SqlValue]) -> Query<'a> {
     values.iter().fold(query, |query, value| match value {
         SqlValue::Int(number) => query.bind(*number),
@@ -34,7 +34,7 @@ pub fn composed(text: String) -> SqlStr {
     AssertSqlSafe(Arc::<str>::from(text)).into_sql_str()
 }
 
-/// `$1, $2, …`, starting after `skipped`.
+/// A list of placeholders such as `$1, $2`, whose numbers start after `skipped`.
 pub fn placeholders(skipped: usize, count: usize) -> String {
     (1..=count)
         .map(|number| format!("${}", skipped + number))

@@ -9,12 +9,12 @@ use tempfile::TempDir;
 
 use super::erasure::{Retention, RetentionClock, Target};
 use super::queue::QueueEntry;
+use super::queue::{Advance, Mark, Marking};
+use super::record::Record;
 use super::search::{Detail, Filter, Order, Pace};
+use super::sql::composed;
+use super::{Database, Store, Tx, Write};
 use crate::exchange::{Exchange, Outcome, Rating};
-use crate::store::queue::{Advance, Mark, Marking};
-use crate::store::record::Record;
-use crate::store::sql::composed;
-use crate::store::{Database, Store, Tx, Write};
 use crate::tools::{Lookup, LookupStatus, ToolRef};
 
 struct Recorded(Vec<Exchange>);
@@ -419,13 +419,14 @@ async fn a_question_that_nobody_takes_over_holds_up_no_retention_but_its_own() {
 
 #[tokio::test]
 async fn a_copy_is_searchable_and_never_joins_two_chains() {
-    let ((source, _a), (target, _b)) = (store_of((0..3).map(exchange)).await, store_of([]).await);
-    source.search().catch_up(Pace::Shared).await.unwrap();
-    source.backups().copy_to(&target).await.unwrap();
+    let (original, _original_home) = store_of((0..3).map(exchange)).await;
+    let (target, _target_home) = store_of([]).await;
+    original.search().catch_up(Pace::Shared).await.unwrap();
+    original.backups().copy_to(&target).await.unwrap();
     assert_eq!(
         target.chain().verify(None, |_| ()).await.unwrap().head,
-        source.chain().head().await.unwrap()
+        original.chain().head().await.unwrap()
     );
     assert_eq!(ids(&target, search("creme")).await, "012");
-    assert!(source.backups().copy_to(&target).await.is_err());
+    assert!(original.backups().copy_to(&target).await.is_err());
 }

@@ -121,11 +121,13 @@ impl Tx {
         while let Some(batch) = batches.next() {
             // SQLite can take the commit in the same trip as the last statement.
             if self.dialect == Dialect::Sqlite && batches.peek().is_none() {
-                return self.run(insert_entries(batch, "; COMMIT")).await.map(drop);
+                self.run(insert_entries(batch, "; COMMIT")).await?;
+                return Ok(());
             }
             self.run(insert_entries(batch, "")).await?;
         }
-        self.run(sqlx::query("COMMIT")).await.map(drop)
+        self.run(sqlx::query("COMMIT")).await?;
+        Ok(())
     }
 
     pub(super) fn into_connection(self) -> AnyConnection {
@@ -143,17 +145,17 @@ fn insert_entries(entries: &[Entry], ending: &str) -> Query<'static> {
         "INSERT INTO journal ({columns}) VALUES ({}){ending}",
         rows.join("), (")
     );
-    entries
-        .iter()
-        .fold(sqlx::query(composed(sql)), |insert, entry| {
-            insert
-                .bind(entry.seq)
-                .bind(&entry.at)
-                .bind(&entry.kind)
-                .bind(&entry.subject)
-                .bind(entry.part)
-                .bind(&entry.facts)
-                .bind(&entry.content)
-                .bind(&entry.hash)
-        })
+    let mut insert = sqlx::query(composed(sql));
+    for entry in entries {
+        insert = insert
+            .bind(entry.seq)
+            .bind(&entry.at)
+            .bind(&entry.kind)
+            .bind(&entry.subject)
+            .bind(entry.part)
+            .bind(&entry.facts)
+            .bind(&entry.content)
+            .bind(&entry.hash);
+    }
+    insert
 }

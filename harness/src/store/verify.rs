@@ -3,17 +3,29 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::TryStreamExt;
 use sqlx::{AnyConnection, Executor, Row};
 
 use super::erasure::{ERASED, RESULTS_ERASED};
-use crate::store::journal::{Entry, GENESIS};
-use crate::store::record::{ASKED, CALLED, ENDED, EVENT, RATED, RETURNED, Shape, digest};
-use crate::store::sql::{SqlValue, composed};
-use crate::store::{Dialect, Store};
+use super::journal::{Entry, GENESIS};
+use super::record::{ASKED, CALLED, ENDED, EVENT, RATED, RETURNED, Shape, digest};
+use super::sql::{SqlValue, composed};
+use super::{Dialect, Store};
 
 const ENTRIES_PER_STEP: i64 = 4_096;
+const ENTRY_KINDS: [&str; 8] = [
+    ASKED.kind,
+    CALLED.kind,
+    RETURNED.kind,
+    ENDED.kind,
+    RATED.kind,
+    EVENT.kind,
+    ERASED,
+    RESULTS_ERASED,
+];
+/// Stands for a part that cannot be read, and matches no true one.
+const NO_PART: i64 = -1;
 
 /// The last entry of the journal, which vouches for all before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +34,7 @@ pub struct Head {
     pub hash: String,
 }
 
+/// What a check of the chain found.
 #[derive(Debug, Default)]
 pub struct Verification {
     /// As far as the chain was found sound.
@@ -61,20 +74,16 @@ impl Chain<'_> {
         progress: impl Fn(i64),
     ) -> Result<Verification> {
         let mut connection = self.snapshot().await?;
-        let sought = earlier.filter(|hash| hash.bytes().any(|digit| digit != b'0'));
-        let mut check = Check {
-            sought,
-            ..Check::default()
+        // A hash of all zeros is the head of the empty chain, which every chain starts from.
+        let sought_hash = earlier.filter(|hash| hash.bytes().any(|digit| digit != b'0'));
+        let mut check = ChainCheck {
+            sought_hash,
+            ..ChainCheck::default()
         };
         check.verification.head.hash = GENESIS.into();
-        match check
-            .run(&mut connection, progress)
-            .await
-            .map_err(anyhow::Error::downcast::<Fault>)
-        {
-            Ok(()) => {}
-            Err(Ok(Fault(fault))) => check.verification.fault = Some(fault),
-            Err(Err(error)) => return Err(error),
+        if let Err(error) = check.run(&mut connection, progress).await {
+            let ChainFault(fault) = error.downcast()?;
+            check.verification.fault = Some(fault);
         }
         Ok(check.verification)
     }
@@ -93,13 +102,14 @@ impl Chain<'_> {
     }
 }
 
+/// Something wrong with the chain or a row, as opposed to a failure to read them.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Fault(String);
+struct ChainFault(String);
 
 /// A journal entry's kind, subject and part.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Key {
+struct EntryKey {
     subject: String,
     part: i64,
     kind: &'static str,
@@ -107,21 +117,31 @@ struct Key {
 
 /// What a stored row says that an entry holds. Erased content cannot be compared.
 #[derive(Default)]
-struct Claim {
+struct ExpectedDigests {
     facts: String,
     content: Option<String>,
 }
 
+/// The values in one row for one shape.
+struct StoredRecord<'a> {
+    facts: &'a [SqlValue],
+    salt: Option<&'a SqlValue>,
+    content: &'a [SqlValue],
+}
+
+/// A check that is under way.
 #[derive(Default)]
-struct Check<'a> {
+struct ChainCheck<'a> {
     verification: Verification,
-    sought: Option<&'a str>,
+    /// The hash of an earlier head, until it is found.
+    sought_hash: Option<&'a str>,
     /// Rows that have been read, whose entries are yet to come.
-    claims: HashMap<Key, Claim>,
+    expected: HashMap<EntryKey, ExpectedDigests>,
+    /// How many lookups were found under an exchange.
     lookups: i64,
 }
 
-impl Check<'_> {
+impl ChainCheck<'_> {
     async fn run(&mut self, connection: &mut AnyConnection, progress: impl Fn(i64)) -> Result<()> {
         let sql = "SELECT coalesce(max(seq), 0), (SELECT count(*) FROM lookups) FROM journal";
         let (end, lookups): (i64, i64) = sqlx::query_as(sql).fetch_one(&mut *connection).await?;
@@ -135,35 +155,41 @@ impl Check<'_> {
             progress(self.verification.head.seq);
             if to == i64::MAX {
                 break;
-            } else if self.verification.head.seq < to {
+            }
+            if self.verification.head.seq < to {
                 return Err(self.gap());
             }
             from = to + 1;
         }
-        if let Some(key) = self.claims.keys().min() {
-            let is_erasure = [ERASED, RESULTS_ERASED].contains(&key.kind);
-            return Err(key.fault(if is_erasure {
-                "lost its content with no record of an erasure"
-            } else {
-                "is not in the journal: it was inserted"
-            }));
+        self.check_leftovers(connection, lookups).await
+    }
+
+    /// Once the whole journal is read, no row may be left without its entry.
+    async fn check_leftovers(
+        &self,
+        connection: &mut AnyConnection,
+        stored_lookups: i64,
+    ) -> Result<()> {
+        if let Some(key) = self.expected.keys().min() {
+            if key.is_erasure() {
+                return Err(key.fault("lost its content with no record of an erasure"));
+            }
+            return Err(key.fault("is not in the journal: it was inserted"));
         }
-        if lookups != self.lookups {
+        if stored_lookups != self.lookups {
             let sql = "SELECT min(exchange_id) FROM lookups WHERE NOT EXISTS (SELECT 1 FROM exchanges WHERE id = exchange_id)";
             let id: Option<String> = sqlx::query_scalar(sql).fetch_one(connection).await?;
-            return Err(Fault(format!(
-                "a lookup was inserted for {}, which is no exchange",
-                id.unwrap_or_default()
-            ))
-            .into());
+            let id = id.unwrap_or_default();
+            bail!(ChainFault(format!(
+                "a lookup was inserted for {id}, which is no exchange"
+            )));
         }
-        match self.sought {
-            Some(_) => Err(Fault(
-                "the given head is not in this chain: its tail was cut, or it was rewritten".into(),
-            )
-            .into()),
-            None => Ok(()),
+        if self.sought_hash.is_some() {
+            let fault =
+                "the given head is not in this chain: its tail was cut, or it was rewritten";
+            bail!(ChainFault(fault.into()));
         }
+        Ok(())
     }
 
     async fn read_rows(
@@ -172,7 +198,7 @@ impl Check<'_> {
         from: i64,
         to: i64,
     ) -> Result<()> {
-        let sources: [(&[&Shape], _); 4] = [
+        let tables: [(&[&Shape], _); 4] = [
             (&[&ASKED, &ENDED], "exchanges t WHERE seq"),
             (
                 &[&CALLED, &RETURNED],
@@ -181,14 +207,14 @@ impl Check<'_> {
             (&[&RATED], "ratings t WHERE seq"),
             (&[&EVENT], "events t WHERE seq"),
         ];
-        for (shapes, source) in sources {
+        for (shapes, rows_where) in tables {
             let columns: Vec<_> = shapes
                 .iter()
                 .flat_map(|shape| shape.columns())
                 .map(|name| format!("t.{name}"))
                 .collect();
             let sql = format!(
-                "SELECT {} FROM {source} BETWEEN $1 AND $2",
+                "SELECT {} FROM {rows_where} BETWEEN $1 AND $2",
                 columns.join(", ")
             );
             let mut rows = sqlx::query(composed(sql))
@@ -204,67 +230,55 @@ impl Check<'_> {
         Ok(())
     }
 
-    /// `fields` are the columns of each shape in turn.
+    /// `fields` are the columns of each shape, in order. A second shape is that of the row's later update.
     fn take_row(&mut self, shapes: &[&Shape], fields: &[SqlValue]) -> Result<()> {
-        let (subject, part) = match (shapes[0].kind, fields) {
-            ("asked", [_, id, ..]) => (text(id), 0),
-            ("called", [id, SqlValue::Int(position), ..]) => (text(id), position.unwrap_or(-1)),
-            ("rated", [SqlValue::Int(seq), id, ..]) => (text(id), seq.unwrap_or(-1)),
-            (_, [SqlValue::Int(seq), ..]) => ("", seq.unwrap_or(-1)),
-            _ => ("", -1),
-        };
-        self.verification.exchanges += u64::from(shapes[0].kind == ASKED.kind);
-        self.lookups += i64::from(shapes[0].kind == CALLED.kind);
+        let first_kind = shapes[0].kind;
+        if first_kind == ASKED.kind {
+            self.verification.exchanges += 1;
+        } else if first_kind == CALLED.kind {
+            self.lookups += 1;
+        }
+
+        let (subject, part) = subject_and_part(first_kind, fields);
         let mut rest = fields;
-        for (stage, shape) in shapes.iter().enumerate() {
-            let (facts, salt, content);
-            (facts, rest) = rest.split_at(shape.facts.len());
-            (salt, rest) = rest.split_at(usize::from(shape.salt.is_some()));
-            (content, rest) = rest.split_at(shape.content.len());
-            let key = Key {
+        for (index, shape) in shapes.iter().enumerate() {
+            let record = StoredRecord::take_from(&mut rest, shape);
+            let key = EntryKey {
                 kind: shape.kind,
                 subject: subject.into(),
                 part,
             };
-            let is_pending = stage == 1 && text(&facts[0]) == "pending";
-            let is_erased = salt.iter().any(is_null);
-            if (is_pending && !facts[1..].iter().all(is_null))
-                || ((is_pending || is_erased) && !content.iter().all(is_null))
-            {
+            // The update's first fact is its outcome or status. While that is pending, it has no entry.
+            let is_pending = index == 1 && text(&record.facts[0]) == "pending";
+            if !is_pending {
+                self.expect_entry(key, &record)?;
+            } else if !record.facts[1..].iter().chain(record.content).all(is_null) {
                 return Err(key.fault("was edited"));
-            } else if is_pending {
-                continue;
-            } else if is_erased {
-                let kind = if shape.kind == RETURNED.kind {
-                    RESULTS_ERASED
-                } else {
-                    ERASED
-                };
-                let part = if shape.kind == RATED.kind { part } else { 0 };
-                self.claims.insert(
-                    Key {
-                        kind,
-                        part,
-                        ..key.clone()
-                    },
-                    Claim::default(),
-                );
-                self.verification.erased += u64::from(shape.kind == ASKED.kind);
             }
-            let content = (!is_erased).then(|| digest(salt.first().map_or("", text), content));
-            if self
-                .claims
-                .insert(
-                    key.clone(),
-                    Claim {
-                        facts: digest("", facts),
-                        content,
-                    },
-                )
-                .is_some()
-            {
-                return Err(key.fault("is stored twice"));
+        }
+        Ok(())
+    }
+
+    /// Notes the entry that the record must have, and that of its erasure if its salt is gone.
+    fn expect_entry(&mut self, key: EntryKey, record: &StoredRecord) -> Result<()> {
+        let mut digests = ExpectedDigests {
+            facts: digest("", record.facts),
+            content: None,
+        };
+        if record.salt.is_some_and(is_null) {
+            if !record.content.iter().all(is_null) {
+                return Err(key.fault("was edited"));
             }
+            self.expected
+                .insert(key.of_erasure(), ExpectedDigests::default());
+            if key.kind == ASKED.kind {
+                self.verification.erased += 1;
+            }
+        } else {
+            digests.content = Some(digest(record.salt.map_or("", text), record.content));
+        }
+        if self.expected.insert(key.clone(), digests).is_some() {
+            return Err(key.fault("is stored twice"));
         }
         Ok(())
     }
@@ -280,17 +294,15 @@ impl Check<'_> {
         let mut rows = sqlx::query(sql).bind(from).bind(to).fetch(connection);
         while let Some(row) = rows.try_next().await? {
             let text = |index| row.try_get::<String, _>(index).unwrap_or_default();
-            let (seq, part) = (row.try_get(0)?, row.try_get(4).unwrap_or(-1));
-            let (facts, content, hash) = (text(5), text(6), text(7));
             self.take_entry(Entry {
-                seq,
+                seq: row.try_get(0)?,
                 at: text(1),
                 kind: text(2),
                 subject: text(3),
-                part,
-                facts,
-                content,
-                hash,
+                part: row.try_get(4).unwrap_or(NO_PART),
+                facts: text(5),
+                content: text(6),
+                hash: text(7),
             })?;
         }
         Ok(())
@@ -300,22 +312,12 @@ impl Check<'_> {
         if entry.seq != self.verification.head.seq + 1 {
             return Err(self.gap());
         }
-        let kinds = [
-            ASKED.kind,
-            CALLED.kind,
-            RETURNED.kind,
-            ENDED.kind,
-            RATED.kind,
-            EVENT.kind,
-            ERASED,
-            RESULTS_ERASED,
-        ];
-        let kind = kinds
+        let kind = ENTRY_KINDS
             .into_iter()
             .find(|kind| *kind == entry.kind)
             .unwrap_or_default();
         let is_linked = entry.link(&self.verification.head.hash) == entry.hash;
-        let key = Key {
+        let key = EntryKey {
             kind,
             subject: entry.subject,
             part: entry.part,
@@ -326,21 +328,22 @@ impl Check<'_> {
                 entry.seq
             )));
         }
-        match self.claims.remove(&key) {
-            _ if [ERASED, RESULTS_ERASED].contains(&kind) => {}
-            None => return Err(key.fault("was removed or moved")),
-            Some(claim)
-                if claim.facts != entry.facts
-                    || claim
-                        .content
-                        .as_ref()
-                        .is_some_and(|content| *content != entry.content) =>
-            {
+        let expected = self.expected.remove(&key);
+        // The entry of an erasure has no digests to compare.
+        if !key.is_erasure() {
+            let Some(expected) = expected else {
+                return Err(key.fault("was removed or moved"));
+            };
+            let content_differs = expected
+                .content
+                .is_some_and(|content| content != entry.content);
+            if expected.facts != entry.facts || content_differs {
                 return Err(key.fault("was edited or moved"));
             }
-            Some(_) => {}
         }
-        self.sought = self.sought.filter(|hash| *hash != entry.hash);
+        if self.sought_hash == Some(entry.hash.as_str()) {
+            self.sought_hash = None;
+        }
         self.verification.head = Head {
             seq: entry.seq,
             hash: entry.hash,
@@ -351,25 +354,63 @@ impl Check<'_> {
     fn gap(&self) -> anyhow::Error {
         let missing = self.verification.head.seq + 1;
         let open = self
-            .claims
+            .expected
             .keys()
             .min()
             .map(|key| format!(", at or after {key}"))
             .unwrap_or_default();
-        Fault(format!(
+        ChainFault(format!(
             "journal entry {missing} is missing or out of place{open}"
         ))
         .into()
     }
 }
 
-impl Key {
-    fn fault(&self, what: &str) -> anyhow::Error {
-        Fault(format!("{self} {what}")).into()
+impl<'a> StoredRecord<'a> {
+    /// Takes the shape's columns off the front of `fields`.
+    fn take_from(fields: &mut &'a [SqlValue], shape: &Shape) -> Self {
+        let (facts, rest) = fields.split_at(shape.facts.len());
+        let (salt, rest) = rest.split_at(usize::from(shape.salt.is_some()));
+        let (content, rest) = rest.split_at(shape.content.len());
+        *fields = rest;
+        Self {
+            facts,
+            salt: salt.first(),
+            content,
+        }
     }
 }
 
-impl fmt::Display for Key {
+impl EntryKey {
+    fn is_erasure(&self) -> bool {
+        self.kind == ERASED || self.kind == RESULTS_ERASED
+    }
+
+    /// The key of the entry that records the erasure of this one's content.
+    fn of_erasure(&self) -> Self {
+        let kind = if self.kind == RETURNED.kind {
+            RESULTS_ERASED
+        } else {
+            ERASED
+        };
+        let part = if self.kind == RATED.kind {
+            self.part
+        } else {
+            0
+        };
+        Self {
+            kind,
+            subject: self.subject.clone(),
+            part,
+        }
+    }
+
+    fn fault(&self, what: &str) -> anyhow::Error {
+        ChainFault(format!("{self} {what}")).into()
+    }
+}
+
+impl fmt::Display for EntryKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             subject,
@@ -387,11 +428,21 @@ impl fmt::Display for Key {
     }
 }
 
+/// The subject and part of a row's entries, from its first facts.
+fn subject_and_part<'a>(kind: &str, fields: &'a [SqlValue]) -> (&'a str, i64) {
+    match (kind, fields) {
+        ("asked", [_, id, ..]) => (text(id), 0),
+        ("called", [id, SqlValue::Int(position), ..]) => (text(id), position.unwrap_or(NO_PART)),
+        ("rated", [SqlValue::Int(seq), id, ..]) => (text(id), seq.unwrap_or(NO_PART)),
+        (_, [SqlValue::Int(seq), ..]) => ("", seq.unwrap_or(NO_PART)),
+        _ => ("", NO_PART),
+    }
+}
+
 fn text(field: &SqlValue) -> &str {
-    if let SqlValue::Text(Some(text)) = field {
-        text
-    } else {
-        ""
+    match field {
+        SqlValue::Text(Some(text)) => text,
+        _ => "",
     }
 }
 

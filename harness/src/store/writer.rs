@@ -13,12 +13,12 @@ use super::Database;
 use super::tx::Tx;
 
 const MAX_GROUP: usize = 128;
-/// How long an unhurried change waits for company.
+/// How long an unhurried change waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(20);
 /// A connection that is silent for this long is dead.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// A change to the store. It may be applied again after a rollback, or after a commit whose reply was lost.
+/// A change to the store. It may be applied again after a rollback, or after a commit whose confirmation was lost.
 pub trait Write: Send + Sync + 'static {
     type Output: Send + 'static;
 
@@ -33,18 +33,20 @@ impl<W: Write> Write for Arc<W> {
     }
 }
 
+/// Whether a change is committed at once, or may wait briefly to share a commit.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Haste {
+pub(super) enum Urgency {
     Now,
     Soon,
 }
 
+/// The handle to the task that makes every change to the store.
 pub(super) struct Writer {
-    requests: mpsc::UnboundedSender<Request>,
+    requests: mpsc::UnboundedSender<WriterRequest>,
 }
 
-enum Request {
-    Change(Box<dyn Waiting>, Haste),
+enum WriterRequest {
+    Change(Box<dyn PendingChange>, Urgency),
     Close,
 }
 
@@ -52,27 +54,25 @@ impl Writer {
     /// Takes over the connection that prepared the database.
     pub fn start(database: Database, connection: AnyConnection) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
-        tokio::spawn(
-            Committer {
-                database,
-                connection: Some(connection),
-            }
-            .run(inbox),
-        );
+        let committer = Committer {
+            database,
+            connection: Some(connection),
+        };
+        tokio::spawn(committer.run(inbox));
         Self { requests }
     }
 
-    pub async fn submit<W: Write>(&self, change: W, haste: Haste) -> Result<W::Output> {
+    pub async fn submit<W: Write>(&self, change: W, urgency: Urgency) -> Result<W::Output> {
         let (done, outcome) = oneshot::channel();
+        let submitted = Box::new(Submitted {
+            change,
+            output: None,
+            done,
+        });
         // If the writer is gone, `done` is dropped and that is reported below.
-        let _ = self.requests.send(Request::Change(
-            Box::new(Submitted {
-                change,
-                output: None,
-                done,
-            }),
-            haste,
-        ));
+        let _ = self
+            .requests
+            .send(WriterRequest::Change(submitted, urgency));
         // The writer may be busy with earlier groups, each of which can take that long.
         let outcome = timeout(3 * PATIENCE, outcome)
             .await
@@ -81,13 +81,13 @@ impl Writer {
     }
 
     pub async fn close(&self) {
-        let _ = self.requests.send(Request::Close);
+        let _ = self.requests.send(WriterRequest::Close);
         self.requests.closed().await;
     }
 }
 
 /// A submitted change, with its types hidden.
-trait Waiting: Send {
+trait PendingChange: Send {
     fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> BoxFuture<'a, Result<()>>;
     fn finish(self: Box<Self>, outcome: &Result<()>);
 }
@@ -98,7 +98,7 @@ struct Submitted<W: Write> {
     done: oneshot::Sender<Result<W::Output>>,
 }
 
-impl<W: Write> Waiting for Submitted<W> {
+impl<W: Write> PendingChange for Submitted<W> {
     fn apply<'a>(&'a mut self, tx: &'a mut Tx) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
             self.output = Some(self.change.apply(tx).await?);
@@ -114,13 +114,14 @@ impl<W: Write> Waiting for Submitted<W> {
     }
 }
 
+/// The writer's task, with its connection.
 struct Committer {
     database: Database,
     connection: Option<AnyConnection>,
 }
 
 impl Committer {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<WriterRequest>) {
         let mut open = true;
         while open {
             let mut group = Vec::new();
@@ -135,16 +136,18 @@ impl Committer {
     }
 
     /// One bad change must not fail the others in its group.
-    async fn commit_or_split(&mut self, mut group: Vec<Box<dyn Waiting>>) {
+    async fn commit_or_split(&mut self, mut group: Vec<Box<dyn PendingChange>>) {
         let outcome = match self.begin().await {
             Ok(tx) => self.commit(tx, &mut group).await,
-            unreachable => {
-                let outcome = unreachable.map(drop);
-                return group.into_iter().for_each(|change| change.finish(&outcome));
+            Err(error) => {
+                // With no connection, smaller groups would fail too.
+                finish_all(group, &Err(error));
+                return;
             }
         };
         if outcome.is_ok() || group.len() == 1 {
-            return group.into_iter().for_each(|change| change.finish(&outcome));
+            finish_all(group, &outcome);
+            return;
         }
         let second_half = group.split_off(group.len() / 2);
         Box::pin(self.commit_or_split(group)).await;
@@ -165,7 +168,7 @@ impl Committer {
         .await?
     }
 
-    async fn commit(&mut self, mut tx: Tx, group: &mut [Box<dyn Waiting>]) -> Result<()> {
+    async fn commit(&mut self, mut tx: Tx, group: &mut [Box<dyn PendingChange>]) -> Result<()> {
         let work = async {
             for change in group {
                 change.apply(&mut tx).await?;
@@ -182,17 +185,25 @@ impl Committer {
     }
 }
 
+fn finish_all(group: Vec<Box<dyn PendingChange>>, outcome: &Result<()>) {
+    for change in group {
+        change.finish(outcome);
+    }
+}
+
 /// Waits for a group of changes. Returns false once no more will come.
 async fn gather(
-    inbox: &mut mpsc::UnboundedReceiver<Request>,
-    group: &mut Vec<Box<dyn Waiting>>,
+    inbox: &mut mpsc::UnboundedReceiver<WriterRequest>,
+    group: &mut Vec<Box<dyn PendingChange>>,
 ) -> bool {
     let mut next = inbox.recv().await;
     let due = Instant::now() + LINGER;
     let mut hurried = false;
-    while let Some(Request::Change(change, haste)) = next {
+    while let Some(WriterRequest::Change(change, urgency)) = next {
         group.push(change);
-        hurried |= haste == Haste::Now;
+        if urgency == Urgency::Now {
+            hurried = true;
+        }
         if group.len() == MAX_GROUP || (hurried && inbox.is_empty()) {
             return true;
         }

@@ -12,17 +12,21 @@ use sqlx::{Executor, Row};
 
 pub use self::retention::{Retention, RetentionClock};
 use super::search::{Detail, Filter, Order, Pace, Pages, terms};
+use crate::exchange::Exchange;
 use crate::store::record::{ASKED, CALLED, ENDED, RATED, RETURNED, Shape};
 use crate::store::sql::{composed, stored_time};
 use crate::store::{Dialect, Store, Tx, Write};
 
-/// Journal kinds. Subject: the exchange's id. Part: 0, or the `seq` of one rating.
+/// The kinds of journal entry that record an erasure. Their subject is the exchange's id. Their part is the `seq`
+/// of a rating, or else 0.
 pub(super) const ERASED: &str = "erased";
 pub(super) const RESULTS_ERASED: &str = "results_erased";
 /// How long one transaction goes on erasing.
-const SLICE: Duration = Duration::from_millis(10);
+const TIME_PER_TRANSACTION: Duration = Duration::from_millis(10);
 const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(30);
+const CHECKPOINT_PAUSE: Duration = Duration::from_millis(100);
 
+/// What an admin asks to have erased.
 pub enum Target {
     /// All that this id asked or rated.
     User(String),
@@ -32,6 +36,7 @@ pub enum Target {
     Exchange(String),
 }
 
+/// How much of one exchange is erased.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
     Whole,
@@ -50,7 +55,7 @@ impl Erasure<'_> {
     /// What erasing would remove, by exchange id. This reads the records themselves, not the index.
     pub async fn erasable(self, target: &Target) -> Result<Vec<(String, Scope)>> {
         let (sql, value) = match target {
-            Target::Matching(text) => return self.holding(text).await,
+            Target::Matching(text) => return self.exchanges_with_text(text).await,
             Target::User(user) => (
                 "SELECT id, CAST(0 AS BIGINT) FROM exchanges WHERE user_id = $1
                  UNION ALL SELECT exchange_id, seq FROM ratings WHERE user_id = $1",
@@ -69,19 +74,16 @@ impl Erasure<'_> {
             .bind(value)
             .fetch_all(&self.store.pool)
             .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, seq)| {
-                (
-                    id,
-                    if seq == 0 {
-                        Scope::Whole
-                    } else {
-                        Scope::Rating(seq)
-                    },
-                )
-            })
-            .collect())
+        let mut items = Vec::new();
+        for (id, rating_seq) in rows {
+            // The queries give 0 for an exchange, which no rating's `seq` is.
+            let scope = match rating_seq {
+                0 => Scope::Whole,
+                seq => Scope::Rating(seq),
+            };
+            items.push((id, scope));
+        }
+        Ok(items)
     }
 
     /// Returns the ids that were left, because their questions are still being answered.
@@ -90,16 +92,16 @@ impl Erasure<'_> {
         items: Vec<(String, Scope)>,
         progress: impl Fn(usize),
     ) -> Result<Vec<String>> {
-        let (items, mut done, mut busy) = (Arc::<[_]>::from(items), 0, Vec::new());
+        let items = Arc::<[_]>::from(items);
+        let mut done = 0;
+        let mut busy = Vec::new();
         while done < items.len() {
             let started = Instant::now();
-            let (count, left) = self
-                .store
-                .write(Erase {
-                    items: items.clone(),
-                    from: done,
-                })
-                .await?;
+            let erase = Erase {
+                items: items.clone(),
+                from: done,
+            };
+            let (count, left) = self.store.write(erase).await?;
             done += count;
             busy.extend(left);
             progress(done);
@@ -123,15 +125,14 @@ impl Erasure<'_> {
         let started = Instant::now();
         while started.elapsed() < CHECKPOINT_PATIENCE {
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)").await?;
-            if connection
+            let outcome = connection
                 .fetch_one("PRAGMA wal_checkpoint(TRUNCATE)")
-                .await?
-                .try_get::<i64, _>(0)?
-                == 0
-            {
+                .await?;
+            let was_blocked = outcome.try_get::<i64, _>(0)? != 0;
+            if !was_blocked {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(CHECKPOINT_PAUSE).await;
         }
         bail!(
             "another program is reading {}, so its log may still hold erased text; close it and erase again",
@@ -139,7 +140,7 @@ impl Erasure<'_> {
         )
     }
 
-    async fn holding(self, text: &str) -> Result<Vec<(String, Scope)>> {
+    async fn exchanges_with_text(self, text: &str) -> Result<Vec<(String, Scope)>> {
         let sought = text::fold(text.trim());
         if sought.trim().is_empty() {
             bail!("empty text would match every exchange");
@@ -161,17 +162,7 @@ impl Erasure<'_> {
                 return Ok(items);
             }
             for exchange in page.into_iter().map(|found| found.exchange) {
-                let notices = exchange.notices.iter().map(|notice| &notice.text);
-                let titles = exchange.exhibits.iter().map(|exhibit| &exhibit.title);
-                let labels = notices
-                    .chain(titles)
-                    .chain([&exchange.user_name])
-                    .map(|text| text::fold(text));
-                if rated.contains(&exchange.id)
-                    || labels
-                        .chain(terms::texts(&exchange))
-                        .any(|text| text.contains(&sought))
-                {
+                if rated.contains(&exchange.id) || has_text(&exchange, &sought) {
                     items.push((exchange.id, Scope::Whole));
                 }
             }
@@ -179,6 +170,18 @@ impl Erasure<'_> {
     }
 }
 
+/// Looks in all that a search does, and also in the notices, the titles and the asker's name.
+fn has_text(exchange: &Exchange, folded: &str) -> bool {
+    let notices = exchange.notices.iter().map(|notice| &notice.text);
+    let titles = exchange.exhibits.iter().map(|exhibit| &exhibit.title);
+    let labels = notices.chain(titles).chain([&exchange.user_name]);
+    labels
+        .map(|label| text::fold(label))
+        .chain(terms::texts(exchange))
+        .any(|text| text.contains(folded))
+}
+
+/// Erases the items from the index `from` on, for as long as one transaction may take.
 struct Erase {
     items: Arc<[(String, Scope)]>,
     from: usize,
@@ -189,16 +192,18 @@ impl Write for Erase {
     type Output = (usize, Vec<String>);
 
     async fn apply(&self, tx: &mut Tx) -> Result<Self::Output> {
-        let (started, mut count, mut busy) = (Instant::now(), 0, Vec::new());
+        let started = Instant::now();
+        let mut count = 0;
+        let mut busy = Vec::new();
         for (id, scope) in &self.items[self.from..] {
             match scope {
                 Scope::Rating(seq) => erase_ratings(tx, id, Some(*seq)).await?,
-                _ if is_in_hand(tx, id).await? => busy.push(id.clone()),
+                _ if is_being_answered(tx, id).await? => busy.push(id.clone()),
                 Scope::Results => erase_results(tx, id).await?,
                 Scope::Whole => erase_whole(tx, id).await?,
             }
             count += 1;
-            if started.elapsed() > SLICE {
+            if started.elapsed() > TIME_PER_TRANSACTION {
                 break;
             }
         }
@@ -206,7 +211,7 @@ impl Write for Erase {
     }
 }
 
-async fn is_in_hand(tx: &mut Tx, id: &str) -> Result<bool> {
+async fn is_being_answered(tx: &mut Tx, id: &str) -> Result<bool> {
     let text = "SELECT seq FROM queue WHERE exchange_id = $1
                AND (lease_until > $2 OR (SELECT outcome FROM exchanges WHERE id = $1) = 'pending')";
     let query = sqlx::query(text)
@@ -220,13 +225,10 @@ async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
     erase_ratings(tx, id, None).await?;
     tx.run(sqlx::query("DELETE FROM queue WHERE exchange_id = $1").bind(id))
         .await?;
-    tx.run(sqlx::query(blank(&[&CALLED], "exchange_id = $1")).bind(id))
+    tx.run(sqlx::query(nulling_statement(&[&CALLED], "exchange_id = $1")).bind(id))
         .await?;
-    if tx
-        .run(sqlx::query(blank(&[&ASKED, &ENDED], "id = $1")).bind(id))
-        .await?
-        > 0
-    {
+    let erase = sqlx::query(nulling_statement(&[&ASKED, &ENDED], "id = $1")).bind(id);
+    if tx.run(erase).await? > 0 {
         tx.append(ERASED, id, 0, "", "");
     }
     Ok(())
@@ -234,11 +236,8 @@ async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
 
 /// Exhibits hold rows of results too, but they are part of the answer, and go with it.
 async fn erase_results(tx: &mut Tx, id: &str) -> Result<()> {
-    if tx
-        .run(sqlx::query(blank(&[&RETURNED], "exchange_id = $1")).bind(id))
-        .await?
-        > 0
-    {
+    let erase = sqlx::query(nulling_statement(&[&RETURNED], "exchange_id = $1")).bind(id);
+    if tx.run(erase).await? > 0 {
         tx.append(RESULTS_ERASED, id, 0, "", "");
     }
     Ok(())
@@ -246,30 +245,23 @@ async fn erase_results(tx: &mut Tx, id: &str) -> Result<()> {
 
 async fn erase_ratings(tx: &mut Tx, id: &str, only: Option<i64>) -> Result<()> {
     let ratings = sqlx::query("SELECT seq FROM ratings WHERE exchange_id = $1").bind(id);
-    let ratings: Vec<i64> = tx
-        .fetch(ratings)
-        .await?
-        .iter()
-        .map(|row| row.try_get(0))
-        .collect::<sqlx::Result<_>>()?;
-    for seq in ratings
-        .into_iter()
-        .filter(|seq| only.is_none_or(|only| only == *seq))
-    {
-        if tx
-            .run(sqlx::query(blank(&[&RATED], "seq = $1")).bind(seq))
-            .await?
-            > 0
-        {
+    for row in tx.fetch(ratings).await? {
+        let seq: i64 = row.try_get(0)?;
+        if only.is_some_and(|only| only != seq) {
+            continue;
+        }
+        let erase = sqlx::query(nulling_statement(&[&RATED], "seq = $1")).bind(seq);
+        if tx.run(erase).await? > 0 {
             tx.append(ERASED, id, seq, "", "");
         }
     }
     Ok(())
 }
 
-/// Sets the salt and content of shapes that share a row and a salt to NULL.
-fn blank(shapes: &[&Shape], condition: &str) -> sqlx::SqlStr {
-    let (table, salt) = (shapes[0].table, shapes[0].salt.unwrap_or_default());
+/// The statement that sets salt and content to NULL. The shapes must share a row and a salt.
+fn nulling_statement(shapes: &[&Shape], condition: &str) -> sqlx::SqlStr {
+    let table = shapes[0].table;
+    let salt = shapes[0].salt.unwrap_or_default();
     let content: String = shapes
         .iter()
         .flat_map(|shape| shape.content)

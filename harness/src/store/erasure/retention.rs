@@ -4,11 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use sqlx::Row;
 
 use super::{Erasure, Scope};
 use crate::store::Store;
 use crate::store::sql::composed;
 
+/// The setting that holds the retention clock's last reading. It is empty while the clock is not in use.
 const CLOCK: &str = "retention_clock";
 /// After downtime, the retention clock gains on the real one at this rate.
 const CATCH_UP_RATE: u32 = 2;
@@ -16,7 +18,7 @@ const CATCH_UP_RATE: u32 = 2;
 const SKEW: SignedDuration = SignedDuration::from_hours(24);
 const ROWS_PER_STEP: i64 = 1_000;
 
-/// None keeps for ever.
+/// How long exchanges, and the results in them, are kept. `None` keeps them for ever.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Retention {
     pub exchanges: Option<Duration>,
@@ -28,24 +30,31 @@ pub struct RetentionClock {
     read_at: Instant,
 }
 
+/// What a sweep reads of one exchange.
+struct SweptRow {
+    seq: i64,
+    id: String,
+    asked_at: String,
+    /// It has content in the sweep's scope, or may yet get some.
+    has_content: bool,
+}
+
 impl RetentionClock {
     /// Call before this process records any question, since the first reading is the last question's time.
     /// A clock that is not `in_use` is reset, so that it is not far behind when retention is next set.
     pub async fn start(store: &Store, in_use: bool) -> Result<Self> {
-        if store
-            .settings()
-            .get(CLOCK)
-            .await?
-            .is_some_and(|time| !time.is_empty())
-            != in_use
-        {
+        let reading = store.settings().get(CLOCK).await?;
+        let was_in_use = reading.is_some_and(|time| !time.is_empty());
+        if in_use && !was_in_use {
             let last =
                 sqlx::query_scalar("SELECT asked_at FROM exchanges ORDER BY seq DESC LIMIT 1");
             let last: Option<String> = last.fetch_optional(&store.pool).await?;
             store
                 .settings()
-                .set(CLOCK, &last.filter(|_| in_use).unwrap_or_default())
+                .set(CLOCK, &last.unwrap_or_default())
                 .await?;
+        } else if was_in_use && !in_use {
+            store.settings().set(CLOCK, "").await?;
         }
         Ok(Self {
             read_at: Instant::now(),
@@ -54,12 +63,7 @@ impl RetentionClock {
 
     pub async fn read(&mut self, store: &Store, now: Timestamp) -> Result<Timestamp> {
         let passed = std::mem::replace(&mut self.read_at, Instant::now()).elapsed();
-        let last = store
-            .settings()
-            .get(CLOCK)
-            .await?
-            .and_then(|time| time.parse().ok())
-            .unwrap_or(now);
+        let last = store.settings().parsed(CLOCK).await?.unwrap_or(now);
         let trusted = now.min(last.checked_add(passed * CATCH_UP_RATE)?);
         store
             .settings()
@@ -90,42 +94,42 @@ impl Erasure<'_> {
 
     /// Goes in the order of recording, from the last exchange that the setting `cursor` names.
     async fn sweep(self, cursor: &str, scope: &Scope, cutoff: Timestamp) -> Result<usize> {
-        let mut done: i64 = self
-            .store
-            .settings()
-            .get(cursor)
-            .await?
-            .and_then(|seq| seq.parse().ok())
-            .unwrap_or(0);
-        let (mut read_to, mut count, mut waiting, mut latest) =
-            (done - 1, 0, Vec::new(), Timestamp::MIN);
+        let mut done: i64 = self.store.settings().parsed(cursor).await?.unwrap_or(0);
+        // The cursor's own exchange is read again, since its date tells whether the next one's can be right.
+        let mut read_to = done - 1;
+        let mut latest_date = Timestamp::MIN;
+        // The exchanges that have been read, and go as soon as one with a sound date is found to be due.
+        let mut waiting = Vec::new();
         let mut is_held_up = false;
+        let mut count = 0;
         loop {
-            let rows = self.after(read_to, scope).await?;
-            let (mut due, mut is_last) = (Vec::new(), rows.is_empty());
-            for (seq, id, asked_at, has_content) in rows {
-                let asked_at: Timestamp = asked_at.parse()?;
-                read_to = seq;
-                if seq > done && has_content != 0 {
-                    waiting.push((id, scope.clone()));
+            let rows = self.rows_after(read_to, scope).await?;
+            let mut is_last = rows.is_empty();
+            let mut due = Vec::new();
+            for row in rows {
+                let asked_at: Timestamp = row.asked_at.parse()?;
+                read_to = row.seq;
+                if row.seq > done && row.has_content {
+                    waiting.push((row.id, scope.clone()));
                 }
-                // A record with a date that cannot be right goes when one that came after it does.
-                if asked_at.duration_since(Timestamp::now()) > SKEW
-                    || latest.duration_since(asked_at) > SKEW
-                {
+                if is_misdated(asked_at, latest_date) {
                     continue;
-                } else if asked_at >= cutoff {
+                }
+                if asked_at >= cutoff {
                     is_last = true;
                     break;
                 }
-                (latest, done) = (asked_at, done.max(seq));
+                latest_date = asked_at;
+                done = done.max(row.seq);
                 due.append(&mut waiting);
             }
             count += due.len();
             let busy = self.erase(due, |_| ()).await?;
             count -= busy.len();
             // The cursor stays before a question that awaits its reply, so that a later sweep comes back to it.
-            is_held_up |= !busy.is_empty();
+            if !busy.is_empty() {
+                is_held_up = true;
+            }
             if !is_held_up {
                 self.store.settings().set(cursor, &done.to_string()).await?;
             }
@@ -135,22 +139,33 @@ impl Erasure<'_> {
         }
     }
 
-    /// The next exchanges: each one's `seq`, id and time, and 1 if it has content in this scope or may yet get it.
-    async fn after(self, seq: i64, scope: &Scope) -> Result<Vec<(i64, String, String, i64)>> {
+    async fn rows_after(self, seq: i64, scope: &Scope) -> Result<Vec<SweptRow>> {
         let has_content = match scope {
             Scope::Results => {
                 "outcome = 'pending' OR EXISTS (SELECT 1 FROM lookups WHERE exchange_id = id AND result_salt IS NOT NULL)"
             }
             _ => "salt IS NOT NULL",
         };
-        let read = sqlx::query_as(composed(format!(
+        let read = sqlx::query(composed(format!(
             "SELECT seq, id, asked_at, CAST(CASE WHEN {has_content} THEN 1 ELSE 0 END AS BIGINT)
              FROM exchanges WHERE seq > $1 ORDER BY seq LIMIT $2"
         )));
-        Ok(read
-            .bind(seq)
-            .bind(ROWS_PER_STEP)
-            .fetch_all(&self.store.pool)
-            .await?)
+        let read = read.bind(seq).bind(ROWS_PER_STEP);
+        let mut rows = Vec::new();
+        for row in read.fetch_all(&self.store.pool).await? {
+            rows.push(SweptRow {
+                seq: row.try_get(0)?,
+                id: row.try_get(1)?,
+                asked_at: row.try_get(2)?,
+                has_content: row.try_get::<i64, _>(3)? != 0,
+            });
+        }
+        Ok(rows)
     }
+}
+
+/// Whether the date is in the future, or long before that of an earlier record.
+fn is_misdated(asked_at: Timestamp, latest_earlier: Timestamp) -> bool {
+    asked_at.duration_since(Timestamp::now()) > SKEW
+        || latest_earlier.duration_since(asked_at) > SKEW
 }

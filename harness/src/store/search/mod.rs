@@ -26,7 +26,7 @@ use crate::store::{Dialect, Store};
 const PAGE_BYTES: i64 = 4 << 20;
 const MAX_SEARCH_WORDS: usize = 32;
 
-/// Every part must hold.
+/// Which exchanges to find. Every part that is set must hold.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Whole words, in any order.
@@ -35,7 +35,7 @@ pub struct Filter {
     pub user: Option<String>,
     pub channel: Option<String>,
     pub platform: Option<Platform>,
-    /// `tool` or `server/tool`.
+    /// A tool's name, alone or as `server/tool`.
     pub tool: Option<String>,
     pub outcome: Option<Outcome>,
     pub notice: Option<NoticeKind>,
@@ -45,12 +45,14 @@ pub struct Filter {
     pub before: Option<Timestamp>,
 }
 
+/// Which exchanges come first.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
     Oldest,
     Newest,
 }
 
+/// How much of each exchange is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     /// Without lookups' arguments and results, exhibits and quoted text.
@@ -58,18 +60,22 @@ pub enum Detail {
     Whole,
 }
 
+/// An exchange that matched, with its place in the journal.
 pub struct Found {
     pub seq: i64,
     pub exchange: Exchange,
 }
 
+/// A search that is under way, which gives its exchanges a page at a time.
 pub struct Pages<'a> {
     store: &'a Store,
     order: Order,
     detail: Detail,
     /// The query for the index, if the filter needs it.
     terms: Option<String>,
-    times: [String; 2],
+    /// The range of `asked_at`, as it is stored. `before` is left out.
+    since: String,
+    before: String,
     /// What is left to read lies between these values of `seq`, inclusive.
     pub first: i64,
     pub last: i64,
@@ -88,12 +94,11 @@ impl<'a> Search<'a> {
         if terms.is_some() || is_timed {
             self.catch_up(Pace::Shared).await?;
         }
-        let times = [
-            filter.since.map_or("0".into(), stored_time),
-            filter.before.map_or("9".into(), stored_time),
-        ];
+        // Stored times compare as text, and all of them lie between these defaults.
+        let since = filter.since.map_or("0".into(), stored_time);
+        let before = filter.before.map_or("9".into(), stored_time);
         let (first, last) = if is_timed {
-            self.seqs_between(&times).await?
+            self.seqs_between(&since, &before).await?
         } else {
             (i64::MIN, i64::MAX)
         };
@@ -102,14 +107,15 @@ impl<'a> Search<'a> {
             order,
             detail,
             terms,
-            times,
+            since,
+            before,
             first,
             last,
         })
     }
 
-    /// A clock can jump, so time order is not quite the order of `seq`.
-    async fn seqs_between(self, [since, before]: &[String; 2]) -> Result<(i64, i64)> {
+    /// The lowest and highest `seq` in these hours. A clock can jump, so time order is not quite the order of `seq`.
+    async fn seqs_between(self, since: &str, before: &str) -> Result<(i64, i64)> {
         let sql = "SELECT coalesce(min(first_seq), 1), coalesce(max(last_seq), 0) FROM tallies
                    WHERE hour >= $1 AND hour <= $2";
         let bounds = sqlx::query_as(sql)
@@ -120,7 +126,7 @@ impl<'a> Search<'a> {
 
     /// Rows of `exchanges`, with their lookups and ratings. One that cannot be read does not spoil the rest.
     /// If their results are large, it returns only the first few.
-    pub(super) async fn complete(
+    pub(super) async fn load_exchanges(
         self,
         rows: &[AnyRow],
         detail: Detail,
@@ -140,33 +146,19 @@ impl<'a> Search<'a> {
             }
         };
         let lookups = self
-            .children(&format!("{columns} FROM lookups"), "position", &ids)
+            .rows_by_exchange(&format!("{columns} FROM lookups"), "position", &ids)
             .await?;
-        let ratings = self.children("* FROM ratings", "seq", &ids).await?;
-        let read = |row: &AnyRow, id: &str| {
-            let mut exchange = exchange_from(row)?;
-            exchange.lookups = lookups
-                .get(id)
-                .into_iter()
-                .flatten()
-                .map(lookup_from)
-                .collect::<Result<_>>()?;
-            ratings
-                .get(id)
-                .into_iter()
-                .flatten()
-                .try_for_each(|row| add_rating(&mut exchange, row))?;
-            anyhow::Ok(Found {
-                seq: row.try_get("seq")?,
-                exchange,
-            })
-        };
-        let damaged = |id| format!("exchange {id} cannot be read; run `onlooker audit verify`");
-        Ok(rows
-            .iter()
-            .zip(ids)
-            .map(|(row, id)| read(row, id).with_context(|| damaged(id)))
-            .collect())
+        let ratings = self.rows_by_exchange("* FROM ratings", "seq", &ids).await?;
+        let mut page = Vec::new();
+        for (row, id) in rows.iter().zip(ids) {
+            let lookups = lookups.get(id).map(Vec::as_slice).unwrap_or_default();
+            let ratings = ratings.get(id).map(Vec::as_slice).unwrap_or_default();
+            let found = Found::from_rows(row, lookups, ratings);
+            page.push(found.with_context(|| {
+                format!("exchange {id} cannot be read; run `onlooker audit verify`")
+            }));
+        }
+        Ok(page)
     }
 
     /// How many of these exchanges reach [`PAGE_BYTES`].
@@ -174,7 +166,8 @@ impl<'a> Search<'a> {
         let sizes =
             "exchange_id, CAST(coalesce(octet_length(result), 0) + coalesce(octet_length(structured), 0)
                                        AS BIGINT) FROM lookups";
-        let (sizes, mut bytes) = (self.children(sizes, "position", ids).await?, 0);
+        let sizes = self.rows_by_exchange(sizes, "position", ids).await?;
+        let mut bytes = 0;
         for (at, id) in ids.iter().enumerate() {
             for row in sizes.get(*id).into_iter().flatten() {
                 bytes += row.try_get::<i64, _>(1)?;
@@ -186,7 +179,8 @@ impl<'a> Search<'a> {
         Ok(ids.len())
     }
 
-    async fn children(
+    /// The rows of another table that belong to each of these exchanges.
+    async fn rows_by_exchange(
         self,
         select: &str,
         order: &str,
@@ -196,13 +190,16 @@ impl<'a> Search<'a> {
         let Some(last) = ids.last() else {
             return Ok(by_exchange);
         };
-        // Few sizes of statement, so that each is prepared once.
-        let slots = ids.len().next_power_of_two();
-        let marks = placeholders(0, slots);
+        // The last id is repeated up to a power of two, so that there are few statements to prepare.
+        let padded_count = ids.len().next_power_of_two();
+        let marks = placeholders(0, padded_count);
         let sql =
             format!("SELECT {select} WHERE exchange_id IN ({marks}) ORDER BY exchange_id, {order}");
-        let padded = ids.iter().chain(std::iter::repeat(last)).take(slots);
-        let query = padded.fold(sqlx::query(composed(sql)), |query, id| query.bind(*id));
+        let padded = ids.iter().chain(std::iter::repeat(last)).take(padded_count);
+        let mut query = sqlx::query(composed(sql));
+        for id in padded {
+            query = query.bind(*id);
+        }
         for row in query.fetch_all(&self.store.pool).await? {
             by_exchange
                 .entry(row.try_get("exchange_id")?)
@@ -213,12 +210,51 @@ impl<'a> Search<'a> {
     }
 }
 
+impl Found {
+    fn from_rows(row: &AnyRow, lookups: &[AnyRow], ratings: &[AnyRow]) -> Result<Self> {
+        let mut exchange = exchange_from(row)?;
+        exchange.lookups = lookups.iter().map(lookup_from).collect::<Result<_>>()?;
+        for rating in ratings {
+            add_rating(&mut exchange, rating)?;
+        }
+        Ok(Self {
+            seq: row.try_get("seq")?,
+            exchange,
+        })
+    }
+}
+
 impl Pages<'_> {
     /// A good size for a page of whole exchanges.
     pub const BATCH: usize = 64;
 
     /// The next `count` at most. An empty page is the end.
     pub async fn next(&mut self, count: usize) -> Result<Vec<Found>> {
+        let mut query = sqlx::query(composed(self.page_sql()))
+            .bind(self.first)
+            .bind(self.last)
+            .bind(&self.since)
+            .bind(&self.before)
+            .bind(i64::try_from(count)?);
+        if let Some(terms) = &self.terms {
+            query = query.bind(terms);
+        }
+        let rows = query.fetch_all(&self.store.pool).await?;
+        let page = self
+            .store
+            .search()
+            .load_exchanges(&rows, self.detail)
+            .await?;
+        let page: Vec<Found> = page.into_iter().collect::<Result<_>>()?;
+        match (page.last(), self.order) {
+            (Some(found), Order::Oldest) => self.first = found.seq.saturating_add(1),
+            (Some(found), Order::Newest) => self.last = found.seq.saturating_sub(1),
+            (None, _) => {}
+        }
+        Ok(page)
+    }
+
+    fn page_sql(&self) -> String {
         let columns = match self.detail {
             Detail::Whole => "e.*",
             Detail::Outline => {
@@ -228,7 +264,7 @@ impl Pages<'_> {
             }
         };
         let indexed = "search CROSS JOIN exchanges e WHERE e.seq = search.rowid AND";
-        let (source, key) = match (&self.terms, self.store.dialect()) {
+        let (from, key) = match (&self.terms, self.store.dialect()) {
             (None, _) => ("exchanges e WHERE".into(), "seq"),
             (_, Dialect::Sqlite) => (format!("{indexed} search MATCH $6 AND"), "search.rowid"),
             (_, Dialect::Postgres) => (
@@ -241,33 +277,8 @@ impl Pages<'_> {
         } else {
             ""
         };
-        let sql = format!(
-            "SELECT {columns} FROM {source} {key} BETWEEN $1 AND $2 AND asked_at >= $3 AND asked_at < $4
-             ORDER BY {key} {direction} LIMIT $5"
-        );
-        let query = sqlx::query(composed(sql)).bind(self.first).bind(self.last);
-        let query = query
-            .bind(&self.times[0])
-            .bind(&self.times[1])
-            .bind(i64::try_from(count)?);
-        let query = self
-            .terms
-            .iter()
-            .fold(query, |query, terms| query.bind(terms));
-        let rows = query.fetch_all(&self.store.pool).await?;
-        let page: Vec<_> = self
-            .store
-            .search()
-            .complete(&rows, self.detail)
-            .await?
-            .into_iter()
-            .collect::<Result<_>>()?;
-        match (page.last(), self.order) {
-            (Some(found), Order::Oldest) => self.first = found.seq.saturating_add(1),
-            (Some(found), Order::Newest) => self.last = found.seq.saturating_sub(1),
-            (None, _) => {}
-        }
-        Ok(page)
+        format!( "SELECT {columns} FROM {from} {key} BETWEEN $1 AND $2 AND asked_at >= $3 AND asked_at < $4
+             ORDER BY {key} {direction} LIMIT $5")
     }
 }
 
@@ -307,12 +318,13 @@ impl Filter {
             .into_iter()
             .map(|word| terms::term(word).collect())
             .collect();
-        (!terms.is_empty()).then(|| {
-            terms.join(if dialect == Dialect::Sqlite {
-                " "
-            } else {
-                " & "
-            })
-        })
+        if terms.is_empty() {
+            return None;
+        }
+        let and = match dialect {
+            Dialect::Sqlite => " ",
+            Dialect::Postgres => " & ",
+        };
+        Some(terms.join(and))
     }
 }

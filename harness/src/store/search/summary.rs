@@ -1,4 +1,4 @@
-//! Counts over ended exchanges, which add up.
+//! The totals behind the statistics, kept for each hour.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,7 @@ use crate::tools::LookupStatus;
 /// Each latency bucket is this much wider than the one before.
 const BUCKET_GROWTH: f64 = 1.1;
 
+/// The totals of some ended exchanges. Two summaries can be merged into one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub outcomes: BTreeMap<String, i64>,
@@ -34,10 +35,9 @@ impl Summary {
         self.tokens += exchange.tokens;
         for lookup in &exchange.lookups {
             self.lookups += 1;
-            self.failed_lookups += i64::from(matches!(
-                lookup.status,
-                LookupStatus::Error | LookupStatus::Refused
-            ));
+            if matches!(lookup.status, LookupStatus::Error | LookupStatus::Refused) {
+                self.failed_lookups += 1;
+            }
         }
         if exchange.outcome == Outcome::Answered {
             let bucket = (exchange.duration_ms.max(1) as f64)
@@ -73,12 +73,16 @@ impl Summary {
 
     /// The time within which this share of the answers came, to 5%.
     pub fn latency_ms(&self, share: f64) -> Option<i64> {
-        let mut left = (self.latencies.values().sum::<i64>() as f64 * share).ceil() as i64;
-        let (bucket, _) = self.latencies.iter().find(|(_, count)| {
-            left -= *count;
-            left <= 0
-        })?;
-        Some(BUCKET_GROWTH.powi((*bucket).into()).round() as i64)
+        let answers: i64 = self.latencies.values().sum();
+        let wanted = (answers as f64 * share).ceil() as i64;
+        let mut counted = 0;
+        for (bucket, count) in &self.latencies {
+            counted += count;
+            if counted >= wanted {
+                return Some(BUCKET_GROWTH.powi((*bucket).into()).round() as i64);
+            }
+        }
+        None
     }
 }
 
@@ -92,13 +96,12 @@ impl Search<'_> {
             .bind(hour(&stored_time(since)))
             .fetch_all(&self.store.pool)
             .await?;
-        let parse = |(hour, json): &(String, String)| {
-            Ok((
-                format!("{hour}:00:00Z").parse()?,
-                serde_json::from_str(json)?,
-            ))
-        };
-        rows.iter().map(parse).collect()
+        let mut hours = Vec::new();
+        for (hour, json) in rows {
+            let start = format!("{hour}:00:00Z").parse()?;
+            hours.push((start, serde_json::from_str(&json)?));
+        }
+        Ok(hours)
     }
 }
 

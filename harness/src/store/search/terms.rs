@@ -1,7 +1,7 @@
 //! The terms under which an exchange is indexed: its words, and one for each way to filter it.
 //!
-//! A term is a short digest. An index keeps the beginnings of some terms as signposts even after their
-//! removal, and the beginning of a word could be most of a name.
+//! A term is a short digest, and not the word itself. An index keeps the beginnings of some terms in its inner
+//! pages even after they are erased, and the beginning of a word could be most of a name.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -13,8 +13,10 @@ use crate::exchange::Exchange;
 
 /// Bounds the time that one exchange holds the write lock.
 const MAX_TERMS: usize = 8_000;
+/// Each holds five bits.
+const TERM_CHARS: usize = 9;
 
-/// Separated by spaces, each once.
+/// The exchange's terms, each once, separated by spaces.
 pub fn of(exchange: &Exchange) -> String {
     let mut facets = vec![
         facet("user", &exchange.user),
@@ -51,13 +53,13 @@ pub fn of(exchange: &Exchange) -> String {
     terms
 }
 
-/// 45 bits, as letters and digits.
+/// A digest of the word in 45 bits, as letters and digits.
 pub fn term(word: &str) -> impl Iterator<Item = char> + use<> {
-    let digest = Sha256::digest(word).into_iter().take(9);
+    let digest = Sha256::digest(word).into_iter().take(TERM_CHARS);
     digest.filter_map(|byte| char::from_digit(u32::from(byte % 32), 32))
 }
 
-/// No word has a colon, so no text can pass for a facet.
+/// What a filter looks for. No word has a colon, so no text can pass for a facet.
 pub fn facet(name: &str, value: &str) -> String {
     format!("{name}:{}", fold(value.trim_start_matches(['#', '@'])))
 }
@@ -99,25 +101,34 @@ pub fn texts(exchange: &Exchange) -> impl Iterator<Item = String> {
         .chain(cells.map(|cell| fold(&cell.to_string())))
 }
 
-/// Many servers write `Sólveig` as `S\u00f3lveig`.
+/// Undoes JSON's escapes, since many servers write `Sólveig` as `S\u00f3lveig`.
 fn unescaped(json: &str) -> Cow<'_, str> {
     let Some((start, escaped)) = json.split_once('\\') else {
         return json.into();
     };
     let mut text = start.to_owned();
+    // Each piece follows a backslash.
     let mut pieces = escaped.split('\\');
     while let Some(piece) = pieces.next() {
-        let unit = piece
-            .strip_prefix('u')
-            .and_then(|rest| u32::from_str_radix(rest.get(..4)?, 16).ok());
-        match (unit, piece.chars().next()) {
-            (Some(unit), _) => {
-                text.extend(char::from_u32(unit).into_iter().chain(piece[5..].chars()))
-            }
-            (_, Some('n' | 'r' | 't')) => text.extend([" ", &piece[1..]]),
-            (_, Some(_)) => text.push_str(piece),
-            (_, None) => text.extend(["\\", pieces.next().unwrap_or_default()]),
+        if let Some((code, rest)) = split_unicode_escape(piece) {
+            text.extend(char::from_u32(code));
+            text.push_str(rest);
+        } else if let Some(rest) = piece.strip_prefix(['n', 'r', 't']) {
+            text.push(' ');
+            text.push_str(rest);
+        } else if piece.is_empty() {
+            // Two backslashes stand for one, and what follows them is not escaped.
+            text.push('\\');
+            text.push_str(pieces.next().unwrap_or_default());
+        } else {
+            text.push_str(piece);
         }
     }
     text.into()
+}
+
+/// Splits `u00f3lveig` into its code and the rest.
+fn split_unicode_escape(piece: &str) -> Option<(u32, &str)> {
+    let (digits, rest) = piece.strip_prefix('u')?.split_at_checked(4)?;
+    Some((u32::from_str_radix(digits, 16).ok()?, rest))
 }
