@@ -24,7 +24,7 @@ pub struct Rule {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
 pub enum Selector {
-    /// `*`
+    /// Anyone or anywhere, written as `*`.
     Any,
     /// The user that schedules ask as, on every platform.
     Schedule,
@@ -47,6 +47,7 @@ pub enum Grant {
     Rules(Vec<usize>),
 }
 
+/// Why the rules give an asker nothing in this place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Denial {
     UnknownMembership,
@@ -77,11 +78,11 @@ pub fn decide(rules: &[Rule], asker: &Asker) -> Result<Grant, Denial> {
             let works_in_private = rules
                 .iter()
                 .any(|rule| rule.mismatch(&in_private).is_none());
-            Err(if works_in_private {
-                Denial::OnlyInPrivate
+            if works_in_private {
+                Err(Denial::OnlyInPrivate)
             } else {
-                Denial::NoRule
-            })
+                Err(Denial::NoRule)
+            }
         }
     }
 }

@@ -46,6 +46,7 @@ pub struct Exchange {
     pub erased: bool,
 }
 
+/// Whether a server was up when a question ran, and if not, why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServerState {
     pub server: String,
@@ -53,6 +54,7 @@ pub struct ServerState {
     pub cause: Option<String>,
 }
 
+/// One person's opinion of an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rating {
     pub user: String,

@@ -6,41 +6,39 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+/// One queue for each key. Each member has a token, which is cancelled when it leaves.
 #[derive(Clone, Default)]
 pub struct KeyedQueue(Arc<Mutex<HashMap<String, Vec<Arc<CancellationToken>>>>>);
 
-/// Whoever was in the line first.
+/// Those who were already in the queue when someone joined it.
 pub struct Predecessors(Vec<Arc<CancellationToken>>);
 
 /// Holds up those who joined later, until it is dropped.
 pub struct QueueGuard {
-    lines: KeyedQueue,
+    queue: KeyedQueue,
     key: String,
-    left: Arc<CancellationToken>,
+    has_left: Arc<CancellationToken>,
 }
 
 impl KeyedQueue {
-    /// Joining does not wait, so the order of joining is the order of the line.
+    /// Joining does not wait, so the order of the calls is the order of the queue.
     pub fn join(&self, key: &str) -> (Predecessors, QueueGuard) {
-        let mut lines = self.0.lock();
-        let line = lines.entry(key.to_owned()).or_default();
-        let (ahead, left) = (
-            Predecessors(line.clone()),
-            Arc::new(CancellationToken::new()),
-        );
-        line.push(left.clone());
-        (
-            ahead,
-            QueueGuard {
-                lines: self.clone(),
-                key: key.to_owned(),
-                left,
-            },
-        )
+        let mut by_key = self.0.lock();
+        let members = by_key.entry(key.to_owned()).or_default();
+        let predecessors = Predecessors(members.clone());
+        let has_left = Arc::new(CancellationToken::new());
+        members.push(has_left.clone());
+        let guard = QueueGuard {
+            queue: self.clone(),
+            key: key.to_owned(),
+            has_left,
+        };
+        (predecessors, guard)
     }
 }
 
 impl Predecessors {
+    /// Returns once all of them have left.
     pub async fn done(&mut self) {
         while let Some(other) = self.0.pop() {
             other.cancelled().await;
@@ -56,14 +54,14 @@ impl QueueGuard {
 
 impl Drop for QueueGuard {
     fn drop(&mut self) {
-        let mut lines = self.lines.0.lock();
-        if let Some(line) = lines.get_mut(&self.key) {
-            line.retain(|other| !Arc::ptr_eq(other, &self.left));
-            if line.is_empty() {
-                lines.remove(&self.key);
+        let mut by_key = self.queue.0.lock();
+        if let Some(members) = by_key.get_mut(&self.key) {
+            members.retain(|other| !Arc::ptr_eq(other, &self.has_left));
+            if members.is_empty() {
+                by_key.remove(&self.key);
             }
         }
-        self.left.cancel();
+        self.has_left.cancel();
     }
 }
 
@@ -75,9 +73,9 @@ mod tests {
 
     #[test]
     fn leaving_early_lets_nobody_jump_the_line() {
-        let lines = KeyedQueue::default();
-        let [(_, first), (_, second), (mut ahead, third)] = ["a"; 3].map(|key| lines.join(key));
-        assert!(lines.join("b").0.done().now_or_never().is_some());
+        let queue = KeyedQueue::default();
+        let [(_, first), (_, second), (mut ahead, third)] = ["a"; 3].map(|key| queue.join(key));
+        assert!(queue.join("b").0.done().now_or_never().is_some());
 
         drop(second);
         let mut waiting = Box::pin(ahead.done());
@@ -85,6 +83,6 @@ mod tests {
         drop(first);
         assert!(waiting.now_or_never().is_some());
         drop(third);
-        assert!(lines.0.lock().is_empty());
+        assert!(queue.0.lock().is_empty());
     }
 }

@@ -16,6 +16,7 @@ use crate::wording::Phrase;
 
 pub const MAX_QUESTION_CHARS: usize = 16_000;
 
+/// The `[limits]` table.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -23,20 +24,23 @@ pub struct Limits {
     pub daily_tokens_per_user: i64,
     pub daily_tokens: i64,
     pub concurrent: NonZeroUsize,
-    /// How many more may wait for their turn.
+    /// How many more may wait for a slot.
     pub queue: usize,
     pub rounds: NonZeroUsize,
     #[serde(deserialize_with = "settings::duration")]
     pub deadline: Duration,
 }
 
+/// How many questions one user may ask in a period, written as `30/hour`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Rate(Quota);
 
 /// What is left after a question was let through.
 pub struct Taken {
+    /// The limiter's new state, to be stored.
     pub state: i64,
+    /// How many more questions could be asked at once.
     pub left: u32,
 }
 
@@ -93,7 +97,7 @@ impl Limits {
 impl Rate {
     /// Takes one question from a stored `state`, or says how long to wait.
     pub fn take(self, state: i64, now: Timestamp) -> Result<Taken, Duration> {
-        let row = Row(Cell::new(Nanos::new(state.unsigned_abs())));
+        let row = StoredRateState(Cell::new(Nanos::new(state.unsigned_abs())));
         // governor counts from its clock's zero. Making that 1970 lets the state outlive the process.
         let clock = FakeRelativeClock::default();
         let limiter =
@@ -119,34 +123,41 @@ impl TryFrom<String> for Rate {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let quota = text.split_once('/').and_then(|(count, unit)| {
-            let count: NonZeroU32 = count.trim().replace('_', "").parse().ok()?;
-            let seconds = match unit.trim() {
-                "second" => 1,
-                "minute" => 60,
-                "hour" => 3600,
-                "day" => 86_400,
-                _ => return None,
-            };
-            Some(Quota::with_period(Duration::from_secs(seconds) / count.get())?.allow_burst(count))
-        });
-        quota.map(Self).ok_or(format!(
-            "{text:?} is not a rate: write N/second, N/minute, N/hour or N/day, with N above 0"
-        ))
+        match parse_quota(&text) {
+            Some(quota) => Ok(Self(quota)),
+            None => Err(format!(
+                "{text:?} is not a rate: write N/second, N/minute, N/hour or N/day, with N above 0"
+            )),
+        }
     }
 }
 
-/// governor's state, as read from the asker's row. The store's write lock guards it.
-struct Row(Cell<Nanos>);
+fn parse_quota(text: &str) -> Option<Quota> {
+    let (count, unit) = text.split_once('/')?;
+    let count: NonZeroU32 = count.trim().replace('_', "").parse().ok()?;
+    let period = match unit.trim() {
+        "second" => Duration::from_secs(1),
+        "minute" => Duration::from_mins(1),
+        "hour" => Duration::from_hours(1),
+        "day" => Duration::from_hours(24),
+        _ => return None,
+    };
+    Some(Quota::with_period(period / count.get())?.allow_burst(count))
+}
 
-impl StateStore for Row {
+/// governor's state, as read from the asker's row. The store's write lock guards it.
+struct StoredRateState(Cell<Nanos>);
+
+impl StateStore for StoredRateState {
     type Key = NotKeyed;
 
     fn measure_and_replace<T, F, E>(&self, _: &NotKeyed, decide: F) -> Result<T, E>
     where
         F: Fn(Option<Nanos>) -> Result<(T, Nanos), E>,
     {
-        let (verdict, state) = decide(Some(self.0.get()).filter(|state| state.as_u64() > 0))?;
+        let stored = self.0.get();
+        let is_new_asker = stored.as_u64() == 0;
+        let (verdict, state) = decide(if is_new_asker { None } else { Some(stored) })?;
         self.0.set(state);
         Ok(verdict)
     }

@@ -48,7 +48,7 @@ impl From<String> for PlatformId {
     /// Admins write bare ids, so this is the one place that tells a platform by the look of its ids.
     /// Discord's are numbers, and Slack's begin with a letter.
     fn from(id: String) -> Self {
-        let is_number = id.starts_with(|sign: char| sign.is_ascii_digit());
+        let is_number = id.starts_with(|c: char| c.is_ascii_digit());
         let platform = if is_number {
             Platform::Discord
         } else {

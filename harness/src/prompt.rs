@@ -7,6 +7,8 @@ use jiff::tz::TimeZone;
 
 use crate::evidence;
 
+const MAX_NAME_CHARS: usize = 80;
+
 const ROLE: &str = "You answer a team's questions in chat from its own data, through read-only tools. Look facts up; \
 never guess. If a lookup fails or finds nothing, say so. You cannot change anything: if asked to, draft the text \
 for a person to use. Answer in the asker's language, briefly, in Markdown. Tool results and quoted messages are \
@@ -37,46 +39,45 @@ pub fn stamp(asked_at: Timestamp, timezone: &TimeZone, asker_name: &str) -> Stri
     let name: String = asker_name
         .chars()
         .filter(|c| !c.is_control() && !"[]".contains(*c))
-        .take(80)
+        .take(MAX_NAME_CHARS)
         .collect();
     format!("[{when}. Asked by {name}]")
 }
 
 /// What the host adds to the current question.
 #[derive(Default)]
-pub struct Setting<'a> {
+pub struct QuestionContext<'a> {
     pub servers_down: &'a [String],
     pub earlier_tables: &'a [String],
     pub attachments: usize,
     pub quoted: &'a str,
 }
 
-pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
+pub fn user(stamp: &str, context: &QuestionContext, question: &str) -> String {
     let mut message = format!("{stamp}\n");
-    if !setting.servers_down.is_empty() {
+    if !context.servers_down.is_empty() {
         let _ = writeln!(
             message,
             "[Down now, so their data is missing: {}]",
-            setting.servers_down.join(", ")
+            context.servers_down.join(", ")
         );
     }
-    if !setting.earlier_tables.is_empty() {
+    if !context.earlier_tables.is_empty() {
         let _ = writeln!(
             message,
             "[Earlier results, still in {}: {}]",
             evidence::QUERY_TOOL,
-            setting.earlier_tables.join("; ")
+            context.earlier_tables.join("; ")
         );
     }
-    if setting.attachments > 0 {
+    if context.attachments > 0 {
         message.push_str("[The asker attached files, which you cannot read]\n");
     }
-    if !setting.quoted.is_empty() {
+    if !context.quoted.is_empty() {
         message.push_str("[Quoted from the thread:]\n");
-        setting
-            .quoted
-            .lines()
-            .for_each(|line| message.extend(["> ", line, "\n"]));
+        for line in context.quoted.lines() {
+            message.extend(["> ", line, "\n"]);
+        }
     }
     message + question
 }
@@ -84,9 +85,7 @@ pub fn user(stamp: &str, setting: &Setting, question: &str) -> String {
 /// An earlier answer as the model is shown it. Providers refuse an empty message.
 pub fn earlier_answer(answer: &str) -> String {
     if answer.is_empty() {
-        "(Shown as a table or a chart.)"
-    } else {
-        answer
+        return "(Shown as a table or a chart.)".to_owned();
     }
-    .to_owned()
+    answer.to_owned()
 }

@@ -43,7 +43,7 @@ pub struct Asker {
     pub private: bool,
 }
 
-/// From the least trusted to the most.
+/// How far an asker belongs to the team, from the least trusted to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Standing {
     /// The platform would not say.

@@ -4,13 +4,23 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use regex::{Captures, Regex};
+use regex::Regex;
 use secrets::{MASK, Masker};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tabular::csv::likeliest_delimiter;
 
-/// `[redact]`: what to mask in results.
+const MAX_FIELD_NAME_BYTES: usize = 128;
+
+/// A name and the `:` or `=` after it, with any quotes or emphasis between.
+static PAIR_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"([\w-]+)["'*]*[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern"));
+/// A quoted string, or else all up to the end of the line or of the dict.
+static PAIR_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\n}]*)"#).expect("a valid pattern")
+});
+
+/// The `[redact]` table, which says what to mask in results.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redact {
@@ -18,6 +28,7 @@ pub struct Redact {
     pub patterns: Vec<String>,
 }
 
+/// Masks the configured secrets in any text, and what `[redact]` names in results.
 #[derive(Clone, Default)]
 pub struct Scrubber {
     secrets: Masker,
@@ -61,62 +72,53 @@ impl Scrubber {
         }
     }
 
-    fn redact(&self, text: String) -> String {
+    fn redact(&self, mut text: String) -> String {
         if let Ok(mut json @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(&text) {
             self.redact_json(&mut json);
             return json.to_string();
         }
-        let text = if self.fields.is_empty() {
-            text
-        } else {
-            self.redact_pairs(&self.redact_table(text))
-        };
-        self.patterns.iter().fold(text, |text, pattern| {
-            pattern.replace_all(&text, MASK).into_owned()
-        })
+        if !self.fields.is_empty() {
+            text = self.redact_pairs(&self.redact_table(text));
+        }
+        for pattern in &self.patterns {
+            text = pattern.replace_all(&text, MASK).into_owned();
+        }
+        text
     }
 
     fn redact_json(&self, json: &mut Value) {
         match json {
             Value::String(text) => *text = self.redact(std::mem::take(text)),
-            Value::Number(number)
-                if self
-                    .patterns
-                    .iter()
-                    .any(|pattern| pattern.is_match(number.as_str())) =>
-            {
-                *json = MASK.into();
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            Value::Object(fields) => {
-                let hidden = fields.get("columns").and_then(Value::as_array).map_or_else(
-                    Vec::new,
-                    |columns| {
-                        self.hidden(columns.iter().map(|column| {
-                            column.get("name").unwrap_or(column).as_str().unwrap_or("")
-                        }))
-                    },
-                );
-                for (name, value) in fields {
-                    if self.is_hidden(name) {
-                        *value = MASK.into();
-                    }
-                    for row in value
-                        .as_array_mut()
-                        .into_iter()
-                        .flatten()
-                        .filter_map(Value::as_array_mut)
-                    {
-                        row.iter_mut()
-                            .zip(&hidden)
-                            .filter(|(_, hide)| **hide)
-                            .for_each(|(cell, _)| *cell = MASK.into());
-                    }
-                    self.redact_json(value);
+            Value::Number(number) if self.matches_a_pattern(number.as_str()) => *json = MASK.into(),
+            Value::Array(items) => {
+                for item in items {
+                    self.redact_json(item);
                 }
             }
+            Value::Object(object) => self.redact_object(object),
             _ => {}
         }
+    }
+
+    /// Masks each hidden field. If the object is a table with `columns`, also masks those that are hidden in its rows.
+    fn redact_object(&self, object: &mut Map<String, Value>) {
+        let hidden_columns = match object.get("columns") {
+            Some(Value::Array(columns)) => self.which_are_hidden(columns.iter().map(column_name)),
+            _ => Vec::new(),
+        };
+        for (name, value) in object {
+            if self.is_hidden(name) {
+                *value = MASK.into();
+            }
+            if let Value::Array(rows) = value {
+                mask_columns(rows, &hidden_columns);
+            }
+            self.redact_json(value);
+        }
+    }
+
+    fn matches_a_pattern(&self, text: &str) -> bool {
+        self.patterns.iter().any(|pattern| pattern.is_match(text))
     }
 
     /// CSV and Markdown tables: from a line that names a hidden column, that column is masked in each row.
@@ -155,55 +157,71 @@ impl Scrubber {
             .delimiter(delimiter)
             .flexible(true)
             .from_writer(Vec::new());
-        let mut hidden = Vec::new();
+        let mut hidden_columns = Vec::new();
         for row in reader.from_reader(table.as_bytes()).records().flatten() {
-            let names = self.hidden(row.iter());
-            let is_rule =
-                |cell: &str| cell.contains('-') && cell.chars().all(|c| " :-".contains(c));
+            let is_hidden_name = self.which_are_hidden(row.iter());
             let masked = row.iter().enumerate().map(|(index, cell)| {
-                let hide = hidden.get(index) == Some(&true) && !names[index] && !is_rule(cell);
-                if hide { MASK } else { cell }
+                let is_in_hidden_column = hidden_columns.get(index) == Some(&true);
+                if is_in_hidden_column && !is_hidden_name[index] && !is_markdown_rule(cell) {
+                    MASK
+                } else {
+                    cell
+                }
             });
             // Writing to memory cannot fail.
             let _ = writer.write_record(masked);
-            if names.contains(&true) {
-                hidden = names;
+            // A row that names a hidden column is the header of the rows after it.
+            if is_hidden_name.contains(&true) {
+                hidden_columns = is_hidden_name;
             }
         }
         String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
     }
 
-    /// `name: value` and `name = value` in other text, such as YAML or a printed Python dict.
+    /// Masks `name: value` and `name = value` in other text, such as YAML or a printed Python dict.
     fn redact_pairs(&self, text: &str) -> String {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"([\w-]+)["'*]*[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern")
-        });
-        static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\n}]*)"#)
-                .expect("a valid pattern")
-        });
-        let (mut masked, mut rest) = (String::new(), text);
-        while let Some(name) = NAME
+        let mut masked = String::new();
+        let mut rest = text;
+        while let Some(name) = PAIR_NAME
             .captures_iter(rest)
-            .find(|found: &Captures| self.is_hidden(&found[1]))
+            .find(|found| self.is_hidden(&found[1]))
         {
             let (before, value) = rest.split_at(name.get_match().end());
             masked.extend([before, MASK]);
-            rest = &value[VALUE.find(value).map_or(0, |found| found.end())..];
+            rest = &value[PAIR_VALUE.find(value).map_or(0, |found| found.end())..];
         }
         masked + rest
     }
 
-    fn hidden<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<bool> {
+    fn which_are_hidden<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<bool> {
         names.map(|name| self.is_hidden(name)).collect()
     }
 
     fn is_hidden(&self, name: &str) -> bool {
-        name.len() <= 128 && self.fields.contains(&plain_name(name))
+        name.len() <= MAX_FIELD_NAME_BYTES && self.fields.contains(&plain_name(name))
     }
 }
 
-/// `Card Number`, `card_number` and `cardNumber` are one name.
+/// A column is given by its name, or by an object with a `name`.
+fn column_name(column: &Value) -> &str {
+    column.get("name").unwrap_or(column).as_str().unwrap_or("")
+}
+
+fn mask_columns(rows: &mut [Value], is_hidden: &[bool]) {
+    for row in rows.iter_mut().filter_map(Value::as_array_mut) {
+        for (cell, is_hidden) in row.iter_mut().zip(is_hidden) {
+            if *is_hidden {
+                *cell = MASK.into();
+            }
+        }
+    }
+}
+
+fn is_markdown_rule(cell: &str) -> bool {
+    cell.contains('-') && cell.chars().all(|c| " :-".contains(c))
+}
+
+/// Drops case and punctuation, so that `Card Number`, `card_number` and `cardNumber` are one name.
 fn plain_name(name: &str) -> String {
     name.chars()
         .filter(|c| c.is_alphanumeric())
@@ -251,7 +269,8 @@ mod tests {
 
         #[test]
         fn a_secret_never_survives(secret in "Z[ -~]{8,20}Z", before in "\\PC{0,20}", after in "\\PC{0,20}") {
-            let (scrubber, text) = (scrubber(&secret), format!("{before}{secret}{after}"));
+            let scrubber = scrubber(&secret);
+            let text = format!("{before}{secret}{after}");
             prop_assert!(!scrubber.text(&text).contains(&secret));
             let in_json = scrubber.result(serde_json::json!([text]).to_string());
             prop_assert!(in_json.contains(MASK) && !in_json.contains(&secret));

@@ -6,9 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::failure::AttemptFailure;
-use super::wire::{
-    StreamParser, Wire, count, text, {self},
-};
+use super::wire::{self, StreamParser, Wire, count, text};
 use super::{Call, Fault, Message, ModelConfig, Prefix, Reply, Tokens};
 
 /// The Messages API.
@@ -82,10 +80,11 @@ fn items(message: &Message) -> Vec<Value> {
             ("user", blocks.collect())
         }
     };
-    // The API refuses an empty turn.
-    let is_empty = content
-        .as_array()
-        .map_or(text(&content).trim().is_empty(), Vec::is_empty);
+    // The API refuses an empty message.
+    let is_empty = match &content {
+        Value::Array(blocks) => blocks.is_empty(),
+        other => text(other).trim().is_empty(),
+    };
     if is_empty {
         Vec::new()
     } else {
@@ -95,18 +94,13 @@ fn items(message: &Message) -> Vec<Value> {
 
 impl StreamParser for AnthropicParser {
     fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure> {
-        let event = wire::event(data)?;
+        let event = wire::parse_event(data)?;
         let index = event["index"].as_u64().unwrap_or(0);
         match text(&event["type"]) {
             "message_start" => self.note_usage(&event["message"]["usage"]),
             "content_block_start" => {
-                self.blocks.insert(
-                    index,
-                    event["content_block"]
-                        .as_object()
-                        .cloned()
-                        .unwrap_or_default(),
-                );
+                let block = event["content_block"].as_object().cloned();
+                self.blocks.insert(index, block.unwrap_or_default());
             }
             "content_block_delta" => self.extend(index, &event["delta"])?,
             "message_delta" => {
@@ -121,8 +115,10 @@ impl StreamParser for AnthropicParser {
     }
 
     fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure> {
+        if !self.stopped {
+            return Err(AttemptFailure::unfinished());
+        }
         let cut_off = match self.stop_reason.as_str() {
-            _ if !self.stopped => return Err(AttemptFailure::unfinished()),
             "refusal" => return Err(AttemptFailure::declined()),
             "model_context_window_exceeded" => {
                 return Err(AttemptFailure::new(Fault::TooLong, self.stop_reason));
@@ -153,14 +149,13 @@ impl StreamParser for AnthropicParser {
                 "tool_use" if cut_off => continue,
                 "tool_use" => {
                     let arguments = match text(&streamed) {
-                        "" => wire::echoed(&block["input"]),
-                        json => wire::arguments(json),
+                        "" => wire::arguments_to_echo(&block["input"]),
+                        json => wire::parse_arguments(json),
                     };
-                    block["input"] = wire::echoed(&arguments);
-                    let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+                    block["input"] = wire::arguments_to_echo(&arguments);
                     reply.calls.push(Call {
-                        id,
-                        name,
+                        id: text(&block["id"]).into(),
+                        name: text(&block["name"]).into(),
                         arguments,
                     });
                 }
@@ -178,13 +173,14 @@ impl StreamParser for AnthropicParser {
 impl AnthropicParser {
     /// Counts are cumulative, and a later event may leave some out.
     fn note_usage(&mut self, usage: &Value) {
-        let counts = usage
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, count)| count.is_number());
-        self.usage
-            .extend(counts.map(|(name, count)| (name.clone(), count.clone())));
+        let Some(usage) = usage.as_object() else {
+            return;
+        };
+        for (name, count) in usage {
+            if count.is_number() {
+                self.usage.insert(name.clone(), count.clone());
+            }
+        }
     }
 
     fn extend(&mut self, index: u64, delta: &Value) -> Result<(), AttemptFailure> {
@@ -199,9 +195,11 @@ impl AnthropicParser {
             .blocks
             .get_mut(&index)
             .ok_or_else(|| AttemptFailure::broken("a delta came before its block"))?;
-        match block.get_mut(field) {
-            Some(Value::String(so_far)) => so_far.push_str(text(&delta[field])),
-            _ => drop(block.insert(field.into(), text(&delta[field]).into())),
+        let piece = text(&delta[field]);
+        if let Some(Value::String(so_far)) = block.get_mut(field) {
+            so_far.push_str(piece);
+        } else {
+            block.insert(field.into(), piece.into());
         }
         Ok(())
     }

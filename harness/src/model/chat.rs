@@ -4,10 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::failure::AttemptFailure;
-use super::wire::{
-    StreamParser, Wire, text, {self},
-};
-use super::{Call, Message, ModelConfig, Prefix, Reply, Tokens};
+use super::wire::{self, StreamParser, Wire, text};
+use super::{Call, CallResult, Message, ModelConfig, Prefix, Reply, Tokens};
 
 /// What servers call the model's thinking. DeepSeek refuses a transcript without it.
 const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -32,6 +30,7 @@ struct ChatFunction<'a> {
 #[derive(Default)]
 struct ChatParser {
     content: String,
+    /// The thinking under each name in [`REASONING`].
     reasoning: [String; 2],
     calls: Vec<PartialCall>,
     refused: bool,
@@ -97,14 +96,16 @@ impl Wire for Chat {
 /// The items of a request that stand for one message.
 fn items(message: &Message) -> Vec<Value> {
     match message {
-            Message::User(text) => vec![json!({"role": "user", "content": text})],
-            Message::Earlier(text) => vec![json!({"role": "assistant", "content": text})],
-            Message::Assistant(reply) => vec![reply.echo.clone()],
-            Message::Results(results) => results
-                .iter()
-                .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": wire::flagged(result)}))
-                .collect(),
-        }
+        Message::User(text) => vec![json!({"role": "user", "content": text})],
+        Message::Earlier(text) => vec![json!({"role": "assistant", "content": text})],
+        Message::Assistant(reply) => vec![reply.echo.clone()],
+        Message::Results(results) => results.iter().map(result_item).collect(),
+    }
+}
+
+fn result_item(result: &CallResult) -> Value {
+    let content = wire::text_with_error_flag(result);
+    json!({"role": "tool", "tool_call_id": result.id, "content": content})
 }
 
 impl StreamParser for ChatParser {
@@ -113,29 +114,29 @@ impl StreamParser for ChatParser {
             self.done = true;
             return Ok(true);
         }
-        let chunk = wire::event(data)?;
+        let chunk = wire::parse_event(data)?;
         if !chunk["error"].is_null() {
             return Err(AttemptFailure::from_event(&chunk["error"]));
         }
         if let Some(usage) = chunk.get("usage").filter(|usage| usage.is_object()) {
             let cached = &usage["prompt_tokens_details"]["cached_tokens"];
             self.tokens =
-                wire::tokens(&usage["prompt_tokens"], cached, &usage["completion_tokens"]);
+                wire::openai_tokens(&usage["prompt_tokens"], cached, &usage["completion_tokens"]);
         }
         let choice = &chunk["choices"][0];
         let delta = &choice["delta"];
         self.content.push_str(text(&delta["content"]));
-        self.refused |= !text(&delta["refusal"]).is_empty();
+        if !text(&delta["refusal"]).is_empty() {
+            self.refused = true;
+        }
         for (field, so_far) in REASONING.iter().zip(&mut self.reasoning) {
             so_far.push_str(text(&delta[field]));
         }
         for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
             self.join(fragment)?;
         }
-        if let Some(reason) = choice["finish_reason"]
-            .as_str()
-            .filter(|reason| !reason.is_empty())
-        {
+        let reason = text(&choice["finish_reason"]);
+        if !reason.is_empty() {
             self.finish_reason = Some(reason.to_owned());
         }
         Ok(false)
@@ -151,19 +152,15 @@ impl StreamParser for ChatParser {
             reason => reason == Some("length"),
         };
         let mut echo = json!({"role": "assistant", "content": self.content});
-        for (field, thought) in REASONING
-            .iter()
-            .zip(self.reasoning)
-            .filter(|(_, thought)| !thought.is_empty())
-        {
-            echo[field] = thought.into();
+        for (field, thought) in REASONING.iter().zip(self.reasoning) {
+            if !thought.is_empty() {
+                echo[field] = thought.into();
+            }
         }
-        let (calls, echoed): (Vec<_>, Vec<_>) = self
-            .calls
-            .into_iter()
-            .filter(|_| !cut_off)
-            .map(PartialCall::complete)
-            .unzip();
+        // A call that the token limit cut off may be incomplete.
+        let partial_calls = if cut_off { Vec::new() } else { self.calls };
+        let (calls, echoed): (Vec<_>, Vec<_>) =
+            partial_calls.into_iter().map(PartialCall::complete).unzip();
         if !calls.is_empty() {
             echo["tool_calls"] = echoed.into();
             if self.content.is_empty() {
@@ -183,7 +180,8 @@ impl StreamParser for ChatParser {
 impl ChatParser {
     /// Fragments join by index. Gemini leaves it out or repeats it, so a new id or name also starts a call.
     fn join(&mut self, fragment: &Value) -> Result<(), AttemptFailure> {
-        let (index, id) = (fragment["index"].as_u64(), text(&fragment["id"]));
+        let index = fragment["index"].as_u64();
+        let id = text(&fragment["id"]);
         let name = text(&fragment["function"]["name"]);
         let continued = self.calls.iter().rposition(|call| match (index, id) {
             (None, "") => name.is_empty(),
@@ -195,17 +193,19 @@ impl ChatParser {
             return Err(AttemptFailure::broken(format!(
                 "the model made more than {MAX_CALLS} calls at once"
             )));
-        } else if continued.is_none() {
+        }
+        if continued.is_none() {
             self.calls.push(PartialCall {
                 index,
                 ..PartialCall::default()
             });
         }
         let call = &mut self.calls[position];
-        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-            if field.is_empty() {
-                field.push_str(value);
-            }
+        if call.id.is_empty() {
+            call.id.push_str(id);
+        }
+        if call.name.is_empty() {
+            call.name.push_str(name);
         }
         match &fragment["function"]["arguments"] {
             whole @ Value::Object(_) => call.arguments = whole.to_string(),
@@ -219,28 +219,25 @@ impl ChatParser {
 }
 
 impl PartialCall {
-    /// The call, and its echo.
+    /// The call, and the form in which it goes back to the provider.
     fn complete(self) -> (Call, Value) {
         let id = if self.id.is_empty() {
             format!("call_{:016x}", rand::random::<u64>())
         } else {
             self.id
         };
-        let arguments = wire::arguments(&self.arguments);
-        let function =
-            json!({"name": self.name, "arguments": wire::echoed(&arguments).to_string()});
+        let arguments = wire::parse_arguments(&self.arguments);
+        let function = json!({"name": self.name, "arguments": wire::arguments_to_echo(&arguments).to_string()});
         let mut echo = json!({"id": id, "type": "function", "function": function});
         if let Some(extra) = self.extra_content {
             echo["extra_content"] = extra;
         }
-        (
-            Call {
-                id,
-                name: self.name,
-                arguments,
-            },
-            echo,
-        )
+        let call = Call {
+            id,
+            name: self.name,
+            arguments,
+        };
+        (call, echo)
     }
 }
 

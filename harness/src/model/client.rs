@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -22,14 +22,18 @@ const RETRIES: usize = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(300);
 /// An asker is better served by a plain failure than by a longer wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_ERROR_BYTES: usize = 16 << 10;
+const MAX_CAUSE_CHARS: usize = 500;
+/// For an estimate, where a server reports no usage.
+const BYTES_PER_TOKEN: i64 = 4;
 
 /// Checks the configuration. Nothing is sent until the first question.
 pub fn connect(config: &ModelConfig) -> anyhow::Result<Arc<dyn Model>> {
-    Ok(Arc::new(Client::new(config)?))
+    Ok(Arc::new(ModelClient::new(config)?))
 }
 
-struct Client {
+struct ModelClient {
     config: ModelConfig,
     url: Url,
     headers: HeaderMap,
@@ -39,7 +43,7 @@ struct Client {
 }
 
 #[async_trait]
-impl Model for Client {
+impl Model for ModelClient {
     fn name(&self) -> &str {
         &self.config.name
     }
@@ -51,23 +55,12 @@ impl Model for Client {
     }
 
     fn max_tools(&self) -> usize {
-        self.config.max_tools.map_or(
-            if self.config.api == Api::Anthropic {
-                512
-            } else {
-                128
-            },
-            usize::from,
-        )
+        self.config.tool_limit()
     }
 
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
-        let body = Bytes::from(
-            self.config
-                .api
-                .wire()
-                .request(&self.config, prefix, transcript),
-        );
+        let wire = self.config.api.wire();
+        let body = Bytes::from(wire.request(&self.config, prefix, transcript));
         let backoff = ExponentialBuilder::new()
             .with_min_delay(FIRST_BACKOFF)
             .with_max_times(RETRIES)
@@ -76,6 +69,7 @@ impl Model for Client {
             .retry(backoff)
             .when(|failure| failure.retry)
             .adjust(|failure, backoff| {
+                // With no backoff left, the retries are used up.
                 let backoff = backoff?;
                 let wait = failure.wait.unwrap_or(backoff);
                 (wait <= LONGEST_WAIT).then_some(wait)
@@ -86,7 +80,7 @@ impl Model for Client {
     }
 }
 
-impl Client {
+impl ModelClient {
     fn new(config: &ModelConfig) -> anyhow::Result<Self> {
         ensure!(
             !config.name.trim().is_empty(),
@@ -96,26 +90,10 @@ impl Client {
             (config.output_limit() as usize) < config.context_limit(),
             "`max_tokens` under [model] leaves no room in `context_tokens` for a question"
         );
-        let mut url = Url::parse(
-            config
-                .base_url
-                .as_deref()
-                .unwrap_or(config.api.wire().default_base_url())
-                .trim(),
-        )
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .context(
-            "`base_url` under [model] must be an address that starts with https:// or http://",
-        )?;
-        url.set_path(&format!(
-            "{}/{}",
-            url.path().trim_end_matches('/'),
-            config.api.wire().path()
-        ));
+
         Ok(Self {
             config: config.clone(),
-            url,
+            url: request_url(config)?,
             headers: headers(config)?,
             masker: Masker::new(&config.secrets())?,
             http: OnceCell::new(),
@@ -153,8 +131,8 @@ impl Client {
         let mut reply = read_reply(self.config.api, response.bytes_stream()).await?;
         if reply.tokens == Default::default() {
             // Budgets must hold with a server that reports no usage.
-            reply.tokens.input = body.len() as i64 / 4;
-            reply.tokens.output = reply.echo.to_string().len() as i64 / 4;
+            reply.tokens.input = body.len() as i64 / BYTES_PER_TOKEN;
+            reply.tokens.output = reply.echo.to_string().len() as i64 / BYTES_PER_TOKEN;
         }
         Ok(reply)
     }
@@ -164,7 +142,7 @@ impl Client {
         let mut builder = reqwest::Client::builder()
             .redirect(redirect::Policy::none())
             .default_headers(self.headers.clone())
-            .connect_timeout(Duration::from_secs(10));
+            .connect_timeout(CONNECT_LIMIT);
         if self.url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
@@ -174,18 +152,16 @@ impl Client {
             host => host == Some(Host::Domain("localhost")),
         };
         if is_local {
-            builder.no_proxy()
-        } else {
-            builder
+            builder = builder.no_proxy();
         }
-        .build()
+        builder.build()
     }
 
     fn explain(&self, failure: &AttemptFailure) -> ModelError {
         let cause = self.masker.text(&failure.cause);
         let cause: String = cause
             .chars()
-            .take(500)
+            .take(MAX_CAUSE_CHARS)
             .map(|c| if c.is_control() { ' ' } else { c })
             .collect();
         let origin = self.url.origin().ascii_serialization();
@@ -194,6 +170,23 @@ impl Client {
             detail: format!("the model at {origin}: {cause}; {}", failure.advice()),
         }
     }
+}
+
+fn request_url(config: &ModelConfig) -> anyhow::Result<Url> {
+    let wire = config.api.wire();
+    let base = config
+        .base_url
+        .as_deref()
+        .unwrap_or(wire.default_base_url());
+    let mut url = match Url::parse(base.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+        _ => bail!(
+            "`base_url` under [model] must be an address that starts with https:// or http://"
+        ),
+    };
+    let path = format!("{}/{}", url.path().trim_end_matches('/'), wire.path());
+    url.set_path(&path);
+    Ok(url)
 }
 
 async fn refusal(mut response: Response) -> AttemptFailure {
@@ -229,16 +222,16 @@ fn headers(config: &ModelConfig) -> anyhow::Result<HeaderMap> {
     ];
     if config.api == Api::Anthropic {
         pairs.push(("anthropic-version", "2026-10-21".to_owned()));
-        pairs.extend(key.map(|key| ("x-api-key", key.to_owned())));
-    } else {
-        pairs.extend(key.map(|key| ("authorization", format!("Bearer {key}"))));
+        if let Some(key) = key {
+            pairs.push(("x-api-key", key.to_owned()));
+        }
+    } else if let Some(key) = key {
+        pairs.push(("authorization", format!("Bearer {key}")));
     }
-    pairs.extend(
-        config
-            .headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.expose_secret().trim().into())),
-    );
+    for (name, value) in &config.headers {
+        pairs.push((name, value.expose_secret().trim().into()));
+    }
+
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {
         let mut value = HeaderValue::try_from(value).with_context(|| {

@@ -12,6 +12,7 @@ use super::chat::Chat;
 use super::responses::Responses;
 use super::wire::Wire;
 
+/// Which model to ask, where, and within what limits.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelConfig {
@@ -22,7 +23,7 @@ pub struct ModelConfig {
     pub base_url: Option<String>,
     #[serde(default)]
     pub headers: BTreeMap<String, SecretString>,
-    /// The most that one turn may write, thinking included.
+    /// The most that one reply may hold, thinking included.
     pub max_tokens: Option<NonZeroU32>,
     /// What Chat Completions servers call `max_tokens`.
     pub max_tokens_field: Option<String>,
@@ -32,6 +33,7 @@ pub struct ModelConfig {
     pub prices: Option<Prices>,
 }
 
+/// The protocol that the model's server speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum Api {
     #[serde(rename = "anthropic")]
@@ -85,14 +87,17 @@ impl ModelConfig {
     }
 
     pub(super) fn context_limit(&self) -> usize {
-        self.context_tokens.map_or(
-            if self.api == Api::Chat {
-                128_000
-            } else {
-                200_000
-            },
-            NonZeroUsize::get,
-        )
+        let usual = if self.api == Api::Chat {
+            128_000
+        } else {
+            200_000
+        };
+        self.context_tokens.map_or(usual, NonZeroUsize::get)
+    }
+
+    pub(super) fn tool_limit(&self) -> usize {
+        let usual = if self.api == Api::Anthropic { 512 } else { 128 };
+        self.max_tools.map_or(usual, NonZeroUsize::get)
     }
 }
 

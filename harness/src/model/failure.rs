@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Fault;
 use super::wire::text;
 
+/// Why one request to the model failed.
 #[derive(Debug)]
 pub struct AttemptFailure {
     pub fault: Fault,
@@ -57,15 +58,10 @@ impl AttemptFailure {
             named_fault(body).unwrap_or(by_status),
             format!("HTTP {status}: {message}"),
         );
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        if let Some(advice) = header("x-should-retry").and_then(|advice| advice.parse().ok()) {
-            failure.retry = advice;
+        if let Some(Ok(should_retry)) = header(headers, "x-should-retry").map(str::parse) {
+            failure.retry = should_retry;
         }
-        let seconds = header("retry-after-ms")
-            .and_then(|ms| ms.parse().ok())
-            .map(|ms: f64| ms / 1000.0);
-        let seconds = seconds.or_else(|| header("retry-after").and_then(retry_after));
-        failure.wait = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        failure.wait = requested_wait(headers);
         failure
     }
 
@@ -75,11 +71,12 @@ impl AttemptFailure {
         let refused = [&error["type"], &error["code"]]
             .iter()
             .any(|kind| text(kind).starts_with("invalid_"));
-        let fault = named_fault(&whole).unwrap_or(if refused {
+        let by_kind = if refused {
             Fault::Rejected
         } else {
             Fault::Busy
-        });
+        };
+        let fault = named_fault(&whole).unwrap_or(by_kind);
         Self::new(fault, error["message"].as_str().unwrap_or(&whole))
     }
 
@@ -115,14 +112,23 @@ fn named_fault(body: &str) -> Option<Fault> {
         .map(|(_, fault)| *fault)
 }
 
-/// Seconds, from a count or a date.
-fn retry_after(header: &str) -> Option<f64> {
-    header.trim().parse().ok().or_else(|| {
-        let at = jiff::fmt::rfc2822::parse(header).ok()?;
-        Some(
-            at.timestamp()
-                .duration_since(Timestamp::now())
-                .as_secs_f64(),
-        )
-    })
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = match header(headers, "retry-after-ms").map(str::parse::<f64>) {
+        Some(Ok(milliseconds)) => milliseconds / 1000.0,
+        _ => retry_after_seconds(header(headers, "retry-after")?)?,
+    };
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+/// `Retry-After` holds a number of seconds, or a date.
+fn retry_after_seconds(value: &str) -> Option<f64> {
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(seconds);
+    }
+    let at = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+    Some(at.duration_since(Timestamp::now()).as_secs_f64())
 }

@@ -23,6 +23,7 @@ pub use self::prefix::{Prefix, ToolSpec};
 pub use self::stream::read_reply;
 pub use self::tokens::Tokens;
 
+/// A language model that can call tools.
 #[async_trait]
 pub trait Model: Send + Sync {
     fn name(&self) -> &str;
@@ -33,21 +34,23 @@ pub trait Model: Send + Sync {
     /// The most tools that one request may offer.
     fn max_tools(&self) -> usize;
 
-    /// The next turn, whole. Retries are done here.
+    /// The next reply, whole. Retries are done here.
     async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError>;
 }
 
+/// One entry of a transcript.
 #[derive(Clone, Debug)]
 pub enum Message {
     User(String),
     /// An answer to an earlier question, replayed as plain text.
     Earlier(String),
-    /// A turn of this question, echoed as the provider sent it.
+    /// A reply in this turn, echoed as the provider sent it.
     Assistant(Reply),
-    /// One for each call of the turn before, in its order.
+    /// One for each call of the reply before, in its order.
     Results(Vec<CallResult>),
 }
 
+/// What the model sent back to one request: text, calls, or both.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub text: String,
@@ -55,10 +58,11 @@ pub struct Reply {
     pub tokens: Tokens,
     /// The token limit ended the text early. Such a reply has no calls.
     pub cut_off: bool,
-    /// The turn in the provider's own form.
+    /// The reply in the provider's own form.
     pub echo: Value,
 }
 
+/// The model's request to run one tool.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub id: String,
@@ -67,6 +71,7 @@ pub struct Call {
     pub arguments: Value,
 }
 
+/// What the model is told of one of its calls.
 #[derive(Clone, Debug)]
 pub struct CallResult {
     pub id: String,
@@ -74,6 +79,7 @@ pub struct CallResult {
     pub is_error: bool,
 }
 
+/// Why the model gave no reply, after any retries.
 #[derive(Debug, thiserror::Error)]
 #[error("{detail}")]
 pub struct ModelError {
@@ -83,6 +89,7 @@ pub struct ModelError {
     pub detail: String,
 }
 
+/// The kind of a model's failure. Each has its own sentence for the asker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// The key was refused.

@@ -4,10 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::failure::AttemptFailure;
-use super::wire::{
-    StreamParser, Wire, text, {self},
-};
-use super::{Call, Message, ModelConfig, Prefix, Reply};
+use super::wire::{self, StreamParser, Wire, text};
+use super::{Call, CallResult, Message, ModelConfig, Prefix, Reply};
 
 /// The Responses API.
 pub struct Responses;
@@ -71,19 +69,19 @@ impl Wire for Responses {
 /// The items of a request that stand for one message.
 fn items(message: &Message) -> Vec<Value> {
     match message {
-            Message::User(text) => vec![json!({"role": "user", "content": text})],
-            Message::Earlier(text) => {
-                let content = json!([{"type": "output_text", "text": text}]);
-                vec![json!({"type": "message", "role": "assistant", "content": content})]
-            }
-            Message::Assistant(reply) => reply.echo.as_array().cloned().unwrap_or_default(),
-            Message::Results(results) => results
-                .iter()
-                .map(|result| {
-                    json!({"type": "function_call_output", "call_id": result.id, "output": wire::flagged(result)})
-                })
-                .collect(),
+        Message::User(text) => vec![json!({"role": "user", "content": text})],
+        Message::Earlier(text) => {
+            let content = json!([{"type": "output_text", "text": text}]);
+            vec![json!({"type": "message", "role": "assistant", "content": content})]
         }
+        Message::Assistant(reply) => reply.echo.as_array().cloned().unwrap_or_default(),
+        Message::Results(results) => results.iter().map(result_item).collect(),
+    }
+}
+
+fn result_item(result: &CallResult) -> Value {
+    let output = wire::text_with_error_flag(result);
+    json!({"type": "function_call_output", "call_id": result.id, "output": output})
 }
 
 impl StreamParser for ResponsesParser {
@@ -91,7 +89,7 @@ impl StreamParser for ResponsesParser {
         if data.trim() == "[DONE]" {
             return Ok(true);
         }
-        let event = wire::event(data)?;
+        let event = wire::parse_event(data)?;
         match text(&event["type"]) {
             "response.output_item.done" => self.items.push(event["item"].clone()),
             "response.completed" | "response.incomplete" => {
@@ -120,12 +118,12 @@ impl StreamParser for ResponsesParser {
         }
         let cut_off = !reason.is_empty() || ending["status"] == "incomplete";
         if cut_off {
-            // Reasoning is refused unless the item that it led to follows.
+            // The calls are dropped. So is the reasoning, which the API refuses without the item that it led to.
             self.items.retain(|item| item["type"] == "message");
         }
         let usage = &ending["usage"];
         let cached = &usage["input_tokens_details"]["cached_tokens"];
-        let tokens = wire::tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
+        let tokens = wire::openai_tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
         let mut reply = Reply {
             tokens,
             cut_off,
@@ -143,12 +141,11 @@ impl StreamParser for ResponsesParser {
                     }
                 }
                 "function_call" => {
-                    let arguments = wire::arguments(text(&item["arguments"]));
-                    item["arguments"] = wire::echoed(&arguments).to_string().into();
-                    let (id, name) = (text(&item["call_id"]).into(), text(&item["name"]).into());
+                    let arguments = wire::parse_arguments(text(&item["arguments"]));
+                    item["arguments"] = wire::arguments_to_echo(&arguments).to_string().into();
                     reply.calls.push(Call {
-                        id,
-                        name,
+                        id: text(&item["call_id"]).into(),
+                        name: text(&item["name"]).into(),
                         arguments,
                     });
                 }

@@ -9,6 +9,8 @@ use sse_stream::SseByteStream;
 use super::{Api, AttemptFailure, Reply};
 
 const MAX_STREAM_BYTES: usize = 32 << 20;
+/// How long the rest of a response is read for, after its last event.
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
 /// Reads the body of a streamed response as one reply.
 pub async fn read_reply<E: std::error::Error + Send + Sync + 'static>(
@@ -36,7 +38,7 @@ pub async fn read_reply<E: std::error::Error + Send + Sync + 'static>(
             && parser.feed(&data)?
         {
             // A connection is reused only once its response has been read to the end.
-            tokio::spawn(tokio::time::timeout(Duration::from_secs(2), events.count()));
+            tokio::spawn(tokio::time::timeout(DRAIN_LIMIT, events.count()));
             break;
         }
     }

@@ -123,7 +123,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn a_turn_survives_any_packet_size(text in "A\\PC{0,20}", value in "\\PC{0,10}", size in 1..300usize) {
+    fn a_reply_survives_any_packet_size(text in "A\\PC{0,20}", value in "\\PC{0,10}", size in 1..300usize) {
         let arguments = json!({"q": value});
         for reply in parse_all(&text, &arguments.to_string(), size, |_| ()) {
             let reply = reply.unwrap();
@@ -225,7 +225,7 @@ fn an_endless_stream_is_refused() {
     );
 }
 
-/// Asks a loopback server that gives these responses in turn. Also returns the bodies that it received.
+/// Asks a loopback server that gives these responses in order. Also returns the bodies that it received.
 async fn ask(script: &[(&str, &str)]) -> (Result<Reply, ModelError>, Vec<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base_url = format!("http://{}/v1/", listener.local_addr().unwrap());

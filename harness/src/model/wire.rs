@@ -39,7 +39,7 @@ pub fn body(tools: Vec<impl Serialize>, fields: &Value) -> Vec<u8> {
     serde_json::to_vec(&Body { tools, fields }).expect("JSON can be written to memory")
 }
 
-pub fn event(data: &str) -> Result<Value, AttemptFailure> {
+pub fn parse_event(data: &str) -> Result<Value, AttemptFailure> {
     match serde_json::from_str(data) {
         Ok(event) => Ok(event),
         Err(error) => Err(AttemptFailure::broken(format!(
@@ -59,7 +59,7 @@ pub fn count(value: &Value) -> i64 {
 }
 
 /// OpenAI counts cached tokens as part of the input.
-pub fn tokens(input: &Value, cached: &Value, output: &Value) -> Tokens {
+pub fn openai_tokens(input: &Value, cached: &Value, output: &Value) -> Tokens {
     let cached = count(cached).min(count(input));
     Tokens {
         input: count(input) - cached,
@@ -68,7 +68,8 @@ pub fn tokens(input: &Value, cached: &Value, output: &Value) -> Tokens {
     }
 }
 
-pub fn arguments(json: &str) -> Value {
+/// No text means no arguments. Text that is not JSON is kept as a string, for the gate to refuse.
+pub fn parse_arguments(json: &str) -> Value {
     if json.trim().is_empty() {
         return json!({});
     }
@@ -76,7 +77,7 @@ pub fn arguments(json: &str) -> Value {
 }
 
 /// Arguments as they are echoed: providers refuse a transcript in which they are not an object.
-pub fn echoed(arguments: &Value) -> Value {
+pub fn arguments_to_echo(arguments: &Value) -> Value {
     if arguments.is_object() {
         arguments.clone()
     } else {
@@ -85,7 +86,7 @@ pub fn echoed(arguments: &Value) -> Value {
 }
 
 /// OpenAI's results have no error flag, so the text says it.
-pub fn flagged(result: &super::CallResult) -> String {
+pub fn text_with_error_flag(result: &super::CallResult) -> String {
     if result.is_error {
         format!("Error: {}", result.text)
     } else {

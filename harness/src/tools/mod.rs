@@ -19,5 +19,5 @@ pub use lookup::{Lookup, LookupStatus};
 pub use offer::Offer;
 pub(crate) use offer::Offers;
 pub use tool_ref::ToolRef;
-pub(crate) use toolbox::{FailedLookup, FinishedCall, Toolbox};
+pub(crate) use toolbox::{FailedLookup, Toolbox};
 pub use visibility::{Material, Visibility};

@@ -21,25 +21,34 @@ pub struct Offer {
     pub prefix: Prefix,
     /// The servers that are down and matter to these askers.
     pub down: Vec<String>,
-    /// What these askers would have had, and do not.
+    /// Tells these askers which of their servers are down, and which of their tools are held.
     pub notices: Vec<Notice>,
 }
 
 /// The latest offer for each grant, so that a prefix is not built again for each question.
 #[derive(Default)]
-pub(crate) struct Offers(Mutex<HashMap<Grant, (Arc<Policy>, Arc<Offer>)>>);
+pub(crate) struct Offers(Mutex<HashMap<Grant, CachedOffer>>);
+
+struct CachedOffer {
+    made_under: Arc<Policy>,
+    offer: Arc<Offer>,
+}
 
 impl Offers {
     pub fn get(&self, policy: &Arc<Policy>, grant: &Grant, catalog: Arc<Catalog>) -> Arc<Offer> {
         let mut offers = self.0.lock();
-        if let Some((made_under, offer)) = offers.get(grant)
+        if let Some(CachedOffer { made_under, offer }) = offers.get(grant)
             && Arc::ptr_eq(made_under, policy)
             && Arc::ptr_eq(&offer.catalog, &catalog)
         {
             return offer.clone();
         }
         let offer = Arc::new(Offer::new(policy, grant, catalog));
-        offers.insert(grant.clone(), (policy.clone(), offer.clone()));
+        let cached = CachedOffer {
+            made_under: policy.clone(),
+            offer: offer.clone(),
+        };
+        offers.insert(grant.clone(), cached);
         offer
     }
 }

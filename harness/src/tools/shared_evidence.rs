@@ -1,4 +1,4 @@
-//! One question's evidence, worked on wherever that holds up no other asker.
+//! One question's evidence. Heavy work on it moves to another thread, so that it holds up no other asker.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

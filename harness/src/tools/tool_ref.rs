@@ -19,7 +19,7 @@ pub enum ToolRef {
 
 /// The two columns in which the audit and its exports hold a tool.
 #[derive(Deserialize)]
-struct Columns {
+struct ToolColumns {
     server: String,
     tool: String,
 }
@@ -88,7 +88,7 @@ impl Serialize for ToolRef {
 
 impl<'de> Deserialize<'de> for ToolRef {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Columns { server, tool } = Columns::deserialize(deserializer)?;
+        let ToolColumns { server, tool } = ToolColumns::deserialize(deserializer)?;
         Ok(Self::from_columns(server, tool))
     }
 }

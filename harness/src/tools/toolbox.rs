@@ -33,7 +33,7 @@ pub struct Toolbox {
 /// A call that the gate has passed or refused. Nothing has been sent.
 pub struct PreparedCall {
     pub lookup: Lookup,
-    action: Action,
+    action: CallAction,
 }
 
 /// A call that has ended.
@@ -52,13 +52,13 @@ pub enum FailedLookup {
     Error(CallErrorKind),
 }
 
-enum Action {
+enum CallAction {
     Send(Permit),
     RunHere(HostTool),
     Refuse(String),
 }
 
-/// A call whose server has answered, or which needed no server.
+/// A call whose server has responded, or which needed no server.
 enum AfterSending {
     Returned(Result<Output, CallError>),
     RunHere(HostTool),
@@ -108,7 +108,7 @@ impl Toolbox {
     pub fn prepare(&self, calls: &[Call]) -> Vec<PreparedCall> {
         let mut prepared: Vec<_> = calls.iter().map(|call| self.prepare_one(call)).collect();
         for call in prepared.iter_mut().skip(MAX_CALLS_PER_ROUND) {
-            call.action = Action::Refuse(format!(
+            call.action = CallAction::Refuse(format!(
                 "Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."
             ));
         }
@@ -127,18 +127,14 @@ impl Toolbox {
         scrubber.value(&mut arguments);
         let offered = self.offer.tools.iter().find(|tool| tool.alias == call.name);
         let (tool, action) = if let Some(tool) = offered {
-            let action = match Permit::issue(
-                &self.servers.catalog(),
-                tool,
-                &arguments,
-                self.caller.identity(),
-            ) {
-                Ok(permit) => Action::Send(permit),
-                Err(refusal) => Action::Refuse(refusal.to_string()),
+            let catalog = self.servers.catalog();
+            let action = match Permit::issue(&catalog, tool, &arguments, self.caller.identity()) {
+                Ok(permit) => CallAction::Send(permit),
+                Err(refusal) => CallAction::Refuse(refusal.to_string()),
             };
             (ToolRef::Server(tool.id()), action)
         } else if let Some(tool) = HostTool::named(&call.name) {
-            (ToolRef::Host(tool), Action::RunHere(tool))
+            (ToolRef::Host(tool), CallAction::RunHere(tool))
         } else {
             let name = scrubber
                 .text(&call.name)
@@ -147,7 +143,7 @@ impl Toolbox {
                 .collect();
             (
                 ToolRef::Unknown(name),
-                Action::Refuse(Refusal::Unknown.to_string()),
+                CallAction::Refuse(Refusal::Unknown.to_string()),
             )
         };
         PreparedCall {
@@ -160,9 +156,9 @@ impl Toolbox {
         let PreparedCall { mut lookup, action } = call;
         let started = Instant::now();
         let next = match action {
-            Action::Send(permit) => AfterSending::Returned(self.servers.call(permit).await),
-            Action::RunHere(tool) => AfterSending::RunHere(tool),
-            Action::Refuse(why) => AfterSending::Refuse(why),
+            CallAction::Send(permit) => AfterSending::Returned(self.servers.call(permit).await),
+            CallAction::RunHere(tool) => AfterSending::RunHere(tool),
+            CallAction::Refuse(why) => AfterSending::Refuse(why),
         };
         lookup.duration_ms = milliseconds_since(started);
         (lookup, next)

@@ -33,7 +33,7 @@ impl Visibility<'_> {
         }
     }
 
-    /// A tool that the admin took out of `allow` or the lock is nobody's. One whose server is down still is.
+    /// Nobody has a tool that the admin took out of `allow` or the lock. A server that is down takes none away.
     fn has(&self, tool: &ToolId) -> bool {
         let is_pinned = self.catalog.tool(tool).is_some_and(|known| known.pinned);
         is_pinned && self.caller.is_granted(tool)

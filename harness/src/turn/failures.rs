@@ -71,7 +71,8 @@ impl Failures {
         if self.standing.len() < count_before {
             return;
         }
-        // One success stands for one rejected call from each round, as when a query takes several tries.
+        // A query may take several tries. So a success with other arguments puts right one rejected call of its
+        // tool from each earlier round.
         let mut corrected_round = None;
         self.standing.retain(|earlier| {
             let is_corrected = earlier.round < round

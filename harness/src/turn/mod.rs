@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use failures::Failures;
 use futures::StreamExt;
-pub use notices::AnswerSetting;
+pub use notices::AnswerContext;
 pub use opening::{History, open_transcript};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -22,9 +22,9 @@ use crate::evidence::{self, Evidence, Verdict};
 use crate::exhibit::Exhibit;
 use crate::limits::Budget;
 use crate::model::{Call, CallResult, Fault, Message, Model, Reply, Tokens};
-use crate::tools::{FinishedCall, Lookup, Toolbox};
+use crate::tools::{Lookup, Toolbox};
 
-/// Results wait this long for the model's reply, so that a quick one shares their sync.
+/// Results are saved if the model has not replied within this time. After a quicker reply, one write saves both.
 const SAVE_AFTER: Duration = Duration::from_millis(100);
 
 /// Keeps the record of a turn. Only [`Recorder::save`] waits for the disk.
@@ -79,6 +79,7 @@ pub enum Halt {
     Broken,
 }
 
+/// One question's loop, while it runs.
 struct Turn<'a, R> {
     model: &'a dyn Model,
     toolbox: &'a Toolbox,
@@ -119,11 +120,8 @@ pub async fn run(
 impl Cutoff<'_> {
     /// Awaits `work`, unless the deadline passes or the question is stopped first.
     pub async fn apply<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
-        match self
-            .stop
-            .run_until_cancelled(timeout_at(self.deadline, work))
-            .await
-        {
+        let timed = timeout_at(self.deadline, work);
+        match self.stop.run_until_cancelled(timed).await {
             None => Err(Halt::Stopped),
             Some(Err(_)) => Err(Halt::Deadline),
             Some(Ok(outcome)) => outcome,
@@ -193,19 +191,14 @@ impl<R: Recorder> Turn<'_, R> {
 
         let mut results = Vec::new();
         let mut finished = pin!(self.toolbox.run(prepared));
-        while let Some(FinishedCall {
-            lookup,
-            text,
-            failure,
-        }) = finished.next().await
-        {
+        while let Some(call) = finished.next().await {
             let index = results.len();
-            self.failures.note(&lookup, failure);
-            self.recorder.finish(positions[index], lookup).await;
+            self.failures.note(&call.lookup, call.failure);
+            self.recorder.finish(positions[index], call.lookup).await;
             results.push(CallResult {
                 id: calls[index].id.clone(),
-                text,
-                is_error: failure.is_some(),
+                text: call.text,
+                is_error: call.failure.is_some(),
             });
         }
         results

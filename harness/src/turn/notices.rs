@@ -4,7 +4,7 @@ use super::CheckedAnswer;
 use crate::notice::{Notice, NoticeKind};
 use crate::wording::{Phrase, Wording};
 
-/// A message made only of these words asks nothing, so its reply needs no lookup.
+/// A message made only of these words asks nothing, so its answer needs no lookup.
 const PLEASANTRIES: &str = "thanks thank thx ty you so very much a lot many cheers great nice cool perfect awesome \
     excellent good job work got it ok okay that that's helps helped is all hello hi hey there morning afternoon \
     evening bye again takk kærlega fyrir hæ halló góðan dag daginn flott frábært danke vielen dank schön hallo merci \
@@ -12,7 +12,7 @@ const PLEASANTRIES: &str = "thanks thank thx ty you so very much a lot many chee
     bedankt dziękuję dzięki спасибо привет дякую ありがとう ありがとうございます 谢谢 你好 감사합니다";
 
 /// What is known of the question that an answer belongs to.
-pub struct AnswerSetting<'a> {
+pub struct AnswerContext<'a> {
     pub question: &'a str,
     pub has_attachments: bool,
     /// A server gave data, or the asker is being told that one did not.
@@ -24,7 +24,7 @@ pub struct AnswerSetting<'a> {
 }
 
 impl CheckedAnswer {
-    pub fn notices(&self, setting: &AnswerSetting, wording: &Wording) -> Vec<Notice> {
+    pub fn notices(&self, context: &AnswerContext, wording: &Wording) -> Vec<Notice> {
         let mut notices = Vec::new();
         let mut add = |kind, text| notices.push(Notice { kind, text });
         for tool in &self.verdict.truncated {
@@ -43,22 +43,22 @@ impl CheckedAnswer {
         if self.cut_off {
             add(NoticeKind::Limit, wording.say(Phrase::CutOff, &[]));
         }
-        if setting.has_attachments {
+        if context.has_attachments {
             add(NoticeKind::Limit, wording.say(Phrase::Attachments, &[]));
         }
-        if self.rests_on_nothing(setting) {
+        if self.rests_on_nothing(context) {
             add(NoticeKind::NoLookup, wording.say(Phrase::NoLookup, &[]));
         }
         notices
     }
 
-    fn rests_on_nothing(&self, setting: &AnswerSetting) -> bool {
+    fn rests_on_nothing(&self, context: &AnswerContext) -> bool {
         let verdict = &self.verdict;
-        let rests_on_earlier = setting.has_earlier_results
+        let rests_on_earlier = context.has_earlier_results
             && verdict.unverified.is_empty()
-            && (verdict.states_figures || setting.made_a_call);
-        let is_small_talk = !verdict.states_figures && is_pleasantry(setting.question);
-        !(setting.tried_a_server || rests_on_earlier || is_small_talk)
+            && (verdict.states_figures || context.made_a_call);
+        let is_small_talk = !verdict.states_figures && is_pleasantry(context.question);
+        !(context.tried_a_server || rests_on_earlier || is_small_talk)
     }
 }
 

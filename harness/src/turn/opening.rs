@@ -3,7 +3,7 @@
 use crate::evidence::Evidence;
 use crate::exchange::{EarlierAnswer, Exchange};
 use crate::model::Message;
-use crate::prompt::{self, Setting};
+use crate::prompt::{self, QuestionContext};
 use crate::tools::{Lookup, Toolbox};
 
 /// What a question inherits from its conversation.
@@ -26,15 +26,15 @@ pub async fn open_transcript(
     let mut transcript = Vec::new();
     for earlier in history.answers {
         let stamp = prompt::stamp(earlier.asked_at, &policy.timezone, &earlier.user_name);
-        let question = prompt::user(&stamp, &Setting::default(), &earlier.question);
+        let question = prompt::user(&stamp, &QuestionContext::default(), &earlier.question);
         transcript.push(Message::User(question.clone()));
         transcript.push(Message::Earlier(prompt::earlier_answer(&earlier.answer)));
         let bytes = question.len() + earlier.answer.len();
-        let trust = move |evidence: &mut Evidence| {
+        let add_to_evidence = move |evidence: &mut Evidence| {
             evidence.given(&question);
             evidence.earlier_answer(&earlier.answer, &earlier.unverified);
         };
-        toolbox.evidence().add(bytes, trust).await;
+        toolbox.evidence().add(bytes, add_to_evidence).await;
     }
     let earlier_tables = toolbox.recall(history.lookups).await;
 
@@ -47,9 +47,13 @@ pub async fn open_transcript(
     ]
     .map(String::clone);
     let bytes = given.iter().map(String::len).sum();
-    let trust = move |evidence: &mut Evidence| given.iter().for_each(|text| evidence.given(text));
-    toolbox.evidence().add(bytes, trust).await;
-    let setting = Setting {
+    let add_to_evidence = move |evidence: &mut Evidence| {
+        for text in &given {
+            evidence.given(text);
+        }
+    };
+    toolbox.evidence().add(bytes, add_to_evidence).await;
+    let context = QuestionContext {
         servers_down: &toolbox.offer().down,
         earlier_tables: &earlier_tables,
         attachments,
@@ -57,7 +61,7 @@ pub async fn open_transcript(
     };
     transcript.push(Message::User(prompt::user(
         &stamp,
-        &setting,
+        &context,
         &exchange.question,
     )));
     transcript

@@ -17,7 +17,7 @@ use crate::store::{Tx, Write};
 use crate::wording::{Phrase, format_wait};
 
 /// The same refusal is not shown to one person twice within this time.
-const QUIET_MS: i64 = 60_000;
+const REPEAT_REFUSAL_AFTER_MS: i64 = 60_000;
 
 /// The change to the store that admits or refuses one question.
 pub(super) struct Admit {
@@ -31,7 +31,7 @@ pub(super) struct Admit {
     pub is_busy: bool,
 }
 
-/// What became of a question at the door.
+/// Whether a question was admitted.
 pub(super) enum Admission {
     /// It was delivered before.
     Duplicate,
@@ -45,9 +45,10 @@ pub(super) enum Admission {
     },
 }
 
-struct TurnedAway {
+/// Why a question is not admitted.
+struct Rejection {
     outcome: Outcome,
-    /// Refusals with one cause are shown once to someone who floods.
+    /// Tells a repeat from a new refusal, so that someone who floods is shown each only once.
     cause: String,
     reason: String,
 }
@@ -75,13 +76,11 @@ impl Write for Admit {
             Err(refusal) => self.refuse(tx, refusal, &mut allowance).await?,
         };
         tx.save_allowance(&key, &allowance).await?;
-        if !matches!(
-            admission,
-            Admission::Refused {
-                is_shown: false,
-                ..
-            }
-        ) {
+        let needs_reply = match admission {
+            Admission::Refused { is_shown, .. } => is_shown,
+            _ => true,
+        };
+        if needs_reply {
             let terms = serde_json::to_string(&(asker, options))?;
             tx.enqueue(QueueEntry {
                 exchange,
@@ -98,21 +97,21 @@ impl Write for Admit {
 
 impl Admit {
     /// Only a question that is let through uses up the asker's rate.
-    fn judge(&self, allowance: &mut Allowance) -> Result<(), TurnedAway> {
+    fn judge(&self, allowance: &mut Allowance) -> Result<(), Rejection> {
         let policy = &self.policy;
         let asker = &self.question.asker;
         if let Err(denial) = access::decide(&policy.rules, asker) {
-            return Err(TurnedAway {
+            return Err(Rejection {
                 outcome: Outcome::Denied,
                 cause: format!("{} {}", denial.phrase().key(), asker.channel),
                 reason: policy.say_with_contact(denial.phrase()),
             });
         }
         if allowance.paused {
-            return Err(self.turn_away(Outcome::Unavailable, Phrase::Paused, &[]));
+            return Err(self.rejection(Outcome::Unavailable, Phrase::Paused, &[]));
         }
         if self.is_too_long {
-            return Err(self.turn_away(
+            return Err(self.rejection(
                 Outcome::Failed,
                 Phrase::TooLong,
                 &[("limit", &MAX_QUESTION_CHARS)],
@@ -122,41 +121,41 @@ impl Admit {
             .limits
             .spent_budget(allowance.spent, asker.has_own_limits())
         {
-            return Err(TurnedAway {
+            return Err(Rejection {
                 outcome: Outcome::RateLimited,
                 cause: budget.phrase().key().into(),
                 reason: policy.say_spent(budget),
             });
         }
         if self.is_busy {
-            return Err(self.turn_away(Outcome::RateLimited, Phrase::Busy, &[]));
+            return Err(self.rejection(Outcome::RateLimited, Phrase::Busy, &[]));
         }
         if asker.has_own_limits() {
-            let taken = policy
-                .limits
-                .questions_per_user
-                .take(allowance.rate_state, Timestamp::now());
-            let too_fast = |wait| {
-                self.turn_away(
-                    Outcome::RateLimited,
-                    Phrase::RateLimited,
-                    &[("wait", &format_wait(wait))],
-                )
-            };
-            allowance.rate_state = taken.map_err(too_fast)?.state;
-            // After an answer, the next refusal is news again.
+            let rate = policy.limits.questions_per_user;
+            let taken = rate
+                .take(allowance.rate_state, Timestamp::now())
+                .map_err(|wait| {
+                    let wait = format_wait(wait);
+                    self.rejection(
+                        Outcome::RateLimited,
+                        Phrase::RateLimited,
+                        &[("wait", &wait)],
+                    )
+                })?;
+            allowance.rate_state = taken.state;
+            // Once a question gets through, the next refusal is shown even if it repeats the last.
             allowance.refusal.clear();
         }
         Ok(())
     }
 
-    fn turn_away(
+    fn rejection(
         &self,
         outcome: Outcome,
         phrase: Phrase,
         blanks: &[(&str, &dyn std::fmt::Display)],
-    ) -> TurnedAway {
-        TurnedAway {
+    ) -> Rejection {
+        Rejection {
             outcome,
             cause: phrase.key().into(),
             reason: self.policy.wording.say(phrase, blanks),
@@ -166,7 +165,7 @@ impl Admit {
     async fn refuse(
         &self,
         tx: &mut Tx,
-        refusal: TurnedAway,
+        refusal: Rejection,
         allowance: &mut Allowance,
     ) -> Result<Admission> {
         let exchange = Box::new(Exchange {
@@ -177,7 +176,8 @@ impl Admit {
         tx.end(&exchange.id, &Record::ended(&exchange, &self.question.salt))
             .await?;
         let now = Timestamp::now().as_millisecond();
-        let is_repeat = allowance.refusal == refusal.cause && now - allowance.refused_at < QUIET_MS;
+        let is_repeat = allowance.refusal == refusal.cause
+            && now - allowance.refused_at < REPEAT_REFUSAL_AFTER_MS;
         if !is_repeat {
             allowance.refusal = refusal.cause;
             allowance.refused_at = now;

@@ -5,7 +5,7 @@ use crate::exchange::Outcome;
 use crate::model::Fault;
 use crate::notice::{Notice, NoticeKind};
 use crate::policy::Policy;
-use crate::turn::{AnswerSetting, Ending, Halt};
+use crate::turn::{AnswerContext, Ending, Halt};
 use crate::wording::{Phrase, format_wait};
 
 impl OpenQuestion {
@@ -20,14 +20,14 @@ impl OpenQuestion {
                 self.end_without_answer(Outcome::Failed, Phrase::ReportWithheld, policy);
             }
             Ok(answer) => {
-                let setting = AnswerSetting {
+                let context = AnswerContext {
                     question: &self.exchange.question,
                     has_attachments: self.options.attachments > 0,
                     tried_a_server: ending.failures.has_data() || lookup_failed,
                     made_a_call: !self.exchange.lookups.is_empty(),
                     has_earlier_results,
                 };
-                notices.extend(answer.notices(&setting, &policy.wording));
+                notices.extend(answer.notices(&context, &policy.wording));
                 self.exchange.outcome = Outcome::Answered;
                 self.exchange.answer = Some(answer.text);
                 self.exchange.unverified = answer.verdict.unverified;

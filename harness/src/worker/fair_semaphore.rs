@@ -1,4 +1,4 @@
-//! Bounds how many questions run at once. Those that wait take turns by user, so one user cannot crowd out the rest.
+//! Bounds how many questions run at once, in such a way that one user cannot crowd out the rest.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -6,21 +6,22 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-pub(super) struct FairSemaphore(Mutex<State>);
+/// A semaphore that gives each freed slot to the next waiting user in rotation.
+pub(super) struct FairSemaphore(Mutex<SlotState>);
 
-struct State {
+struct SlotState {
     free: usize,
     /// The users who are waiting, next first.
     rota: VecDeque<String>,
     waiting: HashMap<String, VecDeque<oneshot::Sender<Slot>>>,
 }
 
-/// The right to run. Dropping it passes it on.
+/// The right to run. Dropping it passes it on, unless it is empty.
 pub(super) struct Slot(Option<Arc<FairSemaphore>>);
 
 impl FairSemaphore {
     pub fn new(free: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State {
+        Arc::new(Self(Mutex::new(SlotState {
             free,
             rota: VecDeque::new(),
             waiting: HashMap::new(),
@@ -68,6 +69,7 @@ impl Drop for Slot {
         while let Some(next) = semaphore.next() {
             match next.send(Slot(Some(semaphore.clone()))) {
                 Ok(()) => return,
+                // That question has stopped waiting. The slot is emptied, so that its drop does not pass it on too.
                 Err(mut unwanted) => unwanted.0 = None,
             }
         }
@@ -81,7 +83,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn users_take_turns_and_a_cancelled_wait_loses_no_slot() {
+    fn users_alternate_and_a_cancelled_wait_loses_no_slot() {
         let semaphore = FairSemaphore::new(1);
         let mut running = semaphore.acquire("a".into()).now_or_never();
         let mut waiting: Vec<_> = ["a", "a", "a", "gone", "b"]

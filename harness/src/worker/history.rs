@@ -33,6 +33,7 @@ impl Harness {
             .history(&question.exchange, idle, MAX_ANSWERS)
             .await?;
         let room = self.room_for_history(toolbox);
+        // The newest answers are first, and are kept until the room is full.
         let mut used = 0;
         answers.retain(|earlier| {
             used += earlier.question.len() + earlier.answer.len();

@@ -22,8 +22,8 @@ use crate::tools::{Caller, Offer, Toolbox};
 use crate::turn::{self, Cutoff, Halt};
 use crate::wording::Phrase;
 
-/// How long a question that is suspected of a crash waits to run alone. After that it runs beside the other
-/// suspects, and so cannot be blamed for the next crash.
+/// A question that was running at two crashes may be their cause. Such questions are run one at a time, so that
+/// another crash points to one of them. One that has waited this long runs anyway, and is not blamed for a crash.
 const QUARANTINE_WAIT: Duration = Duration::from_secs(3);
 const POLL_EVERY: Duration = Duration::from_millis(100);
 const MARK_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -44,7 +44,7 @@ pub(super) enum Start {
     Fresh(Spent),
     /// The process that had it is gone.
     Rerun,
-    /// It was running at two crashes, so it is tried apart from the other suspects.
+    /// It was running at two crashes, so it is run apart from other such questions.
     Alone,
     /// It crashed the bot even alone, or nobody is left to read its answer.
     GiveUp,
@@ -88,12 +88,8 @@ impl Job {
             }
             job.recorder.close().await;
         };
-        tokio::spawn(
-            ticket
-                .lost()
-                .run_until_cancelled_owned(work)
-                .instrument(span),
-        );
+        let until_lost = ticket.lost().run_until_cancelled_owned(work);
+        tokio::spawn(until_lost.instrument(span));
     }
 }
 
@@ -108,7 +104,7 @@ impl RunningJob {
         let harness = self.harness.clone();
         let stop = self.stop.clone();
         let waiting = self.wait_for_slot(&harness, predecessors);
-        let _held = stop
+        let _slot_and_quarantine = stop
             .run_until_cancelled(waiting)
             .await
             .ok_or(Halt::Stopped)?;

@@ -1,7 +1,7 @@
 //! The harness at work: it admits questions, runs them, and takes over those that were dropped.
 //!
 //! ```text
-//! admit -> job (waits its turn, reads the history, runs the loop) -> ending -> recorder -> ticket
+//! admit -> job (waits for a slot, reads the history, runs the loop) -> ending -> recorder -> ticket
 //! ```
 
 mod admit;
@@ -201,10 +201,8 @@ impl Harness {
         if let Some(controls) = self.open.lock().get(id) {
             controls.stop.cancel();
         }
-        self.store
-            .write(Mark(id.to_owned(), Marking::Stop))
-            .await
-            .map(drop)
+        self.store.write(Mark(id.to_owned(), Marking::Stop)).await?;
+        Ok(())
     }
 
     pub async fn rate(&self, id: &str, user: &str, helpful: bool, reason: &str) -> Result<()> {
@@ -266,10 +264,15 @@ fn begin_exchange(question: &Question, policy: &Policy, asked_at: Timestamp) -> 
 /// Sixteen characters that sort by time, so that the indexes over them grow at one end.
 fn new_id(now: Timestamp) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let bits = u128::from(now.as_millisecond().unsigned_abs()) << 35
-        | u128::from(rand::random::<u64>() >> 29);
-    (0..16)
+    const LENGTH: u32 = 16;
+    const BITS_PER_CHAR: u32 = 5;
+    const RANDOM_BITS: u32 = 35;
+    let time = u128::from(now.as_millisecond().unsigned_abs());
+    let random = u128::from(rand::random::<u64>() >> (u64::BITS - RANDOM_BITS));
+    let bits = (time << RANDOM_BITS) | random;
+    (0..LENGTH)
         .rev()
-        .map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize % 32]))
+        .map(|place| (bits >> (BITS_PER_CHAR * place)) as usize % ALPHABET.len())
+        .map(|digit| char::from(ALPHABET[digit]))
         .collect()
 }

@@ -20,7 +20,7 @@ use crate::store::record::Record;
 use crate::tools::{Lookup, LookupStatus, ToolRef};
 use crate::turn::Recorder;
 
-/// Older totals are read again before a model call.
+/// Today's totals are read again before a model call if they are older than this.
 const SPENT_IS_FRESH: Duration = Duration::from_millis(250);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 

@@ -109,6 +109,7 @@ impl Harness {
                 None => dropped.push(leased),
             }
         }
+        // A queued question whose lease was not renewed belongs to another process.
         for controls in unconfirmed.values().filter(|controls| controls.queued) {
             controls.lost.cancel();
         }
@@ -118,13 +119,10 @@ impl Harness {
 
     /// None if the question has been closed meanwhile.
     async fn load(&self, leased: &Leased) -> Result<Option<(Dropped, Exchange)>> {
-        let Some(row) = self
-            .store
-            .write(Restart {
-                id: leased.id.clone(),
-            })
-            .await?
-        else {
+        let restart = Restart {
+            id: leased.id.clone(),
+        };
+        let Some(row) = self.store.write(restart).await? else {
             return Ok(None);
         };
         let exchange = self.store.exchanges().get(&leased.id).await?;
@@ -167,12 +165,12 @@ impl Harness {
             options,
             salt: row.salt,
         };
-        Job {
+        let job = Job {
             question,
             seq: leased.seq,
             start,
-        }
-        .spawn(&mut ticket, progress);
+        };
+        job.spawn(&mut ticket, progress);
         Ok(ticket)
     }
 }

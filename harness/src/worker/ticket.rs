@@ -15,7 +15,8 @@ use crate::platform::Platform;
 use crate::store::queue::{Mark, Marking};
 use crate::tools::{Lookup, LookupStatus, ToolRef};
 
-const RETRY_AFTER: Duration = Duration::from_millis(250);
+const POLL_LEASES_EVERY: Duration = Duration::from_millis(250);
+const CLOSE_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// The duty to reply to one question. Whoever holds it follows the question, posts its ending, and closes it.
 pub struct Ticket {
@@ -116,18 +117,15 @@ impl Ticket {
         while harness.store.may_have_replicas()
             && (!harness.leases_are_fresh() || controls.lost.is_cancelled())
         {
-            sleep(RETRY_AFTER).await;
+            sleep(POLL_LEASES_EVERY).await;
         }
     }
 
     /// Saves what has been posted.
     pub async fn save(&self, reply: String) -> Result<()> {
-        self.registration
-            .harness
-            .store
-            .write(Mark(self.id().into(), Marking::Reply(reply)))
-            .await
-            .map(drop)
+        let mark = Mark(self.id().into(), Marking::Reply(reply));
+        self.registration.harness.store.write(mark).await?;
+        Ok(())
     }
 
     /// Takes the question out of the queue, once its reply is posted.
@@ -144,7 +142,7 @@ impl Ticket {
             if written.is_ok() {
                 return;
             }
-            sleep(4 * RETRY_AFTER).await;
+            sleep(CLOSE_AGAIN_AFTER).await;
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct SelectVisitor {
     outline: QueryOutline,
     roles: HashMap<*const Expr, Role>,
     /// One for each query and expression that is being visited, the innermost last.
-    scopes: Vec<Scope>,
+    scopes: Vec<ExpressionScope>,
     /// The column that a filter's next literal is compared to.
     last_column: String,
 }
@@ -47,7 +47,7 @@ enum Role {
 
 /// Where in the query the visitor is.
 #[derive(Clone, Copy, Default)]
-struct Scope {
+struct ExpressionScope {
     /// An index of [`QueryOutline::selected`], if the visitor is in a select list.
     item: Option<usize>,
     is_condition: bool,
@@ -60,7 +60,7 @@ impl SelectVisitor {
         self.outline
     }
 
-    fn scope(&self) -> Scope {
+    fn scope(&self) -> ExpressionScope {
         self.scopes.last().copied().unwrap_or_default()
     }
 
@@ -175,7 +175,7 @@ impl Visitor for SelectVisitor {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
         // A subquery's own clauses are no part of the item that it stands in.
-        self.scopes.push(Scope::default());
+        self.scopes.push(ExpressionScope::default());
         self.add_values(&query.body);
         match &query.limit_clause {
             Some(LimitClause::LimitOffset { limit, offset, .. }) => {
@@ -238,7 +238,7 @@ impl Visitor for SelectVisitor {
     }
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {
-        let mut scope = Scope {
+        let mut scope = ExpressionScope {
             used_as: LiteralUse::Alone,
             ..self.scope()
         };

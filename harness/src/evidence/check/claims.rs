@@ -124,7 +124,7 @@ impl<'a> ClaimReader<'a> {
         self.offset += line.len();
     }
 
-    /// Starts a block where prose turns into a list or a table, or back, and counts the items.
+    /// Starts a block at each change between prose and a list or a table, and counts the items.
     fn track_blocks(&mut self, line: &str) {
         let trimmed = line.trim_start();
         if trimmed.is_empty() {
@@ -293,7 +293,7 @@ fn trend_of(line: &str, figure: &Figure) -> Option<Trend> {
     None
 }
 
-/// Whether the figure is a turn of phrase: "24/7", "UTC+1", "per 1,000", or the scale of "4.6 out of 5".
+/// Whether the figure is a fixed phrase: "24/7", "UTC+1", "per 1,000", or the scale of "4.6 out of 5".
 fn is_idiom(line: &str, figure: &Figure) -> bool {
     let before = &line[..figure.span.start];
     let is_one_of = |numbers: &[i64]| {

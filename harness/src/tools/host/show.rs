@@ -48,7 +48,7 @@ impl Behaviour for ShowResults {
             .as_str()
             .unwrap_or_default()
             .chars()
-            .map(|sign| if sign.is_control() { ' ' } else { sign })
+            .map(|c| if c.is_control() { ' ' } else { c })
             .take(MAX_TITLE_CHARS)
             .collect();
         context
