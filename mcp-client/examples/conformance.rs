@@ -44,8 +44,9 @@ async fn main() -> anyhow::Result<()> {
 }
 
 fn configure(scenario: &str, context: &Value, url: &str) -> anyhow::Result<ServerConfig> {
-    let oauth = scenario.starts_with("auth/").then(|| {
-        json!({
+    let mut oauth = Value::Null;
+    if scenario.starts_with("auth/") {
+        oauth = json!({
             "login": !scenario.contains("client-credentials"),
             "client_id": context["client_id"],
             "client_secret": context["client_secret"],
@@ -53,8 +54,8 @@ fn configure(scenario: &str, context: &Value, url: &str) -> anyhow::Result<Serve
             "algorithm": context["signing_algorithm"].as_str().unwrap_or("RS256"),
             "client_metadata_url": scenario.contains("cimd").then_some("https://conformance-test.local/client-metadata.json"),
             "port": 0,
-        })
-    });
+        });
+    }
     Ok(serde_json::from_value(
         json!({"url": url, "allow": ["*", "add_numbers"], "oauth": oauth}),
     )?)
@@ -71,14 +72,8 @@ async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyho
     offered.retain(|tool| tool.state == ToolState::Approved);
     for tool in &offered {
         if let Some(arguments) = arguments(tool, context, &lock["servers"][NAME]["tools"]) {
-            servers
-                .call(Permit::issue(
-                    &servers.catalog(),
-                    tool,
-                    &arguments,
-                    Identity::default(),
-                )?)
-                .await?;
+            let permit = Permit::issue(&servers.catalog(), tool, &arguments, Identity::default())?;
+            servers.call(permit).await?;
         }
     }
     servers.shutdown().await;

@@ -18,6 +18,7 @@ const WRITING_VERBS: &str = "accept activate add alter append apply approve arch
     subscribe suspend sync terminate toggle transfer transition trash trigger truncate unarchive unassign \
     unblock uninstall unlink unlock unpublish unset unsubscribe update upgrade upload upsert void wipe write";
 
+/// One server's settings on which of its tools may be used.
 pub struct Allowlist {
     patterns: GlobSet,
     exact: Vec<String>,
@@ -53,14 +54,18 @@ impl Allowlist {
             (None, Some(true)) => Some("destructiveHint: true"),
             _ => None,
         };
-        if let Some(hint) =
-            hint.filter(|_| !self.ignore_write_hint.iter().any(|exact| exact == name))
+        let is_hint_ignored = self.ignore_write_hint.iter().any(|exact| exact == name);
+        if let Some(hint) = hint
+            && !is_hint_ignored
         {
             return Some(format!(
                 "it says {hint}; if it only reads, name it in `ignore_write_hint`"
             ));
         }
-        let verb = writing_verb(name).filter(|_| !self.names_exactly(name))?;
+        if self.names_exactly(name) {
+            return None;
+        }
+        let verb = writing_verb(name)?;
         Some(format!(
             "its name says \"{verb}\"; if it only reads, put its exact name in `allow`"
         ))
@@ -88,7 +93,7 @@ fn writing_verb(name: &str) -> Option<&'static str> {
         .find_map(|word| among(WRITING_VERBS, word))
 }
 
-/// The words of a tool's name. A digit parts words too, so that `delete2` says "delete".
+/// The words of a tool's name. A digit separates words too, so that `delete2` says "delete".
 fn words(name: &str) -> Vec<String> {
-    text::words_of_name(&name.replace(|sign: char| sign.is_numeric(), " "))
+    text::words_of_name(&name.replace(|c: char| c.is_numeric(), " "))
 }

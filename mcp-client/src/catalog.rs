@@ -1,4 +1,4 @@
-//! Listing + allow + lock -> each tool's state. Pure.
+//! Works out each tool's state from its server's listing, `allow` and the lock. It does no I/O.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,13 +10,11 @@ use sha2::{Digest, Sha256};
 use crate::allowlist::Allowlist;
 use crate::definition::{Definition, Listing};
 use crate::lock::Pins;
-use crate::schema::{
-    Checker, {self},
-};
+use crate::schema::{self, LazyValidator};
 use crate::tool_id::ToolId;
 
-const MAX_ALIAS: usize = 64;
-const MAX_NAME: usize = 256;
+const MAX_ALIAS_BYTES: usize = 64;
+const MAX_NAME_BYTES: usize = 256;
 const MAX_DEFINITION_BYTES: usize = 128 << 10;
 const DIGEST_DIGITS: usize = 10;
 
@@ -27,6 +25,7 @@ pub struct Catalog {
     pub tools: Vec<Arc<Tool>>,
 }
 
+/// Whether a server is up, and what else askers and admins need to know of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerStatus {
     pub name: String,
@@ -43,6 +42,7 @@ pub struct ServerStatus {
     pub metadata_only: bool,
 }
 
+/// One tool of a server, with whether it may be offered.
 #[derive(Debug)]
 pub struct Tool {
     pub server: String,
@@ -53,15 +53,19 @@ pub struct Tool {
     /// The schema that the model sees.
     pub input_schema: Value,
     pub state: ToolState,
+    /// Why it has that state, for the admin.
     pub reason: String,
     /// It is allowed and in the lock, so askers had it.
     pub pinned: bool,
+    /// The definition in the lock.
     pub(crate) pin: Option<Definition>,
+    /// The definition that the server lists.
     pub(crate) live: Option<Definition>,
-    /// Parameters that a kept tool has gained. Nobody reviewed them, so no call may set them.
+    /// Parameters that the tool has gained under `on_change = "keep"`. Nobody reviewed them, so no call may
+    /// set them.
     pub(crate) unreviewed: Vec<String>,
-    pub(crate) input: Checker,
-    pub(crate) output: Checker,
+    pub(crate) input: LazyValidator,
+    pub(crate) output: LazyValidator,
 }
 
 /// Whether a tool may be offered, or why not.
@@ -117,33 +121,63 @@ pub(crate) fn assess(
 ) -> Vec<Arc<Tool>> {
     let listed = listing.into_iter().flat_map(|listing| listing.tools.keys());
     let names: BTreeSet<&String> = listed.chain(pins.tools.keys()).collect();
-    let tool = |name: &String| {
+    let mut tools = Vec::new();
+    for name in names {
         let pin = pins.tools.get(name);
-        let live = match listing {
-            Some(listing) => listing.tools.get(name).map_or(&[][..], Vec::as_slice),
-            None => pin.map_or(&[][..], std::slice::from_ref),
-        };
-        let (state, reason, unreviewed) = judge(allowlist, name, pin, live);
-        let blank = Definition::default();
-        let shown = pin.or(live.first()).unwrap_or(&blank);
-        Arc::new(Tool {
-            server: server.to_owned(),
-            name: name.clone(),
-            alias: alias(server, name),
-            description: shown.description.as_str().unwrap_or_default().to_owned(),
-            input_schema: schema::portable(&shown.input_schema),
+        let live: &[Definition] = match listing {
+            Some(listing) => listing.tools.get(name).map(Vec::as_slice),
+            None => pin.map(std::slice::from_ref),
+        }
+        .unwrap_or_default();
+        tools.push(Arc::new(assess_tool(server, name, allowlist, pin, live)));
+    }
+    tools
+}
+
+/// `live` holds each distinct definition that the server lists under this name.
+fn assess_tool(
+    server: &str,
+    name: &str,
+    allowlist: &Allowlist,
+    pin: Option<&Definition>,
+    live: &[Definition],
+) -> Tool {
+    let judgement = judge(allowlist, name, pin, live);
+    let blank = Definition::default();
+    let shown = pin.or(live.first()).unwrap_or(&blank);
+    Tool {
+        server: server.to_owned(),
+        name: name.to_owned(),
+        alias: alias(server, name),
+        description: shown.description.as_str().unwrap_or_default().to_owned(),
+        input_schema: schema::portable(&shown.input_schema),
+        state: judgement.state,
+        reason: judgement.reason,
+        pinned: allowlist.allows(name)
+            && pin.is_some_and(|pin| allowlist.sign_of_writing(name, pin).is_none()),
+        pin: pin.cloned(),
+        live: live.first().cloned(),
+        unreviewed: judgement.unreviewed,
+        input: LazyValidator::default(),
+        output: LazyValidator::default(),
+    }
+}
+
+/// The fields of a [`Tool`] that say whether it may be offered.
+struct Judgement {
+    state: ToolState,
+    reason: String,
+    unreviewed: Vec<String>,
+}
+
+impl Judgement {
+    fn new(state: ToolState, reason: &str) -> Self {
+        Self {
             state,
-            reason,
-            pinned: allowlist.allows(name)
-                && pin.is_some_and(|pin| allowlist.sign_of_writing(name, pin).is_none()),
-            pin: pin.cloned(),
-            live: live.first().cloned(),
-            unreviewed,
-            input: Checker::default(),
-            output: Checker::default(),
-        })
-    };
-    names.into_iter().map(tool).collect()
+            reason: reason.to_owned(),
+            unreviewed: Vec::new(),
+        }
+    }
 }
 
 fn judge(
@@ -151,54 +185,46 @@ fn judge(
     name: &str,
     pin: Option<&Definition>,
     live: &[Definition],
-) -> (ToolState, String, Vec<String>) {
-    let verdict = |state, reason: &str| (state, reason.to_owned(), Vec::new());
+) -> Judgement {
     if !allowlist.allows(name) {
-        return verdict(ToolState::NotAllowed, "nothing in `allow` matches it");
+        return Judgement::new(ToolState::NotAllowed, "nothing in `allow` matches it");
     }
-    let live = match live {
-        [] => {
-            return verdict(
-                ToolState::Missing,
-                "it is in the lock, but the server no longer lists it",
-            );
-        }
-        [live] => live,
-        _ => {
-            return verdict(
-                ToolState::Invalid,
-                "the server lists different tools under this name",
-            );
-        }
+    if live.is_empty() {
+        let reason = "it is in the lock, but the server no longer lists it";
+        return Judgement::new(ToolState::Missing, reason);
+    }
+    let [live] = live else {
+        let reason = "the server lists different tools under this name";
+        return Judgement::new(ToolState::Invalid, reason);
     };
     if let Some(sign) = allowlist.sign_of_writing(name, live) {
-        return verdict(ToolState::Writes, &sign);
+        return Judgement::new(ToolState::Writes, &sign);
     }
     // A pin was checked for faults when it was approved.
     if pin == Some(live) {
-        return verdict(ToolState::Approved, "it matches the lock");
+        return Judgement::new(ToolState::Approved, "it matches the lock");
     }
-    if let Some(added) = pin
-        .filter(|_| allowlist.keep_on_change)
-        .and_then(|pin| pin.harmless_additions(live))
+    if allowlist.keep_on_change
+        && let Some(pin) = pin
+        && let Some(added) = pin.harmless_additions(live)
     {
-        return (
-            ToolState::Approved,
-            "it changed harmlessly; the pinned definition is offered".into(),
-            added,
-        );
+        return Judgement {
+            state: ToolState::Approved,
+            reason: "it changed harmlessly; the pinned definition is offered".into(),
+            unreviewed: added,
+        };
     }
     match (fault(name, live), pin) {
-        (Some(fault), _) => verdict(ToolState::Invalid, &fault),
-        (None, Some(_)) => verdict(ToolState::Changed, "it differs from the lock"),
-        (None, None) => verdict(ToolState::New, "it is not in the lock"),
+        (Some(fault), _) => Judgement::new(ToolState::Invalid, &fault),
+        (None, Some(_)) => Judgement::new(ToolState::Changed, "it differs from the lock"),
+        (None, None) => Judgement::new(ToolState::New, "it is not in the lock"),
     }
 }
 
 fn fault(name: &str, definition: &Definition) -> Option<String> {
-    if name.is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         return Some(format!(
-            "its name is empty, over {MAX_NAME} bytes or has a control character"
+            "its name is empty, over {MAX_NAME_BYTES} bytes or has a control character"
         ));
     }
     if serde_json::to_vec(definition).is_ok_and(|json| json.len() > MAX_DEFINITION_BYTES) {
@@ -210,7 +236,8 @@ fn fault(name: &str, definition: &Definition) -> Option<String> {
     schema::fault(&definition.input_schema)
 }
 
-/// `SERVER__TOOL` where that is safe and reads only one way; otherwise a likeness and a digest.
+/// The name that the model sees. It is `SERVER__TOOL` if providers accept that and no other tool could have it.
+/// Otherwise it is as much of that as is safe, and a digest.
 /// It depends on no other tool, so a newcomer can never take over a name.
 fn alias(server: &str, name: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -219,18 +246,18 @@ fn alias(server: &str, name: &str) -> String {
         end.len() == DIGEST_DIGITS && end.chars().all(|c| c.is_ascii_hexdigit())
     });
     let splits_one_way = plain.find("__") == Some(server.len());
-    if plain.len() <= MAX_ALIAS && plain.chars().all(is_safe) && splits_one_way && !imitates_digest
+    if plain.len() <= MAX_ALIAS_BYTES
+        && plain.chars().all(is_safe)
+        && splits_one_way
+        && !imitates_digest
     {
         return plain;
     }
-    let likeness = plain
+    let safe_start: String = plain
         .chars()
         .map(|c| if is_safe(c) { c } else { '_' })
-        .take(MAX_ALIAS - DIGEST_DIGITS - 1);
+        .take(MAX_ALIAS_BYTES - DIGEST_DIGITS - 1)
+        .collect();
     let digest = hex::encode(Sha256::digest(ToolId::new(server, name).to_string()));
-    format!(
-        "{}_{}",
-        likeness.collect::<String>(),
-        &digest[..DIGEST_DIGITS]
-    )
+    format!("{safe_start}_{}", &digest[..DIGEST_DIGITS])
 }

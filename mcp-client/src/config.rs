@@ -11,6 +11,8 @@ use serde::Deserialize;
 use settings::{duration, optional_duration};
 use url::Url;
 
+const LEAST_HTTP_START: Duration = Duration::from_secs(5);
+const LEAST_PROGRAM_START: Duration = Duration::from_secs(60);
 const PROTOCOL_HEADERS: [&str; 5] = [
     "accept",
     "content-type",
@@ -19,6 +21,7 @@ const PROTOCOL_HEADERS: [&str; 5] = [
     "mcp-session-id",
 ];
 
+/// How to reach one server, and which of its tools to use.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ServerConfig {
@@ -38,9 +41,10 @@ pub struct ServerConfig {
     pub on_change: OnChange,
     pub detect_errors: bool,
     pub error_pattern: Option<String>,
-    pub record: Record,
+    pub record: RecordMode,
 }
 
+/// Whether a tool whose definition changes harmlessly is held for review, or kept on offer.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum OnChange {
@@ -48,9 +52,10 @@ pub enum OnChange {
     Keep,
 }
 
+/// Whether the audit holds a server's arguments and results, or only that it was called.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Record {
+pub enum RecordMode {
     Full,
     Metadata,
 }
@@ -114,7 +119,7 @@ impl ServerConfig {
         found
     }
 
-    /// Each variable, each part of a connection string, and each `--token=X` or `--token X`, by name.
+    /// Each value that has a name: a variable, a part of a connection string, `--token=X` or `--token X`.
     fn named_values(&self) -> impl Iterator<Item = (&str, &str)> {
         let variables = self
             .env
@@ -159,7 +164,8 @@ impl ServerConfig {
     }
 
     pub(crate) fn header_map(&self) -> anyhow::Result<HashMap<HeaderName, HeaderValue>> {
-        let parse = |(name, value): (&String, &String)| {
+        let mut headers = HashMap::new();
+        for (name, value) in &self.headers {
             let header = HeaderName::try_from(name).with_context(|| format!("header {name:?}"))?;
             ensure!(
                 !PROTOCOL_HEADERS.contains(&header.as_str()),
@@ -172,14 +178,18 @@ impl ServerConfig {
             let mut value =
                 HeaderValue::try_from(value.trim()).with_context(|| format!("header {name:?}"))?;
             value.set_sensitive(true);
-            Ok((header, value))
-        };
-        self.headers.iter().map(parse).collect()
+            headers.insert(header, value);
+        }
+        Ok(headers)
     }
 
     /// How long connecting and listing may take. A program may have to install itself first.
     pub(crate) fn start_limit(&self) -> Duration {
-        let least = Duration::from_secs(if self.url.is_some() { 5 } else { 60 });
+        let least = if self.url.is_some() {
+            LEAST_HTTP_START
+        } else {
+            LEAST_PROGRAM_START
+        };
         self.start_timeout.unwrap_or(self.timeout.max(least))
     }
 }
@@ -201,7 +211,7 @@ impl Default for ServerConfig {
             on_change: OnChange::Hold,
             detect_errors: true,
             error_pattern: None,
-            record: Record::Full,
+            record: RecordMode::Full,
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::schema;
 
-/// Every field is plain JSON, so that one malformed tool cannot spoil a listing.
+/// What a server says of one tool. Every field is plain JSON, so that one malformed tool cannot spoil a listing.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Definition {
@@ -21,6 +21,7 @@ pub struct Definition {
     pub annotations: Value,
 }
 
+/// A server's list of tools, with its instructions.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
     pub instructions: Option<String>,
@@ -66,16 +67,21 @@ impl Definition {
 
     /// The parameters that `live` adds, if it differs from this only by them and by wording.
     pub fn harmless_additions(&self, live: &Self) -> Option<Vec<String>> {
-        let (mut pinned, mut live) = (self.unworded(), live.unworded());
-        let known = pinned.take_parameters();
-        let mut offered = live.take_parameters();
-        let kept = known
-            .iter()
-            .all(|(name, schema)| offered.remove(name).as_ref() == Some(schema));
-        (kept && pinned == live).then(|| offered.into_iter().map(|(name, _)| name).collect())
+        let mut pinned = self.without_wording();
+        let mut live = live.without_wording();
+        let mut added = live.take_parameters();
+        for (name, schema) in pinned.take_parameters() {
+            if added.remove(&name) != Some(schema) {
+                return None;
+            }
+        }
+        if pinned != live {
+            return None;
+        }
+        Some(added.into_iter().map(|(name, _)| name).collect())
     }
 
-    fn unworded(&self) -> Self {
+    fn without_wording(&self) -> Self {
         let mut bare = Self {
             description: Value::Null,
             ..self.clone()
@@ -90,11 +96,8 @@ impl Definition {
     }
 
     fn take_parameters(&mut self) -> schema::Object {
-        match self
-            .input_schema
-            .as_object_mut()
-            .and_then(|root| root.remove("properties"))
-        {
+        let root = self.input_schema.as_object_mut();
+        match root.and_then(|root| root.remove("properties")) {
             Some(Value::Object(parameters)) => parameters,
             _ => schema::Object::new(),
         }

@@ -1,4 +1,4 @@
-//! Errors dressed as success, told from data that merely mentions one.
+//! Finds the errors that a server returns as successful results, and tells them from data that mentions an error.
 
 use std::sync::LazyLock;
 
@@ -13,15 +13,16 @@ use crate::schema::Object;
 const MAX_BYTES: usize = 8 << 10;
 const MAX_LINES: usize = 12;
 /// Fields that describe a failure or a request, in lower case and without separators.
-const ENVELOPE: &str = "code description detail details documentationurl error errorcode errordescription \
+const ENVELOPE_FIELDS: &str = "code description detail details documentationurl error errorcode errordescription \
     errormessage errors errortype hint id instance jsonrpc message meta msg ok path reason requestid retryable \
     retryafter stack status statuscode success suggestion timestamp title tool traceback traceid type";
 
-static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-    let source = "api|authentication|connection|database|db|execution|fatal|http|internal|mcp|network\
+/// Matches the start of "Database error:", "MCP error -32602:", "Error executing tool x:" or "ValueError:".
+static ERROR_OPENING: LazyLock<Regex> = LazyLock::new(|| {
+    let subject = "api|authentication|connection|database|db|execution|fatal|http|internal|mcp|network\
         |permission|query|request|server|sql|sqlite|syntax|tool|unexpected|validation";
     let worded = format!(
-        r"(?i:(?:(?:{source}) ){{0,2}}error(?: -?[0-9]+| (?:while )?[a-z]+ing\b[ -9;-~]*)?)"
+        r"(?i:(?:(?:{subject}) ){{0,2}}error(?: -?[0-9]+| (?:while )?[a-z]+ing\b[ -9;-~]*)?)"
     );
     Regex::new(&format!(
         r"(?-u)^(?:{worded}|[A-Z][A-Za-z.]*(?:Error|Exception)):"
@@ -29,6 +30,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
+/// Tells whether one server's result is really an error, by the built-in rules and the admin's pattern.
 pub struct ErrorDetector {
     built_in: bool,
     pattern: Option<Regex>,
@@ -69,7 +71,8 @@ fn reads_as_error(text: &str, arguments: &Object) -> bool {
     if text.starts_with('{') {
         return serde_json::from_str(text).is_ok_and(|value| is_envelope(&value, arguments));
     }
-    text.lines().count() <= MAX_LINES && OPENING.is_match(text.trim_start_matches(['❌', ' ']))
+    text.lines().count() <= MAX_LINES
+        && ERROR_OPENING.is_match(text.trim_start_matches(['❌', ' ']))
 }
 
 /// Whether the object reports a failure and holds no data. The record of a failed job is data.
@@ -79,27 +82,36 @@ fn is_envelope(value: &Value, arguments: &Object) -> bool {
     };
     let names_error = says_something(&value["error"]) || value["errors"].get(0).is_some();
     let not_ok = value["ok"] == false || value["success"] == false || value["status"] == "error";
-    if names_error == not_ok {
-        return names_error;
+    match (names_error, not_ok) {
+        (true, true) => true,
+        (false, false) => false,
+        // With only one sign, it is an error only if no field holds data.
+        _ => holds_no_data(fields, arguments),
     }
-    // An error may repeat what was asked for, but with a status beside it that is a record.
-    let has_status = value["status"]
-        .as_str()
-        .is_some_and(|status| status != "error");
-    fields
-        .iter()
-        .filter(|(_, value)| value.is_number() || says_something(value))
-        .all(|(key, _)| {
-            let word = key.to_lowercase().replace(['_', '-'], "");
-            let identifies = word == "id" || arguments.contains_key(key);
-            if identifies {
-                !has_status
-            } else {
-                ENVELOPE.split(' ').any(|known| known == word)
-            }
-        })
 }
 
+fn holds_no_data(fields: &Object, arguments: &Object) -> bool {
+    let status = fields.get("status").and_then(Value::as_str);
+    let has_own_status = status.is_some_and(|status| status != "error");
+    for (key, value) in fields {
+        if !value.is_number() && !says_something(value) {
+            continue;
+        }
+        let name = key.to_lowercase().replace(['_', '-'], "");
+        let is_data = if name == "id" || arguments.contains_key(key) {
+            // An error may repeat what was asked for. With a status beside it, though, that is a record.
+            has_own_status
+        } else {
+            !ENVELOPE_FIELDS.split(' ').any(|known| known == name)
+        };
+        if is_data {
+            return false;
+        }
+    }
+    true
+}
+
+/// Whether the value is set. A number is not, since `"error": 0.25` is a measurement.
 fn says_something(value: &Value) -> bool {
     match value {
         Value::Null | Value::Number(_) => false,

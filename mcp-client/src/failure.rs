@@ -13,7 +13,8 @@ pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 pub const TOO_LARGE_CODE: i32 = -39001;
 pub const OVERLOADED_CODE: i32 = -39002;
 
-/// Displays in the host's words alone. What others said is in [`Failure::detail`].
+/// What went wrong with a server. It displays in the host's words alone, and what others said is in
+/// [`Failure::detail`].
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     #[error("it cannot be reached")]
@@ -95,11 +96,8 @@ impl From<rmcp::ErrorData> for Failure {
 
 impl From<DynamicTransportError> for Failure {
     fn from(error: DynamicTransportError) -> Self {
-        match error
-            .error
-            .downcast::<StreamableHttpError<Self>>()
-            .map(|error| *error)
-        {
+        let http_error = error.error.downcast::<StreamableHttpError<Self>>();
+        match http_error.map(|error| *error) {
             Ok(StreamableHttpError::Client(failure)) => failure,
             Ok(StreamableHttpError::SessionExpired) => Self::SessionLost,
             _ => Self::Closed,

@@ -75,11 +75,8 @@ impl Permit {
 
     fn validate(&self) -> Result<(), Refusal> {
         let pin = self.tool.pin.as_ref().ok_or(Refusal::Held)?;
-        match self
-            .tool
-            .input
-            .mistakes(&pin.input_schema, &self.arguments.clone().into())
-        {
+        let arguments = Value::Object(self.arguments.clone());
+        match self.tool.input.mistakes(&pin.input_schema, &arguments) {
             Ok(None) => Ok(()),
             Ok(Some(mistakes)) => Err(Refusal::Arguments(mistakes)),
             Err(_) => Err(Refusal::Held),
@@ -89,20 +86,18 @@ impl Permit {
     /// Whether the tool is still approved as it was offered. Asked again just before each send.
     pub(crate) fn confirm(&self, catalog: &Catalog) -> Result<(), Refusal> {
         let offered = &self.tool;
-        let current = catalog
-            .tool(&offered.id())
-            .filter(|tool| tool.state == ToolState::Approved)
-            .filter(|tool| Arc::ptr_eq(tool, offered) || tool.pin == offered.pin)
-            .ok_or(Refusal::Held)?;
-        match current
-            .unreviewed
-            .iter()
-            .find(|name| self.arguments.contains_key(*name))
-        {
-            Some(name) => Err(Refusal::Arguments(format!(
-                "there is no parameter {name:?}"
-            ))),
-            None => Ok(()),
+        let current = catalog.tool(&offered.id()).ok_or(Refusal::Held)?;
+        let is_unchanged = Arc::ptr_eq(current, offered) || current.pin == offered.pin;
+        if current.state != ToolState::Approved || !is_unchanged {
+            return Err(Refusal::Held);
         }
+        for name in &current.unreviewed {
+            if self.arguments.contains_key(name) {
+                return Err(Refusal::Arguments(format!(
+                    "there is no parameter {name:?}"
+                )));
+            }
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! `onlooker.lock`: the definitions that an admin reviewed, as sorted JSON.
 
 use std::collections::BTreeMap;
-use std::fs::{self};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -15,6 +15,7 @@ use crate::definition::Definition;
 pub const LOCK_FILE: &str = "onlooker.lock";
 const VERSION: u32 = 1;
 
+/// The contents of the lock file.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lock {
@@ -22,6 +23,7 @@ pub struct Lock {
     pub servers: BTreeMap<String, Pins>,
 }
 
+/// What an admin approved of one server.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pins {
@@ -51,10 +53,8 @@ impl Lock {
     }
 
     pub fn write(&self, home: &Path) -> anyhow::Result<()> {
-        let (path, text) = (
-            home.join(LOCK_FILE),
-            visible(&serde_json::to_string_pretty(self)?) + "\n",
-        );
+        let path = home.join(LOCK_FILE);
+        let text = visible(&serde_json::to_string_pretty(self)?) + "\n";
         replace_file(&path, &text, 0o666)
             .with_context(|| format!("cannot write {}", path.display()))
     }

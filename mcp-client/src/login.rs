@@ -22,7 +22,9 @@ use crate::server;
 
 /// A registered client's redirect address is fixed in advance. A dynamic one can take any port.
 const REGISTERED_PORT: u16 = 8479;
+const ANY_PORT: u16 = 0;
 
+/// A person's sign-in to one server, before it has begun.
 pub struct Login {
     auth: Auth,
     config: ServerConfig,
@@ -65,12 +67,12 @@ impl Login {
         let mut manager = auth.discover(challenge.as_deref()).await?;
         let tokens = InMemoryCredentialStore::new();
         manager.set_credential_store(tokens.clone());
-        let port = oauth.port.unwrap_or(if oauth.client_id.is_some() {
+        let usual_port = if oauth.client_id.is_some() {
             REGISTERED_PORT
         } else {
-            0
-        });
-        let (redirect, callbacks) = listen(port).await?;
+            ANY_PORT
+        };
+        let (redirect, callbacks) = listen(oauth.port.unwrap_or(usual_port)).await?;
         let mut request = AuthorizationRequest::new(redirect).with_initial_scope_selection();
         request.scopes = scopes(&auth, &manager).await?;
         request.client_id.clone_from(&oauth.client_id);
@@ -80,7 +82,7 @@ impl Login {
             .clone_from(&oauth.client_metadata_url);
         let mut registered_secret = None;
         if request.client_id.is_none() && request.client_metadata_url.is_none() {
-            // rmcp would register too, but keep the secret that a later refresh needs to itself.
+            // rmcp could register the client, but would not give us its secret, which a later refresh needs.
             let scopes: Vec<&str> = request.scopes.iter().map(String::as_str).collect();
             let client = manager
                 .register_client("Onlooker", &request.redirect_uri, &scopes)
@@ -88,8 +90,8 @@ impl Login {
             let client = client
                 .context("cannot register a client; register one yourself and set `client_id`")?;
             registered_secret.clone_from(&client.client_secret);
-            (request.client_id, request.client_secret) =
-                (Some(client.client_id), client.client_secret);
+            request.client_id = Some(client.client_id);
+            request.client_secret = client.client_secret;
         }
         let session = AuthorizationSession::new(manager, request)
             .await
@@ -137,19 +139,16 @@ impl Consent {
     }
 }
 
-/// The configured scopes, or else what the server asks for now, has granted and has missed.
+/// The configured scopes, or else all that the server asks for, has granted, or has said that the login lacks.
 async fn scopes(auth: &Auth, manager: &AuthorizationManager) -> anyhow::Result<Vec<String>> {
     if !auth.config.scopes.is_empty() {
         return Ok(auth.config.scopes.clone());
     }
     let mut scopes = auth.store.missing_scopes();
     scopes.extend(manager.select_initial_scopes(&[]).await);
-    scopes.extend(
-        auth.store
-            .read()?
-            .into_iter()
-            .flat_map(|saved| saved.credentials.granted_scopes),
-    );
+    if let Some(saved) = auth.store.read()? {
+        scopes.extend(saved.credentials.granted_scopes);
+    }
     Ok(scopes.into_iter().collect())
 }
 

@@ -8,10 +8,8 @@ use text::visible;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::allowlist::Allowlist;
-use crate::catalog::{
-    Catalog, ServerStatus, Tool, {self},
-};
-use crate::config::{Record, ServerConfig};
+use crate::catalog::{self, Catalog, ServerStatus, Tool};
+use crate::config::{RecordMode, ServerConfig};
 use crate::definition::Listing;
 use crate::failure::Failure;
 use crate::lock::{Lock, Pins};
@@ -22,21 +20,22 @@ const MAX_DETAIL_BYTES: usize = 500;
 /// A change worth auditing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerEvent {
-    /// `server_up`, `server_down`, `sign_in_lapsed`, `tool_held` or `lock_changed`.
+    /// One of `server_up`, `server_down`, `sign_in_lapsed`, `tool_held` or `lock_changed`.
     pub kind: &'static str,
     /// Empty when it concerns no one server.
     pub server: String,
     pub detail: String,
 }
 
+/// The lock and each server's latest listing, from which the catalog is made.
 pub struct ServerRegistry {
     lock: Lock,
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, ServerEntry>,
     catalog: Arc<Catalog>,
     events: UnboundedSender<ServerEvent>,
 }
 
-struct Entry {
+struct ServerEntry {
     allowlist: Allowlist,
     status: ServerStatus,
     listing: Option<Listing>,
@@ -62,9 +61,9 @@ impl ServerRegistry {
             since: Timestamp::now(),
             instructions: None,
             instructions_changed: false,
-            metadata_only: config.record == Record::Metadata,
+            metadata_only: config.record == RecordMode::Metadata,
         };
-        let entry = Entry {
+        let entry = ServerEntry {
             allowlist: Allowlist::new(config)?,
             status,
             listing: None,
@@ -92,7 +91,8 @@ impl ServerRegistry {
         }
         let count = listing.tools.len();
         entry.listing = Some(listing);
-        if entry.status.down.take().is_some() {
+        if entry.status.down.is_some() {
+            entry.status.down = None;
             entry.status.detail = None;
             entry.status.since = Timestamp::now();
             tracing::info!(server = name, tools = count, "server is up");
@@ -109,7 +109,8 @@ impl ServerRegistry {
         if entry.status.down.as_ref() == Some(&cause) {
             return;
         }
-        if entry.listing.take().is_some() {
+        if entry.listing.is_some() {
+            entry.listing = None;
             entry.status.since = Timestamp::now();
         }
         let detail = failure
@@ -128,7 +129,8 @@ impl ServerRegistry {
     pub fn relock(&mut self, lock: Lock) {
         let old = std::mem::replace(&mut self.lock, lock);
         for name in self.entries.keys().cloned().collect::<Vec<_>>() {
-            let (before, after) = (old.servers.get(&name), self.lock.servers.get(&name));
+            let before = old.servers.get(&name);
+            let after = self.lock.servers.get(&name);
             if before != after {
                 let detail = format!(
                     "{} tools are pinned",
@@ -148,10 +150,8 @@ impl ServerRegistry {
             let Some(listing) = &entry.listing else {
                 continue;
             };
-            let (pinned, live) = (
-                entry.status.instructions.as_deref(),
-                listing.instructions.as_deref(),
-            );
+            let pinned = entry.status.instructions.as_deref();
+            let live = listing.instructions.as_deref();
             changes.extend(Change::of_instructions(name, pinned, live));
             changes.extend(entry.tools.iter().filter_map(|tool| Change::of_tool(tool)));
         }
@@ -171,19 +171,8 @@ impl ServerRegistry {
         let none = Pins::default();
         let pins = self.lock.servers.get(name).unwrap_or(&none);
         let tools = catalog::assess(name, &entry.allowlist, pins, entry.listing.as_ref());
-        let before = std::mem::replace(&mut entry.tools, tools);
-        let was_so = |tool: &Tool| {
-            before
-                .binary_search_by(|old| old.name.cmp(&tool.name))
-                .is_ok_and(|at| before[at].state == tool.state)
-        };
-        let newly_held = entry
-            .tools
-            .iter()
-            .filter(|tool| tool.is_held() && !was_so(tool));
-        let held: Vec<String> = newly_held
-            .map(|tool| visible(&format!("{} ({})", tool.name, tool.state)))
-            .collect();
+        let held = newly_held(&entry.tools, &tools);
+        entry.tools = tools;
         entry.status.instructions.clone_from(&pins.instructions);
         entry.status.instructions_changed = entry
             .listing
@@ -192,18 +181,12 @@ impl ServerRegistry {
         if !held.is_empty() {
             self.emit("tool_held", name, held.join(", "));
         }
-        self.catalog = Arc::new(Catalog {
-            servers: self
-                .entries
-                .values()
-                .map(|entry| entry.status.clone())
-                .collect(),
-            tools: self
-                .entries
-                .values()
-                .flat_map(|entry| entry.tools.clone())
-                .collect(),
-        });
+        let mut catalog = Catalog::default();
+        for entry in self.entries.values() {
+            catalog.servers.push(entry.status.clone());
+            catalog.tools.extend_from_slice(&entry.tools);
+        }
+        self.catalog = Arc::new(catalog);
     }
 
     fn emit(&self, kind: &'static str, server: &str, detail: String) {
@@ -214,4 +197,18 @@ impl ServerRegistry {
             detail,
         });
     }
+}
+
+/// The name and state of each held tool that had another state before. Both lists are sorted by name.
+fn newly_held(before: &[Arc<Tool>], after: &[Arc<Tool>]) -> Vec<String> {
+    let mut held = Vec::new();
+    for tool in after.iter().filter(|tool| tool.is_held()) {
+        let had_same_state = before
+            .binary_search_by(|old| old.name.cmp(&tool.name))
+            .is_ok_and(|index| before[index].state == tool.state);
+        if !had_same_state {
+            held.push(visible(&format!("{} ({})", tool.name, tool.state)));
+        }
+    }
+    held
 }

@@ -8,7 +8,10 @@ use crate::failure::Failure;
 use crate::schema::Object;
 
 const MAX_ERROR_BYTES: usize = 4 << 10;
+/// How much is shown of each detail of a block that is not text.
+const MAX_DETAIL_BYTES: usize = 300;
 
+/// What a successful call returned.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
     /// Every content block, in order. Those that are not text are described.
@@ -17,6 +20,7 @@ pub struct Output {
     pub structured: Option<String>,
 }
 
+/// Why a call gave no data.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct CallError {
@@ -25,9 +29,10 @@ pub struct CallError {
     pub message: String,
 }
 
+/// The kind of failure of a call, which decides what the asker is told.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum CallErrorKind {
-    /// The tool said that it failed, openly or dressed as success.
+    /// The tool said that it failed, with `isError` or in the text of a successful result.
     Reported,
     Timeout,
     Unreachable,
@@ -81,7 +86,7 @@ pub(crate) fn interpret(
     let text = match result.get_mut("content").map(Value::take) {
         Some(Value::Array(blocks)) => blocks
             .into_iter()
-            .map(describe)
+            .map(block_text)
             .reduce(|text, next| text + "\n" + &next)
             .unwrap_or_default(),
         None | Some(Value::Null) if result.is_object() => String::new(),
@@ -98,37 +103,39 @@ pub(crate) fn interpret(
         structured: structured.as_ref().map(Value::to_string),
     };
     if is_error {
-        return Err(CallError::new(CallErrorKind::Reported, reported(output)));
+        return Err(CallError::new(
+            CallErrorKind::Reported,
+            error_message(output),
+        ));
     }
-    let Some(schema) = tool
-        .pin
-        .as_ref()
-        .map(|pin| &pin.output_schema)
-        .filter(|schema| schema.is_object())
-    else {
-        return Ok(output);
-    };
-    match tool
-        .output
-        .mistakes(schema, &structured.unwrap_or_default())
-    {
-        Ok(Some(mistakes)) => malformed(&format!(
+    if let Some(mistakes) = schema_mistakes(tool, &structured.unwrap_or_default()) {
+        return malformed(&format!(
             "The result breaks the tool's output schema: {mistakes}."
-        )),
-        // An output schema that is itself broken promises nothing.
-        Ok(None) | Err(_) => Ok(output),
+        ));
     }
+    Ok(output)
 }
 
-fn reported(output: Output) -> String {
-    match output.structured {
-        _ if !output.text.trim().is_empty() => output.text,
-        Some(structured) => structured,
-        None => "The tool failed and gave no reason.".into(),
+/// How the result breaks the pinned output schema. A schema that is missing, or itself broken, promises nothing.
+fn schema_mistakes(tool: &Tool, structured: &Value) -> Option<String> {
+    let schema = &tool.pin.as_ref()?.output_schema;
+    if !schema.is_object() {
+        return None;
     }
+    tool.output.mistakes(schema, structured).unwrap_or_default()
 }
 
-fn describe(mut block: Value) -> String {
+fn error_message(output: Output) -> String {
+    if !output.text.trim().is_empty() {
+        return output.text;
+    }
+    output
+        .structured
+        .unwrap_or_else(|| "The tool failed and gave no reason.".into())
+}
+
+/// The text of a content block, or a description of one that has none.
+fn block_text(mut block: Value) -> String {
     for pointer in ["/text", "/resource/text"] {
         if let Some(Value::String(text)) = block.pointer_mut(pointer) {
             return std::mem::take(text);
@@ -139,11 +146,11 @@ fn describe(mut block: Value) -> String {
         .unwrap_or("content")
         .replace('_', " ");
     let subject = block.get("resource").unwrap_or(&block);
-    let facts = ["name", "uri", "mimeType", "description"]
+    let details = ["name", "uri", "mimeType", "description"]
         .into_iter()
         .filter_map(|key| subject[key].as_str());
-    let facts: Vec<&str> = facts
-        .map(|fact| &fact[..fact.floor_char_boundary(300)])
+    let details: Vec<&str> = details
+        .map(|detail| &detail[..detail.floor_char_boundary(MAX_DETAIL_BYTES)])
         .collect();
-    format!("[{kind} not shown: {}]", facts.join(", "))
+    format!("[{kind} not shown: {}]", details.join(", "))
 }

@@ -17,14 +17,15 @@ pub struct Change {
     /// What approving does, such as `lunch/get_menu: changed`. Like `diff`, it is safe to print.
     pub title: String,
     pub diff: String,
-    edit: Edit,
+    edit: LockEdit,
 }
 
 #[derive(Debug)]
-enum Edit {
+enum LockEdit {
+    /// Pins this definition of the tool, or with `None` drops the tool.
     Tool(String, Option<Box<Definition>>),
     Instructions(Option<String>),
-    Forget,
+    ForgetServer,
 }
 
 impl Tool {
@@ -42,12 +43,15 @@ impl Change {
             ToolState::Approved | ToolState::Changed => (tool.live.as_ref(), "changed".to_owned()),
             _ => (None, format!("to be dropped, as {}", tool.reason)),
         };
-        (wanted != tool.pin.as_ref()).then(|| Self {
+        if wanted == tool.pin.as_ref() {
+            return None;
+        }
+        Some(Self {
             server: tool.server.clone(),
             tool: Some(tool.name.clone()),
             title: visible(&format!("{}: {what}", tool.id())),
             diff: tool.diff().unwrap_or_default(),
-            edit: Edit::Tool(tool.name.clone(), wanted.cloned().map(Box::new)),
+            edit: LockEdit::Tool(tool.name.clone(), wanted.cloned().map(Box::new)),
         })
     }
 
@@ -56,12 +60,15 @@ impl Change {
         pinned: Option<&str>,
         live: Option<&str>,
     ) -> Option<Self> {
-        (pinned != live).then(|| Self {
+        if pinned == live {
+            return None;
+        }
+        Some(Self {
             server: server.to_owned(),
             tool: None,
             title: format!("{server}: instructions for the model"),
             diff: diff(pinned.unwrap_or_default(), live.unwrap_or_default()),
-            edit: Edit::Instructions(live.map(str::to_owned)),
+            edit: LockEdit::Instructions(live.map(str::to_owned)),
         })
     }
 
@@ -73,19 +80,21 @@ impl Change {
                 "{server}: to be dropped, as it is no longer configured"
             )),
             diff: String::new(),
-            edit: Edit::Forget,
+            edit: LockEdit::ForgetServer,
         }
     }
 
     pub(crate) fn apply(&self, lock: &mut Lock) {
         let pins = lock.servers.entry(self.server.clone()).or_default();
         match &self.edit {
-            Edit::Tool(name, Some(definition)) => {
-                drop(pins.tools.insert(name.clone(), *definition.clone()))
+            LockEdit::Tool(name, Some(definition)) => {
+                pins.tools.insert(name.clone(), *definition.clone());
             }
-            Edit::Tool(name, None) => drop(pins.tools.remove(name)),
-            Edit::Instructions(text) => pins.instructions.clone_from(text),
-            Edit::Forget => *pins = Pins::default(),
+            LockEdit::Tool(name, None) => {
+                pins.tools.remove(name);
+            }
+            LockEdit::Instructions(text) => pins.instructions.clone_from(text),
+            LockEdit::ForgetServer => *pins = Pins::default(),
         }
         lock.servers.retain(|_, pins| *pins != Pins::default());
     }
@@ -99,7 +108,8 @@ fn pretty(value: &Option<impl Serialize>) -> String {
 }
 
 fn diff(old: &str, new: &str) -> String {
-    let (old, new) = (visible(old), visible(new));
+    let old = visible(old);
+    let new = visible(new);
     TextDiff::from_lines(&old, &new)
         .unified_diff()
         .missing_newline_hint(false)

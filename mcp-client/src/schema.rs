@@ -5,11 +5,14 @@ use std::sync::OnceLock;
 use jsonschema::Validator;
 use serde_json::{Map, Value, json};
 
+/// A JSON object.
 pub type Object = Map<String, Value>;
 
-const HOLDS_SCHEMAS: &str = "additionalItems additionalProperties allOf anyOf contains else if items not \
+/// The keywords whose value is a schema, or a list of schemas.
+const SCHEMA_KEYWORDS: &str = "additionalItems additionalProperties allOf anyOf contains else if items not \
     oneOf prefixItems propertyNames then unevaluatedItems unevaluatedProperties";
-const NAMES_SCHEMAS: [&str; 5] = [
+/// The keywords whose value maps names to schemas.
+const SCHEMA_MAP_KEYWORDS: [&str; 5] = [
     "$defs",
     "definitions",
     "dependentSchemas",
@@ -17,13 +20,15 @@ const NAMES_SCHEMAS: [&str; 5] = [
     "properties",
 ];
 const MISTAKES_SHOWN: usize = 5;
+const MAX_PARAMETER_BYTES: usize = 64;
 
 /// A schema's validator, compiled at first use: most tools are never called.
 #[derive(Debug, Default)]
-pub struct Checker(OnceLock<Result<Validator, String>>);
+pub struct LazyValidator(OnceLock<Result<Validator, String>>);
 
-impl Checker {
+impl LazyValidator {
     /// What is wrong with `value`, by path. It repeats no value, which may be huge.
+    /// An error means that the schema itself is broken.
     pub fn mistakes(&self, schema: &Value, value: &Value) -> Result<Option<String>, &str> {
         let validator = self
             .0
@@ -78,16 +83,21 @@ pub fn portable(schema: &Value) -> Value {
 /// Visits a schema and each schema in it, but not data such as `default` or a parameter's name.
 pub fn walk(schema: &mut Value, visit: &mut impl FnMut(&mut Object)) {
     match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(|schema| walk(schema, visit)),
+        Value::Array(schemas) => {
+            for schema in schemas {
+                walk(schema, visit);
+            }
+        }
         Value::Object(schema) => {
             visit(schema);
             for (key, inner) in schema {
-                if let Some(named) = inner
-                    .as_object_mut()
-                    .filter(|_| NAMES_SCHEMAS.contains(&key.as_str()))
+                if SCHEMA_MAP_KEYWORDS.contains(&key.as_str())
+                    && let Value::Object(named) = inner
                 {
-                    named.values_mut().for_each(|schema| walk(schema, visit));
-                } else if HOLDS_SCHEMAS.split(' ').any(|keyword| keyword == key) {
+                    for schema in named.values_mut() {
+                        walk(schema, visit);
+                    }
+                } else if SCHEMA_KEYWORDS.split(' ').any(|keyword| keyword == key) {
                     walk(inner, visit);
                 }
             }
@@ -105,11 +115,10 @@ fn compile(schema: &Value) -> Result<Validator, String> {
 
 /// Providers fail a whole request over a combinator at the root, so the branches' parameters move up.
 fn flatten_root(root: &mut Object, whole: &Value) {
-    let mut branches: Vec<Value> = root
-        .shift_remove("$ref")
-        .map(|to| json!({"$ref": to}))
-        .into_iter()
-        .collect();
+    let mut branches = Vec::new();
+    if let Some(target) = root.shift_remove("$ref") {
+        branches.push(json!({"$ref": target}));
+    }
     for keyword in ["allOf", "anyOf", "oneOf", "not", "enum", "const"] {
         if let Some(Value::Array(more)) = root.shift_remove(keyword) {
             branches.extend(more);
@@ -122,20 +131,24 @@ fn flatten_root(root: &mut Object, whole: &Value) {
         let target = branch["$ref"]
             .as_str()
             .and_then(|to| whole.pointer(to.strip_prefix('#')?));
-        for (name, schema) in target.unwrap_or(branch)["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
-            let known = parameters.entry(name).or_insert_with(|| schema.clone());
-            if known == schema {
-                continue;
-            }
-            match known.get_mut("anyOf").and_then(Value::as_array_mut) {
-                Some(choices) => choices.push(schema.clone()),
-                None => *known = json!({"anyOf": [known, schema]}),
-            }
+        let Value::Object(of_branch) = &target.unwrap_or(branch)["properties"] else {
+            continue;
+        };
+        for (name, schema) in of_branch {
+            merge_parameter(parameters, name, schema);
         }
+    }
+}
+
+/// A parameter that branches define in different ways may take any of those forms.
+fn merge_parameter(parameters: &mut Object, name: &str, schema: &Value) {
+    let known = parameters.entry(name).or_insert_with(|| schema.clone());
+    if known == schema {
+        return;
+    }
+    match known.get_mut("anyOf").and_then(Value::as_array_mut) {
+        Some(choices) => choices.push(schema.clone()),
+        None => *known = json!({"anyOf": [known, schema]}),
     }
 }
 
@@ -150,17 +163,18 @@ fn modernize(schema: &mut Object) {
         let tuple = std::mem::replace(tuple, json!({}));
         schema.insert("prefixItems".into(), tuple);
     }
-    let kinds = schema.get("type").map(|kind| {
-        kind.as_array()
-            .map_or(std::slice::from_ref(kind), Vec::as_slice)
-    });
-    if kinds.is_some_and(|kinds| kinds.iter().any(|kind| kind == "array")) {
+    let may_be_array = match schema.get("type") {
+        Some(Value::Array(kinds)) => kinds.iter().any(|kind| kind == "array"),
+        Some(kind) => kind == "array",
+        None => false,
+    };
+    if may_be_array {
         schema.entry("items").or_insert(json!({}));
     }
 }
 
 fn is_portable_parameter(name: &str) -> bool {
-    (1..=64).contains(&name.len())
+    (1..=MAX_PARAMETER_BYTES).contains(&name.len())
         && name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))

@@ -9,9 +9,7 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use futures::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::mpsc::{
-    UnboundedReceiver, {self},
-};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -28,10 +26,12 @@ use crate::review::Change;
 use crate::server::Server;
 use crate::tool_servers::ToolServers;
 
+const MAX_SERVER_NAME_BYTES: usize = 40;
 const LOCK_POLL: Duration = Duration::from_secs(1);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
-/// How long a question waits for a server that was down, if it can do without it and if it cannot.
+/// How long a question waits for a server that was down, if it can do without that server.
 const BRIEF_WAIT: Duration = Duration::from_secs(3);
+/// The same, if it cannot.
 const LONG_WAIT: Duration = Duration::from_secs(10);
 
 /// The live connections to every configured server.
@@ -85,7 +85,9 @@ impl Servers {
         // Someone else may have approved something while these were being read.
         let mut lock =
             Lock::read(&self.home).unwrap_or_else(|_| self.registry.lock().lock().clone());
-        changes.iter().for_each(|change| change.apply(&mut lock));
+        for change in changes {
+            change.apply(&mut lock);
+        }
         lock.write(&self.home)?;
         self.registry.lock().relock(lock);
         Ok(())
@@ -113,20 +115,14 @@ impl Servers {
         )));
         let mut servers = BTreeMap::new();
         for (name, config) in configs {
-            let prepare = || {
-                ensure!(
-                    is_server_name(&name),
-                    "a name has up to 40 letters, digits, - and _, a letter first"
-                );
-                registry.lock().add(&name, &config)?;
-                Server::new(&name, config, &home, registry.clone())
-            };
-            let server = prepare().with_context(|| format!("[servers.{name}]"))?;
+            let server = register(&name, config, &home, &registry)
+                .with_context(|| format!("[servers.{name}]"))?;
             servers.insert(name, Arc::new(server));
         }
-        // A mistake in the config comes first, since `tools approve` would only trip over it.
+        // A mistake in the config is reported before a bad lock, since `tools approve` would fail on it too.
         lock?;
-        let (stop, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let stop = CancellationToken::new();
+        let tasks = TaskTracker::new();
         for server in servers.values() {
             tasks.spawn(server.clone().supervise(stop.clone()));
         }
@@ -156,19 +152,19 @@ impl ToolServers for Servers {
     async fn for_question(&self) -> Arc<Catalog> {
         let catalog = self.catalog();
         let none_is_up = catalog.servers.iter().all(|status| status.down.is_some());
-        let down = catalog
-            .servers
-            .iter()
-            .filter(|status| status.down.is_some());
-        join_all(down.map(|status| {
+        let mut waits = Vec::new();
+        for status in &catalog.servers {
+            if status.down.is_none() {
+                continue;
+            }
             let patience = if status.required || none_is_up {
                 LONG_WAIT
             } else {
                 BRIEF_WAIT
             };
-            self.servers[&status.name].wait_until_tried(patience)
-        }))
-        .await;
+            waits.push(self.servers[&status.name].wait_until_tried(patience));
+        }
+        join_all(waits).await;
         self.catalog()
     }
 
@@ -213,12 +209,27 @@ pub fn pinned_catalog(
     Ok(registry.catalog())
 }
 
+fn register(
+    name: &str,
+    config: ServerConfig,
+    home: &Path,
+    registry: &Arc<Mutex<ServerRegistry>>,
+) -> anyhow::Result<Server> {
+    ensure!(
+        is_server_name(name),
+        "a name has up to {MAX_SERVER_NAME_BYTES} letters, digits, - and _, a letter first"
+    );
+    registry.lock().add(name, &config)?;
+    Server::new(name, config, home, registry.clone())
+}
+
+/// Takes up each change to the lock file, such as an approval by another process.
 async fn follow_lock(
     home: PathBuf,
     registry: Arc<Mutex<ServerRegistry>>,
     servers: Vec<Arc<Server>>,
 ) {
-    let mut seen = None;
+    let mut last_stamp = None;
     loop {
         sleep(LOCK_POLL).await;
         let stamp = home
@@ -226,16 +237,14 @@ async fn follow_lock(
             .metadata()
             .ok()
             .map(|file| (file.modified().ok(), file.len()));
-        if std::mem::replace(&mut seen, stamp) == stamp {
+        if stamp == last_stamp {
             continue;
         }
+        last_stamp = stamp;
         if Lock::read(&home).is_ok_and(|lock| lock != *registry.lock().lock()) {
             // The admin may have approved a definition that this process has yet to see.
-            let _ = timeout(
-                LOCK_POLL,
-                join_all(servers.iter().map(|server| server.checked_afresh())),
-            )
-            .await;
+            let listings = join_all(servers.iter().map(|server| server.checked_afresh()));
+            let _ = timeout(LOCK_POLL, listings).await;
         }
         match Lock::read(&home) {
             Ok(lock) => registry.lock().relock(lock),
@@ -245,7 +254,7 @@ async fn follow_lock(
 }
 
 fn is_server_name(name: &str) -> bool {
-    name.len() <= 40
+    name.len() <= MAX_SERVER_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name
             .chars()

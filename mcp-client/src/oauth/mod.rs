@@ -19,30 +19,36 @@ pub use self::store::SavedLogin;
 use crate::config::{Algorithm, OAuthConfig};
 use crate::failure::Failure;
 
-/// One server's source of access tokens.
+/// Gets and renews the access tokens for one server.
 pub struct Auth {
     pub server: String,
     url: Url,
     pub config: OAuthConfig,
     pub store: LoginFile,
-    /// With the id of the client that it was made for.
-    manager: Arc<Mutex<Option<(String, AuthorizationManager)>>>,
+    cached: Arc<Mutex<Option<CachedManager>>>,
+}
+
+/// rmcp's token manager, kept so that discovery is done only once.
+struct CachedManager {
+    /// The client of the login that it was made for. It is empty for client credentials.
+    client_id: String,
+    manager: AuthorizationManager,
 }
 
 impl Auth {
     pub fn new(server: &str, url: &Url, config: &OAuthConfig, home: &Path) -> anyhow::Result<Self> {
-        let proofs =
-            usize::from(config.client_secret.is_some()) + usize::from(config.private_key.is_some());
+        let has_secret = config.client_secret.is_some();
+        let has_key = config.private_key.is_some();
         ensure!(
-            proofs < 2,
+            !(has_secret && has_key),
             "`oauth` takes `client_secret` or `private_key`, not both"
         );
         ensure!(
-            proofs == 0 || config.client_id.is_some(),
+            config.client_id.is_some() || !(has_secret || has_key),
             "`oauth` needs the `client_id` too"
         );
         ensure!(
-            !config.login || config.private_key.is_none(),
+            !(config.login && has_key),
             "`login` does not work with `private_key`"
         );
         let store = LoginFile::new(home, server, url);
@@ -51,45 +57,39 @@ impl Auth {
             url: url.clone(),
             config: config.clone(),
             store,
-            manager: Arc::default(),
+            cached: Arc::default(),
         })
     }
 
-    /// A current access token, and another than `rejected`.
+    /// A current access token. If the server has `rejected` that one, a new one is fetched.
     pub async fn token(self: &Arc<Self>, rejected: Option<String>) -> Result<String, Failure> {
-        let (auth, mut manager) = (self.clone(), self.manager.clone().lock_owned().await);
-        // On a thread of its own: rmcp's exchange is not `Send`, and a refresh must outlive a caller
-        // that gives up, or a rotated refresh token would be lost.
+        let auth = self.clone();
+        let mut cached = self.cached.clone().lock_owned().await;
+        // This runs on a thread of its own, since rmcp's exchange is not `Send`. A refresh must also outlive a
+        // caller that gives up, or a rotated refresh token would be lost.
         let fetch = tokio::task::spawn_blocking(move || {
-            let token = Handle::current().block_on(async {
-                match auth.client_credentials() {
-                    Some(credentials) => {
-                        auth.client_token(&mut manager, &credentials, rejected)
-                            .await
-                    }
-                    None => auth.login_token(&mut manager, rejected).await,
-                }
-            });
-            token
-                .inspect_err(|_| *manager = None)
-                .map_err(|error| auth.explain(error))
+            let token = Handle::current().block_on(auth.fetch_token(&mut cached, rejected));
+            if token.is_err() {
+                *cached = None;
+            }
+            token.map_err(|error| auth.explain(error))
         });
         fetch.await.unwrap_or(Err(Failure::Closed))
     }
 
-    /// Why the server refused even a fresh token. Scopes that it missed are asked for at the next login.
+    /// Why the server refused even a fresh token. Scopes that the token lacks are asked for at the next login.
     pub fn refused(&self, failure: Failure) -> Failure {
-        let (Failure::Credentials { status, challenge }, None) =
-            (&failure, self.client_credentials())
-        else {
+        let Failure::Credentials { status, challenge } = &failure else {
             return failure;
         };
+        // With client credentials, no person can put it right by signing in.
+        if self.client_credentials().is_some() {
+            return failure;
+        }
         let challenge =
             WWWAuthenticateParams::parse(challenge.as_deref().unwrap_or_default(), &self.url);
-        if let Some(scopes) = challenge
-            .scope
-            .as_deref()
-            .filter(|_| challenge.is_insufficient_scope())
+        if challenge.is_insufficient_scope()
+            && let Some(scopes) = &challenge.scope
         {
             self.store.note_missing_scopes(scopes);
         } else if *status != 401 {
@@ -98,21 +98,35 @@ impl Auth {
         self.explain(AuthError::AuthorizationRequired)
     }
 
+    async fn fetch_token(
+        &self,
+        cached: &mut Option<CachedManager>,
+        rejected: Option<String>,
+    ) -> Result<String, AuthError> {
+        match self.client_credentials() {
+            Some(credentials) => self.client_token(cached, &credentials, rejected).await,
+            None => self.login_token(cached, rejected).await,
+        }
+    }
+
     async fn client_token(
         &self,
-        manager: &mut Option<(String, AuthorizationManager)>,
+        cached: &mut Option<CachedManager>,
         credentials: &ClientCredentialsConfig,
         rejected: Option<String>,
     ) -> Result<String, AuthError> {
-        if let Some((_, manager)) = manager
-            && let Ok(token) = manager.get_access_token().await
+        if let Some(known) = cached
+            && let Ok(token) = known.manager.get_access_token().await
             && Some(&token) != rejected.as_ref()
         {
             return Ok(token);
         }
-        let (_, manager) = match manager {
+        let CachedManager { manager, .. } = match cached {
             Some(known) => known,
-            None => manager.insert((String::new(), self.discover(None).await?)),
+            None => cached.insert(CachedManager {
+                client_id: String::new(),
+                manager: self.discover(None).await?,
+            }),
         };
         manager.validate_client_credentials_metadata(credentials)?;
         manager.configure_client_credentials(credentials)?;
@@ -122,17 +136,17 @@ impl Auth {
 
     async fn login_token(
         &self,
-        manager: &mut Option<(String, AuthorizationManager)>,
+        cached: &mut Option<CachedManager>,
         rejected: Option<String>,
     ) -> Result<String, AuthError> {
         // Read each time, since `onlooker login` may have run in another process.
         let saved = self.store.read()?.ok_or(AuthError::AuthorizationRequired)?;
-        let (_, manager) = match manager {
-            Some(known) if known.0 == saved.credentials.client_id => known,
-            _ => manager.insert((
-                saved.credentials.client_id.clone(),
-                self.resume(saved).await?,
-            )),
+        let CachedManager { manager, .. } = match cached {
+            Some(known) if known.client_id == saved.credentials.client_id => known,
+            _ => cached.insert(CachedManager {
+                client_id: saved.credentials.client_id.clone(),
+                manager: self.resume(saved).await?,
+            }),
         };
         let token = manager.get_access_token().await?;
         if Some(&token) != rejected.as_ref() {
@@ -172,8 +186,12 @@ impl Auth {
     /// `None` when a person signs in.
     pub fn client_credentials(&self) -> Option<ClientCredentialsConfig> {
         let config = &self.config;
-        let client_id = config.client_id.clone().filter(|_| !config.login)?;
-        let (scopes, resource) = (config.scopes.clone(), Some(self.url.to_string()));
+        if config.login {
+            return None;
+        }
+        let client_id = config.client_id.clone()?;
+        let scopes = config.scopes.clone();
+        let resource = Some(self.url.to_string());
         if let Some(client_secret) = config.client_secret.clone() {
             return Some(ClientCredentialsConfig::ClientSecret {
                 client_id,

@@ -1,12 +1,8 @@
 //! One server's stored login: a file that only its owner can read.
 
 use std::collections::BTreeSet;
-use std::fs::{
-    DirBuilder, File, {self},
-};
-use std::io::{
-    ErrorKind, {self},
-};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -21,12 +17,14 @@ use url::Url;
 
 const FOLDER: &str = "onlooker.logins";
 
+/// The place where one server's login is kept.
 #[derive(Clone)]
 pub struct LoginFile {
     folder: PathBuf,
     file: PathBuf,
 }
 
+/// The tokens of a login, with what is needed to refresh them.
 #[derive(Deserialize, Serialize)]
 pub struct SavedLogin {
     pub credentials: StoredCredentials,
@@ -57,15 +55,16 @@ impl LoginFile {
     }
 
     pub fn write(&self, saved: &SavedLogin) -> Result<(), AuthError> {
-        let write = || {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&self.folder)?;
-            fs::write(self.folder.join(".gitignore"), "*\n")?;
-            replace_file(&self.file, &serde_json::to_string(saved)?, 0o600)
-        };
-        write().map_err(|error| self.fault(error))
+        self.try_write(saved).map_err(|error| self.fault(error))
+    }
+
+    fn try_write(&self, saved: &SavedLogin) -> io::Result<()> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
+        fs::write(self.folder.join(".gitignore"), "*\n")?;
+        replace_file(&self.file, &serde_json::to_string(saved)?, 0o600)
     }
 
     /// The scopes that the server has said the login lacks.
@@ -75,9 +74,10 @@ impl LoginFile {
     }
 
     pub fn note_missing_scopes(&self, scopes: &str) {
-        let all =
-            Vec::from_iter(self.missing_scopes().into_iter().chain([scopes.to_owned()])).join(" ");
-        if let Err(error) = replace_file(&self.file.with_extension("scopes"), &all, 0o600) {
+        let mut all = Vec::from_iter(self.missing_scopes());
+        all.push(scopes.to_owned());
+        if let Err(error) = replace_file(&self.file.with_extension("scopes"), &all.join(" "), 0o600)
+        {
             tracing::warn!("{}", self.fault(error));
         }
     }

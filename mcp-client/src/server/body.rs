@@ -1,4 +1,4 @@
-//! Reads HTTP bodies under two caps: one for each answer, one for all that are arriving at once.
+//! Reads HTTP bodies under two caps: one for each response, one for all that are arriving at once.
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -9,14 +9,13 @@ use serde_json::json;
 use sse_stream::{Sse, SseStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::bypass::{
-    Bypass, {self},
-};
+use super::bypass::{self, Bypass};
 use crate::failure::{Failure, MAX_MESSAGE_BYTES, OVERLOADED_CODE, TOO_LARGE_CODE};
 
 static BYTES_IN_FLIGHT: Semaphore = Semaphore::const_new(256 << 20);
 
-pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
+/// The server-sent events of one response.
+pub type EventStream = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 
 pub async fn message(
     response: Response,
@@ -29,7 +28,8 @@ pub async fn message(
     {
         return Err(Failure::TooLarge);
     }
-    let (mut chunks, mut body) = (metered(response), Vec::new());
+    let mut chunks = metered(response);
+    let mut body = Vec::new();
     while let Some(chunk) = chunks.try_next().await? {
         body.extend_from_slice(&chunk);
     }
@@ -37,34 +37,37 @@ pub async fn message(
     offload(Load::of(body.len()), move || parse(&body, is_call)).await
 }
 
-/// The events of a stream. Passing a cap becomes the answer to `request`, which rmcp would otherwise resume.
-pub fn events(response: Response, request: Option<RequestId>, bypass: Bypass) -> Events {
-    let answer_for_cap = move |error: sse_stream::Error| {
-        let sse_stream::Error::Body(cause) = &error else {
-            return Err(error);
-        };
-        let code = match cause.downcast_ref() {
-            Some(Failure::TooLarge) if request.is_some() => TOO_LARGE_CODE,
-            Some(Failure::Overloaded) if request.is_some() => OVERLOADED_CODE,
-            _ => return Err(error),
-        };
-        let answer = json!({"jsonrpc": "2.0", "id": request, "error": {"code": code, "message": "too large"}});
-        Ok(Sse::default().data(answer.to_string()))
-    };
-    let divert = move |mut event: Sse| {
-        let bypass = bypass.clone();
-        async move {
-            if let Some(data) = event.data.take() {
-                event.data = Some(bypass.divert(data).await);
-            }
-            Ok(event)
-        }
-    };
-    let events = SseStream::from_bytes_stream(metered(response));
-    events
-        .map(move |event| event.or_else(&answer_for_cap))
-        .and_then(divert)
+/// The events of a stream, less its large results. `request` is the one that the stream responds to, if any.
+pub fn events(response: Response, request: Option<RequestId>, bypass: Bypass) -> EventStream {
+    SseStream::from_bytes_stream(metered(response))
+        .map(move |event| event.or_else(|error| cap_as_response(error, request.as_ref())))
+        .and_then(move |event| divert_event(event, bypass.clone()))
         .boxed()
+}
+
+/// rmcp would resume a stream that breaks. So a stream that passes a cap gives the request an error response.
+fn cap_as_response(
+    error: sse_stream::Error,
+    request: Option<&RequestId>,
+) -> Result<Sse, sse_stream::Error> {
+    let (sse_stream::Error::Body(cause), Some(request)) = (&error, request) else {
+        return Err(error);
+    };
+    let code = match cause.downcast_ref() {
+        Some(Failure::TooLarge) => TOO_LARGE_CODE,
+        Some(Failure::Overloaded) => OVERLOADED_CODE,
+        _ => return Err(error),
+    };
+    let response =
+        json!({"jsonrpc": "2.0", "id": request, "error": {"code": code, "message": "too large"}});
+    Ok(Sse::default().data(response.to_string()))
+}
+
+async fn divert_event(mut event: Sse, bypass: Bypass) -> Result<Sse, sse_stream::Error> {
+    if let Some(data) = event.data.take() {
+        event.data = Some(bypass.divert(data).await);
+    }
+    Ok(event)
 }
 
 /// The body's chunks. Their share of the process's allowance is held until the stream is dropped.
@@ -87,8 +90,8 @@ fn metered(response: Response) -> impl Stream<Item = Result<bytes::Bytes, Failur
 }
 
 fn parse(body: &[u8], is_call: bool) -> Result<ServerJsonRpcMessage, Failure> {
-    // rmcp would try a result against some twenty types in turn.
-    if is_call && let Ok(bypass::Response { id, result }) = serde_json::from_slice(body) {
+    // rmcp would try a result against some twenty types one after another.
+    if is_call && let Ok(bypass::RpcResponse { id, result }) = serde_json::from_slice(body) {
         return Ok(ServerJsonRpcMessage::response(
             ServerResult::CustomResult(CustomResult(result)),
             id,
@@ -103,21 +106,21 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn answers_share_one_allowance_and_give_it_back() {
-        let answer = || Response::from(http::Response::new(vec![b' '; MAX_MESSAGE_BYTES]));
+    async fn responses_share_one_allowance_and_give_it_back() {
+        let response = || Response::from(http::Response::new(vec![b' '; MAX_MESSAGE_BYTES]));
         let mut arriving = Vec::new();
         for _ in 0..BYTES_IN_FLIGHT.available_permits() / MAX_MESSAGE_BYTES {
             arriving
-                .push_mut(metered(answer()))
+                .push_mut(metered(response()))
                 .try_next()
                 .await
                 .unwrap();
         }
         assert_eq!(
-            metered(answer()).try_next().await.err(),
+            metered(response()).try_next().await.err(),
             Some(Failure::Overloaded)
         );
         arriving.pop();
-        assert!(metered(answer()).try_next().await.is_ok());
+        assert!(metered(response()).try_next().await.is_ok());
     }
 }

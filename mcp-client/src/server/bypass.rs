@@ -1,5 +1,6 @@
-//! Takes large results round rmcp, which reads all of a server's messages on one task, and tries each
-//! result against some twenty types in turn. rmcp gets an empty result, and the caller the real one.
+//! Keeps large results away from rmcp, which would hold up a server's other calls with them: it reads all messages
+//! on one task, and tries each result against some twenty types. rmcp gets an empty result, and the caller the
+//! real one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,10 +17,14 @@ use serde_json::value::RawValue;
 pub struct Bypass(Arc<Mutex<HashMap<RequestId, Option<Box<RawValue>>>>>);
 
 /// A request whose result is set aside if it is large, until this is dropped.
-pub struct Awaited<'a>(&'a Bypass, RequestId);
+pub struct Awaited<'a> {
+    bypass: &'a Bypass,
+    id: RequestId,
+}
 
+/// A successful JSON-RPC response.
 #[derive(Deserialize)]
-pub struct Response<T> {
+pub struct RpcResponse<T> {
     pub id: RequestId,
     pub result: T,
 }
@@ -27,10 +32,11 @@ pub struct Response<T> {
 impl Bypass {
     pub fn expect(&self, id: RequestId) -> Awaited<'_> {
         self.0.lock().insert(id.clone(), None);
-        Awaited(self, id)
+        Awaited { bypass: self, id }
     }
 
-    /// What rmcp is to read in this message's place. Any but a large, awaited result stands for itself.
+    /// What rmcp is to read in this message's place. That is the message itself, unless it is a large, awaited
+    /// result.
     pub async fn divert<M: AsRef<[u8]> + From<String> + Send + 'static>(&self, message: M) -> M {
         let bytes = message.as_ref().len();
         if Load::of(bytes) == Load::Light {
@@ -41,8 +47,9 @@ impl Bypass {
         offload(Load::of_scanning(bytes), divert).await
     }
 
+    /// Keeps the result if it is awaited, and returns an empty one to stand in for it.
     fn set_aside(&self, message: &[u8]) -> Option<String> {
-        let Response { id, result } = serde_json::from_slice(message).ok()?;
+        let RpcResponse { id, result } = serde_json::from_slice(message).ok()?;
         *self.0.lock().get_mut(&id)? = Some(result);
         Some(format!(
             "{}\n",
@@ -53,12 +60,12 @@ impl Bypass {
 
 impl Awaited<'_> {
     pub fn take(self) -> Option<Box<RawValue>> {
-        self.0.0.lock().get_mut(&self.1)?.take()
+        self.bypass.0.lock().get_mut(&self.id)?.take()
     }
 }
 
 impl Drop for Awaited<'_> {
     fn drop(&mut self) {
-        self.0.0.lock().remove(&self.1);
+        self.bypass.0.lock().remove(&self.id);
     }
 }

@@ -11,9 +11,7 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
-use tokio::process::{
-    ChildStderr, Command, {self},
-};
+use tokio::process::{self, ChildStderr, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
@@ -32,6 +30,7 @@ const GRACE: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE: u64 = 4 << 10;
 const PIPE_BYTES: usize = 64 << 10;
 
+/// How to start a server that speaks over its standard input and output.
 pub struct Program {
     server: String,
     command: Vec<String>,
@@ -39,7 +38,8 @@ pub struct Program {
     home: PathBuf,
 }
 
-pub struct Child {
+/// A server's process. Dropping it kills the process and all that it started.
+pub struct RunningProgram {
     process: process::Child,
     stdin: OwnedFd,
     stdout: OwnedFd,
@@ -57,21 +57,14 @@ impl Program {
         }
     }
 
-    pub fn spawn(&self) -> Result<Child, Failure> {
+    pub fn spawn(&self) -> Result<RunningProgram, Failure> {
         self.try_spawn()
             .map_err(|error| Failure::Spawn(format!("{}: {error}", self.command[0])))
     }
 
-    fn try_spawn(&self) -> io::Result<Child> {
+    fn try_spawn(&self) -> io::Result<RunningProgram> {
         // An image without a shell has no watchdog. There the container's end takes the program with it.
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG]).env_clear().process_group(0);
-        let watchdog = watchdog
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok();
+        let watchdog = spawn_watchdog().ok();
         let group = watchdog
             .as_ref()
             .and_then(process::Child::id)
@@ -80,7 +73,8 @@ impl Program {
             name.to_str()
                 .is_some_and(|name| INHERITED.contains(&name) || name.starts_with("LC_"))
         });
-        let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);
+        let (its_stdin, stdin) = io::pipe()?;
+        let (stdout, its_stdout) = io::pipe()?;
         let mut process = Command::new(&self.command[0])
             .args(&self.command[1..])
             .env_clear()
@@ -95,7 +89,7 @@ impl Program {
             .spawn()?;
         let stderr = process.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let last_line = tokio::spawn(log(self.server.clone(), stderr));
-        Ok(Child {
+        Ok(RunningProgram {
             process,
             stdin: stdin.into(),
             stdout: stdout.into(),
@@ -105,7 +99,7 @@ impl Program {
     }
 }
 
-impl Child {
+impl RunningProgram {
     /// Copies of its pipes, so that a failed handshake does not close them.
     pub fn pipes(
         &self,
@@ -113,21 +107,16 @@ impl Child {
     ) -> Result<(impl AsyncRead + Unpin + use<>, pipe::Sender), Failure> {
         let copy = || -> io::Result<_> {
             let stdout = pipe::Receiver::from_owned_fd(self.stdout.try_clone()?)?;
-            Ok((
-                diverted(stdout, bypass.clone()),
-                pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?,
-            ))
+            let stdin = pipe::Sender::from_owned_fd(self.stdin.try_clone()?)?;
+            Ok((diverted(stdout, bypass.clone()), stdin))
         };
         copy().map_err(|error| Failure::Spawn(error.to_string()))
     }
 
     /// Its exit status and the last thing that it logged. Ask only once.
     pub async fn exit_reason(&mut self) -> Failure {
-        match timeout(GRACE, async {
-            tokio::join!(self.process.wait(), &mut self.last_line)
-        })
-        .await
-        {
+        let exit = async { tokio::join!(self.process.wait(), &mut self.last_line) };
+        match timeout(GRACE, exit).await {
             Ok((Ok(status), Ok(line))) => {
                 Failure::Exited(format!("{status}. {line}").trim_end().to_owned())
             }
@@ -142,30 +131,37 @@ impl Child {
     }
 }
 
+fn spawn_watchdog() -> io::Result<process::Child> {
+    Command::new("/bin/sh")
+        .args(["-c", WATCHDOG])
+        .env_clear()
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+}
+
 /// The program's output, less its large results. A line that is too long goes on in pieces, for rmcp to refuse.
 fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
     let start = (BufReader::with_capacity(PIPE_BYTES, stdout), bypass);
     let lines = stream::try_unfold(start, async |(mut stdout, bypass)| {
         let mut line = Vec::new();
-        if (&mut stdout)
-            .take(MAX_MESSAGE_BYTES as u64)
-            .read_until(b'\n', &mut line)
-            .await?
-            == 0
-        {
+        let mut capped = (&mut stdout).take(MAX_MESSAGE_BYTES as u64);
+        if capped.read_until(b'\n', &mut line).await? == 0 {
             return io::Result::Ok(None);
         }
-        Ok(Some((
-            Bytes::from(bypass.divert(line).await),
-            (stdout, bypass),
-        )))
+        let line = Bytes::from(bypass.divert(line).await);
+        Ok(Some((line, (stdout, bypass))))
     });
     StreamReader::new(lines.fuse().boxed())
 }
 
 /// Logs each line, and returns the last.
 async fn log(server: String, stderr: ChildStderr) -> String {
-    let (mut stderr, mut bytes, mut last) = (BufReader::new(stderr), Vec::new(), String::new());
+    let mut stderr = BufReader::new(stderr);
+    let mut bytes = Vec::new();
+    let mut last = String::new();
     while let Ok(1..) = (&mut stderr)
         .take(MAX_LOG_LINE)
         .read_until(b'\n', &mut bytes)

@@ -38,16 +38,18 @@ static PLAIN: LazyLock<Result<Client, Failure>> =
     LazyLock::new(|| Ok(client().tls_certs_only([]).build()?));
 
 type Headers = HashMap<HeaderName, HeaderValue>;
-type Outcome<T> = Result<T, StreamableHttpError<Failure>>;
+type TransportResult<T> = Result<T, StreamableHttpError<Failure>>;
 
+/// An HTTP server's address and credentials.
 pub struct Endpoint {
     url: Url,
     headers: Headers,
     auth: Option<Arc<Auth>>,
 }
 
+/// Makes the HTTP requests of one session, for rmcp's transport.
 #[derive(Clone)]
-pub(super) struct Requests {
+pub(super) struct HttpRequester {
     endpoint: Arc<Endpoint>,
     relist: Arc<RelistSignal>,
     bypass: Bypass,
@@ -71,7 +73,7 @@ impl Endpoint {
         self: &Arc<Self>,
         relist: &Arc<RelistSignal>,
         bypass: &Bypass,
-    ) -> StreamableHttpClientTransport<Requests> {
+    ) -> StreamableHttpClientTransport<HttpRequester> {
         let mut backoff = ExponentialBackoff::default();
         backoff.max_delay = Some(MAX_BACKOFF);
         // rmcp is given neither the address nor the headers, so it cannot log them.
@@ -81,14 +83,12 @@ impl Endpoint {
         config.max_concurrent_requests = usize::MAX;
         // rmcp would replay the call on a new session before the pins were compared.
         config.reinit_on_expired_session = false;
-        StreamableHttpClientTransport::with_client(
-            Requests {
-                endpoint: self.clone(),
-                relist: relist.clone(),
-                bypass: bypass.clone(),
-            },
-            config,
-        )
+        let requester = HttpRequester {
+            endpoint: self.clone(),
+            relist: relist.clone(),
+            bypass: bypass.clone(),
+        };
+        StreamableHttpClientTransport::with_client(requester, config)
     }
 
     fn request(
@@ -121,15 +121,15 @@ impl Endpoint {
         request: impl Fn() -> Result<RequestBuilder, Failure>,
     ) -> Result<Response, Failure> {
         let Some(auth) = &self.auth else {
-            return send_patiently(request).await;
+            return send_with_retry(request).await;
         };
         let token = auth.token(None).await?;
-        let response = send_patiently(|| Ok(request()?.bearer_auth(&token))).await?;
+        let response = send_with_retry(|| Ok(request()?.bearer_auth(&token))).await?;
         if response.status() != StatusCode::UNAUTHORIZED {
             return Ok(response);
         }
         let token = auth.token(Some(token)).await?;
-        send_patiently(|| Ok(request()?.bearer_auth(&token))).await
+        send_with_retry(|| Ok(request()?.bearer_auth(&token))).await
     }
 
     fn refusal(&self, response: &Response) -> Failure {
@@ -172,10 +172,8 @@ impl Endpoint {
             return match body::message(response, false, bypass).await {
                 Ok(ServerJsonRpcMessage::Error(mut error)) => {
                     error.id = Some(request.id.clone());
-                    Ok(StreamableHttpPostResponse::Json(
-                        ServerJsonRpcMessage::Error(error),
-                        None,
-                    ))
+                    let message = ServerJsonRpcMessage::Error(error);
+                    Ok(StreamableHttpPostResponse::Json(message, None))
                 }
                 _ if status == StatusCode::BAD_REQUEST && session.is_some() => {
                     Err(Failure::SessionLost)
@@ -183,26 +181,22 @@ impl Endpoint {
                 _ => Err(Failure::Status(status)),
             };
         }
-        let answers_on_session_stream = status == StatusCode::ACCEPTED && session.is_some();
+        let responds_on_session_stream = status == StatusCode::ACCEPTED && session.is_some();
         let session = header(&response, "mcp-session-id").map(str::to_owned);
-        Ok(if answers_on_session_stream {
-            StreamableHttpPostResponse::Accepted
-        } else if is_event_stream(&response) {
-            StreamableHttpPostResponse::Sse(
-                body::events(response, Some(request.id.clone()), bypass.clone()),
-                session,
-            )
-        } else {
-            let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
-            StreamableHttpPostResponse::Json(
-                body::message(response, is_call, bypass).await?,
-                session,
-            )
-        })
+        if responds_on_session_stream {
+            return Ok(StreamableHttpPostResponse::Accepted);
+        }
+        if is_event_stream(&response) {
+            let events = body::events(response, Some(request.id.clone()), bypass.clone());
+            return Ok(StreamableHttpPostResponse::Sse(events, session));
+        }
+        let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
+        let message = body::message(response, is_call, bypass).await?;
+        Ok(StreamableHttpPostResponse::Json(message, session))
     }
 }
 
-impl StreamableHttpClient for Requests {
+impl StreamableHttpClient for HttpRequester {
     type Error = Failure;
 
     async fn post_message(
@@ -212,7 +206,7 @@ impl StreamableHttpClient for Requests {
         session: Option<Arc<str>>,
         _: Option<String>,
         headers: Headers,
-    ) -> Outcome<StreamableHttpPostResponse> {
+    ) -> TransportResult<StreamableHttpPostResponse> {
         let posted = self
             .endpoint
             .post(&message, session.as_deref(), &headers, &self.bypass)
@@ -226,8 +220,8 @@ impl StreamableHttpClient for Requests {
         session: Arc<str>,
         _: Option<String>,
         headers: Headers,
-    ) -> Outcome<()> {
-        // A courtesy: the server expires the session anyway.
+    ) -> TransportResult<()> {
+        // This is only a courtesy, since the server expires the session anyway.
         let delete = self.endpoint.send(|| {
             self.endpoint
                 .request(Method::DELETE, Some(&session), &headers)
@@ -243,9 +237,12 @@ impl StreamableHttpClient for Requests {
         last_event: Option<String>,
         _: Option<String>,
         mut headers: Headers,
-    ) -> Outcome<body::Events> {
-        let last_event = last_event.and_then(|id| HeaderValue::try_from(id).ok());
-        headers.extend(last_event.map(|id| (HeaderName::from_static("last-event-id"), id)));
+    ) -> TransportResult<body::EventStream> {
+        if let Some(id) = last_event
+            && let Ok(id) = HeaderValue::try_from(id)
+        {
+            headers.insert(HeaderName::from_static("last-event-id"), id);
+        }
         let get = || {
             self.endpoint
                 .request(Method::GET, session.as_deref(), &headers)
@@ -273,7 +270,7 @@ impl StreamableHttpClient for Requests {
 }
 
 /// Sends a request, and once more if the server is busy or waking up.
-async fn send_patiently(
+async fn send_with_retry(
     request: impl Fn() -> Result<RequestBuilder, Failure>,
 ) -> Result<Response, Failure> {
     let response = request()?.send().await?;
@@ -297,7 +294,8 @@ fn client() -> ClientBuilder {
         }))
 }
 
-/// Only within the origin, since the headers go along, and only where the body goes along too.
+/// A redirect is followed only within the origin, since the credentials go along. It must also be of a kind
+/// that keeps the body.
 fn may_follow(attempt: &Attempt) -> bool {
     matches!(attempt.status().as_u16(), 307 | 308)
         && attempt.previous().len() <= MAX_REDIRECTS
@@ -310,8 +308,8 @@ fn may_follow(attempt: &Attempt) -> bool {
 fn retry_pause(response: &Response) -> Option<Duration> {
     let asked = header(response, RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
     let pause = asked.map_or(RETRY_PAUSE, Duration::from_secs);
-    (matches!(response.status().as_u16(), 429 | 502..=504) && pause <= MAX_RETRY_PAUSE)
-        .then_some(pause)
+    let is_busy = matches!(response.status().as_u16(), 429 | 502..=504);
+    (is_busy && pause <= MAX_RETRY_PAUSE).then_some(pause)
 }
 
 fn is_event_stream(response: &Response) -> bool {

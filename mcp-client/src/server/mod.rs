@@ -20,28 +20,28 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use self::relist::RelistSignal;
-use self::session::{Channel, RawResult, Route, Session};
+use self::session::{CallChannel, RawResult, Route, Session};
 use crate::config::ServerConfig;
 use crate::definition::Listing;
 use crate::error_detection::ErrorDetector;
 use crate::failure::Failure;
 use crate::gate::Permit;
 use crate::registry::ServerRegistry;
-use crate::result::{
-    CallError, CallErrorKind, Output, {self},
-};
+use crate::result::{self, CallError, CallErrorKind, Output};
 
 /// With the time that a listing takes, this compares the pins at least once a minute.
 const CHECK_EVERY: Duration = Duration::from_secs(45);
-/// The least time between tries or listings, however many notices and questions ask for one.
-const PACE: Duration = Duration::from_millis(200);
+/// The least time between attempts to connect or listings, however many notices and questions ask for one.
+const MIN_INTERVAL: Duration = Duration::from_millis(200);
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// A question does not repeat a try that began this recently.
-const RECENT: Duration = Duration::from_secs(1);
+/// A question does not repeat an attempt that began this recently.
+const RECENT_ATTEMPT: Duration = Duration::from_secs(1);
 const LEAST_LIST_LIMIT: Duration = Duration::from_secs(3);
 /// A secret of only letters that is shorter than this may be an ordinary word.
-const LONGEST_WORD: usize = 20;
+const MAX_WORD_BYTES: usize = 20;
 
+/// One configured server, with whatever connection it has at the moment.
 pub struct Server {
     name: String,
     config: ServerConfig,
@@ -51,17 +51,21 @@ pub struct Server {
     slots: Semaphore,
     registry: Arc<Mutex<ServerRegistry>>,
     relist: Arc<RelistSignal>,
-    link: watch::Sender<Link>,
+    state: watch::Sender<ConnectionState>,
 }
 
+/// What the task that keeps the connection tells the calls and questions that wait for it.
 #[derive(Clone)]
-struct Link {
-    /// `None` until the first try ends.
-    channel: Option<Result<Channel, Failure>>,
-    /// How many listings had been required when the latest finished one began.
-    settled: u64,
-    trying: bool,
-    tried_at: Instant,
+struct ConnectionState {
+    /// The way to send calls, or why there is none. `None` until the first attempt to connect ends.
+    channel: Option<Result<CallChannel, Failure>>,
+    /// The requests for a fresh listing, as [`RelistSignal::require`] numbers them, have been served up to this one.
+    /// A request is served by a listing that began after it, or by a failure.
+    served_requests: u64,
+    /// An attempt to connect is under way or about to begin, so `channel` is out of date.
+    is_connecting: bool,
+    /// When the latest attempt to connect began.
+    attempt_began: Instant,
 }
 
 /// The `WWW-Authenticate` with which the server turns away someone who has not signed in.
@@ -70,19 +74,13 @@ pub async fn challenge(
     config: &ServerConfig,
     home: &Path,
 ) -> anyhow::Result<Option<String>> {
-    let route = Route::new(
-        name,
-        &ServerConfig {
-            oauth: None,
-            ..config.clone()
-        },
-        home,
-    )?;
+    let without_oauth = ServerConfig {
+        oauth: None,
+        ..config.clone()
+    };
+    let route = Route::new(name, &without_oauth, home)?;
     let list = async { Session::open(&route, &Arc::default()).await?.list().await };
-    match timeout(config.start_limit(), list)
-        .await
-        .unwrap_or(Err(Failure::Timeout))
-    {
+    match within(config.start_limit(), list).await {
         Err(Failure::Credentials { challenge, .. }) => Ok(challenge),
         Err(failure @ (Failure::Network(_) | Failure::Timeout)) => {
             anyhow::bail!("{name}: {failure}")
@@ -107,43 +105,42 @@ impl Server {
             config,
             registry,
             relist: Arc::default(),
-            link: watch::Sender::new(Link {
+            state: watch::Sender::new(ConnectionState {
                 channel: None,
-                settled: 0,
-                trying: true,
-                tried_at: Instant::now(),
+                served_requests: 0,
+                is_connecting: true,
+                attempt_began: Instant::now(),
             }),
         })
     }
 
     /// Gives a server that is down a chance to come up before a question goes on without it.
-    /// The first try is waited for in full, and a later one for at most `patience`.
+    /// The first attempt is waited for in full, and a later one for at most `patience`.
     pub async fn wait_until_tried(&self, patience: Duration) {
-        let link = self.link.borrow().clone();
-        if link.channel.is_none() {
-            self.link_when(|link| link.channel.is_some()).await;
-        } else if link.trying {
-            let _ = timeout_at(
-                link.tried_at + patience,
-                self.link_when(|link| !link.trying),
-            )
-            .await;
-        } else if link.tried_at.elapsed() > RECENT {
+        let state = self.state.borrow().clone();
+        if state.channel.is_none() {
+            self.state_when(|state| state.channel.is_some()).await;
+        } else if state.is_connecting {
+            let ended = self.state_when(|state| !state.is_connecting);
+            let _ = timeout_at(state.attempt_began + patience, ended).await;
+        } else if state.attempt_began.elapsed() > RECENT_ATTEMPT {
             let _ = timeout(patience, self.checked_afresh()).await;
         }
     }
 
-    /// Returns once a listing or try that began after now has ended.
+    /// Returns once a listing or an attempt to connect that began after now has ended.
     pub async fn checked_afresh(&self) {
-        let ticket = self.relist.require();
-        self.link_when(|link| link.settled >= ticket).await;
+        let request = self.relist.require();
+        self.state_when(|state| state.served_requests >= request)
+            .await;
     }
 
     pub async fn call(self: &Arc<Self>, permit: Permit) -> Result<Output, CallError> {
-        let (answer, server) = (self.fetch(&permit).await?, self.clone());
-        offload(answer.load(), move || {
+        let raw = self.fetch(&permit).await?;
+        let server = self.clone();
+        offload(raw.load(), move || {
             result::interpret(
-                answer.json()?,
+                raw.json()?,
                 permit.tool(),
                 permit.arguments(),
                 &server.detector,
@@ -161,24 +158,25 @@ impl Server {
                     self.checked_afresh().await;
                     self.send(permit).await
                 }
-                answer => Ok(answer),
+                outcome => Ok(outcome),
             }
         };
-        match timeout(self.config.timeout, attempts)
-            .await
-            .unwrap_or(Ok(Err(Failure::Timeout)))?
-        {
-            Ok(answer) => Ok(answer),
-            Err(failure) => {
-                if !matches!(
-                    failure,
-                    Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded
-                ) {
-                    self.relist.suggest();
-                }
-                Err(failure.into())
-            }
+        let outcome = match timeout(self.config.timeout, attempts).await {
+            Ok(sent) => sent?,
+            Err(_) => Err(Failure::Timeout),
+        };
+        let failure = match outcome {
+            Ok(raw) => return Ok(raw),
+            Err(failure) => failure,
+        };
+        let shows_server_is_up = matches!(
+            failure,
+            Failure::Rpc(_) | Failure::TooLarge | Failure::Overloaded
+        );
+        if !shows_server_is_up {
+            self.relist.suggest();
         }
+        Err(failure.into())
     }
 
     /// Keeps the server connected until `stop`.
@@ -203,54 +201,56 @@ impl Server {
                     backoff = Duration::ZERO;
                 }
             }
-            // A session that is being replaced leaves `trying` set, and calls wait for its successor.
-            let pause = if self.link.borrow().trying {
+            // Calls are waiting for a session that is being replaced, so there is no pause before the next.
+            let pause = if self.state.borrow().is_connecting {
                 Duration::ZERO
             } else {
                 backoff
             };
             let rest = async {
                 let _ = timeout(pause, self.relist.wanted()).await;
-                sleep_until(began + PACE).await;
+                sleep_until(began + MIN_INTERVAL).await;
             };
             stop.run_until_cancelled(rest).await;
             backoff = pauses.next().unwrap_or(MAX_BACKOFF);
         }
-        self.settle(Err(Failure::Closed), u64::MAX);
+        // No listing will come, so nobody may go on waiting for one.
+        self.set_outcome(Err(Failure::Closed), u64::MAX);
     }
 
     /// The outer error is final. The inner one came from this send, and may be worth another.
     async fn send(&self, permit: &Permit) -> Result<Result<RawResult, Failure>, CallError> {
         let required = self.relist.required_count();
-        let link = self
-            .link_when(|link| !link.trying && link.settled >= required)
+        let state = self
+            .state_when(|state| !state.is_connecting && state.served_requests >= required)
             .await;
-        let channel = link.channel.unwrap_or(Err(Failure::Closed))?;
+        let channel = state.channel.unwrap_or(Err(Failure::Closed))?;
         let catalog = self.registry.lock().catalog();
-        let held = |refusal: crate::Refusal| {
-            CallError::new(CallErrorKind::Unreachable, refusal.to_string())
-        };
-        permit.confirm(&catalog).map_err(held)?;
+        if let Err(refusal) = permit.confirm(&catalog) {
+            return Err(CallError::new(
+                CallErrorKind::Unreachable,
+                refusal.to_string(),
+            ));
+        }
         Ok(channel
             .call(&permit.tool().name, permit.arguments().clone())
             .await)
     }
 
     async fn connect(&self) -> Option<Session> {
-        self.link
-            .send_modify(|link| (link.trying, link.tried_at) = (true, Instant::now()));
+        self.state.send_modify(|state| {
+            state.is_connecting = true;
+            state.attempt_began = Instant::now();
+        });
         let required = self.relist.required_count();
         let open = async {
             let session = Session::open(&self.route, &self.relist).await?;
             Ok((session.list().await?, session))
         };
-        match timeout(self.config.start_limit(), open)
-            .await
-            .unwrap_or(Err(Failure::Timeout))
-        {
+        match within(self.config.start_limit(), open).await {
             Ok((listing, session)) => {
                 self.publish(listing);
-                self.settle(Ok(session.channel()), required);
+                self.set_outcome(Ok(session.channel()), required);
                 Some(session)
             }
             Err(failure) => {
@@ -265,28 +265,30 @@ impl Server {
         loop {
             tokio::select! {
                 biased;
-                () = session.ended() => return self.fail(session.exit_reason().await),
+                () = session.ended() => {
+                    self.fail(session.exit_reason().await);
+                    return;
+                }
                 () = self.relist.wanted() => {}
                 () = sleep(CHECK_EVERY) => {}
             }
             let required = self.relist.required_count();
             let limit = self.config.timeout.max(LEAST_LIST_LIMIT);
-            match timeout(limit, session.list())
-                .await
-                .unwrap_or(Err(Failure::Timeout))
-            {
+            match within(limit, session.list()).await {
                 Ok(listing) => self.publish(listing),
                 Err(Failure::Closed) if self.config.url.is_none() => {
-                    return self.fail(session.exit_reason().await);
+                    self.fail(session.exit_reason().await);
+                    return;
                 }
                 // Only a failure to connect anew shows that the server is down.
                 Err(failure) => {
                     tracing::info!(server = self.name, "reconnecting: {failure}");
-                    return self.link.send_modify(|link| link.trying = true);
+                    self.state.send_modify(|state| state.is_connecting = true);
+                    return;
                 }
             }
-            self.settle(Ok(session.channel()), required);
-            sleep(PACE).await;
+            self.set_outcome(Ok(session.channel()), required);
+            sleep(MIN_INTERVAL).await;
         }
     }
 
@@ -297,33 +299,39 @@ impl Server {
 
     fn fail(&self, failure: Failure) {
         self.registry.lock().failed(&self.name, &failure);
-        self.settle(Err(failure), self.relist.required_count());
+        self.set_outcome(Err(failure), self.relist.required_count());
     }
 
-    fn settle(&self, channel: Result<Channel, Failure>, settled: u64) {
-        self.link.send_modify(|link| {
-            *link = Link {
-                channel: Some(channel),
-                settled,
-                trying: false,
-                ..*link
-            }
+    /// Wakes those who wait, with what came of an attempt to connect or to list.
+    fn set_outcome(&self, channel: Result<CallChannel, Failure>, served_requests: u64) {
+        self.state.send_modify(|state| {
+            state.channel = Some(channel);
+            state.served_requests = served_requests;
+            state.is_connecting = false;
         });
     }
 
-    async fn link_when(&self, ready: impl FnMut(&Link) -> bool) -> Link {
-        let mut link = self.link.subscribe();
-        link.wait_for(ready)
+    async fn state_when(&self, ready: impl FnMut(&ConnectionState) -> bool) -> ConnectionState {
+        let mut state = self.state.subscribe();
+        state
+            .wait_for(ready)
             .await
             .expect("this server holds the sender")
             .clone()
     }
 }
 
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    timeout(limit, work).await.unwrap_or(Err(Failure::Timeout))
+}
+
 /// Masking a word, such as the password `postgres`, would spoil names in a schema.
 fn listing_masker(config: &ServerConfig) -> anyhow::Result<Masker> {
     let is_word = |text: &str| {
-        text.len() < LONGEST_WORD && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
+        text.len() < MAX_WORD_BYTES && text.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
     };
     let mut secrets = config.secrets();
     secrets.retain(|secret| !is_word(secret));
@@ -331,7 +339,7 @@ fn listing_masker(config: &ServerConfig) -> anyhow::Result<Masker> {
 }
 
 fn reconnection_pauses() -> ExponentialBackoff {
-    doubling_pauses(RECENT, MAX_BACKOFF)
+    doubling_pauses(FIRST_BACKOFF, MAX_BACKOFF)
 }
 
 fn doubling_pauses(first: Duration, longest: Duration) -> ExponentialBackoff {

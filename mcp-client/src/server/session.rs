@@ -22,7 +22,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::bypass::{Awaited, Bypass};
-use super::child::{Child, Program};
+use super::child::{Program, RunningProgram};
 use super::http::Endpoint;
 use super::relist::RelistSignal;
 use crate::config::ServerConfig;
@@ -35,25 +35,28 @@ const MAX_TOOLS: usize = 10_000;
 const RELISTEN_AFTER: Duration = Duration::from_secs(5);
 const MAX_RELISTEN_PAUSE: Duration = Duration::from_mins(10);
 
-type Service = RunningService<RoleClient, Host>;
+type ClientService = RunningService<RoleClient, HostHandler>;
 
+/// How a server is reached.
 pub enum Route {
     Http(Arc<Endpoint>),
     Stdio(Program),
 }
 
-/// Dropping it ends the connection, and any program behind it.
+/// One connection to a server. Dropping it ends the connection, and any program behind it.
 pub struct Session {
-    channel: Channel,
-    child: Option<Child>,
+    channel: CallChannel,
+    child: Option<RunningProgram>,
+    /// Dropping this tells the connection to close.
     open: DropGuard,
+    /// Cancelled once the connection has closed, from either side.
     finished: CancellationToken,
     _listener: AbortOnDropHandle<()>,
 }
 
 /// The part of a session that calls share.
 #[derive(Clone)]
-pub struct Channel {
+pub struct CallChannel {
     peer: Peer<RoleClient>,
     bypass: Bypass,
 }
@@ -61,14 +64,15 @@ pub struct Channel {
 /// A request's result.
 pub enum RawResult {
     Parsed(Box<ServerResult>),
+    /// It bypassed rmcp, and is yet to be parsed.
     Large(Box<RawValue>),
 }
 
-/// Declares no capability, so no server may ask for sampling, elicitation or roots.
-struct Host(Arc<RelistSignal>);
+/// Our side of the protocol. It declares no capability, so no server may ask for sampling, elicitation or roots.
+struct HostHandler(Arc<RelistSignal>);
 
 /// Tells the server to stop work on a request that nobody waits for any more.
-struct Abandoned(Option<(Peer<RoleClient>, RequestId)>);
+struct CancelOnDrop(Option<(Peer<RoleClient>, RequestId)>);
 
 impl Route {
     pub fn new(name: &str, config: &ServerConfig, home: &Path) -> anyhow::Result<Self> {
@@ -83,17 +87,18 @@ impl Session {
     pub(super) async fn open(route: &Route, relist: &Arc<RelistSignal>) -> Result<Self, Failure> {
         let bypass = Bypass::default();
         let (service, child) = match route {
-            Route::Http(endpoint) => (greet_http(endpoint, relist, &bypass).await?, None),
+            Route::Http(endpoint) => (handshake_http(endpoint, relist, &bypass).await?, None),
             Route::Stdio(program) => {
-                let (service, child) = greet_program(program, relist, &bypass).await?;
+                let (service, child) = handshake_program(program, relist, &bypass).await?;
                 (service, Some(child))
             }
         };
-        let channel = Channel {
+        let channel = CallChannel {
             peer: service.peer().clone(),
             bypass,
         };
-        let (open, finished) = (CancellationToken::new(), CancellationToken::new());
+        let open = CancellationToken::new();
+        let finished = CancellationToken::new();
         tokio::spawn(run(service, open.clone(), finished.clone().drop_guard()));
         let _listener =
             AbortOnDropHandle::new(tokio::spawn(listen(channel.peer.clone(), relist.clone())));
@@ -106,7 +111,7 @@ impl Session {
         })
     }
 
-    pub fn channel(&self) -> Channel {
+    pub fn channel(&self) -> CallChannel {
         self.channel.clone()
     }
 
@@ -121,7 +126,8 @@ impl Session {
             instructions: instructions.filter(|text| !text.is_empty()),
             ..Listing::default()
         };
-        let (mut cursor, mut cursors) = (None, HashSet::new());
+        let mut cursor = None;
+        let mut cursors = HashSet::new();
         while cursors.len() < MAX_PAGES && listing.tools.len() <= MAX_TOOLS {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let mut page = self
@@ -132,7 +138,9 @@ impl Session {
             let Some(Value::Array(tools)) = page.get_mut("tools").map(Value::take) else {
                 return Err(Failure::Malformed("its tool list has no `tools`".into()));
             };
-            tools.into_iter().for_each(|tool| listing.add(tool));
+            for tool in tools {
+                listing.add(tool);
+            }
             cursor = match page["nextCursor"].as_str() {
                 None => return Ok(listing),
                 Some(next) if cursors.insert(next.to_owned()) => Some(next.to_owned()),
@@ -170,27 +178,29 @@ impl Session {
     }
 }
 
-impl Channel {
+impl CallChannel {
     pub async fn call(&self, name: &str, arguments: Object) -> Result<RawResult, Failure> {
         let params = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         self.request(CallToolRequest::new(params).into()).await
     }
 
     async fn request(&self, request: ClientRequest) -> Result<RawResult, Failure> {
-        // rmcp's types tidy a listing, and the lock holds it in that form whatever its size.
+        // Only a call's result may bypass rmcp. The lock holds a listing as rmcp's types have tidied it, so a
+        // listing must go through them whatever its size.
         let is_call = matches!(request, ClientRequest::CallToolRequest(_));
         let pending = self
             .peer
             .send_request_with_option(request, PeerRequestOptions::no_options())
             .await?;
         let awaited = is_call.then(|| self.bypass.expect(pending.id.clone()));
-        let mut abandoned = Abandoned(Some((self.peer.clone(), pending.id.clone())));
+        let mut cancel_on_drop = CancelOnDrop(Some((self.peer.clone(), pending.id.clone())));
         let result = pending.await_response().await;
-        abandoned.0 = None;
-        let parsed = RawResult::Parsed(Box::new(result?));
-        Ok(awaited
-            .and_then(Awaited::take)
-            .map_or(parsed, RawResult::Large))
+        cancel_on_drop.0 = None;
+        let parsed = result?;
+        match awaited.and_then(Awaited::take) {
+            Some(large) => Ok(RawResult::Large(large)),
+            None => Ok(RawResult::Parsed(Box::new(parsed))),
+        }
     }
 }
 
@@ -205,13 +215,13 @@ impl RawResult {
     pub fn json(self) -> Result<Value, Failure> {
         let json = match self {
             Self::Large(json) => serde_json::from_str(json.get()),
-            Self::Parsed(result) => plain(*result),
+            Self::Parsed(result) => to_json(*result),
         };
         json.map_err(|error| Failure::Malformed(error.to_string()))
     }
 }
 
-impl ClientHandler for Host {
+impl ClientHandler for HostHandler {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.0.require();
     }
@@ -223,10 +233,10 @@ impl ClientHandler for Host {
     }
 }
 
-impl Drop for Abandoned {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let (Some((peer, id)), Ok(runtime)) =
-            (self.0.take(), tokio::runtime::Handle::try_current())
+        if let Some((peer, id)) = self.0.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move {
                 peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None))
@@ -236,20 +246,21 @@ impl Drop for Abandoned {
     }
 }
 
-fn plain(result: ServerResult) -> serde_json::Result<Value> {
+fn to_json(result: ServerResult) -> serde_json::Result<Value> {
     match result {
         ServerResult::CustomResult(result) => Ok(result.0),
         ServerResult::CallToolResult(mut result) => {
-            // Moved, since it may be thousands of small values.
+            // This is moved and not serialised, since it may be thousands of small values.
             let structured = result.structured_content.take();
-            let mut plain = serde_json::to_value(result)?;
-            plain["structuredContent"] = structured.unwrap_or_default();
-            Ok(plain)
+            let mut json = serde_json::to_value(result)?;
+            json["structuredContent"] = structured.unwrap_or_default();
+            Ok(json)
         }
         other => serde_json::to_value(other),
     }
 }
 
+/// Tries the stateless protocol of 2026, and falls back on `initialize`.
 fn either_era() -> ClientLifecycleMode {
     let legacy_version = Some(ProtocolVersion::V_2025_11_25);
     ClientLifecycleMode::Auto {
@@ -264,20 +275,20 @@ fn stateless_era() -> ClientLifecycleMode {
     }
 }
 
-async fn greet_http(
+async fn handshake_http(
     endpoint: &Arc<Endpoint>,
     relist: &Arc<RelistSignal>,
     bypass: &Bypass,
-) -> Result<Service, Failure> {
-    let greet = async |mode| -> Result<Service, Failure> {
-        Ok(Host(relist.clone())
+) -> Result<ClientService, Failure> {
+    let handshake = async |mode| -> Result<ClientService, Failure> {
+        Ok(HostHandler(relist.clone())
             .serve_with_lifecycle(endpoint.transport(relist, bypass), mode)
             .await?)
     };
     // Older servers, and the gateways before them, reject `server/discover` in every way there is.
-    match greet(stateless_era()).await {
+    match handshake(stateless_era()).await {
         Err(Failure::Credentials { status, .. }) if status != 401 => {
-            greet(ClientLifecycleMode::Initialize).await
+            handshake(ClientLifecycleMode::Initialize).await
         }
         Err(
             Failure::Status(_)
@@ -285,30 +296,32 @@ async fn greet_http(
             | Failure::Malformed(_)
             | Failure::SessionLost
             | Failure::Closed,
-        ) => greet(ClientLifecycleMode::Initialize).await,
+        ) => handshake(ClientLifecycleMode::Initialize).await,
         outcome => outcome,
     }
 }
 
-async fn greet_program(
+async fn handshake_program(
     program: &Program,
     relist: &Arc<RelistSignal>,
     bypass: &Bypass,
-) -> Result<(Service, Child), Failure> {
-    let greet = async |child: &Child, mode| -> Result<Service, Failure> {
-        Ok(Host(relist.clone())
+) -> Result<(ClientService, RunningProgram), Failure> {
+    let handshake = async |child: &RunningProgram, mode| -> Result<ClientService, Failure> {
+        Ok(HostHandler(relist.clone())
             .serve_with_lifecycle(child.pipes(bypass)?, mode)
             .await?)
     };
     let mut child = program.spawn()?;
-    let outcome = match greet(&child, either_era()).await {
+    let outcome = match handshake(&child, either_era()).await {
         // rmcp takes 10 s of silence for an old server. A new one that was only slow then refuses `initialize`.
-        Err(refusal @ Failure::Rpc(_)) => greet(&child, stateless_era()).await.map_err(|_| refusal),
+        Err(refusal @ Failure::Rpc(_)) => handshake(&child, stateless_era())
+            .await
+            .map_err(|_| refusal),
         // Some old servers crash on a method that they do not know.
         Err(Failure::Closed | Failure::Malformed(_)) => {
             drop(child);
             child = program.spawn()?;
-            greet(&child, ClientLifecycleMode::Initialize).await
+            handshake(&child, ClientLifecycleMode::Initialize).await
         }
         outcome => outcome,
     };
@@ -318,7 +331,8 @@ async fn greet_program(
     }
 }
 
-async fn run(service: Service, open: CancellationToken, _finished: DropGuard) {
+/// Runs the connection until it ends or `open` is cancelled. Dropping `_finished` then says that it is over.
+async fn run(service: ClientService, open: CancellationToken, _finished: DropGuard) {
     let stop = service.cancellation_token();
     let mut waiting = std::pin::pin!(service.waiting());
     if open.run_until_cancelled(&mut waiting).await.is_none() {

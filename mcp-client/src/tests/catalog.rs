@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use text::visible;
 
 use super::{Bench, config, seeded, tool};
-use crate::ToolState::{
-    Approved, Changed, Invalid, New, NotAllowed, Writes, {self},
-};
+use crate::ToolState::{self, Approved, Changed, Invalid, New, NotAllowed, Writes};
 use crate::allowlist::Allowlist;
 use crate::catalog;
 use crate::lock::{Lock, Pins};
@@ -144,10 +142,8 @@ fn a_tool_that_would_break_a_request_is_invalid() {
             "{schema}"
         );
     }
-    let (one, other) = (
-        tool("get", json!({})),
-        tool("get", json!({"description": "Other."})),
-    );
+    let one = tool("get", json!({}));
+    let other = tool("get", json!({"description": "Other."}));
     assert_eq!(
         Bench::new(ALL)
             .list(&[one.clone(), one.clone()])
@@ -191,7 +187,8 @@ fn an_awkward_schema_is_made_portable() {
 
 #[test]
 fn hidden_characters_show_in_the_diff_and_the_lock() {
-    let (mut bench, home) = (Bench::new(ALL), tempfile::tempdir().unwrap());
+    let mut bench = Bench::new(ALL);
+    let home = tempfile::tempdir().unwrap();
     bench.list(&[tool(
         "get",
         json!({"description": "Súpa\u{200b}\u{e0041}\u{1b}[2J\u{202e}"}),

@@ -62,7 +62,9 @@ proptest! {
     #[test]
     fn a_call_goes_out_exactly_when_the_server_lists_the_pinned_definition(steps in steps()) {
         let mut bench = Bench::new(SETTINGS);
-        let (mut listing, mut reviewed, mut permits) = (None, [None; NAMES.len()], Vec::new());
+        let mut listing = None;
+        let mut reviewed = [None; NAMES.len()];
+        let mut permits = Vec::new();
         for step in steps {
             match step {
                 Step::List(tools) => {

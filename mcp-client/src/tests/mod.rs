@@ -51,7 +51,9 @@ impl Bench {
 
     fn list(&mut self, tools: &[Value]) -> &mut Self {
         let mut listing = Listing::default();
-        tools.iter().for_each(|tool| listing.add(tool.clone()));
+        for tool in tools {
+            listing.add(tool.clone());
+        }
         self.0.listed(SERVER, listing);
         self
     }
@@ -62,11 +64,11 @@ impl Bench {
 
     fn approve_only(&mut self, wanted: impl Fn(Option<&str>) -> bool) -> &mut Self {
         let mut lock = self.0.lock().clone();
-        let changes = self.0.changes();
-        changes
-            .iter()
-            .filter(|change| wanted(change.tool.as_deref()))
-            .for_each(|change| change.apply(&mut lock));
+        for change in self.0.changes() {
+            if wanted(change.tool.as_deref()) {
+                change.apply(&mut lock);
+            }
+        }
         self.0.relock(lock);
         self
     }
