@@ -86,6 +86,33 @@ impl App {
         }
     }
 
+    /// Records that only part of the file is in force. Its digest is not recorded, so the next start will do that.
+    pub async fn record_partial_reload(&self, config: &Config, waiting_keys: &str) {
+        let store = self.bot.store();
+        let digest = hex::encode(Sha256::digest(&config.text));
+        let detail = format!("sha256:{digest}, without {waiting_keys}");
+        let record = async {
+            if store.settings().set("config", &detail).await? {
+                store
+                    .events()
+                    .record("config_partly_reloaded", "", &detail)
+                    .await?;
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = record.await {
+            tracing::warn!("the reload was not recorded: {error:#}");
+        }
+    }
+
+    /// Gives each running server its `allow` from `config`. One that is no longer there is allowed nothing.
+    pub fn set_allowlists(&self, config: &Config) -> Result<()> {
+        match &self.connections {
+            Some(connections) => connections.servers.set_allowlists(&config.servers),
+            None => Ok(()),
+        }
+    }
+
     pub async fn close(self) {
         let store = self.bot.store();
         match self.connections {

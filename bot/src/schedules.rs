@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use harness::question::{Asker, Question, QuestionOptions, SCHEDULE_USER};
 use jiff::{SignedDuration, Timestamp};
+use tokio::task::JoinSet;
 
 use crate::chat::adapter::{self, Adapter};
 use crate::config::Schedule;
@@ -25,32 +26,61 @@ pub struct ScheduleRunner {
     adapter: Arc<dyn Adapter>,
 }
 
-impl ScheduleRunner {
-    /// Fails if the schedule could never post.
-    pub fn new(
-        schedule: &Schedule,
-        bot: &Arc<BotState>,
-        adapters: &[Arc<dyn Adapter>],
-    ) -> Result<Self> {
+/// The schedules that are running. They stop when it is dropped.
+pub struct Schedules {
+    bot: Arc<BotState>,
+    adapters: Vec<Arc<dyn Adapter>>,
+    running: JoinSet<()>,
+}
+
+impl Schedules {
+    pub fn new(bot: Arc<BotState>, adapters: Vec<Arc<dyn Adapter>>) -> Self {
+        Self {
+            bot,
+            adapters,
+            running: JoinSet::new(),
+        }
+    }
+
+    /// Fails if one of the schedules could never post.
+    pub fn prepare(&self, schedules: &[Schedule]) -> Result<Vec<ScheduleRunner>> {
+        schedules
+            .iter()
+            .map(|schedule| self.runner(schedule))
+            .collect()
+    }
+
+    /// A run that is cut short here is taken up again, since each schedule's last run is in the store.
+    pub async fn replace(&mut self, runners: Vec<ScheduleRunner>) {
+        self.running.shutdown().await;
+        for runner in runners {
+            self.running.spawn(runner.run());
+        }
+    }
+
+    fn runner(&self, schedule: &Schedule) -> Result<ScheduleRunner> {
         let channel = &schedule.channel;
         ensure!(
             !schedule.question.trim().is_empty(),
             "the schedule for {channel} has an empty question"
         );
-        let adapter = adapter::for_platform(adapters, channel.platform).with_context(|| {
-            format!(
-                "a schedule posts to {channel}, but [{}] is not configured",
-                channel.platform
-            )
-        })?;
-        Ok(Self {
+        let adapter =
+            adapter::for_platform(&self.adapters, channel.platform).with_context(|| {
+                format!(
+                    "a schedule posts to {channel}, but [{}] is not configured",
+                    channel.platform
+                )
+            })?;
+        Ok(ScheduleRunner {
             schedule: schedule.clone(),
-            bot: bot.clone(),
+            bot: self.bot.clone(),
             adapter: adapter.clone(),
         })
     }
+}
 
-    pub async fn run(self) -> Result<()> {
+impl ScheduleRunner {
+    async fn run(self) {
         loop {
             let Err(error) = self.run_until_error().await;
             tracing::error!(
@@ -77,7 +107,10 @@ impl ScheduleRunner {
                     if let Some(due) = due {
                         // The store takes one question from each origin, whichever replica or restart asks it.
                         let question = self.question(format!("{name}:{due}"));
-                        self.adapter.ask_in_channel(question).await?;
+                        let adapter = self.adapter.clone();
+                        // Once it is recorded it must be delivered, even if a reload stops this task.
+                        tokio::spawn(async move { adapter.ask_in_channel(question).await })
+                            .await??;
                     }
                     due
                 }

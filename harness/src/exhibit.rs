@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use strum::{AsRefStr, Display, EnumString, VariantNames};
-use tabular::{Cell, Table};
+use tabular::{CellRef, Table};
 
 pub const MAX_SERIES: usize = 6;
 const MAX_POINTS: usize = 5_000;
@@ -72,11 +72,16 @@ impl Exhibit {
 /// None unless the column holds numbers, and nothing else but gaps.
 fn series_of(table: &Table, column: usize) -> Option<Series> {
     let mut values = Vec::with_capacity(table.rows.len());
-    for row in &table.rows {
-        values.push(match row.get(column)? {
-            Cell::Null => None,
-            Cell::Number(number) => Some(number.as_f64().filter(|value| value.abs() < MAX_VALUE)?),
-            Cell::Bool(_) | Cell::Text(_) => return None,
+    for cell in table.column(column) {
+        values.push(match cell {
+            CellRef::Null => None,
+            other => Some(
+                other
+                    .as_digits()?
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|value| value.abs() < MAX_VALUE)?,
+            ),
         });
     }
     if values.iter().all(Option::is_none) {

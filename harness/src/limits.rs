@@ -15,6 +15,8 @@ use serde::Deserialize;
 use crate::wording::Phrase;
 
 pub const MAX_QUESTION_CHARS: usize = 16_000;
+/// How far the clocks of replicas may differ.
+const CLOCK_MARGIN: Duration = Duration::from_mins(1);
 
 /// The `[limits]` table.
 #[derive(Clone, Debug, Deserialize)]
@@ -97,6 +99,15 @@ impl Limits {
 impl Rate {
     /// Takes one question from a stored `state`, or says how long to wait.
     pub fn take(self, state: i64, now: Timestamp) -> Result<Taken, Duration> {
+        // No clock that is right could have left the state further ahead than a whole allowance.
+        let furthest = now.as_duration().unsigned_abs()
+            + 2 * self.0.burst_size_replenished_in()
+            + CLOCK_MARGIN;
+        let state = if u128::from(state.unsigned_abs()) > furthest.as_nanos() {
+            0
+        } else {
+            state
+        };
         let row = StoredRateState(Cell::new(Nanos::new(state.unsigned_abs())));
         // governor counts from its clock's zero. Making that 1970 lets the state outlive the process.
         let clock = FakeRelativeClock::default();
@@ -177,6 +188,19 @@ mod tests {
         assert_eq!(rate.take(state, now).err(), Some(Duration::from_secs(1200)));
         assert_eq!(rate.left(state, now + Duration::from_secs(1200)), 1);
         assert_eq!(rate.left(state, now + Duration::from_secs(99_999)), 3);
+    }
+
+    #[test]
+    fn a_question_under_a_fast_clock_does_not_bar_its_asker() {
+        let rate = Rate::try_from("3/hour".to_owned()).unwrap();
+        let now: Timestamp = "2027-01-02T11:00:00Z".parse().unwrap();
+        let state = rate
+            .take(0, now + Duration::from_hours(30 * 24))
+            .ok()
+            .unwrap()
+            .state;
+
+        assert_eq!(rate.left(state, now), 3);
     }
 
     #[test]

@@ -32,6 +32,7 @@ pub enum NoticeKind {
     ToolHeld,
     ToolError,
     Truncated,
+    Stale,
     Unverified,
     Limit,
     NoLookup,

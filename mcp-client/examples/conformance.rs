@@ -73,7 +73,9 @@ async fn use_tools(config: &ServerConfig, context: &Value, home: &Path) -> anyho
     for tool in &offered {
         if let Some(arguments) = arguments(tool, context, &lock["servers"][NAME]["tools"]) {
             let permit = Permit::issue(&servers.catalog(), tool, &arguments, Identity::default())?;
-            servers.call(permit).await?;
+            servers
+                .call(permit, &offload::MemoryShare::default())
+                .await?;
         }
     }
     servers.shutdown().await;

@@ -30,6 +30,15 @@ static ERROR_OPENING: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
+static BAD_ARGUMENTS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)MCP error -32602|input validation error|validation errors? for \w+Arguments")
+        .expect("a valid pattern")
+});
+static MISTAKEN_SQL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)syntax error|error in your SQL syntax|no such (?:column|function)|unknown column|(?:column|function|operator)\b[ -~]* does not exist|must appear in the GROUP BY|ambiguous";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
 /// Tells whether one server's result is really an error, by the built-in rules and the admin's pattern.
 pub struct ErrorDetector {
     built_in: bool,
@@ -62,6 +71,20 @@ impl ErrorDetector {
         let in_structure = || structured.is_some_and(|value| is_envelope(value, arguments));
         self.built_in && (in_structure() || reads_as_error(text, arguments))
     }
+}
+
+/// Whether an error blames the call itself, in the words of the usual SDKs and databases.
+pub(crate) fn names_a_mistake(message: &str, arguments: &Object) -> bool {
+    let is_sql = |value: &Value| {
+        let first_word = value
+            .as_str()
+            .and_then(|text| text.split_whitespace().next());
+        first_word.is_some_and(|word| {
+            word.eq_ignore_ascii_case("select") || word.eq_ignore_ascii_case("with")
+        })
+    };
+    BAD_ARGUMENTS.is_match(message)
+        || (arguments.values().any(is_sql) && MISTAKEN_SQL.is_match(message))
 }
 
 fn reads_as_error(text: &str, arguments: &Object) -> bool {

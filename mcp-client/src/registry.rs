@@ -74,6 +74,13 @@ impl ServerRegistry {
         Ok(())
     }
 
+    pub fn set_allowlist(&mut self, name: &str, allowlist: Allowlist) {
+        if let Some(entry) = self.entries.get_mut(name) {
+            entry.allowlist = allowlist;
+            self.reassess(name);
+        }
+    }
+
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
     }

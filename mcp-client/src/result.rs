@@ -1,13 +1,21 @@
 //! What a call returns: data, or an error of a known kind.
 
+use std::collections::BTreeMap;
+
+use offload::Load;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::catalog::Tool;
-use crate::error_detection::ErrorDetector;
+use crate::error_detection::{ErrorDetector, names_a_mistake};
 use crate::failure::Failure;
 use crate::schema::Object;
 
 const MAX_ERROR_BYTES: usize = 4 << 10;
+/// How a [`Failure::Rpc`] ends that has JSON-RPC's code for bad arguments.
+const INVALID_PARAMS: &str = "(code -32602)";
+/// The key in a result's `_meta` by which a server says that the call was at fault.
+const MISTAKE_KEY: &str = "onlooker/mistake";
 /// How much is shown of each detail of a block that is not text.
 const MAX_DETAIL_BYTES: usize = 300;
 
@@ -34,6 +42,8 @@ pub struct CallError {
 pub enum CallErrorKind {
     /// The tool said that it failed, with `isError` or in the text of a successful result.
     Reported,
+    /// The call is known to be at fault: its arguments are bad, or its SQL is mistaken.
+    Mistake,
     Timeout,
     Unreachable,
     TooLarge,
@@ -54,6 +64,9 @@ impl CallError {
 impl From<Failure> for CallError {
     fn from(failure: Failure) -> Self {
         let (kind, advice) = match failure {
+            Failure::Rpc(message) if message.ends_with(INVALID_PARAMS) => {
+                return Self::new(CallErrorKind::Mistake, message);
+            }
             Failure::Rpc(message) => return Self::new(CallErrorKind::Reported, message),
             Failure::Timeout => (CallErrorKind::Timeout, ""),
             Failure::TooLarge | Failure::Overloaded => (CallErrorKind::TooLarge, " Ask for less."),
@@ -70,6 +83,7 @@ impl From<Failure> for CallError {
 /// Reads a `tools/call` result. It is plain JSON, so that a block of an unknown type spoils nothing.
 pub(crate) fn interpret(
     mut result: Value,
+    large_structured: Option<String>,
     tool: &Tool,
     arguments: &Object,
     detector: &ErrorDetector,
@@ -92,28 +106,53 @@ pub(crate) fn interpret(
         None | Some(Value::Null) if result.is_object() => String::new(),
         _ => return malformed("The server's answer is not a tool result."),
     };
-    let structured = result
+    let in_tree = result
         .get_mut("structuredContent")
         .map(Value::take)
         .filter(|value| !value.is_null());
     let is_error =
-        result["isError"] == true || detector.is_error(&text, structured.as_ref(), arguments);
-    let output = Output {
-        text,
-        structured: structured.as_ref().map(Value::to_string),
-    };
+        result["isError"] == true || detector.is_error(&text, in_tree.as_ref(), arguments);
+    let structured = large_structured.or_else(|| in_tree.as_ref().map(Value::to_string));
+    let output = Output { text, structured };
     if is_error {
-        return Err(CallError::new(
-            CallErrorKind::Reported,
-            error_message(output),
-        ));
+        let message = error_message(output);
+        let is_mistake =
+            result["_meta"][MISTAKE_KEY] == true || names_a_mistake(&message, arguments);
+        let kind = if is_mistake {
+            CallErrorKind::Mistake
+        } else {
+            CallErrorKind::Reported
+        };
+        return Err(CallError::new(kind, message));
     }
-    if let Some(mistakes) = schema_mistakes(tool, &structured.unwrap_or_default()) {
+    if let Some(mistakes) = schema_mistakes(tool, &in_tree.unwrap_or_default()) {
         return malformed(&format!(
             "The result breaks the tool's output schema: {mistakes}."
         ));
     }
     Ok(output)
+}
+
+/// Parses a large result. Its `structuredContent` stays text unless a schema needs it, since its tree would
+/// take twenty times the room.
+pub(crate) fn parse_large(raw: &RawValue, tool: &Tool) -> Result<(Value, Option<String>), Failure> {
+    let malformed = |_| Failure::Malformed("its result is not a JSON object".into());
+    let has_schema = tool
+        .pin
+        .as_ref()
+        .is_some_and(|pin| pin.output_schema.is_object());
+    let mut result = Object::new();
+    let mut structured = None;
+    for (key, value) in
+        serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get()).map_err(malformed)?
+    {
+        if key == "structuredContent" && !has_schema && Load::of(value.get().len()) > Load::Light {
+            structured = Some(value.get().to_owned());
+        } else {
+            result.insert(key, serde_json::from_str(value.get()).map_err(malformed)?);
+        }
+    }
+    Ok((result.into(), structured))
 }
 
 /// How the result breaks the pinned output schema. A schema that is missing, or itself broken, promises nothing.

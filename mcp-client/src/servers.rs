@@ -8,12 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use futures::future::join_all;
+use offload::MemoryShare;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::allowlist::Allowlist;
 use crate::catalog::Catalog;
 use crate::config::ServerConfig;
 use crate::definition::Listing;
@@ -93,6 +95,29 @@ impl Servers {
         Ok(())
     }
 
+    /// Gives each server its `allow` from `configs`, all or none. One that is not there is allowed nothing.
+    pub fn set_allowlists(&self, configs: &BTreeMap<String, ServerConfig>) -> anyhow::Result<()> {
+        let mut allowlists = Vec::new();
+        for (name, server) in &self.servers {
+            let allow = configs
+                .get(name)
+                .map(|config| config.allow.clone())
+                .unwrap_or_default();
+            let allowlist = Allowlist::new(&ServerConfig {
+                allow,
+                ..server.config().clone()
+            });
+            allowlists.push((
+                name,
+                allowlist.with_context(|| format!("[servers.{name}]"))?,
+            ));
+        }
+        for (name, allowlist) in allowlists {
+            self.registry.lock().set_allowlist(name, allowlist);
+        }
+        Ok(())
+    }
+
     /// Ends each session, and lets each program exit.
     pub async fn shutdown(&self) {
         self.stop.cancel();
@@ -168,12 +193,12 @@ impl ToolServers for Servers {
         self.catalog()
     }
 
-    async fn call(&self, permit: Permit) -> Result<Output, CallError> {
+    async fn call(&self, permit: Permit, memory: &MemoryShare) -> Result<Output, CallError> {
         let server = self
             .servers
             .get(&permit.tool().server)
             .ok_or(Failure::Closed)?;
-        server.call(permit).await
+        server.call(permit, memory).await
     }
 }
 

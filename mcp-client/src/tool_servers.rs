@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use offload::MemoryShare;
 
 use crate::catalog::Catalog;
 use crate::gate::Permit;
@@ -20,5 +21,7 @@ pub trait ToolServers: Send + Sync {
     }
 
     /// Makes the call. Dropping the future cancels it at the server.
-    async fn call(&self, permit: Permit) -> Result<Output, CallError>;
+    ///
+    /// It waits while the process holds too many results, and adds its own to `memory`.
+    async fn call(&self, permit: Permit, memory: &MemoryShare) -> Result<Output, CallError>;
 }

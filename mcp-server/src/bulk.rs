@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use tabular::{Limits, QueryError, Table};
+use tabular::{QueryError, QueryLimits, Table};
 
 use crate::age::{Age, Aged};
 use crate::config::{GetConfig, Interval};
@@ -16,7 +16,7 @@ use crate::source::memory::{MemoryDatabase, WATCH_EVERY};
 use crate::source::{Source, lexer};
 
 const DEFAULT_REFRESH: Duration = Duration::from_mins(5);
-const LIMITS: Limits = Limits {
+const LIMITS: QueryLimits = QueryLimits {
     time: Duration::from_mins(30),
     memory: 1 << 30,
     rows: 5_000_000,
@@ -35,7 +35,7 @@ impl BulkRead {
         match (sql, get) {
             (Some(sql), None) => {
                 no_params.check_use(&lexer::parameters(sql))?;
-                Ok(Self::Sql(source.database()?, sql.to_owned()))
+                Ok(Self::Sql(source.database_for_loads()?, sql.to_owned()))
             }
             (None, Some(get)) => {
                 let request = source.api()?.request(get)?;

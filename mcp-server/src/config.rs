@@ -48,7 +48,7 @@ pub(crate) struct SourceConfig {
     pub documents: Option<Vec<String>>,
     #[serde(default)]
     pub headers: BTreeMap<String, SecretString>,
-    pub csv: Option<tabular::csv::Options>,
+    pub csv: Option<tabular::sheet::SheetOptions>,
 }
 
 /// One `[snapshots.NAME]`.
@@ -189,8 +189,8 @@ impl TryFrom<String> for Interval {
 
 impl LimitsConfig {
     /// `base`, with each limit that is set here in place of its own.
-    pub fn apply_to(&self, base: tabular::Limits) -> tabular::Limits {
-        tabular::Limits {
+    pub fn apply_to(&self, base: tabular::QueryLimits) -> tabular::QueryLimits {
+        tabular::QueryLimits {
             time: self.time.map_or(base.time, |time| time.0),
             rows: self.rows.map_or(base.rows, usize::from),
             bytes: self.bytes.map_or(base.bytes, usize::from),

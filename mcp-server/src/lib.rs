@@ -11,6 +11,7 @@ mod fuzzy;
 mod init;
 mod json;
 mod live;
+mod mistake;
 mod params;
 mod server;
 mod snapshot;

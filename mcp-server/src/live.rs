@@ -21,6 +21,9 @@ pub(crate) trait Loader: Send + Sync + 'static {
     /// What a load gives.
     type Value: Send + Sync + 'static;
 
+    /// Whether a load that failed would fail again for as long as the fingerprint stays the same.
+    const FAILS_ALIKE: bool = false;
+
     /// Something cheap that changes whenever the data does. Without one, every refresh reloads.
     fn fingerprint(&self) -> impl Future<Output = Result<Option<Aged<String>>>> + Send;
 
@@ -58,6 +61,8 @@ struct Refresher<L: Loader> {
     state: watch::Sender<LoadState<L::Value>>,
     /// The fingerprint of the value that is loaded.
     fingerprint: Option<String>,
+    /// The fingerprint of data that is known not to load.
+    broken_fingerprint: Option<String>,
 }
 
 impl StartupLoads {
@@ -75,6 +80,7 @@ impl StartupLoads {
             interval,
             state: sender,
             fingerprint: None,
+            broken_fingerprint: None,
         };
         tokio::spawn(refresher.run());
         let live = Live(receiver);
@@ -190,9 +196,19 @@ impl<L: Loader> Refresher<L> {
             });
             return Ok(());
         }
-        let loaded = self.loader.load().await?;
+        let fingerprint = fingerprint.map(|fingerprint| fingerprint.value);
+        if fingerprint.is_some() && fingerprint == self.broken_fingerprint {
+            return Ok(());
+        }
+        let loaded = self.loader.load().await;
+        let is_broken = L::FAILS_ALIKE
+            && loaded
+                .as_ref()
+                .is_err_and(|error| !error.is::<std::io::Error>());
+        self.broken_fingerprint = fingerprint.clone().filter(|_| is_broken);
+        let loaded = loaded?;
         let age = loaded.age.unwrap_or(age_at_start);
-        self.fingerprint = fingerprint.map(|fingerprint| fingerprint.value);
+        self.fingerprint = fingerprint;
         self.state
             .send_replace(LoadState::Loaded(Arc::new(loaded.value), age));
         tracing::info!(

@@ -12,11 +12,12 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tabular::Limits;
+use tabular::QueryLimits;
 
 use crate::config::DataConfig;
 use crate::environment::Environment;
 use crate::live::StartupLoads;
+use crate::mistake::{self, Mistake};
 use crate::tool::{DataTool, SourceRegistry};
 use crate::unreachable::Unreachable;
 
@@ -97,7 +98,14 @@ impl ServerHandler for DataServer {
                 tracing::info!(tool = name, micros, source_down, "failed");
                 let message = format!("{error:#}");
                 let shown = &message[..message.floor_char_boundary(MAX_ERROR_BYTES)];
-                CallToolResult::error(vec![ContentBlock::text(shown)])
+                let mut result = CallToolResult::error(vec![ContentBlock::text(shown)]);
+                if error.is::<Mistake>() {
+                    result
+                        .meta
+                        .get_or_insert_default()
+                        .insert(mistake::META_KEY.into(), true.into());
+                }
+                result
             }
         };
         Ok(result.into())
@@ -109,7 +117,7 @@ async fn build_tools(
     registry: &SourceRegistry,
     loads: &mut StartupLoads,
 ) -> Result<ToolsByName> {
-    let limits = config.limits.apply_to(Limits::default());
+    let limits = config.limits.apply_to(QueryLimits::default());
     let mut tools = ToolsByName::new();
     for (key, tool_config) in &config.tools {
         let built = DataTool::build(key, tool_config, registry, limits, loads)

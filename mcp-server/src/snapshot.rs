@@ -7,7 +7,7 @@ use crate::bulk::BulkRead;
 use crate::config::SnapshotConfig;
 use crate::live::{Live, Loader, StartupLoads};
 use crate::source::Source;
-use crate::source::memory::MemoryDatabase;
+use crate::source::memory::{MemoryDatabase, MemoryDatabaseBuilder};
 
 /// One `[snapshots.NAME]`, loaded or loading.
 pub(crate) struct Snapshot {
@@ -69,9 +69,12 @@ impl Loader for SnapshotLoader {
         let name = self.table_name.clone();
         let indexes = self.indexes.clone();
         tokio::task::spawn_blocking(move || {
-            let mut value = MemoryDatabase::new()?;
-            value.add_table(&name, &table, &indexes)?;
-            Ok(Aged { value, age })
+            let mut database = MemoryDatabaseBuilder::new()?;
+            database.add_table(&name, &table, &indexes)?;
+            Ok(Aged {
+                value: database.finish(),
+                age,
+            })
         })
         .await?
     }

@@ -1,18 +1,31 @@
-//! Tables of exact cells, and guarded SQLite queries over them.
+//! Tables of exact cells, the sheets that they are read from, and guarded SQLite queries over them.
 
+mod cell;
+mod column_type;
 pub mod csv;
+mod functions;
 mod limits;
 mod load;
 mod memory;
+pub mod number_survey;
 pub mod numbers;
-mod quadratic;
+mod operands;
 mod read_only;
+mod rows;
+pub mod sheet;
+mod stand_ins;
 mod table;
+#[cfg(test)]
+mod tests;
 mod values;
 mod workbench;
+mod writers;
 
-pub use limits::{Limits, RowCollector};
-pub use load::{in_memory, load, quote, unique_names};
+pub use cell::{Cell, CellRef};
+pub use column_type::{ColumnTally, ColumnType};
+pub use limits::{QueryLimits, RowCollector};
+pub use load::{LoadedValues, NewColumn, TableWriter, in_memory, load, quote, unique_names};
 pub use read_only::{QueryError, ReadOnlyConnection};
-pub use table::{Cell, Table};
+pub use rows::{Row, Rows};
+pub use table::Table;
 pub use workbench::Workbench;

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use crate::{Cell, Table};
+use crate::{Cell, CellRef, Table};
+
+/// Whatever the settings say, a result must fit in [`Rows`](crate::Rows).
+const MAX_BYTES: usize = 1_000 << 20;
 
 /// How much one query may take and give back.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct QueryLimits {
     pub time: Duration,
     /// Working memory in bytes, for sorting, grouping and values.
     pub memory: usize,
@@ -22,7 +25,7 @@ pub struct RowCollector {
     bytes_left: usize,
 }
 
-impl Default for Limits {
+impl Default for QueryLimits {
     fn default() -> Self {
         Self {
             time: Duration::from_secs(10),
@@ -34,30 +37,44 @@ impl Default for Limits {
 }
 
 impl RowCollector {
-    pub fn new(limits: &Limits) -> Self {
+    pub fn new(limits: &QueryLimits) -> Self {
         Self {
             table: Table::default(),
             max_rows: limits.rows,
-            bytes_left: limits.bytes,
+            bytes_left: limits.bytes.min(MAX_BYTES),
         }
     }
 
     /// Adds a row, or returns false if it does not fit.
     pub fn push(&mut self, cells: impl IntoIterator<Item = Cell>) -> bool {
-        if self.table.truncated || self.table.rows.len() >= self.max_rows {
-            self.table.truncated = true;
-            return false;
-        }
-        let mut row = Vec::new();
-        for cell in cells {
-            let Some(bytes_left) = self.bytes_left.checked_sub(json_size(&cell)) else {
+        cells
+            .into_iter()
+            .all(|cell| self.push_cell(cell.borrowed()))
+            && self.end_row()
+    }
+
+    /// As [`Self::push`], for cells that lie elsewhere.
+    pub fn push_borrowed<'a>(&mut self, cells: impl IntoIterator<Item = CellRef<'a>>) -> bool {
+        cells.into_iter().all(|cell| self.push_cell(cell)) && self.end_row()
+    }
+
+    fn push_cell(&mut self, cell: CellRef<'_>) -> bool {
+        let rows = &mut self.table.rows;
+        match self.bytes_left.checked_sub(json_size(cell)) {
+            Some(bytes_left) if !self.table.truncated && rows.len() < self.max_rows => {
+                self.bytes_left = bytes_left;
+                rows.push_cell(cell);
+            }
+            _ => {
+                rows.truncate(rows.len());
                 self.table.truncated = true;
-                return false;
-            };
-            self.bytes_left = bytes_left;
-            row.push(cell);
+            }
         }
-        self.table.rows.push(row);
+        !self.table.truncated
+    }
+
+    fn end_row(&mut self) -> bool {
+        self.table.rows.end_row();
         true
     }
 
@@ -69,10 +86,10 @@ impl RowCollector {
     }
 }
 
-fn json_size(cell: &Cell) -> usize {
+fn json_size(cell: CellRef<'_>) -> usize {
     match cell {
-        Cell::Null | Cell::Bool(_) => "false,".len(),
-        Cell::Number(number) => number.as_str().len() + ",".len(),
-        Cell::Text(text) => text.len() + "\"\",".len(),
+        CellRef::Null | CellRef::Bool(_) => "false,".len(),
+        CellRef::Number(digits) => digits.len() + ",".len(),
+        CellRef::Text(text) => text.len() + "\"\",".len(),
     }
 }

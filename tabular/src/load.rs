@@ -2,64 +2,168 @@
 
 use std::collections::{HashMap, HashSet};
 
-use bigdecimal::BigDecimal;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ToSql, params_from_iter};
-use serde_json::Number;
+use rusqlite::{Connection, Result, Statement, ToSql};
 
-use crate::{Cell, Table};
+use crate::column_type::{ColumnTally, ColumnType};
+use crate::stand_ins::{StandIns, parse_decimal};
+use crate::{Cell, CellRef, Table};
 
-/// The type of a column of numbers that INTEGER and REAL cannot hold. It keeps their digits as text.
-pub(crate) const DIGITS_TYPE: &str = "DECIMAL_TEXT";
-/// The collation that sorts such a column by value.
+/// The collation that sorts digits that are held as text.
 const DIGITS_COLLATION: &str = "by_value";
-/// A float holds every whole number up to this one.
-pub(crate) const MAX_WHOLE_FLOAT: u64 = 1 << 53;
+
+/// What a query must know about loaded tables, and SQLite cannot hold.
+#[derive(Default)]
+pub struct LoadedValues {
+    pub(crate) stand_ins: StandIns,
+    /// The columns in which some or all amounts are text, in lower case.
+    pub(crate) mixed_columns: HashSet<String>,
+}
+
+/// One column of a table that is to be made.
+pub struct NewColumn<'a> {
+    pub name: &'a str,
+    pub column_type: ColumnType,
+    /// How its text compares.
+    pub collation: &'a str,
+}
+
+/// Fills a new table, one row at a time.
+pub struct TableWriter<'a> {
+    connection: &'a Connection,
+    insert: Statement<'a>,
+    types: Vec<ColumnType>,
+    loaded: &'a mut LoadedValues,
+}
 
 /// An empty database, in which a misspelt `"column"` is an error and not a string.
-pub fn in_memory() -> rusqlite::Result<Connection> {
+pub fn in_memory() -> Result<Connection> {
     let connection = Connection::open_in_memory()?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    refuse_quoted_strings(&connection)?;
     add_digits_collation(&connection)?;
     Ok(connection)
 }
 
-/// Creates the table `name`, with the columns that [`unique_names`] gives. Short rows end in nulls.
-///
-/// A column of numbers is INTEGER or REAL where that reads back the same. Otherwise it holds their digits as
-/// text, which compares and sorts by value, and which a [`ReadOnlyConnection`](crate::ReadOnlyConnection)
-/// gives back as numbers.
-pub fn load(connection: &Connection, name: &str, table: &Table) -> rusqlite::Result<()> {
-    load_collated(connection, name, table, "binary")
+pub(crate) fn refuse_quoted_strings(connection: &Connection) -> Result<()> {
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    Ok(())
 }
 
-/// As [`load`], with `collation` for comparing text.
+/// Creates the table `name`, with the columns that [`unique_names`] gives. Short rows end in nulls.
+pub fn load(
+    connection: &Connection,
+    name: &str,
+    table: &Table,
+    loaded: &mut LoadedValues,
+) -> Result<()> {
+    load_collated(connection, name, table, loaded, |_| "binary")
+}
+
+/// As [`load`], with a collation for the text of each column.
 pub(crate) fn load_collated(
     connection: &Connection,
     name: &str,
     table: &Table,
-    collation: &str,
-) -> rusqlite::Result<()> {
-    add_digits_collation(connection)?;
-    let types: Vec<&str> = (0..table.columns.len())
-        .map(|column| column_type(table, column))
-        .collect();
-    let mut definitions = Vec::new();
-    for (column, &sql_type) in unique_names(&table.columns).iter().zip(&types) {
-        let collation = if sql_type == DIGITS_TYPE {
-            DIGITS_COLLATION
-        } else {
-            collation
-        };
-        definitions.push(format!("{} {sql_type} COLLATE {collation}", quote(column)));
+    loaded: &mut LoadedValues,
+    collation: impl Fn(usize) -> &'static str,
+) -> Result<()> {
+    let names = unique_names(&table.columns);
+    let mut columns = Vec::new();
+    for (at, name) in names.iter().enumerate() {
+        let mut tally = ColumnTally::default();
+        table.column(at).for_each(|cell| tally.add(cell));
+        columns.push(NewColumn {
+            name,
+            column_type: tally.column_type(),
+            collation: collation(at),
+        });
+    }
+    let mut writer = TableWriter::create(connection, name, &columns, loaded)?;
+    for row in table.rows.iter() {
+        writer.push(row.cells())?;
+    }
+    writer.finish()
+}
+
+impl<'a> TableWriter<'a> {
+    pub fn create(
+        connection: &'a Connection,
+        name: &str,
+        columns: &[NewColumn],
+        loaded: &'a mut LoadedValues,
+    ) -> Result<Self> {
+        add_digits_collation(connection)?;
+        let mut definitions = Vec::new();
+        for column in columns {
+            let collation = match column.column_type {
+                ColumnType::LongIds | ColumnType::Keys => DIGITS_COLLATION,
+                _ => column.collation,
+            };
+            let declared = column.column_type.declared();
+            definitions.push(format!(
+                "{} {declared} COLLATE {collation}",
+                quote(column.name)
+            ));
+            if column.column_type.has_amounts_as_text() {
+                loaded.mixed_columns.insert(column.name.to_lowercase());
+            }
+        }
+        let name = quote(name);
+        connection.execute(
+            &format!("CREATE TABLE {name} ({})", definitions.join(", ")),
+            [],
+        )?;
+        connection.execute_batch("BEGIN")?;
+        let placeholders = vec!["?"; columns.len()].join(", ");
+        Ok(Self {
+            connection,
+            insert: connection.prepare(&format!("INSERT INTO {name} VALUES ({placeholders})"))?,
+            types: columns.iter().map(|column| column.column_type).collect(),
+            loaded,
+        })
     }
 
-    let transaction = connection.unchecked_transaction()?;
-    let create = format!("CREATE TABLE {} ({})", quote(name), definitions.join(", "));
-    transaction.execute(&create, [])?;
-    insert_rows(&transaction, name, &table.rows, &types)?;
-    transaction.commit()
+    pub fn push<'c>(&mut self, mut cells: impl Iterator<Item = CellRef<'c>>) -> Result<()> {
+        for (at, &column_type) in self.types.iter().enumerate() {
+            let value = match cells.next().unwrap_or(CellRef::Null) {
+                CellRef::Null => ValueRef::Null,
+                CellRef::Bool(flag) => ValueRef::Integer(flag.into()),
+                CellRef::Text(text) => ValueRef::Text(text.as_bytes()),
+                CellRef::Number(digits) => {
+                    stored_number(digits, column_type, &mut self.loaded.stand_ins)
+                }
+            };
+            self.insert
+                .raw_bind_parameter(at + 1, ToSqlOutput::Borrowed(value))?;
+        }
+        self.insert.raw_execute()?;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.connection.execute_batch("COMMIT")
+    }
+}
+
+/// The SQLite value that loses nothing of the number.
+fn stored_number<'a>(
+    digits: &'a str,
+    column_type: ColumnType,
+    stand_ins: &mut StandIns,
+) -> ValueRef<'a> {
+    let as_text = ValueRef::Text(digits.as_bytes());
+    if column_type == ColumnType::LongIds {
+        return as_text;
+    }
+    if !column_type.is_real()
+        && let Ok(whole) = digits.parse()
+    {
+        return ValueRef::Integer(whole);
+    }
+    stand_ins
+        .float_for(digits, |_| None)
+        .map_or(as_text, ValueRef::Real)
 }
 
 /// `name` as an SQL identifier.
@@ -90,118 +194,28 @@ pub fn unique_names(names: &[String]) -> Vec<String> {
 }
 
 impl ToSql for Cell {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        // Bound as text, a long fraction would be greater than any number. So it is rounded, as a
-        // literal would be.
-        if let Self::Number(number) = self
-            && number.is_f64()
-            && let Some(rounded) = number.as_f64()
-        {
-            return Ok(ToSqlOutput::Borrowed(ValueRef::Real(rounded)));
-        }
-        Ok(ToSqlOutput::Borrowed(exact_value(self)))
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Null => ValueRef::Null,
+            Self::Bool(flag) => ValueRef::Integer((*flag).into()),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Number(number) => match (number.as_i64(), number.as_f64()) {
+                (Some(whole), _) => ValueRef::Integer(whole),
+                // A long fraction is rounded, as a literal would be.
+                (None, Some(rounded)) if number.is_f64() => ValueRef::Real(rounded),
+                // A long whole number is an id, which is stored as text.
+                _ => ValueRef::Text(number.as_str().as_bytes()),
+            },
+        }))
     }
 }
 
-fn insert_rows(
-    connection: &Connection,
-    name: &str,
-    rows: &[Vec<Cell>],
-    types: &[&str],
-) -> rusqlite::Result<()> {
-    let placeholders = vec!["?"; types.len()].join(", ");
-    let sql = format!("INSERT INTO {} VALUES ({placeholders})", quote(name));
-    let mut insert = connection.prepare(&sql)?;
-    for row in rows {
-        let values = types
-            .iter()
-            .enumerate()
-            .map(|(at, sql_type)| ToSqlOutput::Borrowed(value_in_column(row.get(at), sql_type)));
-        insert.execute(params_from_iter(values))?;
-    }
-    Ok(())
-}
-
-fn value_in_column<'a>(cell: Option<&'a Cell>, sql_type: &str) -> ValueRef<'a> {
-    match cell {
-        Some(Cell::Number(number)) if sql_type == DIGITS_TYPE => digits_as_text(number),
-        Some(cell) => exact_value(cell),
-        None => ValueRef::Null,
-    }
-}
-
-/// The SQLite value that loses nothing of `cell`.
-fn exact_value(cell: &Cell) -> ValueRef<'_> {
-    match cell {
-        Cell::Null => ValueRef::Null,
-        Cell::Bool(flag) => ValueRef::Integer((*flag).into()),
-        Cell::Text(text) => ValueRef::Text(text.as_bytes()),
-        Cell::Number(number) => {
-            if let Some(whole) = number.as_i64() {
-                ValueRef::Integer(whole)
-            } else if let Some(float) = exact_float(number) {
-                ValueRef::Real(float)
-            } else {
-                digits_as_text(number)
-            }
-        }
-    }
-}
-
-fn digits_as_text(number: &Number) -> ValueRef<'_> {
-    ValueRef::Text(number.as_str().as_bytes())
-}
-
-/// The float that reads back as `number`, if there is one.
-fn exact_float(number: &Number) -> Option<f64> {
-    let digits = number.as_str();
-    let float = number.as_f64()?;
-    if digits.len() <= f64::DIGITS as usize && float.is_normal() {
-        return Some(float);
-    }
-    let written: BigDecimal = digits.parse().ok()?;
-    let read_back: BigDecimal = format!("{float:e}").parse().ok()?;
-    (written == read_back).then_some(float)
-}
-
-/// The type that lets `= '7'` and `= 7` both match, or none if it would change one of the column's values.
-fn column_type(table: &Table, column: usize) -> &'static str {
-    let mut has_text = false;
-    let mut has_integer = false;
-    let mut has_real = false;
-    let mut has_integer_beyond_floats = false;
-    let mut has_long_number = false;
-    for cell in table.rows.iter().filter_map(|row| row.get(column)) {
-        match exact_value(cell) {
-            ValueRef::Integer(whole) => {
-                has_integer = true;
-                if whole.unsigned_abs() > MAX_WHOLE_FLOAT {
-                    has_integer_beyond_floats = true;
-                }
-            }
-            ValueRef::Real(_) => has_real = true,
-            ValueRef::Text(_) if matches!(cell, Cell::Number(_)) => has_long_number = true,
-            ValueRef::Text(_) => has_text = true,
-            ValueRef::Null | ValueRef::Blob(_) => {}
-        }
-    }
-    if has_text {
-        if has_integer || has_real { "" } else { "TEXT" }
-    } else if has_long_number {
-        DIGITS_TYPE
-    } else if has_integer && !has_real {
-        "INTEGER"
-    } else if has_real && !has_integer_beyond_floats {
-        "REAL"
-    } else {
-        ""
-    }
-}
-
-fn add_digits_collation(connection: &Connection) -> rusqlite::Result<()> {
-    // `Ok` sorts before `Err`, so numbers come before other text, as in SQLite's own order.
-    fn sort_key(text: &str) -> Result<BigDecimal, &str> {
-        text.parse().map_err(|_| text)
+fn add_digits_collation(connection: &Connection) -> Result<()> {
+    // Numbers come before other text, as in SQLite's own order. Equal ones are told apart by their
+    // spelling, so that `1.1` and `1.10` are two keys.
+    fn sort_key(text: &str) -> impl Ord {
+        let value = parse_decimal(text);
+        (value.is_none(), value, text)
     }
     connection.create_collation(DIGITS_COLLATION, |a, b| sort_key(a).cmp(&sort_key(b)))
 }

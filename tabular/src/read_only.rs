@@ -1,22 +1,26 @@
 //! One SELECT that can neither write nor run away.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{CachedStatement, Connection, ErrorCode, Statement};
 
+use crate::functions::{self, Decimals};
+use crate::load::{LoadedValues, refuse_quoted_strings};
 use crate::memory::{MemoryBudget, NoMemoryCap};
 use crate::values::ColumnOrigin;
-use crate::{Cell, Limits, RowCollector, Table, quadratic};
+use crate::writers::WriterWatch;
+use crate::{Cell, QueryLimits, RowCollector, Table, operands};
 
 const MAX_SQL_BYTES: i32 = 100_000;
 const MAX_SEMICOLONS: usize = 200;
 const MAX_PATTERN_BYTES: i32 = 500;
 const STEPS_BETWEEN_CLOCK_READS: i32 = 200;
+/// How long a query may keep a writer waiting, and so how often it looks for one.
+const WRITER_WAIT: Duration = Duration::from_millis(500);
 /// One value may be as long as the whole result, but that cap is kept between these two.
 const MIN_VALUE_CAP: usize = 1 << 20;
 const MAX_VALUE_CAP: usize = 1 << 29;
@@ -30,57 +34,67 @@ pub enum QueryError {
     Time(Duration),
     #[error("the query was stopped at its memory limit; narrow it or aggregate")]
     Memory,
+    #[error(
+        "the query had to make way for another program's writes until its time ran out; narrow it, or have \
+         the database's owner run PRAGMA journal_mode = WAL"
+    )]
+    KeptWriterWaiting,
     #[error("{0}")]
     Sql(String),
+    /// The database failed, through no fault in the query.
+    #[error("{0}")]
+    Failed(String),
 }
 
 impl From<NoMemoryCap> for QueryError {
     fn from(error: NoMemoryCap) -> Self {
-        Self::Sql(error.to_string())
+        Self::Failed(error.to_string())
     }
 }
 
 /// A connection that only reads, within limits. Load tables and register functions before making one.
 pub struct ReadOnlyConnection {
     connection: Connection,
-    opened: Instant,
-    /// When the running query must stop, in microseconds after `opened`.
-    deadline: Arc<AtomicU64>,
-    /// How a column that the query works out is read.
-    expressions: ColumnOrigin,
+    decimals: Arc<Decimals>,
+    clock: Arc<Mutex<QueryClock>>,
+}
+
+/// When the running query must stop.
+struct QueryClock {
+    /// None if the limit is beyond what the clock can tell.
+    deadline: Option<Instant>,
+    next_look_for_writers: Instant,
+    has_made_way: bool,
 }
 
 impl ReadOnlyConnection {
-    pub fn new(mut connection: Connection) -> rusqlite::Result<Self> {
+    /// `loaded` is what [`load`](crate::load) noted of the tables that the connection can read.
+    pub fn new(
+        mut connection: Connection,
+        loaded: Vec<Arc<LoadedValues>>,
+    ) -> rusqlite::Result<Self> {
         // Sorting in memory puts it under the memory cap, where it cannot fill a disk. Changing
         // `temp_store` drops temporary views, so a caller that makes some sets it the same way first.
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
-        quadratic::replace_functions(&mut connection)?;
+        refuse_quoted_strings(&connection)?;
+        let decimals = Arc::new(Decimals::new(loaded));
+        functions::install(&connection, &decimals)?;
         connection.authorizer(Some(authorize))?;
 
-        let opened = Instant::now();
-        let deadline = Arc::new(AtomicU64::new(u64::MAX));
-        let shared_deadline = Arc::clone(&deadline);
-        let is_overdue =
-            move || opened.elapsed().as_micros() > shared_deadline.load(Relaxed).into();
-        connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(is_overdue))?;
+        let clock = Arc::new(Mutex::new(QueryClock::start(None)));
+        let shared_clock = Arc::clone(&clock);
+        // SAFETY: only this connection's progress handler gets the watch.
+        let writers = unsafe { WriterWatch::of(&connection) };
+        let must_stop = move || shared_clock.lock().must_stop(writers.as_ref());
+        connection.progress_handler(STEPS_BETWEEN_CLOCK_READS, Some(must_stop))?;
         Ok(Self {
             connection,
-            opened,
-            deadline,
-            expressions: ColumnOrigin::Computed,
+            decimals,
+            clock,
         })
-    }
-
-    /// Gives every float bit for bit, with its rounding error.
-    pub(crate) fn with_raw_floats(self) -> Self {
-        Self {
-            expressions: ColumnOrigin::Stored,
-            ..self
-        }
     }
 
     /// Runs `sql`, with each `:name` in it bound to the argument `name`. This blocks.
@@ -88,28 +102,48 @@ impl ReadOnlyConnection {
         &self,
         sql: &str,
         arguments: &[(String, Cell)],
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Table, QueryError> {
-        let mut budget = MemoryBudget::new(limits.memory)?;
-        self.start_clock(limits);
-        self.run(sql, arguments, limits, &mut budget)
-            .map_err(|error| explain(error, limits))
+        let deadline = Instant::now().checked_add(limits.time);
+        let mut has_made_way = false;
+        loop {
+            let mut budget = MemoryBudget::new(limits.memory)?;
+            *self.clock.lock() = QueryClock::start(deadline);
+            let error = match self.run(sql, arguments, limits, &mut budget) {
+                Ok(table) => return Ok(table),
+                Err(error) => explain(error, limits),
+            };
+            // The writer's lock holds the next try back until it has committed.
+            if self.clock.lock().has_made_way {
+                has_made_way = true;
+            } else if has_made_way && matches!(error, QueryError::Time(_)) {
+                return Err(QueryError::KeptWriterWaiting);
+            } else {
+                return Err(error);
+            }
+        }
     }
 
     /// The columns that `sql` would give, or why it would be refused. Nothing is run.
-    pub fn check(&self, sql: &str, limits: &Limits) -> Result<Vec<String>, QueryError> {
+    pub fn check(&self, sql: &str, limits: &QueryLimits) -> Result<Vec<String>, QueryError> {
         let mut budget = MemoryBudget::new(limits.memory)?;
-        self.start_clock(limits);
+        *self.clock.lock() = QueryClock::start(Instant::now().checked_add(limits.time));
         let statement = self
             .prepare(sql, &mut budget)
             .map_err(|error| explain(error, limits))?;
         Ok(column_names(&statement))
     }
 
-    fn start_clock(&self, limits: &Limits) {
-        let deadline = self.opened.elapsed().saturating_add(limits.time);
-        let microseconds = deadline.as_micros().try_into().unwrap_or(u64::MAX);
-        self.deadline.store(microseconds, Relaxed);
+    /// The statement with its operands checked. None if it has none, or if the checks do not compile.
+    fn prepare_checked(&self, sql: &str, budget: &mut MemoryBudget) -> Option<CachedStatement<'_>> {
+        let is_mixed_column = |name: &str| {
+            let mut tables = self.decimals.loaded().iter();
+            tables.any(|loaded| loaded.mixed_columns.contains(&name.to_lowercase()))
+        };
+        // A compound SELECT can only be sorted by a bare column, so the check on that may have to go.
+        let mut prepare = |checked: String| self.prepare(&checked, budget).ok();
+        let with_sorting = prepare(operands::checked(sql, &is_mixed_column)?);
+        with_sorting.or_else(|| prepare(operands::checked(sql, &|_| false)?))
     }
 
     fn prepare(
@@ -136,13 +170,20 @@ impl ReadOnlyConnection {
         &self,
         sql: &str,
         arguments: &[(String, Cell)],
-        limits: &Limits,
+        limits: &QueryLimits,
         budget: &mut MemoryBudget,
     ) -> rusqlite::Result<Table> {
         let longest_value = limits.bytes.clamp(MIN_VALUE_CAP, MAX_VALUE_CAP) as i32;
         self.connection
             .set_limit(Limit::SQLITE_LIMIT_LENGTH, longest_value)?;
+        self.decimals.start_query();
         let mut statement = self.prepare(sql, budget)?;
+        // A column without an alias is named by its text, so the names come from the query as it was written.
+        let mut written_names = None;
+        if let Some(checked) = self.prepare_checked(sql, budget) {
+            written_names = Some(column_names(&statement));
+            statement = checked;
+        }
         bind(&mut statement, arguments)?;
 
         // The first step compiles a cached statement anew if the schema has changed. So the columns'
@@ -152,29 +193,50 @@ impl ReadOnlyConnection {
         let mut origins = Vec::new();
         while let Some(row) = budget.charge(|| rows.next())? {
             if origins.is_empty() {
-                origins = self.column_origins(row.as_ref());
+                origins = column_origins(row.as_ref());
             }
             let cells = origins.iter().enumerate().map(|(at, origin)| {
                 row.get_ref(at)
-                    .map_or(Cell::Null, |value| origin.cell(value))
+                    .map_or(Cell::Null, |value| origin.cell(value, &self.decimals))
             });
             if !collector.push(cells) {
                 break;
             }
         }
         drop(rows);
-        Ok(collector.finish(column_names(&statement)))
+        let names = column_names(&statement);
+        let written_names = written_names.filter(|written| written.len() == names.len());
+        Ok(collector.finish(written_names.unwrap_or(names)))
+    }
+}
+
+impl QueryClock {
+    fn start(deadline: Option<Instant>) -> Self {
+        Self {
+            deadline,
+            next_look_for_writers: Instant::now() + WRITER_WAIT,
+            has_made_way: false,
+        }
     }
 
-    fn column_origins(&self, statement: &Statement<'_>) -> Vec<ColumnOrigin> {
-        statement
-            .columns()
-            .map(|column| match column.decl_type() {
-                Some(declared_type) => ColumnOrigin::of_declared_type(declared_type),
-                None => self.expressions,
-            })
-            .collect()
+    fn must_stop(&mut self, writers: Option<&WriterWatch>) -> bool {
+        let now = Instant::now();
+        if self.deadline.is_some_and(|deadline| now > deadline) {
+            return true;
+        }
+        if now > self.next_look_for_writers {
+            self.next_look_for_writers = now + WRITER_WAIT;
+            self.has_made_way = writers.is_some_and(WriterWatch::is_writer_waiting);
+        }
+        self.has_made_way
     }
+}
+
+fn column_origins(statement: &Statement<'_>) -> Vec<ColumnOrigin> {
+    statement
+        .columns()
+        .map(|column| ColumnOrigin::of(column.decl_type()))
+        .collect()
 }
 
 fn bind(statement: &mut Statement<'_>, arguments: &[(String, Cell)]) -> rusqlite::Result<()> {
@@ -214,7 +276,7 @@ fn column_names(statement: &Statement<'_>) -> Vec<String> {
     statement.column_names().map(str::to_owned).collect()
 }
 
-fn explain(error: rusqlite::Error, limits: &Limits) -> QueryError {
+fn explain(error: rusqlite::Error, limits: &QueryLimits) -> QueryError {
     use rusqlite::Error::{Empty, InvalidQuery, MultipleStatement, SqlInputError};
     match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => QueryError::Time(limits.time),
@@ -222,140 +284,13 @@ fn explain(error: rusqlite::Error, limits: &Limits) -> QueryError {
         Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
             QueryError::Refused
         }
+        Some(code) if !matches!(code, ErrorCode::Unknown | ErrorCode::TypeMismatch) => {
+            QueryError::Failed(error.to_string())
+        }
         _ => match error {
             Empty | InvalidQuery | MultipleStatement => QueryError::Refused,
             SqlInputError { msg, .. } => QueryError::Sql(msg),
             other => QueryError::Sql(other.to_string()),
         },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
-
-    fn connection() -> ReadOnlyConnection {
-        let table = r#"{"columns": ["id", "price", "id"], "truncated": false,
-            "rows": [[9007199254740993123, 10.10, "007"], [2, 9.12345678901234567890123, null], [3]]}"#;
-        let connection = crate::in_memory().unwrap();
-        crate::load(&connection, "t", &serde_json::from_str(table).unwrap()).unwrap();
-        ReadOnlyConnection::new(connection).unwrap()
-    }
-
-    fn rows(sql: &str) -> Result<Value, QueryError> {
-        connection()
-            .select(sql, &[], &Limits::default())
-            .map(|table| json!(table.rows))
-    }
-
-    #[test]
-    fn loaded_values_keep_every_digit() {
-        assert_eq!(
-            rows("SELECT id, price, id_2 FROM t").unwrap().to_string(),
-            r#"[[9007199254740993123,10.10,"007"],[2,9.12345678901234567890123,null],[3,null,null]]"#
-        );
-        assert_eq!(
-            rows("SELECT count(*) FROM t WHERE id = '2'; -- done"),
-            Ok(json!([[1]]))
-        );
-        assert_eq!(
-            rows("SELECT id FROM t WHERE price BETWEEN 9 AND 10"),
-            Ok(json!([[2]]))
-        );
-        assert_eq!(
-            rows("SELECT 0.1 + 0.2, 1.0 / 3"),
-            Ok(json!([[0.3, 1.0 / 3.0]]))
-        );
-        assert_eq!(
-            rows("SELECT sum(value) FROM json_each('[1, 2]')"),
-            Ok(json!([[3]]))
-        );
-    }
-
-    #[test]
-    fn only_one_select_runs() {
-        for sql in [
-            "DELETE FROM t RETURNING id",
-            "WITH x AS (SELECT 1) DELETE FROM t",
-            "SELECT 1; SELECT 2",
-            "SELECT 1\0; DROP TABLE t",
-            "PRAGMA query_only = OFF",
-            "ATTACH ':memory:' AS other",
-            "VACUUM",
-            "BEGIN",
-            "EXPLAIN SELECT 1",
-            "SELECT sql FROM sqlite_master",
-            "SELECT name FROM pragma_table_info('t')",
-            "",
-            &"SELECT 1;".repeat(11_000),
-        ] {
-            assert_eq!(rows(sql), Err(QueryError::Refused), "{sql}");
-        }
-    }
-
-    #[test]
-    fn a_function_that_would_outlast_the_clock_is_refused() {
-        let long = "hex(zeroblob(500000))";
-        let refusal = QueryError::Sql("the arguments of trim are too long".into());
-        assert_eq!(rows(&format!("SELECT trim({long}, {long})")), Err(refusal));
-        assert_eq!(
-            rows("SELECT instr('aðb', 'b'), replace(1.5, '.', ','), trim(NULL, 'x')"),
-            Ok(json!([[3, "1,5", null]]))
-        );
-    }
-
-    #[test]
-    fn truncated_is_exact() {
-        let cut = |rows, bytes| {
-            let limits = Limits {
-                rows,
-                bytes,
-                ..Limits::default()
-            };
-            let table = connection()
-                .select("SELECT 'abc' FROM t", &[], &limits)
-                .unwrap();
-            (table.rows.len(), table.truncated)
-        };
-        assert_eq!(
-            [cut(3, 18), cut(2, 18), cut(3, 17)],
-            [(3, false), (2, true), (2, true)]
-        );
-    }
-
-    #[test]
-    fn a_runaway_query_stops_and_the_next_one_runs() {
-        let connection = connection();
-        let brief = Limits {
-            time: Duration::from_millis(20),
-            ..Limits::default()
-        };
-        let small = Limits {
-            memory: 4 << 20,
-            time: Duration::from_secs(60),
-            ..Limits::default()
-        };
-
-        let counted = connection.select(&format!("{ENDLESS} SELECT count(*) FROM n"), &[], &brief);
-        let sorted = connection.select(
-            &format!("{ENDLESS} SELECT hex(zeroblob(999)) FROM n ORDER BY -i"),
-            &[],
-            &small,
-        );
-
-        assert_eq!(counted, Err(QueryError::Time(brief.time)));
-        assert_eq!(sorted, Err(QueryError::Memory));
-        assert_eq!(
-            connection
-                .select("SELECT id FROM t", &[], &small)
-                .unwrap()
-                .rows
-                .len(),
-            3
-        );
     }
 }

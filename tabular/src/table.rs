@@ -1,59 +1,45 @@
 //! A table whose numbers keep every digit.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
-use serde_json::{Number, Value};
 
-/// One value. A number is held as its decimal digits, never as a float.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Value", into = "Value")]
-pub enum Cell {
-    Null,
-    Bool(bool),
-    Number(Number),
-    Text(String),
-}
+use crate::{Cell, CellRef, Rows};
 
 /// Named columns, and rows of cells.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub columns: Vec<String>,
-    pub rows: Vec<Vec<Cell>>,
+    pub rows: Rows,
     /// Whether rows were left out.
     pub truncated: bool,
 }
 
-impl From<Value> for Cell {
-    fn from(value: Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(flag) => Self::Bool(flag),
-            Value::Number(number) => Self::Number(number),
-            Value::String(text) => Self::Text(text),
-            nested => Self::Text(nested.to_string()),
+impl Table {
+    pub fn new(columns: Vec<String>, rows: Rows) -> Self {
+        Self {
+            columns,
+            rows,
+            truncated: false,
         }
     }
-}
 
-impl From<Cell> for Value {
-    fn from(cell: Cell) -> Self {
-        match cell {
-            Cell::Null => Self::Null,
-            Cell::Bool(flag) => Self::Bool(flag),
-            Cell::Number(number) => Self::Number(number),
-            Cell::Text(text) => Self::String(text),
-        }
+    pub fn column(&self, at: usize) -> impl Iterator<Item = CellRef<'_>> + Clone {
+        self.rows.iter().map(move |row| row.cell(at))
     }
-}
 
-impl fmt::Display for Cell {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Null => Ok(()),
-            Self::Bool(flag) => flag.fmt(f),
-            Self::Number(number) => number.fmt(f),
-            Self::Text(text) => text.fmt(f),
+    /// Puts what `replace` gives, where it gives anything, in place of each cell. It is told the cell's column.
+    pub fn replace_cells<E>(
+        &mut self,
+        mut replace: impl FnMut(usize, CellRef<'_>) -> Result<Option<Cell>, E>,
+    ) -> Result<(), E> {
+        let mut rows = Rows::default();
+        for row in self.rows.iter() {
+            for (column, cell) in row.cells().enumerate() {
+                let replacement = replace(column, cell)?;
+                rows.push_cell(replacement.as_ref().map_or(cell, Cell::borrowed));
+            }
+            rows.end_row();
         }
+        self.rows = rows;
+        Ok(())
     }
 }

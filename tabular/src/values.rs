@@ -4,37 +4,42 @@ use rusqlite::types::ValueRef;
 use serde_json::Number;
 
 use crate::Cell;
-use crate::load::DIGITS_TYPE;
-
-/// From here up, a float's sixteenth digit may be a cent, so it is not dropped as rounding error.
-const TOO_BIG_TO_TIDY: f64 = 1e11;
+use crate::column_type::LONG_IDS_TYPE;
+use crate::functions::Decimals;
+use crate::stand_ins::CENTS_AT_RISK;
 
 /// Where a result's column came from, which decides how its values are read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ColumnOrigin {
     /// A table's column, whose values are given as they are.
     Stored,
-    /// A table's column of long numbers, which SQLite holds as text.
+    /// A table's column of long ids, which SQLite holds as text.
     StoredDigits,
     /// An expression, whose floats may have rounding error.
     Computed,
 }
 
 impl ColumnOrigin {
-    pub(crate) fn of_declared_type(declared_type: &str) -> Self {
-        if declared_type == DIGITS_TYPE {
-            Self::StoredDigits
-        } else {
-            Self::Stored
+    pub(crate) fn of(declared_type: Option<&str>) -> Self {
+        match declared_type {
+            Some(LONG_IDS_TYPE) => Self::StoredDigits,
+            Some(_) => Self::Stored,
+            None => Self::Computed,
         }
     }
 
-    pub(crate) fn cell(self, value: ValueRef<'_>) -> Cell {
+    pub(crate) fn cell(self, value: ValueRef<'_>, decimals: &Decimals) -> Cell {
         match value {
             ValueRef::Null => Cell::Null,
             ValueRef::Integer(whole) => Cell::Number(whole.into()),
             ValueRef::Real(real) => {
-                let real = if matches!(self, Self::Computed) {
+                if let Some(number) = decimals
+                    .digits_of(real)
+                    .and_then(|digits| digits.parse().ok())
+                {
+                    return Cell::Number(number);
+                }
+                let real = if self == Self::Computed {
                     without_rounding_error(real)
                 } else {
                     real
@@ -43,7 +48,7 @@ impl ColumnOrigin {
             }
             ValueRef::Text(bytes) => {
                 let text = String::from_utf8_lossy(bytes);
-                if matches!(self, Self::StoredDigits)
+                if self == Self::StoredDigits
                     && let Ok(number) = text.parse()
                 {
                     return Cell::Number(number);
@@ -59,7 +64,7 @@ impl ColumnOrigin {
 /// So `0.1 + 0.2` gives 0.3.
 fn without_rounding_error(real: f64) -> f64 {
     let rounded = format!("{real:.14e}");
-    if real.abs() < TOO_BIG_TO_TIDY && rounded.contains("00e") {
+    if real.abs() < CENTS_AT_RISK && rounded.contains("00e") {
         rounded.parse().unwrap_or(real)
     } else {
         real

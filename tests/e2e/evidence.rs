@@ -12,50 +12,16 @@ on_both_platforms!(
 
 const EVERYTHING: &str = "SELECT restaurant, orders FROM r1";
 
-fn offer(app: &App, report: &str) {
-    app.mcp.define("get_report", json!({}));
-    app.mcp.returns("get_report", mcp::result(report));
-    app.approve(json!({}));
-}
-
 fn offer_sales(app: &App) {
     let rows = [
         ("Green Spoon", 412),
         ("Kaffi Þórs", 377),
         ("=SUM(A1:A9)", 158),
     ];
-    offer(
+    offer_report(
         app,
-        &json!(rows.map(|(name, orders)| json!({"restaurant": name, "orders": orders})))
-            .to_string(),
+        json!(rows.map(|(name, orders)| json!({"restaurant": name, "orders": orders}))),
     );
-}
-
-fn report() -> ModelReply {
-    call("get_report", json!({}))
-}
-
-fn query(sql: &str) -> ModelReply {
-    call("results_query", json!({"sql": sql}))
-}
-
-fn show(form: &str, sql: &str) -> ModelReply {
-    call(
-        "results_show",
-        json!({"sql": sql, "as": form, "title": "Orders"}),
-    )
-}
-
-/// The tool results in the model's last request.
-fn results(app: &App) -> Vec<String> {
-    app.model
-        .requests()
-        .last()
-        .unwrap()
-        .texts("tool")
-        .into_iter()
-        .map(str::to_owned)
-        .collect()
 }
 
 fn the_asker_sees_only_the_repaired_answer(app: &App, chat: &Chat) {
@@ -166,7 +132,7 @@ fn a_big_result_costs_little_and_sums_exactly() {
     let rows: Vec<_> = (0..2500)
         .map(|n| format!(r#"{{"invoice": "INV-{n}", "amount": 90071992547409.93}}"#))
         .collect();
-    offer(&app, &format!("[{}]", rows.join(",")));
+    offer_report(&app, format!("[{}]", rows.join(",")));
     app.model.steps([
         report(),
         query("SELECT sum(amount) FROM r1"),
@@ -194,7 +160,7 @@ fn an_amount_in_stripes_convention_is_in_cents() {
         invoice(129_900),
         json!({"data": [invoice(129_900), invoice(5000)]}),
     ] {
-        offer(&app, &result.to_string());
+        offer_report(&app, result);
         let flagged = |answer: &str| {
             app.model.steps([report(), say(answer)]);
             app.ask("What is due?")["unverified"].clone()
@@ -208,9 +174,9 @@ fn an_amount_in_stripes_convention_is_in_cents() {
 #[test]
 fn a_count_of_one_page_carries_a_notice() {
     let app = app();
-    offer(
+    offer_report(
         &app,
-        &json!({"companies": vec![json!({"state": "active"}); 50], "total": 731}).to_string(),
+        json!({"companies": vec![json!({"state": "active"}); 50], "total": 731}),
     );
 
     app.model.steps([report(), say("There are 50 companies.")]);

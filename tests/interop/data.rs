@@ -17,6 +17,10 @@ const SHOP: &str = r#"
     INSERT INTO billing.sale (customer, total, day) VALUES (1, 10.50, '2024-01-02'), (1, 0.10, '2024-03-04');
     CREATE VIEW contact AS SELECT id, email FROM customer;
     CREATE FUNCTION leak(int) RETURNS text LANGUAGE sql STABLE SECURITY DEFINER AS 'SELECT min(email) FROM customer';
+    CREATE FUNCTION wrapped(int) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT leak($1)';
+    CREATE FUNCTION step(text, int) RETURNS text LANGUAGE sql IMMUTABLE RETURN wrapped($2);
+    CREATE AGGREGATE gathered(int) (sfunc = step, stype = text);
+    CREATE FUNCTION doubled(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT $1 * 2';
     CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM customer RETURNING 1';
     CREATE FUNCTION meddle() RETURNS text LANGUAGE sql
         AS $$ SELECT pg_advisory_lock(7); SELECT set_config('work_mem', '77MB', false) $$;
@@ -152,6 +156,7 @@ fn unlisted_columns_cannot_be_reached() {
         data.sql("SELECT id FROM customer ORDER BY \"Name\""),
         Ok(json!([[2], [1]]))
     );
+    assert_eq!(data.sql("SELECT doubled(2)"), Ok(json!([[4]])));
     for sql in [
         "SELECT * FROM customer",
         "SELECT to_json(c) FROM customer c",
@@ -162,6 +167,8 @@ fn unlisted_columns_cannot_be_reached() {
         "SELECT * FROM contact",
         "SELECT leak(1)",
         "SELECT (1).leak",
+        "SELECT wrapped(1)",
+        "SELECT gathered(id) FROM customer",
         "SELECT TREAT('SELECT leak(1)::tsvector' AS ts_stat)",
         "SELECT U&\"\\006ceak\"(1)",
         "SELECT E'\\'', leak(1) --'",
@@ -218,9 +225,14 @@ fn a_sql_tool_refuses_a_broad_role_and_its_grants_make_a_narrow_one() {
             "read vault.key",
         ),
         (
+            "CREATE DOMAIN guess AS text CHECK (VALUE < wrapped(1))",
+            "DROP DOMAIN guess",
+            "running wrapped(integer)",
+        ),
+        (
             "CREATE OPERATOR ### (rightarg = int, function = leak)",
-            "REVOKE EXECUTE ON FUNCTION leak FROM PUBLIC",
-            "run leak(integer)",
+            "DROP OPERATOR ### (NONE, int)",
+            "running leak(integer)",
         ),
         (
             "REVOKE USAGE ON SCHEMA billing FROM reader",

@@ -93,6 +93,13 @@ impl Metrics {
         loop {
             match events.recv().await {
                 Ok(Event::Ended(exchange)) => self.count(&exchange),
+                Ok(Event::TurnedAway(platform)) => {
+                    let labels = vec![
+                        ("platform", platform.to_string()),
+                        ("outcome", "not_recorded".into()),
+                    ];
+                    self.questions.get_or_create(&labels).inc();
+                }
                 Ok(Event::Rated { helpful, .. }) => {
                     self.ratings
                         .get_or_create(&vec![("helpful", helpful.to_string())])

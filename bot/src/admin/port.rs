@@ -24,6 +24,7 @@ use crate::sign_in;
 use crate::state::BotState;
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_CLIENTS: usize = 64;
 
 /// The listener for health checks, metrics and the console.
 pub struct AdminPort {
@@ -90,7 +91,7 @@ impl AdminPort {
             .with_state(self.health.clone())
             .merge(self.console);
         tokio::select! {
-            served = axum::serve(self.listener, routes) => Ok(served?),
+            () = port::serve(self.listener, routes, MAX_CLIENTS, CancellationToken::new()) => Ok(()),
             () = self.health.metrics.follow(self.events) => Ok(()),
         }
     }
@@ -107,9 +108,9 @@ async fn readiness(State(health): State<Arc<Health>>) -> (StatusCode, String) {
     if health.draining.is_cancelled() {
         faults.push_str("shutting down\n");
     }
-    let head = tokio::time::timeout(STORE_TIMEOUT, health.bot.store().chain().head()).await;
-    if !matches!(head, Ok(Ok(_))) {
-        faults.push_str("the audit database does not answer\n");
+    let probe = tokio::time::timeout(STORE_TIMEOUT, health.bot.store().check_writable()).await;
+    if !matches!(probe, Ok(Ok(()))) {
+        faults.push_str("the audit database cannot be written\n");
     }
     if faults.is_empty() {
         (StatusCode::OK, "ready\n".into())

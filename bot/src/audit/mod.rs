@@ -99,7 +99,8 @@ impl AuditReader<'_> {
                 if *json {
                     export::json(&exchange)
                 } else {
-                    Ok(plain::whole(&exchange, &self.zone))
+                    let events = self.store.events().about_exchange(&exchange.id).await?;
+                    Ok(plain::whole(&exchange, &events, &self.zone))
                 }
             }
             ReadCommand::Stats { filters, json } => stats::report(self, filters, *json).await,

@@ -40,7 +40,7 @@ pub fn outline(exchange: &Exchange, zone: &TimeZone) -> String {
 }
 
 /// The exchange in full, as sections under headings. Empty sections are left out.
-pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
+pub fn whole(exchange: &Exchange, events: &[AuditEvent], zone: &TimeZone) -> String {
     let mut sections = Vec::new();
     let mut add = |heading: &str, body: &str| {
         if !body.trim().is_empty() {
@@ -70,6 +70,9 @@ pub fn whole(exchange: &Exchange, zone: &TimeZone) -> String {
     }
     for notice in &exchange.notices {
         add(&format!("Notice: {}", notice.kind), &notice.text);
+    }
+    for event in events {
+        add(&format!("Afterwards: {}", event.kind), &event.detail);
     }
     for rating in &exchange.ratings {
         let time = local_time(rating.at, zone);

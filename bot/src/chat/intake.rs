@@ -6,6 +6,7 @@ use std::time::Duration;
 use backon::Retryable;
 use harness::question::Question;
 use harness::wording::Phrase;
+use tokio::time::Instant;
 
 use super::commands;
 use super::reply::{Driver, Surface};
@@ -13,11 +14,22 @@ use super::reply::{Driver, Surface};
 /// Rides out a moment's outage of the store, within the 3 s that platforms allow for an acknowledgement.
 const RECORDING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(1000)];
 
+/// A store that took this long to fail is not tried again, since the asker is waiting.
+const QUICK_FAILURE: Duration = Duration::from_secs(2);
+
+/// Whether the platform sends a question again if it is not acknowledged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Redelivery {
+    Yes,
+    No,
+}
+
 /// Records a question, acknowledges it and starts its reply. A message with no text gets help, and is not recorded.
 pub async fn take<S: Surface>(
     driver: &Arc<Driver<S>>,
     question: Question,
     to: S::Address,
+    redelivery: Redelivery,
     acknowledge: impl Future<Output = ()>,
 ) {
     if question.text.trim().is_empty() {
@@ -25,17 +37,30 @@ pub async fn take<S: Surface>(
         offer_help(driver, question, to).await;
         return;
     }
+    let started = Instant::now();
     let record = || driver.record(question.clone(), &to);
-    let recorded = record.retry(RECORDING_PAUSES.into_iter()).await;
-    acknowledge.await;
-    match recorded {
-        Ok(Some(ticket)) => driver.deliver(ticket),
-        Ok(None) => {}
-        Err(error) => {
-            tracing::error!("a question was turned away: {error:#}");
-            let notice = driver.policy().wording.say(Phrase::NotRecorded, &[]);
-            driver.say_once(question.origin, to, notice);
+    let recording = record
+        .retry(RECORDING_PAUSES.into_iter())
+        .when(|_| started.elapsed() < QUICK_FAILURE);
+    let error = match recording.await {
+        Ok(ticket) => {
+            acknowledge.await;
+            if let Some(ticket) = ticket {
+                driver.deliver(ticket);
+            }
+            return;
         }
+        Err(error) => error,
+    };
+    tracing::error!("a question was turned away: {error:#}");
+    driver.harness().note_turned_away(question.asker.platform);
+    let notice = driver.policy().wording.say(Phrase::NotRecorded, &[]);
+    if redelivery == Redelivery::No {
+        // A command takes a reply only once it is acknowledged.
+        acknowledge.await;
+        driver.say_once(question.origin, to, notice);
+    } else if driver.tell_once(question.origin, to, &notice).await {
+        acknowledge.await;
     }
 }
 

@@ -14,3 +14,6 @@ mod send_error;
 
 pub use quote::quote;
 pub use send_error::SendError;
+
+/// The most calls that one platform's API gets at once.
+pub const MAX_CALLS_AT_ONCE: usize = 96;

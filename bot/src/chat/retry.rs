@@ -24,7 +24,12 @@ pub async fn retry_forever<T, F: Future<Output = Result<T, SendError>>>(
         .without_max_times();
     attempt
         .retry(pauses)
-        .when(|error| !matches!(error, SendError::Refused(_) | SendError::SignedOut(_)))
+        .when(|error| {
+            !matches!(
+                error,
+                SendError::BadContent(_) | SendError::Refused(_) | SendError::SignedOut(_)
+            )
+        })
         .adjust(|error, pause| error.asked_wait().or(pause))
         .notify(|error, pause| {
             if error.asked_wait().is_none() {

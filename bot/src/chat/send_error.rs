@@ -12,6 +12,9 @@ pub enum SendError {
     Uncertain(String),
     #[error("the message is gone")]
     Gone,
+    /// The platform will not take this message as it is written, but may take a plainer one.
+    #[error("{0}")]
+    BadContent(String),
     /// It will not work at this address. The text names the cause and the fix.
     #[error("{0}")]
     Refused(String),

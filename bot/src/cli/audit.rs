@@ -85,15 +85,13 @@ pub async fn run(path: &Path, command: AuditCommand) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Audit)?;
     let database = config.database().map_err(usage)?;
     let zone = config.timezone().map_err(usage)?;
-    // Opening a missing file makes an empty store, which `verify` would then call sound.
-    if let Database::Sqlite(file) = &database {
-        let only_reads = matches!(command, AuditCommand::Read(_) | AuditCommand::Export { .. });
-        ensure!(
-            only_reads || file.exists(),
-            "there is no audit database at {database}"
-        );
-    }
-    let store = Store::open(database).await?;
+    let store = match command {
+        AuditCommand::Erase { .. } => Store::open_existing(database).await?,
+        AuditCommand::Read(_) | AuditCommand::Export { .. } => {
+            Store::open_to_read(database, true).await?
+        }
+        _ => Store::open_to_read(database, false).await?,
+    };
     let reader = AuditReader {
         store: &store,
         zone,

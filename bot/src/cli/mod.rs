@@ -83,8 +83,11 @@ pub fn main() -> ExitCode {
     // Two providers are compiled in, and rustls will not choose between them.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     log::start(cli.log_format, cli.command.log_level());
+    let only_prints = cli.command.only_prints();
     match run_to_end(cli) {
         Ok(code) => code,
+        // A reader such as `head` may close the pipe once it has enough.
+        Err(error) if is_closed_pipe(&error) => exit_code(only_prints),
         Err(error) => report(&error),
     }
 }
@@ -97,14 +100,13 @@ fn run_to_end(cli: Cli) -> Result<ExitCode> {
     outcome
 }
 
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let io_error = error.downcast_ref::<std::io::Error>();
+    io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
 /// Prints the error that ended a command, and returns the code to exit with.
 fn report(error: &anyhow::Error) -> ExitCode {
-    // A reader such as `head` may close the pipe once it has enough.
-    if let Some(io_error) = error.downcast_ref::<std::io::Error>()
-        && io_error.kind() == ErrorKind::BrokenPipe
-    {
-        return ExitCode::SUCCESS;
-    }
     let message = log::scrubbed(&format!("{error:#}"));
     let _ = writeln!(std::io::stderr(), "onlooker: {message}");
     if error.is::<UsageError>() {
@@ -163,6 +165,14 @@ impl Cli {
 }
 
 impl Command {
+    /// The exit code of any other command says whether all is well, and one that was cut short cannot say that it is.
+    fn only_prints(&self) -> bool {
+        use audit::AuditCommand::{Export, Read};
+        matches!(
+            self,
+            Self::Audit(Read(_) | Export { .. }) | Self::Wording | Self::Completions { .. }
+        )
+    }
     /// Commands that keep running say what they do; the others log only what went wrong.
     fn log_level(&self) -> Level {
         if matches!(self, Self::Data(_) | Self::Serve) {

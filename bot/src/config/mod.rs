@@ -1,6 +1,7 @@
 //! `onlooker.toml`.
 
 mod admin;
+mod changes;
 pub mod file;
 mod platforms;
 mod schedule;
@@ -40,6 +41,8 @@ pub struct Config {
     /// Its text, as it was read.
     #[serde(skip)]
     pub text: String,
+    #[serde(skip)]
+    flat: changes::FlatSettings,
     /// The values of variables with secret names, and the secrets of the file before a reload.
     #[serde(skip)]
     more_secrets: Vec<String>,
@@ -127,6 +130,11 @@ impl Config {
         fresh
     }
 
+    /// The keys that differ from those that the bot `started` with, and that a reload does not apply.
+    pub fn keys_that_need_a_restart(&self, started: &Self) -> Vec<String> {
+        changes::needing_restart(&started.flat, &self.flat)
+    }
+
     /// The folder that paths in the file, and the lock, are relative to.
     pub fn home(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("."))
@@ -197,6 +205,7 @@ impl Config {
         let config = Self {
             path: std::path::absolute(path)?,
             text: file.text().to_owned(),
+            flat: changes::flatten(file.parse(|_| false)?),
             more_secrets: file.secret_variables(),
             ..file.parse(|section| needs.includes(section))?
         };

@@ -6,12 +6,13 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serenity::Error;
 use serenity::http::{ErrorResponse, Http, HttpBuilder, HttpError};
+use tokio::sync::Semaphore;
 
-use crate::chat::SendError;
+use crate::chat::{MAX_CALLS_AT_ONCE, SendError};
 use crate::config::DiscordConfig;
 
 /// How long a call may take. Without `api_url`, that includes serenity's own waits for rate limits.
-const TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(25);
 
 // https://discord.com/developers/docs/topics/opcodes-and-status-codes#json
 pub const UNKNOWN_CHANNEL: isize = 10003;
@@ -20,10 +21,15 @@ pub const UNKNOWN_MESSAGE: isize = 10008;
 pub const UNKNOWN_USER: isize = 10013;
 pub const THREAD_EXISTS: isize = 160_004;
 const GENERAL_ERROR: isize = 0;
+/// Too large, empty, malformed, or blocked by AutoMod or the filter of harmful links.
+const BAD_CONTENT: [isize; 5] = [40005, 50006, 50035, 200_000, 240_000];
 const MISSING_ACCESS: isize = 50001;
 const CANNOT_MESSAGE_USER: isize = 50007;
 const MISSING_PERMISSIONS: isize = 50013;
 const CANNOT_REPLY_WITHOUT_HISTORY: isize = 160_002;
+
+/// Each call in flight holds a descriptor.
+static SLOTS: Semaphore = Semaphore::const_new(MAX_CALLS_AT_ONCE);
 
 pub fn client(config: &DiscordConfig) -> Http {
     let builder = HttpBuilder::new(config.token.expose_secret());
@@ -53,6 +59,7 @@ pub async fn call_unless<T>(
     expected: &[isize],
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<Option<T>, SendError> {
+    let _slot = SLOTS.acquire().await;
     let Ok(outcome) = tokio::time::timeout(TIMEOUT, Box::pin(request)).await else {
         return Err(uncertain(doing, "no answer in time"));
     };
@@ -84,6 +91,18 @@ fn response_error(doing: &str, response: &ErrorResponse) -> SendError {
         (429, _) => SendError::RateLimited(None),
         (408 | 500.., _) => uncertain(doing, response.status_code),
         (_, UNKNOWN_MESSAGE) => SendError::Gone,
+        (status, code) if status == 413 || BAD_CONTENT.contains(&code) => {
+            let fields = response
+                .error
+                .errors
+                .iter()
+                .map(|error| format!("; {}: {}", error.path, error.code));
+            let fields: String = fields.collect();
+            SendError::BadContent(format!(
+                "Discord refused to {doing} ({}, code {code}{fields})",
+                response.error.message
+            ))
+        }
         (_, code) => SendError::Refused(format!(
             "Discord refused to {doing} ({}, code {code}){}",
             response.error.message,

@@ -17,6 +17,7 @@ use super::api::call;
 use super::directory::{DiscordChannel, Membership};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
+use crate::chat::intake::Redelivery;
 use crate::chat::{SendError, intake};
 
 const MAX_REASON_CHARS: u16 = 1000;
@@ -135,7 +136,14 @@ impl Discord {
                 tracing::warn!("{error}");
             }
         };
-        intake::take(&self.driver, question, info.address(ephemeral), acknowledge).await;
+        intake::take(
+            &self.driver,
+            question,
+            info.address(ephemeral),
+            Redelivery::No,
+            acknowledge,
+        )
+        .await;
     }
 
     async fn on_press(&self, info: InteractionInfo<'_>, button: &str, reason: &str) -> Result<()> {

@@ -13,6 +13,7 @@ use super::address::DiscordAddress;
 use super::api::call;
 use super::directory::{DiscordChannel, Membership};
 use super::find::{exchange_of, is_post};
+use crate::chat::intake::Redelivery;
 use crate::chat::{intake, quote};
 use crate::render::thread_title;
 
@@ -53,10 +54,13 @@ impl Discord {
         if question.options.opens {
             // A new conversation does not depend on any other message.
             drop(guard);
-            intake::take(&self.driver, question, to, async {}).await;
+            intake::take(&self.driver, question, to, Redelivery::No, async {}).await;
         } else {
             earlier.done().await;
-            intake::take(&self.driver, question, to, async { drop(guard) }).await;
+            intake::take(&self.driver, question, to, Redelivery::No, async {
+                drop(guard)
+            })
+            .await;
         }
         Ok(())
     }
@@ -158,7 +162,13 @@ impl Discord {
             format!("discord:{}", message.id)
         };
         question.quoted = self
-            .quoted(message, thread, question.options.opens, me)
+            .quoted(
+                message,
+                thread,
+                &question.conversation,
+                question.options.opens,
+                me,
+            )
             .await;
         (question, to)
     }
@@ -220,6 +230,7 @@ impl Discord {
         &self,
         message: &Message,
         thread: Option<&DiscordChannel>,
+        conversation: &str,
         opens: bool,
         me: UserId,
     ) -> String {
@@ -244,6 +255,11 @@ impl Discord {
             }
             let needs_starter = !began_with_question && starter != message.id;
             earlier.extend(self.read_thread(message, parent, needs_starter).await);
+        }
+        if !earlier.is_empty()
+            && let Ok(questions) = self.driver.harness().origins_in(conversation).await
+        {
+            earlier.retain(|other| !questions.contains(&origin(other.id)));
         }
         earlier.retain(|other| {
             if other.author.id == me {

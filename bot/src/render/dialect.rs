@@ -25,6 +25,16 @@ pub trait ChatDialect: Sync {
 
     /// The parts in as few messages as will hold them. `source` is the Markdown that they came from.
     fn pack(&self, parts: Vec<Part>, source: &str) -> Vec<ChatMessage>;
+
+    /// The same message in a form that the platform is likelier to take, if there is one.
+    /// `as_code` writes a table's cells as code blocks.
+    fn plainer(
+        &self,
+        _message: &ChatMessage,
+        _as_code: &dyn Fn(Vec<Vec<String>>) -> Vec<Part>,
+    ) -> Option<ChatMessage> {
+        None
+    }
 }
 
 /// The fixed signs and sizes of a [`ChatDialect`].

@@ -3,7 +3,8 @@
 use harness::Step;
 use harness::exchange::Exchange;
 use harness::exhibit::{Exhibit, Form};
-use harness::tools::LookupStatus;
+use harness::notice::NoticeKind;
+use harness::tools::{Lookup, LookupStatus};
 use harness::wording::{Phrase, Wording};
 use tabular::Table;
 
@@ -96,7 +97,9 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
         }
         let tool = lookup.tool.to_string();
         let flaw = match lookup.status {
-            LookupStatus::Ok if lookup.partial => Some(Phrase::ReceiptPartial),
+            LookupStatus::Ok if lookup.partial && !was_completed(exchange, lookup) => {
+                Some(Phrase::ReceiptPartial)
+            }
             LookupStatus::Ok => None,
             LookupStatus::Pending => Some(Phrase::ReceiptUnfinished),
             LookupStatus::Error | LookupStatus::Refused => Some(Phrase::ReceiptFailed),
@@ -116,6 +119,19 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
     }
     let texts: Vec<_> = entries.iter().map(|entry| entry.text(wording)).collect();
     Some(wording.say(Phrase::Receipt, &[("lookups", &texts.join(", "))]))
+}
+
+/// Whether a partial result was a page whose rest was read.
+fn was_completed(exchange: &Exchange, lookup: &Lookup) -> bool {
+    let last = exchange
+        .lookups
+        .iter()
+        .rfind(|later| later.tool == lookup.tool);
+    let is_told = exchange
+        .notices
+        .iter()
+        .any(|notice| notice.kind == NoticeKind::Truncated);
+    !is_told && last.is_some_and(|last| last.status == LookupStatus::Ok && !last.partial)
 }
 
 impl ReceiptEntry {
@@ -173,7 +189,7 @@ impl AnswerExtras {
         self.tables.push(Block::Prose(vec![title]));
         self.tables.push(Block::Table(Table {
             columns: table.columns.clone(),
-            rows: table.rows[..shown].to_vec(),
+            rows: table.rows.iter().take(shown).collect(),
             truncated: false,
         }));
     }
@@ -213,7 +229,7 @@ impl AnswerExtras {
 fn rows_that_fit(table: &Table, max_rows: usize) -> usize {
     let mut used = 0;
     for (index, row) in table.rows.iter().enumerate() {
-        for cell in row {
+        for cell in row.cells() {
             used += cell.to_string().len() + CELL_GAP;
         }
         if index == max_rows || used > MAX_TABLE_TEXT {

@@ -265,7 +265,7 @@ impl BlockBuilder<'_> {
         let mut rows = self.rows.take().unwrap_or_default().into_iter();
         let columns = rows.next().unwrap_or_default();
         let rows = rows
-            .map(|row| row.into_iter().map(Cell::Text).collect())
+            .map(|row| row.into_iter().map(Cell::Text).collect::<Vec<_>>())
             .collect();
         self.blocks.push(Block::Table(Table {
             columns,

@@ -1,7 +1,7 @@
 //! Cuts blocks into parts that fit a platform's limits, and packs the parts into messages.
 
 use harness::wording::Phrase;
-use tabular::Table;
+use tabular::{Cell, Table};
 
 use super::dialect::{NativeTable, Part, size};
 use super::inline::chunks;
@@ -48,6 +48,25 @@ impl Renderer {
         }
         self.dialect
             .pack(merge(parts, self.dialect.markup().text_limit), source)
+    }
+
+    /// The message in each plainer form that its platform has, the plainest last.
+    pub fn plainer_forms(&self, message: &ChatMessage) -> Vec<ChatMessage> {
+        let as_code = |mut cells: Vec<Vec<String>>| {
+            let columns = cells.remove(0);
+            let rows = cells
+                .into_iter()
+                .map(|row| row.into_iter().map(Cell::Text).collect::<Vec<_>>())
+                .collect();
+            let text = table::narrow(&Table {
+                columns,
+                rows,
+                truncated: false,
+            });
+            self.code("", &text, self.dialect.markup().text_limit)
+        };
+        let plainer = |message: &ChatMessage| self.dialect.plainer(message, &as_code);
+        std::iter::successors(plainer(message), plainer).collect()
     }
 
     fn prose(&self, lines: &[Line], limit: usize) -> Vec<Part> {

@@ -71,9 +71,9 @@ pub fn texts(table: &Table) -> Vec<Vec<String>> {
     let width = table.columns.len();
     let mut texts = Vec::with_capacity(table.rows.len() + 1);
     texts.push(table.columns.iter().map(|name| one_line(name)).collect());
-    for row in &table.rows {
+    for row in table.rows.iter() {
         let mut cells = Vec::with_capacity(width);
-        for cell in row.iter().take(width) {
+        for cell in row.cells().take(width) {
             cells.push(one_line(&cell.to_string()));
         }
         cells.resize(width, String::new());

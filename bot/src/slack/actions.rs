@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use harness::wording::Phrase;
 use serde_json::{Value, json};
 
+use super::Slack;
 use super::surface::{SlackAddress, plain_text_object, since_now};
-use super::{Ack, Slack};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
 
@@ -14,8 +14,7 @@ const MAX_FORM_LABEL_CHARS: usize = 24;
 const MAX_REASON_CHARS: usize = 1000;
 
 impl Slack {
-    pub(super) async fn on_action(&self, payload: &Value, ack: Ack) -> Result<()> {
-        drop(ack);
+    pub(super) async fn on_action(&self, payload: &Value) -> Result<()> {
         let text = |pointer: &str| payload.pointer(pointer).and_then(Value::as_str);
         let button = text("/actions/0/action_id")
             .or(text("/view/callback_id"))

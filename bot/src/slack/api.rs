@@ -15,14 +15,31 @@ use slack_morphism::prelude::{
     ClientResult, SlackApiToken, SlackClientApiCallContext, SlackClientHttpConnector,
     SlackClientHyperHttpsConnector,
 };
+use tokio::sync::Semaphore;
 use tracing::Span;
 use url::Url;
 
-use crate::chat::SendError;
+use crate::chat::{MAX_CALLS_AT_ONCE, SendError};
 use crate::config::SlackConfig;
 
 const API_URL: &str = "https://slack.com/api";
 const TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The codes for a message that Slack will not take as it is written.
+const BAD_CONTENT: [&str; 8] = [
+    "invalid_arguments",
+    "invalid_attachments",
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "no_text",
+    "too_many_attachments",
+];
+const MAX_DETAIL_CHARS: usize = 500;
+
+/// Each call in flight holds a descriptor.
+static SLOTS: Semaphore = Semaphore::const_new(MAX_CALLS_AT_ONCE);
 
 /// A client for the Web API, with the bot's token.
 pub struct SlackApi {
@@ -174,6 +191,7 @@ async fn finish<T>(
     method: &str,
     call: impl Future<Output = ClientResult<T>>,
 ) -> Result<T, SendError> {
+    let _slot = SLOTS.acquire().await;
     match tokio::time::timeout(TIMEOUT, call).await {
         Ok(outcome) => outcome.map_err(|error| client_error(method, error)),
         Err(_) => Err(uncertain(method, "no answer in time")),
@@ -188,7 +206,13 @@ fn client_error(method: &str, error: SlackClientError) -> SendError {
         }
         SlackClientError::HttpError(error) => {
             let status = error.status_code;
-            if status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT {
+            // A `response_url` gives its error as plain text, with any status.
+            let body = error.http_response_body.unwrap_or_default();
+            if let Some(code) = BAD_CONTENT.iter().find(|code| body.contains(**code)) {
+                api_error(method, code, Some(&body))
+            } else if status == StatusCode::PAYLOAD_TOO_LARGE {
+                SendError::BadContent(format!("Slack refused {method} (HTTP {status})"))
+            } else if status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT {
                 SendError::Refused(format!("Slack refused {method} (HTTP {status})"))
             } else {
                 uncertain(method, status)
@@ -229,11 +253,27 @@ fn api_error(method: &str, code: &str, body: Option<&str>) -> SendError {
                 "Slack refused {method} ({code}): set [slack] {fix}"
             ))
         }
+        _ if BAD_CONTENT.contains(&code) => {
+            SendError::BadContent(format!("Slack refused {method} ({code}){}", details(body)))
+        }
         _ => SendError::Refused(format!(
             "Slack refused {method} ({code}){}",
             fix(code, body)
         )),
     }
+}
+
+/// What Slack adds to an error. It names the block at fault.
+fn details(body: Option<&str>) -> String {
+    let body: Value = serde_json::from_str(body.unwrap_or_default()).unwrap_or_default();
+    let lists = [&body["errors"], &body["response_metadata"]["messages"]];
+    let messages = lists
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .filter_map(Value::as_str);
+    let joined: String = messages.map(|message| format!("; {message}")).collect();
+    joined.chars().take(MAX_DETAIL_CHARS).collect()
 }
 
 fn uncertain(method: &str, cause: impl Display) -> SendError {

@@ -84,6 +84,35 @@ impl ChatDialect for SlackDialect {
         };
         messages.into_iter().map(with_text).collect()
     }
+
+    /// A table first becomes code blocks, and then all blocks become plain text.
+    fn plainer(
+        &self,
+        message: &ChatMessage,
+        as_code: &dyn Fn(Vec<Vec<String>>) -> Vec<Part>,
+    ) -> Option<ChatMessage> {
+        let blocks = message.fields.get("blocks")?.as_array()?;
+        let Some(at) = blocks.iter().position(|block| block["type"] == "table") else {
+            let texts = blocks.iter().filter_map(|block| {
+                block["text"]["text"]
+                    .as_str()
+                    .or(block["elements"][0]["text"].as_str())
+            });
+            let text = texts.collect::<Vec<_>>().join("\n\n");
+            return Some(ChatMessage {
+                fields: json!({"text": text}),
+            });
+        };
+        let mut code = Blocks::default();
+        for part in as_code(cells_of(&blocks[at])) {
+            code.push(part);
+        }
+        let mut fields = message.fields.clone();
+        fields["blocks"] = [&blocks[..at], &code.blocks, &blocks[at + 1..]]
+            .concat()
+            .into();
+        Some(ChatMessage { fields })
+    }
 }
 
 impl Blocks {
@@ -120,6 +149,15 @@ fn table_block(table: &NativeTable) -> Value {
         settings.push(json!({"align": align, "is_wrapped": true}));
     }
     json!({"type": "table", "rows": rows, "column_settings": settings})
+}
+
+fn cells_of(table: &Value) -> Vec<Vec<String>> {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let text = |cell: &Value| cell["text"].as_str().unwrap_or_default().to_owned();
+    items(&table["rows"])
+        .iter()
+        .map(|row| items(row).iter().map(text).collect())
+        .collect()
 }
 
 fn table_cell(text: &str) -> Value {

@@ -11,11 +11,13 @@ use tokio::time::timeout;
 
 use super::markup::{mentions, plain_text};
 use super::surface::{SlackAddress, since_now};
-use super::{Ack, EXTRAS_TIMEOUT, Slack, is_direct_channel};
+use super::{Ack, EXTRAS_TIMEOUT, Slack, is_direct_channel, origin};
+use crate::chat::intake::Redelivery;
 use crate::chat::{commands, intake};
 
 /// Slack shows no more than this many in its agent view.
 const MAX_SUGGESTIONS: usize = 4;
+const HOST_COMMAND: &str = "/onlooker";
 
 /// A `message` or `app_mention` event. slack-morphism's own types for them drop `user_team`.
 #[derive(Default, Deserialize)]
@@ -34,31 +36,37 @@ struct MessageEvent {
     files: Vec<IgnoredAny>,
 }
 
-/// Payloads with the same key are handled in the order that they came.
-pub(super) fn order_key(payload: &Value) -> String {
+/// Questions with the same key are recorded in the order that they came. What is no question has no key.
+pub(super) fn order_key(payload: &Value) -> Option<String> {
     let event = &payload["event"];
-    let parts = if payload["command"].is_string() {
+    let parts = if payload["command"]
+        .as_str()
+        .is_some_and(|command| command != HOST_COMMAND)
+    {
         [&payload["channel_id"], &payload["user_id"]]
     } else if event["channel_type"] == "im" {
         [&event["channel"], &event["thread_ts"]]
     } else {
-        // A press has only the trigger, and a message in a channel only the thread.
-        let thread = event.get("thread_ts").unwrap_or(&event["ts"]);
-        [&payload["trigger_id"], thread]
+        [
+            &event["channel"],
+            event.get("thread_ts").or(event.get("ts"))?,
+        ]
     };
-    parts.map(|part| part.as_str().unwrap_or_default()).concat()
+    Some(parts.map(|part| part.as_str().unwrap_or_default()).concat())
 }
 
 impl Slack {
     pub(super) async fn on_event(&self, payload: Value, ack: Ack) -> Result<()> {
         let event = &payload["event"];
-        match event["type"].as_str().unwrap_or_default() {
-            "app_mention" | "message" => {
-                self.on_message(MessageEvent::deserialize(event)?, &payload, ack)
-                    .await
-            }
+        let kind = event["type"].as_str().unwrap_or_default();
+        if matches!(kind, "app_mention" | "message") {
+            return self
+                .on_message(MessageEvent::deserialize(event)?, &payload, ack)
+                .await;
+        }
+        ack.send();
+        match kind {
             "assistant_thread_started" => {
-                drop(ack);
                 self.suggest(
                     &event["assistant_thread"]["channel_id"],
                     &event["assistant_thread"]["thread_ts"],
@@ -66,7 +74,6 @@ impl Slack {
                 .await
             }
             "app_home_opened" if event["tab"] == "messages" => {
-                drop(ack);
                 self.suggest(&event["channel"], &Value::Null).await
             }
             _ => Ok(()),
@@ -85,8 +92,8 @@ impl Slack {
             can_share: !is_direct_channel(&channel),
             of_button: false,
         };
-        if command.command.0 == "/onlooker" {
-            drop(ack);
+        if command.command.0 == HOST_COMMAND {
+            ack.send();
             let asker = self.asker(&user, &channel, None, true).await;
             let reply = commands::command(self.driver.bot(), &asker, &text).await;
             self.driver.say(to, &reply).await;
@@ -103,7 +110,10 @@ impl Slack {
             },
             ..Question::default()
         };
-        intake::take(&self.driver, question, to, async { drop(ack) }).await;
+        intake::take(&self.driver, question, to, Redelivery::No, async {
+            ack.send()
+        })
+        .await;
         Ok(())
     }
 
@@ -112,13 +122,13 @@ impl Slack {
         let is_direct = message.is_direct();
         let thread = message.thread();
         let conversation = message.conversation();
-        if !message.is_from_a_person(&me.user_id) {
-            return Ok(());
-        }
         let is_addressed = is_direct
             || payload["event"]["type"] == "app_mention"
             || mentions(&message.text, &me.user_id);
-        if !is_addressed && !self.follows_up(&message, &conversation).await? {
+        let is_question = message.is_from_a_person(&me.user_id)
+            && (is_addressed || self.follows_up(&message, &conversation).await?);
+        if !is_question {
+            ack.send();
             return Ok(());
         }
         let shared = payload["is_ext_shared_channel"].as_bool();
@@ -135,7 +145,7 @@ impl Slack {
             asker.standing = asker.standing.min(Standing::Outsider);
         }
         let question = Question {
-            origin: format!("slack:{}:{}", message.channel, message.ts),
+            origin: origin(&message.channel, &message.ts),
             asker,
             conversation,
             text: plain_text(&message.text, &me.user_id),
@@ -149,12 +159,19 @@ impl Slack {
             ..Question::default()
         };
         let acknowledge = async {
-            drop(ack);
+            ack.send();
             if is_direct && thread.is_some() {
                 self.show_status(&message).await;
             }
         };
-        intake::take(&self.driver, question, message.reply_address(), acknowledge).await;
+        intake::take(
+            &self.driver,
+            question,
+            message.reply_address(),
+            Redelivery::Yes,
+            acknowledge,
+        )
+        .await;
         Ok(())
     }
 
@@ -163,7 +180,15 @@ impl Slack {
         let Some(thread) = message.thread() else {
             return String::new();
         };
-        let read = self.quoted(&message.channel, thread, &message.ts, me).await;
+        let read = self
+            .quoted(
+                &message.channel,
+                thread,
+                &message.ts,
+                me,
+                &message.conversation(),
+            )
+            .await;
         read.unwrap_or_else(|error| {
             tracing::warn!("the thread was not read: {error:#}");
             String::new()

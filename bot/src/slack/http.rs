@@ -16,6 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Slack;
 
+const MAX_CLIENTS: usize = 256;
+
 impl Slack {
     pub(super) async fn serve_http(
         self: &Arc<Self>,
@@ -33,9 +35,8 @@ impl Slack {
             .with_context(|| format!("cannot listen for Slack on {listen}"))?;
         self.connections.store(1, Ordering::Relaxed);
         let router = Router::new().route("/slack/events", post(handle));
-        Ok(axum::serve(listener, router)
-            .with_graceful_shutdown(stop.clone().cancelled_owned())
-            .await?)
+        port::serve(listener, router, MAX_CLIENTS, stop.clone()).await;
+        Ok(())
     }
 
     async fn on_request(
@@ -60,8 +61,11 @@ impl Slack {
         }
         // A signature is good for five minutes, so a request can be replayed. The store drops a
         // repeated event, and anything else is dropped here.
-        if payload["type"] == "event_callback" || self.driver.is_first_time(signature.to_owned()) {
-            self.receive(payload).await;
+        let is_new =
+            payload["type"] == "event_callback" || self.driver.is_first_time(signature.to_owned());
+        if is_new && !self.receive(payload).await {
+            // Slack then sends an event again.
+            return Err(StatusCode::SERVICE_UNAVAILABLE);
         }
         Ok(String::new())
     }

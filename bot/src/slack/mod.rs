@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use directory::SlackDirectory;
 use harness::Ticket;
 use harness::access::Rule;
-use harness::keyed_queue::KeyedQueue;
+use harness::keyed_queue::{KeyedQueue, QueueGuard};
 use harness::platform::Platform;
 use harness::question::{Asker, Question, Standing};
 use serde_json::Value;
@@ -53,8 +53,18 @@ pub struct Slack {
     connections: AtomicUsize,
 }
 
-/// Dropping it acknowledges an event.
-type Ack = oneshot::Sender<()>;
+/// The right to acknowledge one payload. If it is dropped, Slack is not answered, and sends an event again.
+struct Ack {
+    sender: oneshot::Sender<()>,
+    /// Holds up the conversation's later messages.
+    _place: Option<QueueGuard>,
+}
+
+impl Ack {
+    fn send(self) {
+        let _ = self.sender.send(());
+    }
+}
 
 impl Slack {
     pub fn new(slack: &SlackConfig, config: &Config, bot: Arc<BotState>) -> Result<Self> {
@@ -76,26 +86,36 @@ impl Slack {
         })
     }
 
-    /// Starts on a payload. The future that it returns is ready when the payload may be acknowledged.
-    fn receive(self: &Arc<Self>, payload: Value) -> impl Future<Output = ()> + use<> {
+    /// Starts on a payload. The future that it returns says whether to acknowledge it, as soon as that is known.
+    fn receive(self: &Arc<Self>, payload: Value) -> impl Future<Output = bool> + use<> {
         let slack = self.clone();
-        let (ack, acknowledged) = oneshot::channel();
-        let (mut earlier, guard) = self.arrivals.join(&events::order_key(&payload));
+        let (sender, acknowledged) = oneshot::channel();
+        let (earlier, _place) = events::order_key(&payload)
+            .map(|key| self.arrivals.join(&key))
+            .unzip();
+        let ack = Ack { sender, _place };
         tokio::spawn(async move {
-            earlier.done().await;
-            let handled = match payload["type"].as_str() {
-                Some("event_callback") => slack.on_event(payload, ack).await,
-                Some("block_actions" | "view_submission") => slack.on_action(&payload, ack).await,
-                None => slack.on_command(payload, ack).await,
-                Some(_) => Ok(()),
-            };
-            drop(guard);
-            if let Err(error) = handled {
+            if let Some(mut earlier) = earlier {
+                earlier.done().await;
+            }
+            if let Err(error) = slack.on_payload(payload, ack).await {
                 tracing::warn!("a Slack event was not handled: {error:#}");
             }
         });
-        async {
-            let _ = acknowledged.await;
+        async { acknowledged.await.is_ok() }
+    }
+
+    async fn on_payload(&self, payload: Value, ack: Ack) -> Result<()> {
+        match payload["type"].as_str() {
+            Some("event_callback") => self.on_event(payload, ack).await,
+            None => self.on_command(payload, ack).await,
+            Some(kind) => {
+                ack.send();
+                if matches!(kind, "block_actions" | "view_submission") {
+                    self.on_action(&payload).await?;
+                }
+                Ok(())
+            }
         }
     }
 
@@ -188,4 +208,9 @@ impl Adapter for Slack {
         let to = SlackAddress::channel(&question.asker.channel);
         intake::try_take(&self.driver, question, to).await
     }
+}
+
+/// What the store knows a message by, so that it is taken only once.
+fn origin(channel: &str, ts: &str) -> String {
+    format!("slack:{channel}:{ts}")
 }

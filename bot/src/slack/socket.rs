@@ -93,7 +93,10 @@ impl Slack {
         while !(stop.is_cancelled() && unacknowledged.is_empty()) {
             let outgoing = tokio::select! {
                 biased;
-                Some(id) = unacknowledged.next() => acknowledgement(id),
+                Some(settled) = unacknowledged.next() => match settled {
+                    Some(id) => acknowledgement(id),
+                    None => continue,
+                },
                 () = stop.cancelled(), if !stop.is_cancelled() => continue,
                 frame = socket.next(), if !stop.is_cancelled() => {
                     heard_at = Instant::now();
@@ -110,7 +113,7 @@ impl Slack {
                         serde_json::from_str(&text).context("a frame was not JSON")?;
                     if let Some(id) = envelope.envelope_id {
                         let acknowledged = self.receive(envelope.payload);
-                        unacknowledged.push(acknowledged.map(|()| id));
+                        unacknowledged.push(acknowledged.map(|is_due| is_due.then_some(id)));
                     } else if envelope.r#type == "disconnect" {
                         replace.cancel();
                     }

@@ -119,6 +119,9 @@ impl Surface for SlackSurface {
             }
             _ => "chat.postMessage",
         };
+        if method == "chat.postMessage" && body.get("blocks").is_none() {
+            body["metadata"] = key_as_metadata(piece);
+        }
         let (channel, thread) = self.place(to).await?;
         body["channel"] = channel.into();
         if let Some(thread) = thread {
@@ -139,12 +142,12 @@ impl Surface for SlackSurface {
                 self.api.respond(url, &body).await
             }
             SlackAddress::Channel { channel, .. } => {
-                let edit = json!({
-                    "channel": channel,
-                    "ts": id,
-                    "text": body["text"].take(),
-                    "blocks": body["blocks"].take(),
-                });
+                let mut edit = json!({"channel": channel, "ts": id, "text": body["text"].take()});
+                // An edit keeps the old blocks unless it is given others.
+                edit["blocks"] = body.get_mut("blocks").map_or(json!([]), Value::take);
+                if edit["blocks"] == json!([]) {
+                    edit["metadata"] = key_as_metadata(piece);
+                }
                 self.api.post::<Sent>("chat.update", &edit).await.map(drop)
             }
             _ => Err(SendError::Gone),
@@ -253,6 +256,7 @@ impl SlackSurface {
                 ("channel", channel),
                 ("oldest", since),
                 ("limit", PAGE_SIZE),
+                ("include_all_metadata", "true"),
             ];
             if let Some(thread) = thread {
                 query.push(("ts", thread));
@@ -316,10 +320,12 @@ impl SlackSurface {
 
     fn body(&self, to: &SlackAddress, message: &ChatMessage, piece: &Piece) -> Value {
         let mut body = message.fields.clone();
-        let mut blocks = body["blocks"]
-            .as_array_mut()
-            .map(std::mem::take)
-            .unwrap_or_default();
+        body["unfurl_links"] = false.into();
+        body["unfurl_media"] = false.into();
+        // Buttons are blocks, so a message in plain text has none.
+        let Some(Value::Array(mut blocks)) = body.get_mut("blocks").map(Value::take) else {
+            return body;
+        };
         if piece.files_follow
             && matches!(
                 to,
@@ -340,8 +346,6 @@ impl SlackSurface {
         if let Some(first) = blocks.first_mut() {
             first["block_id"] = piece.key().into();
         }
-        body["unfurl_links"] = false.into();
-        body["unfurl_media"] = false.into();
         body["blocks"] = blocks.into();
         body
     }
@@ -355,8 +359,14 @@ fn button_element(button: &Button) -> Value {
     json!({"type": "button", "action_id": button.id, "text": plain_text_object(&button.label)})
 }
 
-/// A message carries its piece's key as its first block's id, and a file carries it in its name.
+fn key_as_metadata(piece: &Piece) -> Value {
+    json!({"event_type": "onlooker_reply", "event_payload": {"key": piece.key()}})
+}
+
+/// A piece's key is its first block's id, or else is in its metadata or its file's name.
 fn carries_key(message: &Value, key: &str) -> bool {
     let file_name = message["files"][0]["name"].as_str().unwrap_or_default();
-    message["blocks"][0]["block_id"] == key || file_name.contains(key)
+    message["blocks"][0]["block_id"] == key
+        || message["metadata"]["event_payload"]["key"] == key
+        || file_name.contains(key)
 }

@@ -6,12 +6,23 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::markup::{mentions, plain_text};
-use super::{EXTRAS_TIMEOUT, Slack, is_direct_channel};
+use super::{EXTRAS_TIMEOUT, Slack, is_direct_channel, origin};
 use crate::chat::quote;
 
+/// More than this would not fit in a quotation.
+const MAX_MESSAGES: usize = 500;
+
 #[derive(Deserialize)]
-struct Thread {
+struct ThreadPage {
     messages: Vec<ThreadMessage>,
+    #[serde(default)]
+    response_metadata: Paging,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Paging {
+    next_cursor: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,19 +46,16 @@ impl Slack {
         thread: &str,
         asked: &str,
         me: &str,
+        conversation: &str,
     ) -> Result<String> {
         let deadline = Instant::now() + EXTRAS_TIMEOUT;
-        let query = [
-            ("channel", channel),
-            ("ts", thread),
-            ("latest", asked),
-            ("limit", "999"),
-        ];
-        let page: Thread =
-            timeout_at(deadline, self.api().get("conversations.replies", &query)).await??;
+        let messages = timeout_at(deadline, self.latest_messages(channel, thread, asked)).await??;
+        let questions = self.driver.harness().origins_in(conversation).await?;
         let mut said = Vec::new();
-        for message in page.messages {
-            let is_exchange = if mentions(&message.text, me) {
+        for message in messages {
+            let is_exchange = if mentions(&message.text, me)
+                || questions.contains(&origin(channel, &message.ts))
+            {
                 true
             } else if message.ts == thread {
                 // A thread may begin on a post of the bot's, such as a report, which is no part of its conversation.
@@ -61,6 +69,41 @@ impl Slack {
             }
         }
         Ok(quote(&said))
+    }
+
+    /// Slack gives a thread from its start, so a long one is read to its end.
+    async fn latest_messages(
+        &self,
+        channel: &str,
+        thread: &str,
+        before: &str,
+    ) -> Result<Vec<ThreadMessage>> {
+        let mut messages = Vec::new();
+        let mut cursor = String::new();
+        loop {
+            let mut query = vec![
+                ("channel", channel),
+                ("ts", thread),
+                ("latest", before),
+                ("limit", "999"),
+            ];
+            if !cursor.is_empty() {
+                query.push(("cursor", &cursor));
+            }
+            let page: ThreadPage = self.api().get("conversations.replies", &query).await?;
+            // The thread's first message comes again with each page.
+            let is_first_page = cursor.is_empty();
+            messages.extend(
+                page.messages
+                    .into_iter()
+                    .filter(|message| is_first_page || message.ts != thread),
+            );
+            messages.drain(..messages.len().saturating_sub(MAX_MESSAGES));
+            cursor = page.response_metadata.next_cursor;
+            if cursor.is_empty() {
+                return Ok(messages);
+            }
+        }
     }
 
     /// The author's name, or their id if the name does not come in time.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
-use tabular::Cell;
+use tabular::CellRef;
 
 use super::fields::{FieldHints, InCents};
 use super::figure::{self, Figure, Meaning, PartialDate, TimeOfDay, Unit};
@@ -64,21 +64,22 @@ impl FactIndex {
         }
     }
 
-    pub fn add_cell(&mut self, cell: &Cell, hints: FieldHints, column_sum: Fixed) {
+    pub fn add_cell(&mut self, cell: CellRef, hints: FieldHints, column_sum: Fixed) {
         match cell {
-            Cell::Number(number) => self.add_digits(number.as_str(), hints, column_sum),
-            Cell::Text(text) if text.starts_with(['[', '{']) => match serde_json::from_str(text) {
+            CellRef::Number(digits) => self.add_digits(digits, hints, column_sum),
+            CellRef::Text(text) if text.starts_with(['[', '{']) => match serde_json::from_str(text)
+            {
                 Ok(value) => self.add_json(&value, hints),
                 Err(_) => self.add_text(text, hints),
             },
-            Cell::Text(text) => {
+            CellRef::Text(text) => {
                 let first_new = self.numbers.len();
                 self.add_text(text, hints);
                 for fact in &mut self.numbers[first_new..] {
                     fact.column_sum = column_sum;
                 }
             }
-            Cell::Null | Cell::Bool(_) => {}
+            CellRef::Null | CellRef::Bool(_) => {}
         }
     }
 
@@ -209,6 +210,12 @@ impl FactIndex {
         self.times.retain(|time| !other.times.contains(time));
         self.identifiers
             .retain(|identifier| !other.has_identifier(identifier));
+    }
+
+    /// Forgets its counts and sums.
+    pub fn forget_totals(&mut self) {
+        self.numbers
+            .retain(|fact| !matches!(fact.kind, FactKind::Count | FactKind::Sum));
     }
 
     pub fn absorb(&mut self, other: &Self) {

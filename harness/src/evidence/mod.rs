@@ -4,6 +4,7 @@
 //! - `arguments` reads each call, so that a figure which the model wrote into it does not count as found.
 //! - `check` compares an answer with the facts.
 //! - `queries` runs the model's SQL over the tables.
+//! - `paging` joins the pages of one result.
 //!
 //! `results` writes the `facts` that `check` reads. Both find figures with the scanner in `figure`.
 
@@ -13,12 +14,14 @@ mod facts;
 mod fields;
 mod figure;
 mod fixed;
+mod paging;
 mod queries;
 mod results;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use tabular::Table;
@@ -29,11 +32,14 @@ use self::check::search::FactSearch;
 use self::facts::FactIndex;
 use self::fields::FieldHints;
 use self::figure::{Figure, Meaning};
+use self::paging::PageRun;
 pub use self::queries::{QUERY_TOOL, SHOW_TOOL};
 pub use self::results::ToolResult;
+use self::results::budget::RoundBudget;
+use self::results::pages::PagePlace;
 use self::results::parse::ParsedResult;
-use self::results::partial;
 use self::results::render::{Rendering, count_rows};
+use self::results::{partial, stale};
 use crate::exhibit::Exhibit;
 
 pub const GUIDANCE: &str = "Every figure in your answer is checked against the lookups, so copy figures from \
@@ -67,6 +73,17 @@ pub struct Evidence {
     given_moments: Vec<Meaning>,
     /// The time zones that were named, the date stamp's among them.
     zones: Vec<TimeZone>,
+    page_runs: Vec<PageRun>,
+    stale_results: Vec<StaleResult>,
+    budget: RoundBudget,
+}
+
+/// A result whose server could not refresh its data.
+struct StaleResult {
+    tool: String,
+    age: Duration,
+    /// It is from an earlier question.
+    is_recalled: bool,
 }
 
 /// A result as the model gets it, with what the lookup's record says of it.
@@ -88,6 +105,8 @@ pub struct Verdict {
     pub unverified: Vec<String>,
     /// Tools whose partial or cut result the answer counts, totals or rests on.
     pub truncated: Vec<String>,
+    /// Tools whose data could not be refreshed, each with its age.
+    pub stale: Vec<(String, Duration)>,
     pub states_figures: bool,
 }
 
@@ -115,13 +134,6 @@ struct QueryableTable {
     table: Table,
     /// The tools whose partial results it is made from.
     partial_tools: Vec<String>,
-    page: Option<Page>,
-}
-
-/// Marks a table as one page of a longer result.
-struct Page {
-    tool: String,
-    has_more: bool,
 }
 
 /// An exhibit that will go under the answer, with what is needed to check it.
@@ -181,13 +193,16 @@ impl Evidence {
     /// Takes a successful lookup from earlier in the conversation, and describes the tables that it became.
     pub fn recall(&mut self, result: ToolResult) -> Option<String> {
         let first_new = self.tables.len();
-        self.add_server_result(result);
+        self.add_server_result(result, true);
         self.describe_tables_from(first_new, result.tool)
     }
 
     /// Takes a successful result of this question, in call order.
     pub fn add(&mut self, result: ToolResult) -> ResultForModel {
-        let for_model = self.add_server_result(result);
+        // A new result takes the place of what was recalled of its tool.
+        self.stale_results
+            .retain(|earlier| !(earlier.is_recalled && earlier.tool == result.tool));
+        let for_model = self.add_server_result(result, false);
         if for_model.was_cut {
             self.cut_tools.push(result.tool.to_owned());
         }
@@ -202,9 +217,27 @@ impl Evidence {
             verdict.truncated.extend_from_slice(&shown.partial_tools);
         }
         verdict.truncated.extend_from_slice(&self.cut_tools);
+        let uses_results = verdict.states_figures || !self.exhibits.is_empty();
+        for StaleResult {
+            tool,
+            age,
+            is_recalled,
+        } in &self.stale_results
+        {
+            if (uses_results || !is_recalled)
+                && verdict.stale.iter().all(|(known, _)| known != tool)
+            {
+                verdict.stale.push((tool.clone(), *age));
+            }
+        }
         remove_repeats(&mut verdict.unverified);
         remove_repeats(&mut verdict.truncated);
         verdict
+    }
+
+    /// Shares `tokens` among the next `results` that the model is shown.
+    pub fn start_round(&mut self, tokens: usize, results: usize) {
+        self.budget = RoundBudget::new(tokens, results);
     }
 
     pub fn exhibits(&self) -> Vec<Exhibit> {
@@ -254,40 +287,58 @@ impl Evidence {
         });
     }
 
-    fn add_server_result(&mut self, result: ToolResult) -> ResultForModel {
+    fn add_server_result(&mut self, result: ToolResult, is_recalled: bool) -> ResultForModel {
         let arguments = CallArguments::read(result.arguments, self.search());
         let parsed = ParsedResult::of(result);
+        let mut table_name = None;
         if !parsed.tables.is_empty() {
             self.result_count += 1;
+            table_name = Some(format!("r{}", self.result_count));
+        }
+        if let Some(age) = stale::age(&parsed) {
+            self.stale_results.push(StaleResult {
+                tool: result.tool.into(),
+                age,
+                is_recalled,
+            });
         }
 
         let more_rows_reason = partial::more_rows_reason(&parsed, result.arguments);
+        let has_more = more_rows_reason.is_some();
+        let may_be_page = has_more || !self.page_runs.is_empty();
+        let place = may_be_page.then(|| PagePlace::of(&parsed, result.arguments));
+        let run = place
+            .as_ref()
+            .and_then(|place| self.run_before(result.tool, place));
         let partial_reason = match &more_rows_reason {
             Some(reason) => Some(reason.as_str()),
+            None if run.is_some() => {
+                Some("it is the last page, so query it together with those before it")
+            }
             None if partial::is_later_page(result.arguments) => Some("it is a later page"),
             None => None,
         };
-        let partial_tools = match partial_reason {
-            Some(_) => vec![result.tool.to_owned()],
-            None => Vec::new(),
-        };
-
-        let main_index = self.tables.len();
+        let has_rows = parsed.main_row_count().is_some();
         let incoming = IncomingResult {
             parsed,
-            table_name: format!("r{}", self.result_count),
+            table_name: table_name.clone().unwrap_or_default(),
             origin: ItemOrigin::Server,
             partial_reason,
-            partial_tools,
+            partial_tools: partial_reason
+                .iter()
+                .map(|_| result.tool.to_owned())
+                .collect(),
         };
-        let for_model = self.keep(incoming, &arguments);
-        if partial_reason.is_some()
-            && let Some(main) = self.tables.get_mut(main_index)
+        let mut for_model = self.keep(incoming, &arguments);
+
+        if let Some(place) = place
+            && (run.is_some() || (has_more && place.is_first()))
         {
-            main.page = Some(Page {
-                tool: result.tool.to_owned(),
-                has_more: more_rows_reason.is_some(),
-            });
+            let run = self.note_page(result.tool, place, run, table_name.filter(|_| has_rows));
+            if !has_more {
+                self.finish_run(run);
+                for_model.partial = for_model.was_cut;
+            }
         }
         for_model
     }
@@ -296,7 +347,14 @@ impl Evidence {
     fn keep(&mut self, incoming: IncomingResult, arguments: &CallArguments) -> ResultForModel {
         let parsed = incoming.parsed;
         let names = table_names(&parsed, &incoming.table_name);
-        let rendering = Rendering::of(&parsed, &names, incoming.partial_reason, arguments);
+        let rendering = Rendering::of(
+            &parsed,
+            &names,
+            incoming.partial_reason,
+            arguments,
+            self.budget.for_next(),
+        );
+        self.budget.spend(&rendering.text);
         self.invented.absorb(&arguments.invented);
         self.invented.absorb(&rendering.invented);
 
@@ -315,7 +373,6 @@ impl Evidence {
                 name,
                 table: found.table,
                 partial_tools: incoming.partial_tools.clone(),
-                page: None,
             });
         }
         self.items.push(EvidenceItem {

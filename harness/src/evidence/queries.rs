@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use serde_json::Value;
-use tabular::{Limits, Table, Workbench};
+use tabular::{CellRef, QueryLimits, Table, Workbench};
 
 use super::arguments::{CallArguments, sql};
 use super::results::parse::ParsedResult;
@@ -18,7 +18,7 @@ use crate::exhibit::{Exhibit, Form};
 pub const QUERY_TOOL: &str = "results_query";
 pub const SHOW_TOOL: &str = "results_show";
 
-const LIMITS: Limits = Limits {
+const LIMITS: QueryLimits = QueryLimits {
     time: Duration::from_secs(5),
     memory: 128 << 20,
     rows: 50_000,
@@ -105,27 +105,15 @@ impl Evidence {
 
     /// The tools whose partial results a query reads. All the pages of a result, read together, are whole.
     fn partial_tools_read_by(&self, arguments: &CallArguments) -> Vec<String> {
+        let is_read = |name: &String| arguments.sql_names.contains(name);
+        let read_whole = |name: &String| {
+            let mut runs = self.page_runs.iter().filter(|run| run.is_whole);
+            runs.any(|run| run.tables.contains(name) && run.tables.iter().all(is_read))
+        };
         self.tables_read_by(arguments)
-            .flat_map(|queryable| &queryable.partial_tools)
-            .filter(|tool| !self.reads_every_page(arguments, tool))
-            .cloned()
+            .filter(|queryable| !read_whole(&queryable.name))
+            .flat_map(|queryable| queryable.partial_tools.clone())
             .collect()
-    }
-
-    /// Whether the query reads each page of the tool, from one that has more to one that has none.
-    fn reads_every_page(&self, arguments: &CallArguments, tool: &str) -> bool {
-        let mut pages = Vec::new();
-        for queryable in &self.tables {
-            if let Some(page) = &queryable.page
-                && page.tool == tool
-            {
-                if !arguments.sql_names.contains(&queryable.name) {
-                    return false;
-                }
-                pages.push(page);
-            }
-        }
-        matches!(pages[..], [first, .., last] if first.has_more && !last.has_more)
     }
 
     fn keep_query(&mut self, table: Table, arguments: &CallArguments) -> ResultForModel {
@@ -210,10 +198,7 @@ impl Evidence {
 
     /// Numbers in the table that the model invented in an earlier call.
     fn invented_cells(&self, table: &Table) -> Vec<String> {
-        let numbers = table.rows.iter().flatten().filter_map(|cell| match cell {
-            tabular::Cell::Number(number) => Some(number.as_str()),
-            _ => None,
-        });
+        let numbers = table.rows.cells().filter_map(CellRef::as_digits);
         numbers
             .filter(|digits| fixed::parse(digits).is_some_and(|value| self.invented.has(value)))
             .take(MAX_INVENTED_CELLS)

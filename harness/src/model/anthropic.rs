@@ -114,6 +114,15 @@ impl StreamParser for AnthropicParser {
         Ok(self.stopped)
     }
 
+    fn tokens(&self) -> Tokens {
+        let usage = |name| self.usage.get(name).map_or(0, count);
+        Tokens {
+            input: usage("input_tokens") + usage("cache_creation_input_tokens"),
+            cached: usage("cache_read_input_tokens"),
+            output: usage("output_tokens"),
+        }
+    }
+
     fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure> {
         if !self.stopped {
             return Err(AttemptFailure::unfinished());
@@ -128,12 +137,7 @@ impl StreamParser for AnthropicParser {
             }
             reason => reason == "max_tokens",
         };
-        let usage = Value::Object(self.usage);
-        let tokens = Tokens {
-            input: count(&usage["input_tokens"]) + count(&usage["cache_creation_input_tokens"]),
-            cached: count(&usage["cache_read_input_tokens"]),
-            output: count(&usage["output_tokens"]),
-        };
+        let tokens = self.tokens();
         let mut reply = Reply {
             tokens,
             cut_off,

@@ -142,6 +142,10 @@ impl StreamParser for ChatParser {
         Ok(false)
     }
 
+    fn tokens(&self) -> Tokens {
+        self.tokens
+    }
+
     fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure> {
         let cut_off = match self.finish_reason.as_deref() {
             None if !self.done => return Err(AttemptFailure::unfinished()),

@@ -12,10 +12,16 @@ use reqwest::{Response, redirect};
 use secrecy::ExposeSecret;
 use secrets::Masker;
 use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use tokio_stream::StreamExt;
 use url::{Host, Url};
 
 use super::failure::AttemptFailure;
-use super::{Api, Fault, Message, Model, ModelConfig, ModelError, Prefix, Reply, read_reply};
+use super::tokens::OpenAttempt;
+use super::{
+    Api, Fault, Message, Model, ModelConfig, ModelError, Prefix, Reply, Tokens, WastedTokens,
+    read_reply,
+};
 
 const RETRIES: usize = 3;
 /// Jitter makes each pause up to twice as long.
@@ -23,6 +29,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(300);
 /// An asker is better served by a plain failure than by a longer wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// A stream that says nothing for this long has stalled. It is within half of the default deadline.
+const USUAL_SILENCE: Duration = Duration::from_secs(75);
 const MAX_ERROR_BYTES: usize = 16 << 10;
 const MAX_CAUSE_CHARS: usize = 500;
 /// For an estimate, where a server reports no usage.
@@ -58,14 +66,25 @@ impl Model for ModelClient {
         self.config.tool_limit()
     }
 
-    async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
+    async fn complete(
+        &self,
+        prefix: &Prefix,
+        transcript: &[Message],
+        wasted: &WastedTokens,
+    ) -> Result<Reply, ModelError> {
         let wire = self.config.api.wire();
         let body = Bytes::from(wire.request(&self.config, prefix, transcript));
         let backoff = ExponentialBuilder::new()
             .with_min_delay(FIRST_BACKOFF)
             .with_max_times(RETRIES)
             .with_jitter();
-        (|| self.attempt(&body))
+        // A model that is only slow would stall every attempt, so each is given longer than the last.
+        let mut patience = Duration::ZERO;
+        let attempt = || {
+            patience += self.config.silence.unwrap_or(USUAL_SILENCE);
+            self.attempt(&body, patience, wasted)
+        };
+        attempt
             .retry(backoff)
             .when(|failure| failure.retry)
             .adjust(|failure, backoff| {
@@ -100,7 +119,13 @@ impl ModelClient {
         })
     }
 
-    async fn attempt(&self, body: &Bytes) -> Result<Reply, AttemptFailure> {
+    /// `patience` is how long the server may be silent.
+    async fn attempt(
+        &self,
+        body: &Bytes,
+        patience: Duration,
+        wasted: &WastedTokens,
+    ) -> Result<Reply, AttemptFailure> {
         let unreachable = |error: reqwest::Error| {
             AttemptFailure::new(
                 Fault::Unreachable,
@@ -113,9 +138,18 @@ impl ModelClient {
             .await
             .map_err(unreachable)?;
         let request = http.post(self.url.clone()).body(body.clone());
-        let response = request.send().await.map_err(unreachable)?;
+        let silent = |_| {
+            AttemptFailure::new(
+                Fault::Unreachable,
+                format!("it said nothing for {patience:?}"),
+            )
+        };
+        let response = timeout(patience, request.send())
+            .await
+            .map_err(silent)?
+            .map_err(unreachable)?;
         if !response.status().is_success() {
-            return Err(refusal(response).await);
+            return Err(timeout(patience, refusal(response)).await.map_err(silent)?);
         }
         let kind = response
             .headers()
@@ -128,11 +162,33 @@ impl ModelClient {
                 format!("it sent {kind}, not an event stream"),
             ));
         }
-        let mut reply = read_reply(self.config.api, response.bytes_stream()).await?;
-        if reply.tokens == Default::default() {
-            // Budgets must hold with a server that reports no usage.
-            reply.tokens.input = body.len() as i64 / BYTES_PER_TOKEN;
-            reply.tokens.output = reply.echo.to_string().len() as i64 / BYTES_PER_TOKEN;
+        // Budgets must hold with a server that reports no usage, or has yet to.
+        let estimate = Tokens {
+            input: body.len() as i64 / BYTES_PER_TOKEN,
+            ..Tokens::default()
+        };
+        let mut attempt = OpenAttempt {
+            so_far: Tokens::default(),
+            wasted,
+        };
+        let note_tokens = |told| {
+            attempt.so_far = if told == Tokens::default() {
+                estimate
+            } else {
+                told
+            }
+        };
+        let pieces = response
+            .bytes_stream()
+            .timeout(patience)
+            .map(|piece| piece?.map_err(std::io::Error::other));
+        let mut reply = read_reply(self.config.api, pieces, note_tokens).await?;
+        attempt.so_far = Tokens::default();
+        if reply.tokens == Tokens::default() {
+            reply.tokens = Tokens {
+                output: reply.echo.to_string().len() as i64 / BYTES_PER_TOKEN,
+                ..estimate
+            };
         }
         Ok(reply)
     }

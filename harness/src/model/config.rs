@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -31,6 +32,9 @@ pub struct ModelConfig {
     pub max_tools: Option<NonZeroUsize>,
     pub effort: Option<String>,
     pub prices: Option<Prices>,
+    /// How long a request may be silent before it is tried again.
+    #[serde(default, deserialize_with = "settings::optional_duration")]
+    pub silence: Option<Duration>,
 }
 
 /// The protocol that the model's server speaks.

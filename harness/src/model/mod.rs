@@ -21,7 +21,7 @@ pub use self::config::{Api, ModelConfig, Prices};
 pub use self::failure::AttemptFailure;
 pub use self::prefix::{Prefix, ToolSpec};
 pub use self::stream::read_reply;
-pub use self::tokens::Tokens;
+pub use self::tokens::{BYTES_PER_TOKEN, Tokens, WastedTokens};
 
 /// A language model that can call tools.
 #[async_trait]
@@ -35,7 +35,14 @@ pub trait Model: Send + Sync {
     fn max_tools(&self) -> usize;
 
     /// The next reply, whole. Retries are done here.
-    async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError>;
+    ///
+    /// What an attempt cost that gave no reply is added to `wasted`, even if this future is dropped.
+    async fn complete(
+        &self,
+        prefix: &Prefix,
+        transcript: &[Message],
+        wasted: &WastedTokens,
+    ) -> Result<Reply, ModelError>;
 }
 
 /// One entry of a transcript.
@@ -106,4 +113,25 @@ pub enum Fault {
     Broken,
     /// Any other refusal of the request, such as an unknown model.
     Rejected,
+}
+
+impl Message {
+    /// About how much of a request it takes.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) | Self::Earlier(text) => text.len(),
+            Self::Assistant(reply) => reply.bytes(),
+            // Rows are mostly digits and marks, which take more tokens than words of the same length.
+            Self::Results(results) => results.iter().map(|result| result.text.len() * 3 / 2).sum(),
+        }
+    }
+}
+
+impl Reply {
+    /// Its thinking goes back to the provider too, and only the count of its tokens says how long that is.
+    pub fn bytes(&self) -> usize {
+        self.text
+            .len()
+            .max(self.tokens.output.unsigned_abs() as usize * BYTES_PER_TOKEN)
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::failure::AttemptFailure;
 use super::wire::{self, StreamParser, Wire, text};
-use super::{Call, CallResult, Message, ModelConfig, Prefix, Reply};
+use super::{Call, CallResult, Message, ModelConfig, Prefix, Reply, Tokens};
 
 /// The Responses API.
 pub struct Responses;
@@ -25,6 +25,7 @@ struct ResponsesParser {
     items: Vec<Value>,
     /// The response of the last event.
     ending: Option<Value>,
+    tokens: Tokens,
 }
 
 impl Wire for Responses {
@@ -90,6 +91,11 @@ impl StreamParser for ResponsesParser {
             return Ok(true);
         }
         let event = wire::parse_event(data)?;
+        if let usage @ Value::Object(_) = &event["response"]["usage"] {
+            let cached = &usage["input_tokens_details"]["cached_tokens"];
+            self.tokens =
+                wire::openai_tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
+        }
         match text(&event["type"]) {
             "response.output_item.done" => self.items.push(event["item"].clone()),
             "response.completed" | "response.incomplete" => {
@@ -107,6 +113,10 @@ impl StreamParser for ResponsesParser {
         Ok(self.ending.is_some())
     }
 
+    fn tokens(&self) -> Tokens {
+        self.tokens
+    }
+
     fn finish(mut self: Box<Self>) -> Result<Reply, AttemptFailure> {
         let ending = self.ending.ok_or_else(AttemptFailure::unfinished)?;
         let reason = text(&ending["incomplete_details"]["reason"]);
@@ -121,9 +131,7 @@ impl StreamParser for ResponsesParser {
             // The calls are dropped. So is the reasoning, which the API refuses without the item that it led to.
             self.items.retain(|item| item["type"] == "message");
         }
-        let usage = &ending["usage"];
-        let cached = &usage["input_tokens_details"]["cached_tokens"];
-        let tokens = wire::openai_tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
+        let tokens = self.tokens;
         let mut reply = Reply {
             tokens,
             cut_off,

@@ -26,7 +26,7 @@ fn parse(api: Api, stream: &[u8], size: usize) -> Result<Reply, AttemptFailure> 
         .enable_time()
         .build()
         .unwrap();
-    runtime.block_on(read_reply(api, futures::stream::iter(pieces)))
+    runtime.block_on(read_reply(api, futures::stream::iter(pieces), drop))
 }
 
 fn anthropic(text: &str, arguments: &str, stop: &str) -> String {
@@ -258,6 +258,7 @@ async fn ask(script: &[(&str, &str)]) -> (Result<Reply, ModelError>, Vec<Value>)
         .complete(
             &Prefix::new("Be brief.".into(), Vec::new()),
             &[Message::User("Hi?".into())],
+            &WastedTokens::default(),
         )
         .await;
     (reply, bodies.lock().clone())

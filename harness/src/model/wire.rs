@@ -23,6 +23,9 @@ pub trait StreamParser: Send {
     /// Takes one event's data. True once the stream's last event is in.
     fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure>;
 
+    /// What the provider has said that the reply costs so far.
+    fn tokens(&self) -> Tokens;
+
     /// The reply, or a failure if the stream ended early.
     fn finish(self: Box<Self>) -> Result<Reply, AttemptFailure>;
 }

@@ -23,6 +23,9 @@ const TABLES: [&str; 8] = [
     "settings",
 ];
 const ROWS_PER_STATEMENT: usize = 32;
+/// Lookups like this are copied one at a time, since the driver reads dozens of rows ahead.
+const IS_LARGE: &str =
+    "(coalesce(octet_length(result), 0) + coalesce(octet_length(structured), 0) > 100000)";
 
 /// Copies of the whole store.
 #[derive(Clone, Copy)]
@@ -42,8 +45,21 @@ impl Backups<'_> {
         let mut options = std::fs::OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.write(true).create_new(true).open(&partial);
+        let file = options
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&partial);
         let file = file.with_context(|| format!("cannot create {}", partial.display()))?;
+        // A file of this name that nobody holds is from a backup that was cut short.
+        ensure!(
+            file.try_lock().is_ok(),
+            "another backup is writing {}",
+            partial.display()
+        );
+        file.set_len(0)?;
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        let _ = std::fs::remove_file(super::file::log_of(&partial));
         let written = async {
             self.write_file(&partial).await?;
             file.sync_all()?;
@@ -73,12 +89,20 @@ impl Backups<'_> {
             sink.execute(composed(format!("DELETE FROM {table}")))
                 .await?;
             let mut rows = snapshot
-                .fetch(composed(format!("SELECT * FROM {table}")))
+                .fetch(composed(format!(
+                    "SELECT * FROM {table} {}",
+                    if table == "lookups" {
+                        format!("WHERE NOT {IS_LARGE}")
+                    } else {
+                        String::new()
+                    }
+                )))
                 .try_chunks(ROWS_PER_STATEMENT);
             while let Some(rows) = rows.try_next().await.map_err(|error| error.1)? {
                 insert(&mut sink, table, &rows).await?;
             }
         }
+        copy_large_lookups(&mut snapshot, &mut sink).await?;
         sqlx::query("DELETE FROM settings WHERE name = $1")
             .bind(INDEX_CURSOR)
             .execute(&mut sink)
@@ -100,7 +124,11 @@ impl Backups<'_> {
         let target = Store::open(Database::Sqlite(path.into())).await?;
         let outcome = self.copy_to(&target).await;
         target.close().await;
-        outcome
+        outcome?;
+        // A file with no write-ahead log is known to be a backup, and is never changed by reading it.
+        let mut connection = target.database.connect().await?;
+        connection.execute("PRAGMA journal_mode = DELETE").await?;
+        Ok(sqlx::Connection::close(connection).await?)
     }
 }
 
@@ -123,5 +151,25 @@ async fn insert(sink: &mut AnyConnection, table: &str, rows: &[AnyRow]) -> Resul
     bind_all(sqlx::query(composed(text)), &fields)
         .execute(sink)
         .await?;
+    Ok(())
+}
+
+async fn copy_large_lookups(source: &mut AnyConnection, sink: &mut AnyConnection) -> Result<()> {
+    let keys = composed(format!(
+        "SELECT exchange_id, position FROM lookups WHERE {IS_LARGE}"
+    ));
+    let keys: Vec<(String, i64)> = sqlx::query_as(keys).fetch_all(&mut *source).await?;
+    for (exchange, position) in keys {
+        let one = sqlx::query("SELECT * FROM lookups WHERE exchange_id = $1 AND position = $2");
+        insert(
+            sink,
+            "lookups",
+            &one.bind(exchange)
+                .bind(position)
+                .fetch_all(&mut *source)
+                .await?,
+        )
+        .await?;
+    }
     Ok(())
 }

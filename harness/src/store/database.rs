@@ -14,6 +14,8 @@ use url::Url;
 #[derive(Clone, PartialEq)]
 pub enum Database {
     Sqlite(PathBuf),
+    /// A SQLite file that is only read, with no lock and no log.
+    Archive(PathBuf),
     Postgres(Url),
 }
 
@@ -42,14 +44,14 @@ impl Database {
 
     pub(super) fn dialect(&self) -> Dialect {
         match self {
-            Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Sqlite(_) | Self::Archive(_) => Dialect::Sqlite,
             Self::Postgres(_) => Dialect::Postgres,
         }
     }
 
     pub fn password(&self) -> Option<&str> {
         match self {
-            Self::Sqlite(_) => None,
+            Self::Sqlite(_) | Self::Archive(_) => None,
             Self::Postgres(url) => url.password(),
         }
     }
@@ -71,28 +73,83 @@ impl Database {
 
     pub async fn connect(&self) -> Result<AnyConnection> {
         let mut connection = self.options()?.connect().await?;
-        self.dialect().configure(&mut connection).await?;
+        configure(&mut connection, self.settings()).await?;
         Ok(connection)
     }
 
     pub(super) fn options(&self) -> Result<AnyConnectOptions> {
         sqlx::any::install_default_drivers();
         let url = match self {
-            Self::Sqlite(path) => {
+            Self::Sqlite(path) | Self::Archive(path) => {
                 let file = Url::from_file_path(path)
                     .ok()
                     .context("the path is not absolute")?;
-                format!("sqlite://{}", file.path()).parse()?
+                let options = if matches!(self, Self::Archive(_)) {
+                    "?mode=ro&immutable=true"
+                } else {
+                    ""
+                };
+                format!("sqlite://{}{options}", file.path()).parse()?
             }
             Self::Postgres(url) => url.clone(),
         };
         Ok(AnyConnectOptions::from_url(&url)?.disable_statement_logging())
     }
 
+    /// What each new connection runs first.
+    pub(super) fn settings(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => {
+                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                 PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608"
+            }
+            Self::Archive(_) => "PRAGMA temp_store = MEMORY",
+            // A frozen replica must not keep the write lock.
+            Self::Postgres(_) => "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning",
+        }
+    }
+
+    pub(super) async fn holds_an_audit(&self) -> Result<bool> {
+        match self {
+            Self::Sqlite(path) | Self::Archive(path) => {
+                Ok(path.metadata().is_ok_and(|file| file.len() > 0))
+            }
+            Self::Postgres(_) => {
+                let mut connection = self
+                    .connect()
+                    .await
+                    .with_context(|| format!("cannot open the audit database {self}"))?;
+                let sql = "SELECT count(to_regclass('journal'))";
+                Ok(sqlx::query_scalar::<_, i64>(sql)
+                    .fetch_one(&mut connection)
+                    .await?
+                    > 0)
+            }
+        }
+    }
+
+    pub(super) async fn has_current_schema(&self) -> bool {
+        let Ok(mut connection) = self.connect().await else {
+            return false;
+        };
+        let sql = "SELECT max(version) FROM _sqlx_migrations";
+        let version = sqlx::query_scalar::<_, i64>(sql)
+            .fetch_one(&mut connection)
+            .await;
+        version.ok()
+            == self
+                .dialect()
+                .migrator()
+                .iter()
+                .map(|migration| migration.version)
+                .max()
+    }
+
     /// A connection to the database, created and migrated as needed.
     pub(super) async fn prepare(&self) -> Result<AnyConnection> {
         let _one_at_a_time = match self {
             Self::Sqlite(path) => Some(create_and_lock(path)?),
+            Self::Archive(_) => return self.connect().await,
             Self::Postgres(_) => None,
         };
         let mut connection = self.connect().await?;
@@ -110,7 +167,7 @@ impl Database {
 impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Sqlite(path) | Self::Archive(path) => path.display().fmt(f),
             Self::Postgres(url) => {
                 write!(
                     f,
@@ -130,24 +187,6 @@ impl Dialect {
             Self::Sqlite => "BEGIN IMMEDIATE",
             Self::Postgres => {
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT count(*) FROM pg_advisory_xact_lock(8470)"
-            }
-        }
-    }
-
-    pub(super) async fn configure(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        sqlx::Executor::execute(connection, self.settings()).await?;
-        Ok(())
-    }
-
-    fn settings(self) -> &'static str {
-        match self {
-            Self::Sqlite => {
-                "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-                 PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608"
-            }
-            // A frozen replica must not keep the write lock.
-            Self::Postgres => {
-                "SET idle_in_transaction_session_timeout = '10s'; SET client_min_messages = warning"
             }
         }
     }
@@ -201,4 +240,13 @@ fn open_private(path: &Path) -> Result<File> {
         .append(true)
         .open(path)
         .with_context(|| format!("cannot create {}", path.display()))
+}
+
+pub(super) async fn configure(
+    connection: &mut AnyConnection,
+    settings: &'static str,
+) -> sqlx::Result<()> {
+    sqlx::Executor::execute(connection, settings)
+        .await
+        .map(drop)
 }

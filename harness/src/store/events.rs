@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::record::{EVENT, Record};
 use super::{Store, Tx, Write};
@@ -35,18 +36,32 @@ impl Events<'_> {
     /// Newest first.
     pub async fn latest(self, count: i64) -> Result<Vec<AuditEvent>> {
         let sql = "SELECT at, kind, subject, detail FROM events ORDER BY seq DESC LIMIT $1";
-        let read = sqlx::query(sql).bind(count);
-        let mut events = Vec::new();
-        for row in read.fetch_all(&self.store.pool).await? {
-            events.push(AuditEvent {
-                at: row.try_get::<String, _>("at")?.parse()?,
-                kind: row.try_get("kind")?,
-                subject: row.try_get("subject")?,
-                detail: row.try_get("detail")?,
-            });
-        }
-        Ok(events)
+        let rows = sqlx::query(sql)
+            .bind(count)
+            .fetch_all(&self.store.pool)
+            .await?;
+        rows.iter().map(event_in).collect()
     }
+
+    /// What happened to one exchange after it ended, oldest first.
+    pub async fn about_exchange(self, id: &str) -> Result<Vec<AuditEvent>> {
+        let sql = "SELECT at, kind, subject, detail FROM events
+               WHERE seq > (SELECT seq FROM exchanges WHERE id = $1) AND subject = $1 ORDER BY seq";
+        let rows = sqlx::query(sql)
+            .bind(id)
+            .fetch_all(&self.store.pool)
+            .await?;
+        rows.iter().map(event_in).collect()
+    }
+}
+
+fn event_in(row: &AnyRow) -> Result<AuditEvent> {
+    Ok(AuditEvent {
+        at: row.try_get::<String, _>("at")?.parse()?,
+        kind: row.try_get("kind")?,
+        subject: row.try_get("subject")?,
+        detail: row.try_get("detail")?,
+    })
 }
 
 impl Write for AuditEvent {

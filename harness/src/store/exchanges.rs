@@ -1,5 +1,7 @@
 //! Stored rows, read back as exchanges.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use jiff::{SignedDuration, Timestamp};
@@ -62,6 +64,15 @@ impl Exchanges<'_> {
             .fetch_optional(&self.store.pool)
             .await?
             .is_some())
+    }
+
+    /// The message or command that each of a conversation's questions came from.
+    pub async fn origins_in(self, conversation: &str) -> Result<HashSet<String>> {
+        let find = sqlx::query_scalar(
+            "SELECT origin FROM exchanges WHERE conversation = $1 AND origin IS NOT NULL",
+        )
+        .bind(conversation);
+        Ok(HashSet::from_iter(find.fetch_all(&self.store.pool).await?))
     }
 
     /// At most `most` answered questions before `exchange` in its conversation, newest first.

@@ -8,6 +8,7 @@ mod database;
 pub mod erasure;
 mod events;
 pub mod exchanges;
+mod file;
 pub mod journal;
 pub mod queue;
 pub mod record;
@@ -22,9 +23,11 @@ mod writer;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
+use tempfile::TempDir;
 
 use self::allowances::Allowances;
 pub use self::backups::Backups;
@@ -49,6 +52,8 @@ pub struct Store {
     /// For reading only: every change goes through [`Store::write`].
     pool: AnyPool,
     writer: Writer,
+    /// Holds the copy of a backup, if that is what was opened.
+    _scratch: Option<TempDir>,
 }
 
 impl Store {
@@ -60,18 +65,61 @@ impl Store {
             .with_context(|| format!("cannot open the audit database {database}"))?;
         let writer = Writer::start(database.clone(), connection);
         let dialect = database.dialect();
+        let settings = database.settings();
         let pool = AnyPoolOptions::new()
             .max_connections(READERS)
             .idle_timeout(Duration::from_secs(60))
             .acquire_timeout(Duration::from_secs(10))
             .test_before_acquire(dialect == Dialect::Postgres)
-            .after_connect(move |connection, _| Box::pin(dialect.configure(connection)))
+            .after_connect(move |connection, _| Box::pin(database::configure(connection, settings)))
             .connect_lazy_with(database.options()?);
         Ok(Self {
             database,
             pool,
             writer,
+            _scratch: None,
         })
+    }
+
+    /// As [`Self::open`], but a misspelt path does not make an empty audit, which would then verify.
+    pub async fn open_existing(database: Database) -> Result<Self> {
+        ensure!(
+            database.holds_an_audit().await?,
+            "there is no audit database at {database}"
+        );
+        Self::open(database).await
+    }
+
+    /// As [`Self::open_existing`], but a backup is left as it is, and may be on a read-only disk.
+    ///
+    /// One that is to be searched, or has an older schema, is read from a temporary copy.
+    pub async fn open_to_read(database: Database, will_search: bool) -> Result<Self> {
+        let Database::Sqlite(path) = &database else {
+            return Self::open_existing(database).await;
+        };
+        if !database.holds_an_audit().await? || !file::is_archive(path)? {
+            return Self::open_existing(database).await;
+        }
+        let archive = Database::Archive(path.clone());
+        if !will_search && !file::has_log(path) && archive.has_current_schema().await {
+            return Self::open(archive).await;
+        }
+        let (folder, copy) =
+            file::scratch_copy(path).context("cannot copy the backup to the temporary folder")?;
+        Ok(Self {
+            _scratch: Some(folder),
+            ..Self::open(Database::Sqlite(copy)).await?
+        })
+    }
+
+    /// Fails if a write would fail now, or one just has.
+    pub async fn check_writable(&self) -> Result<()> {
+        ensure!(!self.writer.has_just_failed(), "a write has just failed");
+        // Within one second the value is the same, so this takes the write lock and writes nothing.
+        self.settings()
+            .set("writable_at", &sql::stored_time(Timestamp::now()))
+            .await?;
+        Ok(())
     }
 
     pub fn database(&self) -> &Database {

@@ -29,17 +29,29 @@ pub struct Queue<'a> {
     pub(super) store: &'a Store,
 }
 
+/// The state of the questions that are ahead of one in its conversation.
+pub(crate) enum EarlierWork {
+    Running,
+    BeingPosted,
+    None,
+}
+
 impl Queue<'_> {
-    /// Whether an earlier question in this conversation still awaits its reply.
-    pub(crate) async fn has_earlier_work(self, conversation: &str, seq: i64) -> Result<bool> {
-        let earlier =
-            sqlx::query("SELECT seq FROM queue WHERE conversation = $1 AND seq < $2 LIMIT 1");
-        Ok(earlier
+    /// How far the earlier questions in this conversation have got.
+    pub(crate) async fn earlier_work(self, conversation: &str, seq: i64) -> Result<EarlierWork> {
+        let sql = "SELECT (SELECT outcome FROM exchanges WHERE id = exchange_id) FROM queue WHERE conversation = $1 AND seq < $2";
+        let outcomes: Vec<String> = sqlx::query_scalar(sql)
             .bind(conversation)
             .bind(seq)
-            .fetch_optional(&self.store.pool)
-            .await?
-            .is_some())
+            .fetch_all(&self.store.pool)
+            .await?;
+        Ok(if outcomes.iter().any(|outcome| outcome == "pending") {
+            EarlierWork::Running
+        } else if outcomes.is_empty() {
+            EarlierWork::None
+        } else {
+            EarlierWork::BeingPosted
+        })
     }
 
     /// The last `seq` up to which every exchange has ended, or was abandoned in a terminal.
@@ -134,19 +146,30 @@ impl Write for Advance {
                 return Ok(None);
             }
         }
+        let mut is_new = false;
         for (position, record) in &self.called {
-            tx.store(record.bound_to(&CALL), record, id, *position)
-                .await?;
+            is_new = tx
+                .store(record.bound_to(&CALL), record, id, *position)
+                .await?
+                || is_new;
         }
         for (position, record) in &self.returned {
             let update = record.bound_to(&RETURN).bind(id).bind(*position);
-            tx.store(update, record, id, *position).await?;
+            is_new = tx.store(update, record, id, *position).await? || is_new;
         }
         if let Some(ended) = &self.ended {
-            tx.end(id, ended).await?;
+            is_new = tx.end(id, ended).await? || is_new;
         }
-        let spent = tx.spend(&self.asker, &self.day, self.tokens).await?;
-        Ok(Some(spent))
+        // If no row changed, this write was committed before, and its tokens with it.
+        let tokens = if is_new { self.tokens } else { 0 };
+        tx.spend(&self.asker, &self.day, tokens).await.map(Some)
+    }
+}
+
+impl Advance {
+    /// Whether it changes a row. Only such a write can tell if it is being repeated, so only it may carry tokens.
+    pub fn has_records(&self) -> bool {
+        !self.called.is_empty() || !self.returned.is_empty() || self.ended.is_some()
     }
 }
 

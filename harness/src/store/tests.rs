@@ -8,8 +8,7 @@ use sqlx::Executor;
 use tempfile::TempDir;
 
 use super::erasure::{Retention, RetentionClock, Target};
-use super::queue::QueueEntry;
-use super::queue::{Advance, Mark, Marking};
+use super::queue::{Advance, Mark, Marking, QueueEntry};
 use super::record::Record;
 use super::search::{Detail, Filter, Order, Pace};
 use super::sql::composed;

@@ -91,28 +91,38 @@ impl Tx {
     }
 
     /// Takes the write lock and reads the journal's head. Each trip to the database costs, so it is one trip.
-    pub(super) async fn begin(mut connection: AnyConnection, dialect: Dialect) -> Result<Self> {
+    pub(super) async fn lock(
+        connection: &mut AnyConnection,
+        dialect: Dialect,
+    ) -> Result<(i64, String)> {
         let script = composed(format!(
             "{}; SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1",
             dialect.begin()
         ));
         let head = match dialect {
-            Dialect::Sqlite => sqlx::query(script).fetch_all(&mut connection).await?.pop(),
+            Dialect::Sqlite => sqlx::query(script).fetch_all(connection).await?.pop(),
             // PostgreSQL cannot prepare a script, and its first row is the lock's.
             Dialect::Postgres => connection.fetch_all(script).await?.into_iter().nth(1),
         };
-        let mut tx = Self {
+        match head {
+            Some(head) => Ok((head.try_get("seq")?, head.try_get("hash")?)),
+            None => Ok((0, GENESIS.to_owned())),
+        }
+    }
+
+    /// The transaction that [`Self::lock`] began on this connection.
+    pub(super) fn new(
+        connection: AnyConnection,
+        dialect: Dialect,
+        (seq, hash): (i64, String),
+    ) -> Self {
+        Self {
             connection,
             dialect,
-            seq: 0,
-            hash: GENESIS.to_owned(),
+            seq,
+            hash,
             entries: Vec::new(),
-        };
-        if let Some(head) = head {
-            tx.seq = head.try_get("seq")?;
-            tx.hash = head.try_get("hash")?;
         }
-        Ok(tx)
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {

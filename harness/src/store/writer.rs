@@ -1,22 +1,30 @@
 //! The one writer. It commits whatever is waiting as a group, so that many changes share one sync.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use sqlx::{AnyConnection, Connection};
+use parking_lot::Mutex;
+use sqlx::{AnyConnection, Connection, Executor};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Database;
+use super::file::OpenFiles;
 use super::tx::Tx;
+use super::{Database, Dialect};
 
 const MAX_GROUP: usize = 128;
 /// How long an unhurried change waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(20);
 /// A connection that is silent for this long is dead.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a new connection or the write lock is waited for. It is a little over SQLite's own wait.
+const BEGIN_PATIENCE: Duration = Duration::from_secs(11);
+/// For this long after a write has failed, the store counts as not writable.
+const FAILURE_LASTS: Duration = Duration::from_secs(3);
 
 /// A change to the store. It may be applied again after a rollback, or after a commit whose confirmation was lost.
 pub trait Write: Send + Sync + 'static {
@@ -43,6 +51,7 @@ pub(super) enum Urgency {
 /// The handle to the task that makes every change to the store.
 pub(super) struct Writer {
     requests: mpsc::UnboundedSender<WriterRequest>,
+    failed_at: Mutex<Option<Instant>>,
 }
 
 enum WriterRequest {
@@ -54,12 +63,26 @@ impl Writer {
     /// Takes over the connection that prepared the database.
     pub fn start(database: Database, connection: AnyConnection) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
+        let files = match &database {
+            Database::Sqlite(path) => Some(OpenFiles::of(path)),
+            _ => None,
+        };
         let committer = Committer {
+            files,
             database,
             connection: Some(connection),
         };
         tokio::spawn(committer.run(inbox));
-        Self { requests }
+        Self {
+            requests,
+            failed_at: Mutex::default(),
+        }
+    }
+
+    pub fn has_just_failed(&self) -> bool {
+        self.failed_at
+            .lock()
+            .is_some_and(|time| time.elapsed() < FAILURE_LASTS)
     }
 
     pub async fn submit<W: Write>(&self, change: W, urgency: Urgency) -> Result<W::Output> {
@@ -77,7 +100,11 @@ impl Writer {
         let outcome = timeout(3 * PATIENCE, outcome)
             .await
             .context("the audit database does not answer")?;
-        outcome.context("the audit database is closed")?
+        let outcome = outcome.context("the audit database is closed")?;
+        if outcome.is_err() {
+            *self.failed_at.lock() = Some(Instant::now());
+        }
+        outcome
     }
 
     pub async fn close(&self) {
@@ -109,7 +136,7 @@ impl<W: Write> PendingChange for Submitted<W> {
     fn finish(self: Box<Self>, outcome: &Result<()>) {
         let _ = self.done.send(match outcome {
             Ok(()) => self.output.context("the change was not applied"),
-            Err(error) => Err(anyhow!("cannot write the audit database: {error}")),
+            Err(error) => Err(anyhow!("cannot write the audit database: {error:#}")),
         });
     }
 }
@@ -118,6 +145,8 @@ impl<W: Write> PendingChange for Submitted<W> {
 struct Committer {
     database: Database,
     connection: Option<AnyConnection>,
+    /// Those that the connection has open.
+    files: Option<OpenFiles>,
 }
 
 impl Committer {
@@ -126,8 +155,22 @@ impl Committer {
         while open {
             let mut group = Vec::new();
             open = gather(&mut inbox, &mut group).await;
-            if !group.is_empty() {
-                self.commit_or_split(group).await;
+            if group.is_empty() {
+                continue;
+            }
+            // A panic drops the group, whose writers are told that, and the connection, which rolls back.
+            let committed = AssertUnwindSafe(self.commit_or_split(group))
+                .catch_unwind()
+                .await;
+            if let Ok(Err(error)) = committed {
+                // What came during that wait would only wait as long again.
+                let outcome = Err(error);
+                while let Ok(request) = inbox.try_recv() {
+                    match request {
+                        WriterRequest::Change(change, _) => change.finish(&outcome),
+                        WriterRequest::Close => open = false,
+                    }
+                }
             }
         }
         if let Some(connection) = self.connection.take() {
@@ -135,37 +178,67 @@ impl Committer {
         }
     }
 
-    /// One bad change must not fail the others in its group.
-    async fn commit_or_split(&mut self, mut group: Vec<Box<dyn PendingChange>>) {
+    /// One bad change must not fail the others in its group. The error is that no transaction could begin.
+    async fn commit_or_split(&mut self, mut group: Vec<Box<dyn PendingChange>>) -> Result<()> {
         let outcome = match self.begin().await {
             Ok(tx) => self.commit(tx, &mut group).await,
             Err(error) => {
-                // With no connection, smaller groups would fail too.
-                finish_all(group, &Err(error));
-                return;
+                let outcome = Err(error);
+                finish_all(group, &outcome);
+                return outcome;
             }
         };
         if outcome.is_ok() || group.len() == 1 {
             finish_all(group, &outcome);
-            return;
+            return Ok(());
         }
         let second_half = group.split_off(group.len() / 2);
-        Box::pin(self.commit_or_split(group)).await;
-        Box::pin(self.commit_or_split(second_half)).await;
+        let first = Box::pin(self.commit_or_split(group)).await;
+        if first.is_err() {
+            finish_all(second_half, &first);
+            return first;
+        }
+        Box::pin(self.commit_or_split(second_half)).await
     }
 
     async fn begin(&mut self) -> Result<Tx> {
         let dialect = self.database.dialect();
-        // A kept connection may have died with a restart of the server.
-        if let Some(kept) = self.connection.take()
-            && let Ok(Ok(tx)) = timeout(PATIENCE, Tx::begin(kept, dialect)).await
-        {
-            return Ok(tx);
+        if let Some(Err(error)) = self.files.as_ref().map(OpenFiles::check) {
+            // If the main file was only moved, this puts in it what is still in the log.
+            if let Some(connection) = &mut self.connection {
+                let _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").await;
+            }
+            return Err(error);
         }
-        timeout(PATIENCE, async {
-            Tx::begin(self.database.connect().await?, dialect).await
-        })
-        .await?
+        if let Some(kept) = &mut self.connection {
+            match timeout(BEGIN_PATIENCE, Tx::lock(kept, dialect)).await {
+                Ok(Ok(head)) => {
+                    return Ok(Tx::new(
+                        self.connection.take().context("no connection")?,
+                        dialect,
+                        head,
+                    ));
+                }
+                // A file cannot go away as a server can, so a new connection would fare no better.
+                Ok(Err(error)) if dialect == Dialect::Sqlite => {
+                    let _ = kept.execute("ROLLBACK").await;
+                    return Err(error);
+                }
+                _ => self.connection = None,
+            }
+        }
+        let anew = async {
+            let mut connection = self.database.connect().await?;
+            let head = Tx::lock(&mut connection, dialect).await?;
+            anyhow::Ok(Tx::new(connection, dialect, head))
+        };
+        let tx = timeout(BEGIN_PATIENCE, anew)
+            .await
+            .context("it is locked, or does not answer")??;
+        if let (Some(files), Database::Sqlite(path)) = (&mut self.files, &self.database) {
+            *files = OpenFiles::of(path);
+        }
+        Ok(tx)
     }
 
     async fn commit(&mut self, mut tx: Tx, group: &mut [Box<dyn PendingChange>]) -> Result<()> {

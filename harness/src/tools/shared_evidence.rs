@@ -17,6 +17,11 @@ pub struct SharedEvidence {
 }
 
 impl SharedEvidence {
+    /// Shares `tokens` among the next `results` that the model is shown.
+    pub fn start_round(&self, tokens: usize, results: usize) {
+        self.evidence.lock().start_round(tokens, results);
+    }
+
     /// Runs `work`, which takes in results of this size.
     pub async fn add<T: Send + 'static>(
         &self,
@@ -42,7 +47,7 @@ impl SharedEvidence {
         &self,
         work: impl FnOnce(&mut Evidence) -> T + Send + 'static,
     ) -> T {
-        self.run(Load::Heavy, work).await
+        self.run(Load::Slow, work).await
     }
 
     async fn run<T: Send + 'static>(
@@ -52,15 +57,5 @@ impl SharedEvidence {
     ) -> T {
         let evidence = self.evidence.clone();
         offload(load, move || work(&mut evidence.lock())).await
-    }
-}
-
-impl Drop for SharedEvidence {
-    /// Freeing a large table cell by cell takes milliseconds.
-    fn drop(&mut self) {
-        if Load::of(*self.bytes.get_mut()) > Load::Light {
-            let evidence = std::mem::take(&mut self.evidence);
-            tokio::task::spawn_blocking(move || drop(evidence));
-        }
     }
 }

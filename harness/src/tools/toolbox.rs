@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures::stream::FuturesOrdered;
 use futures::{Stream, StreamExt};
 use mcp_client::{CallError, CallErrorKind, Output, Permit, Refusal, ToolServers};
+use offload::MemoryShare;
 use tokio::time::Instant;
 
 use super::host::HostContext;
@@ -28,6 +29,7 @@ pub struct Toolbox {
     evidence: SharedEvidence,
     /// The size of this question's own results so far.
     result_bytes: AtomicUsize,
+    memory: MemoryShare,
 }
 
 /// A call that the gate has passed or refused. Nothing has been sent.
@@ -49,20 +51,32 @@ pub struct FinishedCall {
 pub enum FailedLookup {
     /// It never left the host.
     Refused,
+    /// It never left the host, since its arguments break the tool's schema.
+    BadArguments,
     Error(CallErrorKind),
+}
+
+impl FailedLookup {
+    /// Whether it is known to be the model's own slip. Only that can be put right by a call with other arguments.
+    pub fn is_slip(self) -> bool {
+        matches!(
+            self,
+            Self::BadArguments | Self::Error(CallErrorKind::Mistake)
+        )
+    }
 }
 
 enum CallAction {
     Send(Permit),
     RunHere(HostTool),
-    Refuse(String),
+    Refuse(FailedLookup, String),
 }
 
 /// A call whose server has responded, or which needed no server.
 enum AfterSending {
     Returned(Result<Output, CallError>),
     RunHere(HostTool),
-    Refuse(String),
+    Refuse(FailedLookup, String),
 }
 
 impl Toolbox {
@@ -73,6 +87,7 @@ impl Toolbox {
             servers,
             evidence: SharedEvidence::default(),
             result_bytes: AtomicUsize::new(0),
+            memory: MemoryShare::default(),
         }
     }
 
@@ -92,9 +107,15 @@ impl Toolbox {
         &self.evidence
     }
 
+    /// Waits while the process holds too many results to take more.
+    pub async fn wait_for_memory(&self) {
+        self.memory.wait_for_room().await;
+    }
+
     /// Takes in results from earlier in the conversation, and describes the tables that they became.
     pub async fn recall(&self, lookups: Vec<Lookup>) -> Vec<String> {
         let bytes = lookups.iter().map(Lookup::bytes).sum();
+        self.memory.add(bytes);
         let recall_all = move |evidence: &mut Evidence| {
             lookups
                 .iter()
@@ -108,15 +129,23 @@ impl Toolbox {
     pub fn prepare(&self, calls: &[Call]) -> Vec<PreparedCall> {
         let mut prepared: Vec<_> = calls.iter().map(|call| self.prepare_one(call)).collect();
         for call in prepared.iter_mut().skip(MAX_CALLS_PER_ROUND) {
-            call.action = CallAction::Refuse(format!(
-                "Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."
-            ));
+            call.action = CallAction::Refuse(
+                FailedLookup::Refused,
+                format!("Not run: at most {MAX_CALLS_PER_ROUND} calls may be made at once."),
+            );
         }
         prepared
     }
 
     /// Sends the calls together, and finishes them in their order, so that a host tool sees the results before it.
-    pub fn run(&self, calls: Vec<PreparedCall>) -> impl Stream<Item = FinishedCall> {
+    ///
+    /// What the model is shown of all their results takes at most `tokens`.
+    pub fn run(
+        &self,
+        calls: Vec<PreparedCall>,
+        tokens: usize,
+    ) -> impl Stream<Item = FinishedCall> + use<'_> {
+        self.evidence.start_round(tokens, calls.len());
         let sent: FuturesOrdered<_> = calls.into_iter().map(|call| self.send(call)).collect();
         sent.then(|(lookup, next)| self.finish(lookup, next))
     }
@@ -130,7 +159,10 @@ impl Toolbox {
             let catalog = self.servers.catalog();
             let action = match Permit::issue(&catalog, tool, &arguments, self.caller.identity()) {
                 Ok(permit) => CallAction::Send(permit),
-                Err(refusal) => CallAction::Refuse(refusal.to_string()),
+                Err(refusal @ Refusal::Arguments(_)) => {
+                    CallAction::Refuse(FailedLookup::BadArguments, refusal.to_string())
+                }
+                Err(refusal) => CallAction::Refuse(FailedLookup::Refused, refusal.to_string()),
             };
             (ToolRef::Server(tool.id()), action)
         } else if let Some(tool) = HostTool::named(&call.name) {
@@ -143,7 +175,7 @@ impl Toolbox {
                 .collect();
             (
                 ToolRef::Unknown(name),
-                CallAction::Refuse(Refusal::Unknown.to_string()),
+                CallAction::Refuse(FailedLookup::Refused, Refusal::Unknown.to_string()),
             )
         };
         PreparedCall {
@@ -156,9 +188,11 @@ impl Toolbox {
         let PreparedCall { mut lookup, action } = call;
         let started = Instant::now();
         let next = match action {
-            CallAction::Send(permit) => AfterSending::Returned(self.servers.call(permit).await),
+            CallAction::Send(permit) => {
+                AfterSending::Returned(self.servers.call(permit, &self.memory).await)
+            }
             CallAction::RunHere(tool) => AfterSending::RunHere(tool),
-            CallAction::Refuse(why) => AfterSending::Refuse(why),
+            CallAction::Refuse(failure, why) => AfterSending::Refuse(failure, why),
         };
         lookup.duration_ms = milliseconds_since(started);
         (lookup, next)
@@ -171,7 +205,7 @@ impl Toolbox {
                 self.failed(lookup, FailedLookup::Error(error.kind), error.message)
             }
             AfterSending::RunHere(tool) => self.run_here(lookup, tool).await,
-            AfterSending::Refuse(why) => self.failed(lookup, FailedLookup::Refused, why),
+            AfterSending::Refuse(failure, why) => self.failed(lookup, failure, why),
         }
     }
 
@@ -209,11 +243,9 @@ impl Toolbox {
                 lookup.result.clone_from(&for_model.text);
                 succeeded(lookup, for_model)
             }
-            Err(mistake) => self.failed(
-                lookup,
-                FailedLookup::Error(CallErrorKind::Reported),
-                mistake,
-            ),
+            Err(mistake) => {
+                self.failed(lookup, FailedLookup::Error(CallErrorKind::Mistake), mistake)
+            }
         }
     }
 
@@ -222,7 +254,7 @@ impl Toolbox {
         why.truncate(why.floor_char_boundary(MAX_ERROR_BYTES));
         let text = format!("This lookup failed and gave no data: {why}");
         lookup.status = match failure {
-            FailedLookup::Refused => LookupStatus::Refused,
+            FailedLookup::Refused | FailedLookup::BadArguments => LookupStatus::Refused,
             FailedLookup::Error(_) => LookupStatus::Error,
         };
         lookup.timed_out = failure == FailedLookup::Error(CallErrorKind::Timeout);

@@ -71,13 +71,13 @@ impl Failures {
         if self.standing.len() < count_before {
             return;
         }
-        // A query may take several tries. So a success with other arguments puts right one rejected call of its
-        // tool from each earlier round.
+        // A query may take several tries. So a success with other arguments puts right one slip with its tool
+        // from each earlier round.
         let mut corrected_round = None;
         self.standing.retain(|earlier| {
             let is_corrected = earlier.round < round
                 && earlier.tool == success.tool
-                && earlier.was_rejected()
+                && earlier.failure.is_slip()
                 && corrected_round != Some(earlier.round);
             if is_corrected {
                 corrected_round = Some(earlier.round);
@@ -92,19 +92,8 @@ impl StandingFailure {
         match &self.tool {
             ToolRef::Unknown(_) => true,
             ToolRef::Host(_) => self.tool == success.tool,
-            ToolRef::Server(_) => {
-                let never_left = self.failure == FailedLookup::Refused;
-                self.tool == success.tool && (never_left || self.arguments == success.arguments)
-            }
+            ToolRef::Server(_) => self.tool == success.tool && self.arguments == success.arguments,
         }
-    }
-
-    /// A time-out or an outage is no mistake in the call, so other arguments do not make up for it.
-    fn was_rejected(&self) -> bool {
-        matches!(
-            self.failure,
-            FailedLookup::Error(CallErrorKind::Reported | CallErrorKind::TooLarge)
-        )
     }
 
     fn phrase(&self) -> Phrase {
@@ -112,7 +101,7 @@ impl StandingFailure {
             return Phrase::UnknownTool;
         }
         match self.failure {
-            FailedLookup::Refused => Phrase::ToolRefused,
+            FailedLookup::Refused | FailedLookup::BadArguments => Phrase::ToolRefused,
             FailedLookup::Error(CallErrorKind::Timeout) => Phrase::ToolTimedOut,
             FailedLookup::Error(CallErrorKind::TooLarge) => Phrase::ToolTooLarge,
             FailedLookup::Error(_) => Phrase::ToolFailed,
@@ -142,13 +131,15 @@ mod tests {
 
     #[test]
     fn only_a_corrected_mistake_goes_unmentioned() {
-        let rejected = Some(FailedLookup::Error(CallErrorKind::Reported));
+        let rejected = Some(FailedLookup::Error(CallErrorKind::Mistake));
+        let offline = Some(FailedLookup::Error(CallErrorKind::Reported));
         let timeout = Some(FailedLookup::Error(CallErrorKind::Timeout));
         assert_eq!(
             check(&[&[("a", rejected)], &[("b", rejected)], &[("c", None)]]),
             0
         );
-        assert_eq!(check(&[&[("a", timeout)], &[("a", None)]]), 0);
+        assert_eq!(check(&[&[("a", offline)], &[("a", None)]]), 0);
+        assert_eq!(check(&[&[("a", offline)], &[("b", None)]]), 1);
         assert_eq!(check(&[&[("a", timeout)], &[("b", None)]]), 1);
         assert_eq!(check(&[&[("a", rejected), ("b", None)]]), 1);
         assert_eq!(

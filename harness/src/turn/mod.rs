@@ -8,6 +8,7 @@ mod opening;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -21,11 +22,16 @@ use tokio_util::sync::CancellationToken;
 use crate::evidence::{self, Evidence, Verdict};
 use crate::exhibit::Exhibit;
 use crate::limits::Budget;
-use crate::model::{Call, CallResult, Fault, Message, Model, Reply, Tokens};
+use crate::model::{
+    BYTES_PER_TOKEN, Call, CallResult, Fault, Message, Model, Reply, Tokens, WastedTokens,
+};
 use crate::tools::{Lookup, Toolbox};
 
 /// Results are saved if the model has not replied within this time. After a quicker reply, one write saves both.
 const SAVE_AFTER: Duration = Duration::from_millis(100);
+
+/// A call may be worth trying again, but not more often than this.
+const MAX_REPEATS: usize = 5;
 
 /// Keeps the record of a turn. Only [`Recorder::save`] waits for the disk.
 pub trait Recorder: Send {
@@ -71,6 +77,8 @@ pub struct Ending {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Halt {
     Rounds,
+    /// The model made one call over and over.
+    Repeating,
     Deadline,
     Budget(Budget),
     Model(Fault),
@@ -89,6 +97,10 @@ struct Turn<'a, R> {
     failures: Failures,
     /// An answer with unsupported figures. It stands if the round to repair it comes to nothing.
     draft: Option<CheckedAnswer>,
+    /// In how many rounds each call was made, by its name and arguments.
+    repeats: HashMap<(String, String), usize>,
+    /// What attempts that gave no reply have cost, since it was last counted.
+    wasted: WastedTokens,
 }
 
 /// Answers the question that ends `transcript`.
@@ -106,11 +118,14 @@ pub async fn run(
         transcript,
         failures: Failures::default(),
         draft: None,
+        repeats: HashMap::new(),
+        wasted: WastedTokens::default(),
     };
     let answer = match cutoff.apply(turn.play_rounds()).await {
         Err(halt) if halt != Halt::Stopped => turn.draft.ok_or(halt),
         outcome => outcome,
     };
+    turn.recorder.count(turn.wasted.take());
     Ending {
         answer,
         failures: turn.failures,
@@ -143,8 +158,10 @@ impl<R: Recorder> Turn<'_, R> {
                 let correction = evidence::correction(&answer.verdict.unverified);
                 self.draft = Some(answer);
                 Message::User(correction)
+            } else if self.is_repeating(&reply.calls) {
+                return Err(Halt::Repeating);
             } else if round < rounds {
-                Message::Results(self.look_up(&reply.calls).await)
+                Message::Results(self.look_up(&reply).await)
             } else {
                 // No round is left in which the model could read the results.
                 break;
@@ -160,10 +177,12 @@ impl<R: Recorder> Turn<'_, R> {
             if let Some(budget) = self.recorder.spent_budget().await {
                 return Err(Halt::Budget(budget));
             }
-            let asking = self
-                .model
-                .complete(&self.toolbox.offer().prefix, &self.transcript);
-            let error = match saving_meanwhile(self.recorder, asking).await {
+            let asking =
+                self.model
+                    .complete(&self.toolbox.offer().prefix, &self.transcript, &self.wasted);
+            let outcome = saving_meanwhile(self.recorder, asking).await;
+            self.recorder.count(self.wasted.take());
+            let error = match outcome {
                 Ok(reply) => {
                     self.recorder.count(reply.tokens);
                     return Ok(reply);
@@ -179,7 +198,29 @@ impl<R: Recorder> Turn<'_, R> {
         }
     }
 
-    async fn look_up(&mut self, calls: &[Call]) -> Vec<CallResult> {
+    fn is_repeating(&mut self, calls: &[Call]) -> bool {
+        let distinct: HashSet<_> = calls
+            .iter()
+            .map(|call| (call.name.clone(), call.arguments.to_string()))
+            .collect();
+        let mut most = 0;
+        for call in distinct {
+            let count = self.repeats.entry(call).or_default();
+            *count += 1;
+            most = most.max(*count);
+        }
+        most > MAX_REPEATS
+    }
+
+    /// The tokens that one round's results may take: half of what is left, so that later rounds have some.
+    fn room_for_results(&self, reply: &Reply) -> usize {
+        let said: usize = self.transcript.iter().map(Message::bytes).sum();
+        let used = (self.toolbox.offer().prefix.bytes() + said + reply.bytes()) / BYTES_PER_TOKEN;
+        self.model.context_tokens().saturating_sub(used) / 2
+    }
+
+    async fn look_up(&mut self, reply: &Reply) -> Vec<CallResult> {
+        let calls = &reply.calls;
         let prepared = self.toolbox.prepare(calls);
         let positions: Vec<usize> = prepared
             .iter()
@@ -190,7 +231,7 @@ impl<R: Recorder> Turn<'_, R> {
         self.failures.next_round();
 
         let mut results = Vec::new();
-        let mut finished = pin!(self.toolbox.run(prepared));
+        let mut finished = pin!(self.toolbox.run(prepared, self.room_for_results(reply)));
         while let Some(call) = finished.next().await {
             let index = results.len();
             self.failures.note(&call.lookup, call.failure);

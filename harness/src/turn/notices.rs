@@ -1,8 +1,10 @@
 //! What the host tells the asker about an answer, from what it saw and not from what the model says.
 
+use std::time::Duration;
+
 use super::CheckedAnswer;
 use crate::notice::{Notice, NoticeKind};
-use crate::wording::{Phrase, Wording};
+use crate::wording::{Phrase, Wording, format_wait};
 
 /// A message made only of these words asks nothing, so its answer needs no lookup.
 const PLEASANTRIES: &str = "thanks thank thx ty you so very much a lot many cheers great nice cool perfect awesome \
@@ -25,7 +27,7 @@ pub struct AnswerContext<'a> {
 
 impl CheckedAnswer {
     pub fn notices(&self, context: &AnswerContext, wording: &Wording) -> Vec<Notice> {
-        let mut notices = Vec::new();
+        let mut notices = self.stale_notices(wording);
         let mut add = |kind, text| notices.push(Notice { kind, text });
         for tool in &self.verdict.truncated {
             add(
@@ -50,6 +52,17 @@ impl CheckedAnswer {
             add(NoticeKind::NoLookup, wording.say(Phrase::NoLookup, &[]));
         }
         notices
+    }
+
+    pub fn stale_notices(&self, wording: &Wording) -> Vec<Notice> {
+        let notice = |(tool, age): &(String, Duration)| Notice {
+            kind: NoticeKind::Stale,
+            text: wording.say(
+                Phrase::Stale,
+                &[("tool", tool), ("age", &format_wait(*age))],
+            ),
+        };
+        self.verdict.stale.iter().map(notice).collect()
     }
 
     fn rests_on_nothing(&self, context: &AnswerContext) -> bool {

@@ -82,7 +82,12 @@ impl Model for ScriptedModel {
         10
     }
 
-    async fn complete(&self, _: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
+    async fn complete(
+        &self,
+        _: &Prefix,
+        transcript: &[Message],
+        _: &WastedTokens,
+    ) -> Result<Reply, ModelError> {
         self.lengths.lock().push(transcript.len());
         let mut reply = Reply::default();
         loop {
@@ -129,7 +134,7 @@ impl ToolServers for Shop {
         self.catalog.clone()
     }
 
-    async fn call(&self, permit: Permit) -> Result<Output, CallError> {
+    async fn call(&self, permit: Permit, _: &offload::MemoryShare) -> Result<Output, CallError> {
         self.log.lock().push("sent".into());
         self.callers.lock().push(permit.caller().clone());
         if permit.arguments().contains_key("hang") {

@@ -69,15 +69,33 @@ impl TryFrom<BTreeMap<String, String>> for Wording {
     }
 }
 
-/// A wait, rounded up, in unit symbols that need no translation.
+/// A length of time in its two largest units, as symbols that need no translation. A wait is rounded up.
 pub fn format_wait(wait: Duration) -> String {
     let seconds = wait.as_millis().div_ceil(1000);
     let minutes = seconds.div_ceil(60);
-    if seconds < 60 {
-        format!("{seconds} s")
-    } else if minutes < 60 {
-        format!("{minutes} min")
+    let parts = if seconds < 10 * 60 {
+        [(seconds / 60, "min"), (seconds % 60, "s")]
+    } else if minutes < 48 * 60 {
+        [(minutes / 60, "h"), (minutes % 60, "min")]
     } else {
-        format!("{} h {} min", minutes / 60, minutes % 60)
+        [(minutes / (24 * 60), "d"), (minutes / 60 % 24, "h")]
+    };
+    match parts {
+        [(0, _), (count, unit)] | [(count, unit), (0, _)] => format!("{count} {unit}"),
+        [(large, large_unit), (small, small_unit)] => {
+            format!("{large} {large_unit} {small} {small_unit}")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_of_time_is_told_truly() {
+        let told = [0, 75, 180, 3_601, 5 * 86_400 + 1]
+            .map(|seconds| format_wait(Duration::from_secs(seconds)));
+        assert_eq!(told, ["0 s", "1 min 15 s", "3 min", "1 h 1 min", "5 d"]);
     }
 }

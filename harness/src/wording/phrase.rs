@@ -99,12 +99,16 @@ pub enum Phrase {
         message = "The result of {tool} was only partial, so counts and totals may be too low."
     )]
     Truncated,
+    #[strum(message = "The data behind {tool} could not be refreshed, and is {age} old.")]
+    Stale,
     #[strum(message = "Not found in the data: {figures}")]
     Unverified,
     #[strum(message = "Nothing was looked up for this answer.")]
     NoLookup,
     #[strum(message = "Stopped at the limit of {rounds} rounds of lookups.")]
     RoundLimit,
+    #[strum(message = "Stopped, because the model kept repeating one lookup.")]
+    Repeating,
     #[strum(message = "Stopped at the time limit of {deadline}.")]
     Deadline,
     #[strum(message = "The answer was cut off at the model's length limit.")]
@@ -117,6 +121,10 @@ pub enum Phrase {
         message = "I have an answer, but couldn't display it. It is in the audit; please tell {contact}."
     )]
     NotShown,
+    #[strum(
+        message = "This chat would not take my reply, or part of it. It is in the audit; please tell {contact}."
+    )]
+    NotPosted,
     #[strum(
         message = "I couldn't attach a file that belongs to this answer, so part of it is missing. Please tell {contact}."
     )]

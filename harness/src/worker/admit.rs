@@ -177,7 +177,7 @@ impl Admit {
             .await?;
         let now = Timestamp::now().as_millisecond();
         let is_repeat = allowance.refusal == refusal.cause
-            && now - allowance.refused_at < REPEAT_REFUSAL_AFTER_MS;
+            && (0..REPEAT_REFUSAL_AFTER_MS).contains(&(now - allowance.refused_at));
         if !is_repeat {
             allowance.refusal = refusal.cause;
             allowance.refused_at = now;

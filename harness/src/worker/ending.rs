@@ -16,7 +16,11 @@ impl OpenQuestion {
         let is_data_missing = lookup_failed || !self.exchange.notices.is_empty();
         match ending.answer {
             Err(halt) => self.halt(halt, policy),
-            Ok(_) if self.options.scheduled && is_data_missing => {
+            Ok(answer)
+                if self.options.scheduled
+                    && (is_data_missing || !answer.verdict.stale.is_empty()) =>
+            {
+                notices.extend(answer.stale_notices(&policy.wording));
                 self.end_without_answer(Outcome::Failed, Phrase::ReportWithheld, policy);
             }
             Ok(answer) => {
@@ -48,6 +52,7 @@ impl OpenQuestion {
                 self.exchange.outcome = Outcome::RateLimited;
                 self.exchange.reason = Some(policy.say_spent(budget));
             }
+            Halt::Repeating => self.end_at_limit(Phrase::Repeating, policy),
             Halt::Rounds => self.end_at_limit(Phrase::RoundLimit, policy),
             Halt::Deadline => self.end_at_limit(Phrase::Deadline, policy),
         }

@@ -4,13 +4,14 @@ use anyhow::Result;
 
 use super::{Harness, OpenQuestion};
 use crate::exchange::EarlierAnswer;
+use crate::model::BYTES_PER_TOKEN;
 use crate::tools::{Lookup, LookupStatus, Material, Toolbox, Visibility};
 use crate::turn::History;
 
 /// The most earlier questions that a model is shown.
 const MAX_ANSWERS: i64 = 50;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
-const BYTES_PER_TOKEN: usize = 3;
+
 /// Results are recalled from this many of the latest exchanges that made lookups, up to this size in all.
 const RECALLED_EXCHANGES: usize = 4;
 const MAX_RECALLED_BYTES: usize = 24 << 20;

@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::FutureExt;
 use tokio::sync::{MutexGuard, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -12,12 +13,13 @@ use tracing::Instrument;
 
 use super::fair_semaphore::Slot;
 use super::recorder::AuditRecorder;
+use super::ticket::POSTING_WAIT;
 use super::{Harness, OpenQuestion, Progress, Ticket};
 use crate::exchange::{Outcome, ServerState};
 use crate::keyed_queue::Predecessors;
 use crate::limits::Spent;
 use crate::policy::Policy;
-use crate::store::queue::{Mark, Marking};
+use crate::store::queue::{EarlierWork, Mark, Marking};
 use crate::tools::{Caller, Offer, Toolbox};
 use crate::turn::{self, Cutoff, Halt};
 use crate::wording::Phrase;
@@ -25,7 +27,10 @@ use crate::wording::Phrase;
 /// A question that was running at two crashes may be their cause. Such questions are run one at a time, so that
 /// another crash points to one of them. One that has waited this long runs anyway, and is not blamed for a crash.
 const QUARANTINE_WAIT: Duration = Duration::from_secs(3);
-const POLL_EVERY: Duration = Duration::from_millis(100);
+const FIRST_POLL: Duration = Duration::from_millis(25);
+const LONGEST_POLL: Duration = Duration::from_secs(1);
+/// A question that has waited for its turn this much longer than one deadline is told that the bot is busy.
+const EXTRA_WAIT_IN_LINE: Duration = Duration::from_mins(10);
 const MARK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// Adding a longer deadline to the clock could overflow.
 const LONGEST_DEADLINE: Duration = Duration::from_hours(24);
@@ -66,7 +71,8 @@ impl Job {
         let (predecessors, guard) = harness
             .conversations
             .join(&self.question.exchange.conversation);
-        ticket.guard = Some(guard);
+        ticket.conversation = Some(self.question.exchange.conversation.clone());
+        let until_replied = ticket.hold_conversation(guard);
         let span = tracing::error_span!("exchange", id = self.question.exchange.id);
         let mut recorder =
             AuditRecorder::new(harness.clone(), self.question, progress, controls.lost);
@@ -87,6 +93,7 @@ impl Job {
                 job.recorder.question.halt(halt, &job.recorder.policy);
             }
             job.recorder.close().await;
+            until_replied.await;
         };
         let until_lost = ticket.lost().run_until_cancelled_owned(work);
         tokio::spawn(until_lost.instrument(span));
@@ -103,11 +110,17 @@ impl RunningJob {
         }
         let harness = self.harness.clone();
         let stop = self.stop.clone();
-        let waiting = self.wait_for_slot(&harness, predecessors);
-        let _slot_and_quarantine = stop
+        let longest_wait =
+            harness.policy().limits.deadline.min(LONGEST_DEADLINE) + EXTRA_WAIT_IN_LINE;
+        let waiting = timeout(longest_wait, self.wait_for_slot(&harness, predecessors));
+        let waited = stop
             .run_until_cancelled(waiting)
             .await
             .ok_or(Halt::Stopped)?;
+        let Ok(_slot_and_quarantine) = waited else {
+            self.end_without_answer(Outcome::RateLimited, Phrase::Busy);
+            return Ok(());
+        };
 
         // The policy may have been reloaded during the wait.
         let policy = harness.policy();
@@ -120,6 +133,7 @@ impl RunningJob {
             return Ok(());
         };
         let question = &self.recorder.question;
+        cutoff.apply(toolbox.wait_for_memory().map(Ok)).await?;
         let history = cutoff
             .apply(read_history(&harness, question, &toolbox))
             .await?;
@@ -175,15 +189,30 @@ impl RunningJob {
             predecessors.done().await;
             return;
         }
-        // An earlier question may be with another replica, or be taken over from one later.
+        // An earlier question may be with another replica, or be taken over from one later. So the store
+        // decides, and the end of this process's own earlier questions only prompts the next look.
         let conversation = &question.exchange.conversation;
-        while store
-            .queue()
-            .has_earlier_work(conversation, self.seq)
-            .await
-            .unwrap_or(true)
-        {
-            sleep(POLL_EVERY).await;
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(FIRST_POLL)
+            .with_max_delay(LONGEST_POLL)
+            .without_max_times()
+            .build();
+        let mut last_seen_running = Instant::now();
+        let mut has_own_predecessors = true;
+        loop {
+            match store.queue().earlier_work(conversation, self.seq).await {
+                Ok(EarlierWork::None) => return,
+                Ok(EarlierWork::BeingPosted) if last_seen_running.elapsed() > POSTING_WAIT => {
+                    return;
+                }
+                Ok(EarlierWork::BeingPosted) => {}
+                Ok(EarlierWork::Running) | Err(_) => last_seen_running = Instant::now(),
+            }
+            if has_own_predecessors {
+                has_own_predecessors = timeout(LONGEST_POLL, predecessors.done()).await.is_err();
+            } else {
+                sleep(pauses.next().unwrap_or(LONGEST_POLL)).await;
+            }
         }
     }
 

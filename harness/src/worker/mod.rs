@@ -35,6 +35,7 @@ use crate::exchange::{Exchange, Rating};
 use crate::keyed_queue::KeyedQueue;
 use crate::limits::MAX_QUESTION_CHARS;
 use crate::model::Model;
+use crate::platform::Platform;
 use crate::policy::Policy;
 use crate::question::{Asker, Question, QuestionOptions};
 use crate::store::Store;
@@ -69,7 +70,12 @@ pub struct Harness {
 #[derive(Clone)]
 pub enum Event {
     Ended(Arc<Exchange>),
-    Rated { id: String, helpful: bool },
+    /// A question could not be recorded. This alone is in no store.
+    TurnedAway(Platform),
+    Rated {
+        id: String,
+        helpful: bool,
+    },
 }
 
 /// A question from its admission to its ending, with all that is needed to run it.
@@ -194,6 +200,11 @@ impl Harness {
                 Ok(Some(ticket))
             }
         }
+    }
+
+    /// Counts a question that could not be recorded.
+    pub fn note_turned_away(&self, platform: Platform) {
+        let _ = self.events.send(Event::TurnedAway(platform));
     }
 
     /// Asks a running question to stop, in whichever process it runs.

@@ -106,6 +106,12 @@ impl AuditRecorder {
     async fn commit(&mut self) {
         self.confirm().await;
         let harness = &self.harness;
+        let unsent = &mut self.writes.unsent;
+        let advance = if unsent.has_records() {
+            take(unsent)
+        } else {
+            Advance::default()
+        };
         self.writes.unconfirmed = Some(Arc::new(Advance {
             id: self.question.exchange.id.clone(),
             owner: harness
@@ -114,7 +120,7 @@ impl AuditRecorder {
                 .then(|| harness.owner.clone()),
             asker: self.question.asker.key(),
             day: self.policy.today(),
-            ..take(&mut self.writes.unsent)
+            ..advance
         }));
         self.confirm().await;
     }

@@ -144,7 +144,12 @@ impl Harness {
         ticket.resumed = true;
         if exchange.outcome != Outcome::Pending {
             let (_, guard) = self.conversations.join(&exchange.conversation);
-            ticket.guard = Some(guard);
+            ticket.conversation = Some(exchange.conversation.clone());
+            tokio::spawn(
+                ticket
+                    .lost()
+                    .run_until_cancelled_owned(ticket.hold_conversation(guard)),
+            );
             progress.send_replace(Progress::Ended(Arc::new(exchange)));
             return Ok(ticket);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Harness;
@@ -16,6 +16,8 @@ use crate::store::queue::{Mark, Marking};
 use crate::tools::{Lookup, LookupStatus, ToolRef};
 
 const POLL_LEASES_EVERY: Duration = Duration::from_millis(250);
+/// How long a reply that cannot be posted holds up the next question in its conversation.
+pub(super) const POSTING_WAIT: Duration = Duration::from_secs(20);
 const CLOSE_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// The duty to reply to one question. Whoever holds it follows the question, posts its ending, and closes it.
@@ -26,8 +28,10 @@ pub struct Ticket {
     /// Another process had this question, and may have posted more than it saved.
     pub resumed: bool,
     pub progress: watch::Receiver<Progress>,
-    /// Later questions in the conversation wait for this.
-    pub(super) guard: Option<QueueGuard>,
+    /// The conversation in which it waits or runs. A refusal has none.
+    pub conversation: Option<String>,
+    /// Cancelled once its reply is posted.
+    pub(super) replied: CancellationToken,
     pub(super) registration: Registration,
 }
 
@@ -89,7 +93,8 @@ impl Ticket {
             reply,
             resumed: false,
             progress,
-            guard: None,
+            conversation: None,
+            replied: CancellationToken::new(),
             registration,
         };
         (ticket, sender)
@@ -99,14 +104,18 @@ impl Ticket {
         &self.registration.id
     }
 
-    /// The conversation in which it waits or runs. A refusal has none.
-    pub fn conversation(&self) -> Option<&str> {
-        self.guard.as_ref().map(QueueGuard::key)
-    }
-
     /// Cancelled once the question belongs to another process.
     pub fn lost(&self) -> CancellationToken {
         self.registration.controls.lost.clone()
+    }
+
+    /// Keeps the conversation's later questions waiting until the reply is posted, unless that takes long.
+    pub(super) fn hold_conversation(&self, guard: QueueGuard) -> impl Future<Output = ()> + use<> {
+        let replied = self.replied.clone();
+        async move {
+            let _ = timeout(POSTING_WAIT, replied.cancelled()).await;
+            drop(guard);
+        }
     }
 
     /// Returns when it is safe to post, which is never if a replica has taken the question over.
@@ -129,8 +138,8 @@ impl Ticket {
     }
 
     /// Takes the question out of the queue, once its reply is posted.
-    pub async fn close(mut self) {
-        self.guard = None;
+    pub async fn close(self) {
+        self.replied.cancel();
         let store = &self.registration.harness.store;
         loop {
             let closed = Mark(self.id().into(), Marking::Closed);

@@ -1,9 +1,11 @@
-//! Text as people write and read it: compared loosely, split into words, and made safe to print.
+//! Text as people write and read it: decoded, compared loosely, split into words, and made safe to print.
 
+mod decode;
 mod fold;
 mod names;
 mod visible;
 
+pub use decode::{NotText, decode};
 pub use fold::fold;
 pub use names::words_of_name;
 pub use visible::visible;

@@ -179,8 +179,23 @@ impl Auth {
             manager.set_expected_issuer(issuer)?;
         }
         let found = manager.resolve_metadata_from_challenge(challenge).await?;
+        self.check_where_the_secret_goes(&found.metadata.token_endpoint)?;
         manager.set_metadata(found.metadata);
         Ok(manager)
+    }
+
+    /// The MCP server names its own authorization server. Unless `issuer` vouches for that, it could have the
+    /// team's secret sent anywhere.
+    fn check_where_the_secret_goes(&self, token_endpoint: &str) -> Result<(), AuthError> {
+        let has_secret = self.config.client_secret.is_some() || self.config.private_key.is_some();
+        let endpoint = Url::parse(token_endpoint)?;
+        if !has_secret || self.config.issuer.is_some() || endpoint.host() == self.url.host() {
+            return Ok(());
+        }
+        let host = endpoint.host_str().unwrap_or_default();
+        Err(AuthError::MetadataError(format!(
+            "the server asks for the secret to be sent to {host}; if that is your authorization server, set `issuer` in `oauth`"
+        )))
     }
 
     /// `None` when a person signs in.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::NonZeroU32;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use governor::{Quota, RateLimiter};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{self, ChildStderr, Command};
@@ -28,6 +30,10 @@ const INHERITED: [&str; 8] = [
 const WATCHDOG: &str = "read -r _; kill -s KILL 0";
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE: u64 = 4 << 10;
+const LOG_BYTES_PER_SECOND: NonZeroU32 = NonZeroU32::new(2 << 10).unwrap();
+const LOG_BYTES_AT_ONCE: NonZeroU32 = NonZeroU32::new(2 << 20).unwrap();
+/// About what the time, level and names add to a line.
+const LOG_LINE_OVERHEAD: u32 = 100;
 const PIPE_BYTES: usize = 64 << 10;
 
 /// How to start a server that speaks over its standard input and output.
@@ -157,11 +163,14 @@ fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
     StreamReader::new(lines.fuse().boxed())
 }
 
-/// Logs each line, and returns the last.
+/// Logs its lines, up to a rate that cannot fill a disk, and returns the last.
 async fn log(server: String, stderr: ChildStderr) -> String {
     let mut stderr = BufReader::new(stderr);
     let mut bytes = Vec::new();
     let mut last = String::new();
+    let allowance =
+        RateLimiter::direct(Quota::per_second(LOG_BYTES_PER_SECOND).allow_burst(LOG_BYTES_AT_ONCE));
+    let warnings = RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN));
     while let Ok(1..) = (&mut stderr)
         .take(MAX_LOG_LINE)
         .read_until(b'\n', &mut bytes)
@@ -169,7 +178,17 @@ async fn log(server: String, stderr: ChildStderr) -> String {
     {
         if !bytes.trim_ascii().is_empty() {
             last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
-            tracing::info!(server, stderr = last);
+            let size = NonZeroU32::MIN.saturating_add(last.len() as u32 + LOG_LINE_OVERHEAD);
+            if !matches!(allowance.check_n(size), Ok(Ok(()))) {
+                if warnings.check().is_ok() {
+                    tracing::warn!(
+                        server,
+                        "it logs too much, so some of its lines are left out"
+                    );
+                }
+            } else {
+                tracing::info!(server, stderr = last);
+            }
         }
         bytes.clear();
     }

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use offload::offload;
+use offload::{MemoryShare, offload};
 use parking_lot::Mutex;
 use secrets::Masker;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -114,6 +114,10 @@ impl Server {
         })
     }
 
+    pub fn config(&self) -> &ServerConfig {
+        &self.config
+    }
+
     /// Gives a server that is down a chance to come up before a question goes on without it.
     /// The first attempt is waited for in full, and a later one for at most `patience`.
     pub async fn wait_until_tried(&self, patience: Duration) {
@@ -135,22 +139,46 @@ impl Server {
             .await;
     }
 
-    pub async fn call(self: &Arc<Self>, permit: Permit) -> Result<Output, CallError> {
+    pub async fn call(
+        self: &Arc<Self>,
+        permit: Permit,
+        memory: &MemoryShare,
+    ) -> Result<Output, CallError> {
+        let slot = self.slot_with_room(memory).await;
         let raw = self.fetch(&permit).await?;
         let server = self.clone();
-        offload(raw.load(), move || {
+        let output = offload(raw.load(), move || {
+            let (result, structured) = match raw {
+                RawResult::Large(raw) => result::parse_large(&raw, permit.tool())?,
+                parsed => (parsed.json()?, None),
+            };
             result::interpret(
-                raw.json()?,
+                result,
+                structured,
                 permit.tool(),
                 permit.arguments(),
                 &server.detector,
             )
-        })
-        .await
+        });
+        let output = output.await?;
+        // The slot is kept until the result counts, so that the next call sees whether there is still room.
+        memory.add(output.text.len() + output.structured.as_ref().map_or(0, String::len));
+        drop(slot);
+        Ok(output)
+    }
+
+    /// A call that must wait for memory holds no slot meanwhile, since the call that could free it may need one.
+    async fn slot_with_room(&self, memory: &MemoryShare) -> Option<SemaphorePermit<'_>> {
+        loop {
+            memory.wait_for_room().await;
+            let slot = self.slots.acquire().await.ok();
+            if memory.has_room() {
+                return slot;
+            }
+        }
     }
 
     async fn fetch(&self, permit: &Permit) -> Result<RawResult, CallError> {
-        let _slot = self.slots.acquire().await;
         let attempts = async {
             match self.send(permit).await? {
                 // The connection went stale. A lookup only reads, so sending it again is safe.

@@ -12,6 +12,7 @@ fn read(settings: &str, fields: Value, result: Value) -> Result<Output, CallErro
     let arguments = json!({"job": "J1"});
     result::interpret(
         result,
+        None,
         &tool,
         arguments.as_object().unwrap(),
         &ErrorDetector::new(&config(settings)).unwrap(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use tabular::{Limits, Table};
+use tabular::{QueryLimits, Table};
 
 use super::memory::MemoryDatabase;
 use super::schema::Schema;
@@ -23,12 +23,16 @@ pub(crate) trait SqlDatabase: Send + Sync {
         &self,
         sql: &str,
         arguments: &Arguments,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Aged<Table>>;
 
     /// The columns that `sql` would give. Nothing is run.
-    async fn check(&self, sql: &str, arguments: &Arguments, limits: &Limits)
-    -> Result<Vec<String>>;
+    async fn check(
+        &self,
+        sql: &str,
+        arguments: &Arguments,
+        limits: &QueryLimits,
+    ) -> Result<Vec<String>>;
 
     async fn schema(&self) -> Result<Schema>;
 

@@ -22,18 +22,24 @@ use secrecy::ExposeSecret;
 use self::api::JsonApi;
 use self::database::SqlDatabase;
 use self::documents::{DocumentLoader, Library};
+use self::memory::MemoryDatabase;
 use self::sheets::SheetLoader;
 use crate::config::SourceConfig;
 use crate::environment::Environment;
 use crate::live::{Live, StartupLoads};
 
+const NOT_A_DATABASE: &str = "SQL needs a database or sheets as its source";
 /// Documents are read once, at start-up.
 const NEVER: Duration = Duration::MAX;
 
 /// One `[sources.NAME]`, opened.
 #[derive(Clone)]
 pub(crate) enum Source {
-    Database(Arc<dyn SqlDatabase>),
+    Database {
+        for_calls: Arc<dyn SqlDatabase>,
+        /// The same database on connections of its own, so that slow loads keep no call waiting.
+        for_loads: Arc<dyn SqlDatabase>,
+    },
     Api(JsonApi),
     Documents(Live<Library>),
 }
@@ -76,21 +82,38 @@ impl Source {
                 options: config.csv.clone().unwrap_or_default(),
             };
             let sheets = loads.start(name, loader, memory::WATCH_EVERY);
-            return Ok(Self::Database(sqlite::in_memory(vec![sheets])));
+            return Ok(Self::in_memory(vec![sheets]));
         }
         ensure!(config.csv.is_none(), "`csv` is only for a csv: source");
         if is_api {
             Ok(Self::Api(JsonApi::new(url, &config.headers)?))
         } else {
-            Ok(Self::Database(open_database(url, &environment.folder)?))
+            Ok(Self::Database {
+                for_calls: open_database(url, &environment.folder)?,
+                for_loads: open_database(url, &environment.folder)?,
+            })
+        }
+    }
+
+    pub fn in_memory(parts: Vec<Live<MemoryDatabase>>) -> Self {
+        Self::Database {
+            for_calls: sqlite::in_memory(parts.clone()),
+            for_loads: sqlite::in_memory(parts),
         }
     }
 
     pub fn database(&self) -> Result<Arc<dyn SqlDatabase>> {
-        let Self::Database(database) = self else {
-            bail!("SQL needs a SQLite, PostgreSQL or CSV source")
+        let Self::Database { for_calls, .. } = self else {
+            bail!(NOT_A_DATABASE)
         };
-        Ok(Arc::clone(database))
+        Ok(Arc::clone(for_calls))
+    }
+
+    pub fn database_for_loads(&self) -> Result<Arc<dyn SqlDatabase>> {
+        let Self::Database { for_loads, .. } = self else {
+            bail!(NOT_A_DATABASE)
+        };
+        Ok(Arc::clone(for_loads))
     }
 
     pub fn api(&self) -> Result<&JsonApi> {

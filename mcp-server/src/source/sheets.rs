@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tabular::csv::Options;
+use tabular::sheet::{FileFormat, Sheet, SheetOptions};
 
-use super::memory::MemoryDatabase;
+use super::memory::{MemoryDatabase, MemoryDatabaseBuilder};
 use crate::age::Aged;
 use crate::live::Loader;
 
@@ -16,11 +16,12 @@ const MAX_FILE_MIB: u64 = 256;
 #[derive(Clone)]
 pub(super) struct SheetLoader {
     pub path: PathBuf,
-    pub options: Options,
+    pub options: SheetOptions,
 }
 
 impl Loader for SheetLoader {
     type Value = MemoryDatabase;
+    const FAILS_ALIKE: bool = true;
 
     async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
         let mut stamps = Vec::new();
@@ -59,22 +60,29 @@ impl SheetLoader {
     }
 
     fn read_all(&self) -> Result<MemoryDatabase> {
-        let mut database = MemoryDatabase::new()?;
+        let mut database = MemoryDatabaseBuilder::new()?;
         for file in self.files()? {
             self.read_into(&mut database, &file)
                 .with_context(|| file.display().to_string())?;
         }
-        Ok(database)
+        Ok(database.finish())
     }
 
-    fn read_into(&self, database: &mut MemoryDatabase, file: &Path) -> Result<()> {
+    fn read_into(&self, database: &mut MemoryDatabaseBuilder, file: &Path) -> Result<()> {
         ensure!(
             fs::metadata(file)?.len() <= MAX_FILE_MIB << 20,
             "it is over {MAX_FILE_MIB} MiB"
         );
-        let table = tabular::csv::read(&fs::read(file)?, &self.options)?;
+        let bytes = fs::read(file)?;
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        database.add_table(&name, &table, &[])
+        for text in FileFormat::Delimited.sheets(&bytes, &self.options)? {
+            let sheet = Sheet::read(text, &self.options)?;
+            for note in &sheet.notes {
+                tracing::warn!("{}: {note}", file.display());
+            }
+            database.add_sheet(&name, &sheet)?;
+        }
+        Ok(())
     }
 }
 

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use moka::future::Cache;
-use tabular::Cell;
 
 use super::output::ToolOutput;
 use crate::age::Age;
 use crate::params::Arguments;
+use crate::unreachable::Unreachable;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -47,17 +47,22 @@ impl OutputCache {
         self.outputs
             .try_get_with(key, fetch_with_age)
             .await
-            .map_err(|error| anyhow!("{error:#}"))
+            .map_err(|error| {
+                let message = format!("{error:#}");
+                if error.is::<Unreachable>() {
+                    Unreachable(message).into()
+                } else {
+                    anyhow!(message)
+                }
+            })
     }
 }
 
 fn size_in_bytes(key: &str, output: &ToolOutput) -> u32 {
-    let mut bytes = size_of::<ToolOutput>() + key.len();
-    for cell in output.value.rows.iter().flatten() {
-        bytes += size_of::<Cell>();
-        if let Cell::Text(text) = cell {
-            bytes += text.len();
-        }
-    }
+    let rows = &output.value.rows;
+    let bytes = size_of::<ToolOutput>()
+        + key.len()
+        + rows.text_bytes()
+        + rows.len() * rows.width() * size_of::<u32>();
     bytes.try_into().unwrap_or(u32::MAX)
 }

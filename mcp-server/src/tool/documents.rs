@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use strum::{Display, EnumIter};
-use tabular::{Cell, Limits, Table};
+use tabular::{Cell, QueryLimits, Table};
 
 use super::output::ToolOutput;
 use crate::live::Live;
@@ -74,7 +74,7 @@ impl DocumentTool {
         self.library.is_loaded()
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
         let (library, age) = self.library.get().await?;
         let table = match self.action {
             DocumentAction::List => list(&library),
@@ -96,11 +96,11 @@ fn list(library: &Library) -> Table {
     let mut table = empty_table(&["id", "name", "lines", "skipped"]);
     for Document { id, name, lines } in library.documents() {
         let row = vec![text(id), text(name), number(lines.len()), Cell::Null];
-        table.rows.push(row);
+        table.rows.push_owned(&row);
     }
     for file in library.skipped() {
         let row = vec![Cell::Null, text(&file.name), Cell::Null, text(&file.reason)];
-        table.rows.push(row);
+        table.rows.push_owned(&row);
     }
     table
 }
@@ -117,12 +117,14 @@ fn read(library: &Library, arguments: &Arguments) -> Result<Table> {
     let range = lines[first - 1..].iter().take(arguments.count("lines"));
     let mut table = empty_table(&["line", "text"]);
     for (line_number, line) in (first..).zip(range) {
-        table.rows.push(vec![number(line_number), text(&line.text)]);
+        table
+            .rows
+            .push_owned(&[number(line_number), text(&line.text)]);
     }
     Ok(table)
 }
 
-fn search(library: &Library, arguments: &Arguments, limits: &Limits) -> Result<Table> {
+fn search(library: &Library, arguments: &Arguments, limits: &QueryLimits) -> Result<Table> {
     let non_empty = |name| arguments.text(name).filter(|text| !text.is_empty());
     let documents = match non_empty("id") {
         Some(id) => std::slice::from_ref(library.document(&id)?),
@@ -144,7 +146,7 @@ fn search(library: &Library, arguments: &Arguments, limits: &Limits) -> Result<T
             number(hit.line + 1),
             text(&line.text),
         ];
-        table.rows.push(row);
+        table.rows.push_owned(&row);
     }
     Ok(table)
 }

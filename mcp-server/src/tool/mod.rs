@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value};
-use tabular::{Limits, QueryError, RowCollector, Table};
+use tabular::{QueryError, QueryLimits, RowCollector, Table};
 
 use self::cache::OutputCache;
 use self::output::ToolOutput;
@@ -25,6 +25,7 @@ use self::runner::{ToolParts, ToolRunner};
 use self::shape::Shaper;
 use crate::config::ToolConfig;
 use crate::live::StartupLoads;
+use crate::mistake::Mistake;
 use crate::params::{Arguments, Params};
 
 /// How long past its limit a source has to report the time-out itself.
@@ -37,7 +38,7 @@ pub(crate) struct DataTool {
     runner: ToolRunner,
     shaper: Arc<Shaper>,
     as_objects: bool,
-    limits: Limits,
+    limits: QueryLimits,
     cache: Option<OutputCache>,
     prewarm: Vec<Arguments>,
 }
@@ -48,7 +49,7 @@ impl DataTool {
         name: &str,
         config: &ToolConfig,
         registry: &SourceRegistry,
-        default_limits: Limits,
+        default_limits: QueryLimits,
         loads: &mut StartupLoads,
     ) -> Result<Vec<Self>> {
         config.check_keys()?;
@@ -60,7 +61,7 @@ impl DataTool {
         Ok(tools)
     }
 
-    fn new(parts: ToolParts, config: &ToolConfig, limits: Limits) -> Result<Self> {
+    fn new(parts: ToolParts, config: &ToolConfig, limits: QueryLimits) -> Result<Self> {
         let description = format!("{}\n\n{}", config.description, parts.note);
         let description = description.trim_end().to_owned();
         let annotations = ToolAnnotations::new()
@@ -108,7 +109,7 @@ impl DataTool {
     }
 
     pub async fn call(&self, given: &Map<String, Value>) -> Result<Value> {
-        let arguments = self.params.accept(given)?;
+        let arguments = self.params.accept(given).map_err(Mistake::of)?;
         let output = self.fetch_through_cache(&arguments).await?;
         Ok(output::to_json(output, self.as_objects))
     }
@@ -158,10 +159,10 @@ impl DataTool {
     }
 }
 
-fn capped(table: Table, limits: &Limits) -> Table {
+fn capped(table: Table, limits: &QueryLimits) -> Table {
     let mut collector = RowCollector::new(limits);
-    for row in table.rows {
-        if !collector.push(row) {
+    for row in table.rows.iter() {
+        if !collector.push_borrowed(row.cells()) {
             break;
         }
     }

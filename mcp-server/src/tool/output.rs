@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use tabular::{Cell, Table};
+use tabular::{Cell, Row, Table};
 
 use crate::age::Aged;
 
@@ -15,11 +15,11 @@ pub(super) fn to_json(output: ToolOutput, as_objects: bool) -> Value {
     let mut json = Map::new();
     if as_objects {
         let names = tabular::unique_names(&table.columns);
-        let objects = table.rows.into_iter().map(|row| row_object(&names, row));
+        let objects = table.rows.iter().map(|row| row_object(&names, row));
         json.insert("rows".into(), objects.collect());
     } else {
         json.insert("columns".into(), table.columns.into());
-        json.insert("rows".into(), table.rows.into());
+        json.insert("rows".into(), serde_json::json!(table.rows));
     }
     json.insert("truncated".into(), table.truncated.into());
     if let Some(age) = output.age {
@@ -34,9 +34,9 @@ pub(super) fn to_json(output: ToolOutput, as_objects: bool) -> Value {
 }
 
 /// Nulls are left out.
-fn row_object(names: &[String], row: Vec<Cell>) -> Value {
+fn row_object(names: &[String], row: Row) -> Value {
     let mut object = Map::new();
-    for (name, cell) in names.iter().zip(row) {
+    for (name, cell) in names.iter().zip(row.cells().map(Cell::from)) {
         if cell != Cell::Null {
             object.insert(name.clone(), cell.into());
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use tabular::Limits;
+use tabular::QueryLimits;
 
 use super::output::ToolOutput;
 use super::registry::{FallbackQuery, SourceRegistry};
@@ -34,6 +34,9 @@ impl QueryTool {
                 bail!("`source_sql` needs `snapshots` of one database");
             };
             fallback.sql = source_sql.clone();
+        } else if depends_on_the_engine(&sql) {
+            fallback =
+                fallback.filter(|fallback| fallback.database.dialect() == database.dialect());
         }
         Ok(Self {
             database,
@@ -47,11 +50,15 @@ impl QueryTool {
     }
 
     /// The columns that it would give. Nothing is run.
-    pub async fn columns(&self, arguments: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+    pub async fn columns(
+        &self,
+        arguments: &Arguments,
+        limits: &QueryLimits,
+    ) -> Result<Vec<String>> {
         self.database.check(&self.sql, arguments, limits).await
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
         if let Some(FallbackQuery { database, sql }) = &self.fallback
             && !self.is_loaded()
         {
@@ -64,4 +71,13 @@ impl QueryTool {
         }
         self.database.select(&self.sql, arguments, limits).await
     }
+}
+
+/// Engines differ in whether LIKE minds case, and in how text and NULL sort, which decides what a LIMIT keeps.
+fn depends_on_the_engine(sql: &str) -> bool {
+    lexer::tokens(sql).any(|(_, word)| {
+        ["like", "limit"]
+            .iter()
+            .any(|keyword| word.eq_ignore_ascii_case(keyword))
+    })
 }

@@ -11,7 +11,7 @@ use crate::environment::Environment;
 use crate::live::StartupLoads;
 use crate::snapshot::Snapshot;
 use crate::source::database::SqlDatabase;
-use crate::source::{Source, lexer, sqlite};
+use crate::source::{Source, lexer};
 
 /// SQLite's limit on attached databases.
 const MAX_SNAPSHOTS_PER_TOOL: usize = 10;
@@ -63,7 +63,7 @@ impl SourceRegistry {
                 for name in names {
                     parts.push(find(&self.snapshots, "snapshot", name)?.database.clone());
                 }
-                Ok(Source::Database(sqlite::in_memory(parts)))
+                Ok(Source::in_memory(parts))
             }
             _ => bail!("give either `source` or `snapshots`"),
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use strum::IntoEnumIterator;
-use tabular::Limits;
+use tabular::QueryLimits;
 
 use super::documents::{DocumentAction, DocumentTool};
 use super::output::ToolOutput;
@@ -39,7 +39,7 @@ pub(super) async fn set_up(
     name: &str,
     config: &ToolConfig,
     registry: &SourceRegistry,
-    limits: &Limits,
+    limits: &QueryLimits,
     loads: &mut StartupLoads,
 ) -> Result<Vec<ToolParts>> {
     let source = registry.source_of(config)?;
@@ -100,7 +100,7 @@ fn document_tools(name: &str, library: &Live<Library>) -> Vec<ToolParts> {
 }
 
 impl ToolRunner {
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
         match self {
             Self::Query(tool) => tool.run(arguments, limits).await,
             Self::Search(tool) => tool.run(arguments).await,

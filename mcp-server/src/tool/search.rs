@@ -1,7 +1,7 @@
 //! The `search` kind of tool: rows by a rough name, from an index in memory.
 
 use anyhow::{Context, Result, ensure};
-use tabular::{Cell, Table};
+use tabular::{Row, Table};
 
 use super::output::ToolOutput;
 use crate::age::Aged;
@@ -77,7 +77,7 @@ impl SearchTool {
         let (found, truncated) = index.search(&query, arguments.count("limit"));
         let matches = Table {
             columns: table.columns.clone(),
-            rows: found.iter().map(|&row| table.rows[row].clone()).collect(),
+            rows: found.iter().map(|&row| table.rows.row(row)).collect(),
             truncated,
         };
         Ok(ToolOutput {
@@ -96,7 +96,12 @@ impl IndexedTable {
         let positions: Vec<usize> = (0..table.columns.len())
             .filter(|&at| names.contains(&&table.columns[at]))
             .collect();
-        let texts = |row: &Vec<Cell>| positions.iter().map(|&at| row[at].to_string()).collect();
+        let texts = |row: Row| {
+            positions
+                .iter()
+                .map(|&at| row.cell(at).to_string())
+                .collect()
+        };
         let index = NameIndex::new(table.rows.iter().map(texts));
         Ok(Self { table, index })
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use bigdecimal::{BigDecimal, ToPrimitive};
 use jiff::Timestamp;
-use tabular::{Cell, Limits, ReadOnlyConnection, Table};
+use tabular::{Cell, CellRef, LoadedValues, QueryLimits, ReadOnlyConnection, Rows, Table};
 
 use crate::config::{Conversion, EpochUnit, ToolConfig};
 
@@ -34,7 +34,7 @@ impl Shaper {
     }
 
     /// The limits for reading what will be shaped, given those on the result.
-    pub fn limits_for_reading(&self, mut limits: Limits) -> Limits {
+    pub fn limits_for_reading(&self, mut limits: QueryLimits) -> QueryLimits {
         let is_cut = |conversion: &Conversion| matches!(conversion, Conversion::Cut(_));
         if self.convert.values().any(is_cut) {
             limits.bytes = limits.bytes.max(BYTES_BEFORE_CUT);
@@ -42,7 +42,7 @@ impl Shaper {
         limits
     }
 
-    pub fn apply(&self, mut table: Table, limits: &Limits) -> Result<Table> {
+    pub fn apply(&self, mut table: Table, limits: &QueryLimits) -> Result<Table> {
         if !self.derive.is_empty() {
             self.add_derived(&mut table, limits).context("`derive`")?;
         }
@@ -52,9 +52,10 @@ impl Shaper {
         Ok(table)
     }
 
-    fn add_derived(&self, table: &mut Table, limits: &Limits) -> Result<()> {
+    fn add_derived(&self, table: &mut Table, limits: &QueryLimits) -> Result<()> {
         let connection = tabular::in_memory()?;
-        tabular::load(&connection, "result", table)?;
+        let mut loaded = LoadedValues::default();
+        tabular::load(&connection, "result", table, &mut loaded)?;
         let expressions: Vec<String> = self
             .derive
             .values()
@@ -64,7 +65,8 @@ impl Shaper {
             "SELECT {} FROM result ORDER BY _rowid_",
             expressions.join(", ")
         );
-        let derived = ReadOnlyConnection::new(connection)?.select(&sql, &[], limits)?;
+        let derived =
+            ReadOnlyConnection::new(connection, vec![loaded.into()])?.select(&sql, &[], limits)?;
         if derived.truncated {
             table.rows.truncate(derived.rows.len());
             table.truncated = true;
@@ -76,9 +78,11 @@ impl Shaper {
             );
         }
         table.columns.extend(self.derive.keys().cloned());
-        for (row, cells) in table.rows.iter_mut().zip(derived.rows) {
-            row.extend(cells);
+        let mut rows = Rows::default();
+        for (row, added) in table.rows.iter().zip(derived.rows.iter()) {
+            rows.push(row.cells().chain(added.cells()));
         }
+        table.rows = rows;
         Ok(())
     }
 }
@@ -87,21 +91,23 @@ fn convert_column(table: &mut Table, name: &str, conversion: Conversion) -> Resu
     let Some(at) = table.columns.iter().position(|column| column == name) else {
         bail!("`convert`: there is no `{name}` among {:?}", table.columns);
     };
-    for row in &mut table.rows {
-        let cell = &mut row[at];
-        if *cell == Cell::Null {
-            continue;
+    table.replace_cells(|column, cell| {
+        if column != at || cell == CellRef::Null {
+            return Ok(None);
         }
+        let cell = &Cell::from(cell);
         let converted = match conversion {
             Conversion::MinorUnits(places) => from_minor_units(cell, places),
             Conversion::Epoch(unit) => from_epoch(cell, unit),
             Conversion::Cut(length) => Some(cut(cell, length)),
         };
         // The call fails, since a raw value among converted ones would be read in the wrong unit.
-        *cell = converted
-            .with_context(|| format!("`{name}` holds a value that cannot be converted"))?;
-    }
-    Ok(())
+        ensure!(
+            converted.is_some(),
+            "`{name}` holds a value that cannot be converted"
+        );
+        Ok(converted)
+    })
 }
 
 /// Moves the decimal point left by `places`, and writes at least that many decimals.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use tabular::Limits;
+use tabular::{QueryError, QueryLimits};
 
 use super::output::ToolOutput;
 use crate::config::ListedColumns;
+use crate::mistake::Mistake;
 use crate::params::{Arguments, Param, Params};
 use crate::source::database::SqlDatabase;
 use crate::source::sqlite::assumed_schema;
@@ -33,7 +34,7 @@ impl SqlTool {
     pub async fn new(
         database: Arc<dyn SqlDatabase>,
         columns: &ListedColumns,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<(Self, String)> {
         // Snapshots may take long to load, so start-up waits for them only to learn what `*` means.
         let has_star = columns.values().flatten().any(|name| name == "*");
@@ -68,10 +69,15 @@ impl SqlTool {
         Ok(())
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &Limits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
         let sql = arguments.text("sql").unwrap_or_default();
-        self.database
+        let output = self
+            .database
             .select(&sql, &Arguments::default(), limits)
-            .await
+            .await;
+        output.map_err(|error| match error.downcast_ref() {
+            Some(QueryError::Sql(_) | QueryError::Refused) => Mistake::of(error),
+            _ => error,
+        })
     }
 }

@@ -11,16 +11,17 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::server::DataServer;
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
+const MAX_CLIENTS: usize = 512;
 
 /// An address that is safe to listen on: loopback, or guarded by a token.
 pub struct Listen {
@@ -69,11 +70,7 @@ pub async fn serve_http(server: DataServer, listen: Listen) -> Result<()> {
         .await
         .with_context(|| format!("cannot listen on {address}"))?;
     tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
-    let listener = listener.tap_io(|stream| {
-        // If this fails, the connection is only slower.
-        let _ = stream.set_nodelay(true);
-    });
-    axum::serve(listener, router).await?;
+    port::serve(listener, router, MAX_CLIENTS, CancellationToken::new()).await;
     Ok(())
 }
 

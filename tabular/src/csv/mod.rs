@@ -1,16 +1,10 @@
 //! CSV as spreadsheets save it and open it.
 
-mod dates;
-mod options;
-mod read;
+mod quotes;
 mod rows;
-#[cfg(test)]
-mod tests;
-mod values;
 mod write;
 
-pub use dates::DateOrder;
-pub use options::{CsvError, Options};
-pub use read::read;
+pub(crate) use quotes::{close_up_quotes, first_stray_quote};
 pub use rows::likeliest_delimiter;
+pub(crate) use rows::{RowReader, SAMPLE_ROWS, SheetRow, Splitting};
 pub use write::{safe_text, write};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Cell, Table};
+use crate::{CellRef, Table};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -18,8 +18,10 @@ pub fn write(table: &Table) -> Vec<u8> {
         .iter()
         .map(|name| safe_text(name).into_owned());
     writer.write_record(header).expect(IN_MEMORY);
-    for row in &table.rows {
-        writer.write_record(row.iter().map(field)).expect(IN_MEMORY);
+    for row in table.rows.iter() {
+        writer
+            .write_record(row.cells().map(field))
+            .expect(IN_MEMORY);
     }
     writer.into_inner().expect(IN_MEMORY)
 }
@@ -39,9 +41,33 @@ pub fn safe_text(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn field(cell: &Cell) -> String {
+fn field(cell: CellRef) -> String {
     match cell {
-        Cell::Text(text) => safe_text(text).into_owned(),
+        CellRef::Text(text) => safe_text(text).into_owned(),
         other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cell;
+
+    #[test]
+    fn text_cannot_run_as_a_formula() {
+        let rows = vec![vec![
+            Cell::Text(" =1+1".into()),
+            Cell::Number((-5).into()),
+            Cell::Text("-2+A1".into()),
+        ]];
+        let table = Table {
+            columns: vec!["@a".into(), "b".into(), "c".into()],
+            rows: rows.into_iter().collect(),
+            truncated: false,
+        };
+        assert_eq!(
+            String::from_utf8(write(&table)).unwrap(),
+            "\u{feff}'@a,b,c\n' =1+1,-5,'-2+A1\n"
+        );
     }
 }

@@ -1,10 +1,15 @@
 //! Compares text without regard to case or accents.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 
+use rusqlite::functions::Context;
 use rusqlite::types::ValueRef;
 
+use crate::CellRef;
+
 const MAX_PATTERN_CHARS: usize = 500;
+const MIN_ID_BYTES: usize = 6;
 
 pub(super) fn compare(a: &str, b: &str) -> Ordering {
     // Most text is ASCII, which can be compared without a copy.
@@ -16,16 +21,62 @@ pub(super) fn compare(a: &str, b: &str) -> Ordering {
     fold_latin(a).cmp(&fold_latin(b))
 }
 
-/// SQL's `LIKE`. None if either side is null or a blob.
-pub(super) fn like(pattern: ValueRef<'_>, text: ValueRef<'_>) -> rusqlite::Result<Option<bool>> {
-    let (Some(pattern), Some(text)) = (folded_chars(pattern), folded_chars(text)) else {
+/// Whether a column may be compared loosely: that merges none of its values, and they are not ids in which
+/// case counts.
+pub(super) fn suits<'a>(column: impl Iterator<Item = CellRef<'a>>) -> bool {
+    let mut spellings = HashMap::new();
+    for cell in column {
+        let CellRef::Text(text) = cell else { continue };
+        if is_id_in_mixed_case(text) || *spellings.entry(fold_latin(text)).or_insert(text) != text {
+            return false;
+        }
+    }
+    true
+}
+
+fn is_id_in_mixed_case(text: &str) -> bool {
+    let has = |kind: fn(&u8) -> bool| text.as_bytes().iter().any(kind);
+    text.len() >= MIN_ID_BYTES
+        && has(u8::is_ascii_digit)
+        && has(u8::is_ascii_lowercase)
+        && has(u8::is_ascii_uppercase)
+        && !has(u8::is_ascii_whitespace)
+}
+
+/// One place in a `LIKE` pattern.
+#[derive(PartialEq)]
+enum Wanted {
+    Anything,
+    AnyOne,
+    Exactly(char),
+}
+
+/// SQL's `LIKE`, with its `ESCAPE`. None if either side is null or a blob.
+pub(super) fn like(call: &Context<'_>) -> rusqlite::Result<Option<bool>> {
+    let (Some(pattern), Some(text)) =
+        (folded_chars(call.get_raw(0)), folded_chars(call.get_raw(1)))
+    else {
         return Ok(None);
     };
     if pattern.len() > MAX_PATTERN_CHARS {
         let message = "the LIKE pattern is too long";
         return Err(rusqlite::Error::UserFunctionError(message.into()));
     }
-    Ok(Some(matches_pattern(&pattern, &text)))
+    let escape = match call.len() {
+        3 => folded_chars(call.get_raw(2)).and_then(|signs| signs.first().copied()),
+        _ => None,
+    };
+    let mut wanted = Vec::new();
+    let mut signs = pattern.into_iter();
+    while let Some(sign) = signs.next() {
+        wanted.push(match sign {
+            _ if Some(sign) == escape => Wanted::Exactly(signs.next().unwrap_or(sign)),
+            '%' => Wanted::Anything,
+            '_' => Wanted::AnyOne,
+            _ => Wanted::Exactly(sign),
+        });
+    }
+    Ok(Some(matches_pattern(&wanted, &text)))
 }
 
 fn folded_chars(value: ValueRef<'_>) -> Option<Vec<char>> {
@@ -56,18 +107,20 @@ fn fold_latin(text: &str) -> String {
     folded
 }
 
-fn matches_pattern(pattern: &[char], text: &[char]) -> bool {
+fn matches_pattern(pattern: &[Wanted], text: &[char]) -> bool {
     let mut pattern_at = 0;
     let mut text_at = 0;
     // Where the pattern and the text went on after the latest `%`.
     let mut after_wildcard = None;
     while text_at < text.len() {
         match pattern.get(pattern_at) {
-            Some('%') => {
+            Some(Wanted::Anything) => {
                 pattern_at += 1;
                 after_wildcard = Some((pattern_at, text_at));
             }
-            Some(&sign) if sign == '_' || sign == text[text_at] => {
+            Some(wanted)
+                if *wanted == Wanted::AnyOne || *wanted == Wanted::Exactly(text[text_at]) =>
+            {
                 pattern_at += 1;
                 text_at += 1;
             }
@@ -82,5 +135,7 @@ fn matches_pattern(pattern: &[char], text: &[char]) -> bool {
             }
         }
     }
-    pattern[pattern_at..].iter().all(|sign| *sign == '%')
+    pattern[pattern_at..]
+        .iter()
+        .all(|wanted| *wanted == Wanted::Anything)
 }

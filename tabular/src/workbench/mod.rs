@@ -1,78 +1,62 @@
-//! One SELECT over tables in memory, with exact decimals and text that compares as people read it.
+//! One SELECT over tables in memory, with text that compares as people read it.
 
-mod decimals;
 mod folding;
-mod sum;
 
-use rusqlite::Connection;
-use rusqlite::functions::FunctionFlags;
+use std::sync::Arc;
 
-use self::decimals::StandIns;
-use self::sum::ExactSum;
+use crate::functions::PURE;
 use crate::load::load_collated;
-use crate::{Cell, Limits, QueryError, ReadOnlyConnection, Table, in_memory};
+use crate::{Cell, LoadedValues, QueryError, QueryLimits, ReadOnlyConnection, Table, in_memory};
 
-const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 const FOLDED_COLLATION: &str = "folded";
 
 /// A database in memory that lasts for one query.
-pub struct Workbench {
-    connection: ReadOnlyConnection,
-    stand_ins: StandIns,
-}
+pub struct Workbench(ReadOnlyConnection);
 
 impl Workbench {
     /// Runs `sql` over `tables`, each of which is given with its name. This blocks.
     pub fn select<'a>(
         tables: impl Iterator<Item = (&'a str, Table)>,
         sql: &str,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Table, QueryError> {
         let workbench = Self::open(tables).map_err(|error| QueryError::Sql(error.to_string()))?;
-        let mut table = workbench.connection.select(sql, &[], limits)?;
-        for cell in table.rows.iter_mut().flatten() {
-            if let Cell::Number(number) = cell {
-                workbench.stand_ins.restore(number);
-            }
-        }
+        let mut table = workbench.0.select(sql, &[], limits)?;
+        table.replace_cells(|_, cell| {
+            Ok::<_, QueryError>(cell.as_digits().and_then(written_plainly))
+        })?;
         Ok(table)
     }
 
     fn open<'a>(tables: impl Iterator<Item = (&'a str, Table)>) -> rusqlite::Result<Self> {
-        let stand_ins = StandIns::default();
         let connection = in_memory()?;
         connection.create_collation(FOLDED_COLLATION, folding::compare)?;
-        for (name, mut table) in tables {
-            for cell in table.rows.iter_mut().flatten() {
-                if let Cell::Number(number) = cell {
-                    stand_ins.replace_if_long(number);
+        let mut loaded = LoadedValues::default();
+        for (name, table) in tables {
+            let collation = |at| {
+                if folding::suits(table.column(at)) {
+                    FOLDED_COLLATION
+                } else {
+                    "binary"
                 }
-            }
-            load_collated(&connection, name, &table, FOLDED_COLLATION)?;
+            };
+            load_collated(&connection, name, &table, &mut loaded, collation)?;
         }
-        replace_functions(&connection, &stand_ins)?;
-        Ok(Self {
-            connection: ReadOnlyConnection::new(connection)?.with_raw_floats(),
-            stand_ins,
-        })
+        for arity in [2, 3] {
+            connection.create_scalar_function("like", arity, PURE, |call| folding::like(call))?;
+        }
+        ReadOnlyConnection::new(connection, vec![Arc::new(loaded)]).map(Self)
     }
 }
 
-fn replace_functions(connection: &Connection, stand_ins: &StandIns) -> rusqlite::Result<()> {
-    for (name, when_empty) in [("sum", None), ("total", Some(0.0))] {
-        let sum = ExactSum {
-            stand_ins: stand_ins.clone(),
-            when_empty,
-        };
-        connection.create_window_function(name, 1, PURE, sum)?;
+/// These rows are shown to people, so a float loses its `.0` or its exponent.
+fn written_plainly(digits: &str) -> Option<Cell> {
+    if !digits.ends_with(".0") && !digits.contains('e') {
+        return None;
     }
-    let stand_ins = stand_ins.clone();
-    connection.create_scalar_function("round", 2, PURE, move |call| {
-        stand_ins.round(call.get_raw(0), call.get(1)?)
-    })?;
-    connection.create_scalar_function("like", 2, PURE, |call| {
-        folding::like(call.get_raw(0), call.get_raw(1))
-    })
+    Some(Cell::Number(
+        digits.parse::<f64>().ok()?.to_string().parse().ok()?,
+    ))
 }
 
 #[cfg(test)]
@@ -88,7 +72,7 @@ mod tests {
             rows: serde_json::from_str(rows).unwrap(),
             truncated: false,
         };
-        let result = Workbench::select([("t", table)].into_iter(), sql, &Limits::default());
+        let result = Workbench::select([("t", table)].into_iter(), sql, &QueryLimits::default());
         json!(result.unwrap().rows).to_string()
     }
 
@@ -104,6 +88,23 @@ mod tests {
         assert_eq!(
             select(rows, "SELECT n FROM t ORDER BY n"),
             "[[0.999999999999999999],[1],[1.000000000000000001]]"
+        );
+    }
+
+    #[test]
+    fn names_match_loosely_unless_that_would_merge_two() {
+        let count = |rows, sql| {
+            select(
+                rows,
+                &format!("SELECT count(DISTINCT n) FROM t WHERE {sql}"),
+            )
+        };
+        assert_eq!(count(r#"[["Þór"], ["Bo"]]"#, "n = 'thor'"), "[[1]]");
+        assert_eq!(count(r#"[["Jón"], ["Jon"]]"#, "n LIKE 'jon'"), "[[2]]");
+        assert_eq!(count(r#"[["001A6Vm9r"]]"#, "n = '001A6Vm9R'"), "[[0]]");
+        assert_eq!(
+            count(r#"[["5% Þ"], ["5x Þ"]]"#, "n LIKE '5!% th' ESCAPE '!'"),
+            "[[1]]"
         );
     }
 

@@ -105,7 +105,7 @@ fn make_unreliable(app: &App, chats: &[&Chat]) {
     for chat in chats {
         let post = chat.post_call;
         let mut posts = 0;
-        chat.traffic().fail_by(move |name| {
+        chat.traffic().fail_by(move |name, _| {
             posts += usize::from(name == post);
             match (name == post, posts % 500, posts % 10_000) {
                 (true, _, 1000) => Some(Fault::RateLimited(1)),
@@ -117,7 +117,7 @@ fn make_unreliable(app: &App, chats: &[&Chat]) {
     }
     let mut calls = 0;
     let requests = AtomicUsize::new(0);
-    app.mcp.traffic().fail_by(move |name| {
+    app.mcp.traffic().fail_by(move |name, _| {
         calls += 1;
         (name == "tools/call" && calls % 500 == 0).then_some(Fault::Refuse("-32603"))
     });

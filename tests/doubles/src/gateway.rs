@@ -45,6 +45,11 @@ impl Gateway {
     pub const CLIENT_SECRET: &str = "cs-Hn5wRb8kTz3YpD7m";
 
     pub fn before(mcp: &Mcp) -> Self {
+        Self::with_token_host(mcp, "127.0.0.1")
+    }
+
+    /// `host` is the name of loopback that the token endpoint's address has.
+    pub fn with_token_host(mcp: &Mcp, host: &str) -> Self {
         let port = Port::reserve();
         let origin = port.origin();
         let upstream = mcp.url();
@@ -53,7 +58,7 @@ impl Gateway {
         let authority = json!({
             "issuer": origin,
             "authorization_endpoint": format!("{origin}/authorize"),
-            "token_endpoint": format!("{origin}/token"),
+            "token_endpoint": format!("http://{host}:{}/token", port.address().port()),
             "registration_endpoint": format!("{origin}/register"),
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": ["client_secret_post"],

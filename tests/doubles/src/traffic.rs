@@ -37,7 +37,7 @@ pub enum Fault {
     HoldResponse(Hold),
 }
 
-type Rule = Box<dyn FnMut(&str) -> Option<Fault> + Send>;
+type Rule = Box<dyn FnMut(&str, &Value) -> Option<Fault> + Send>;
 
 /// A double's record of its calls, and the faults that it is to show.
 #[derive(Default)]
@@ -80,10 +80,19 @@ impl Traffic {
 
     /// Each call of this name meets the fault, until [`Self::heal`].
     pub fn fail(&self, name: &'static str, fault: Fault) {
-        self.fail_by(move |called| (called == name).then(|| fault.clone()));
+        self.fail_by(move |called, _| (called == name).then(|| fault.clone()));
     }
 
-    pub fn fail_by(&self, rule: impl FnMut(&str) -> Option<Fault> + Send + 'static) {
+    /// Each call whose arguments hold this text meets the fault, until [`Self::heal`].
+    pub fn fail_when_sent(&self, text: &str, fault: Fault) {
+        let text = text.to_owned();
+        self.fail_by(move |_, arguments| {
+            arguments.to_string().contains(&text).then(|| fault.clone())
+        });
+    }
+
+    /// The rule is given each call's name and arguments.
+    pub fn fail_by(&self, rule: impl FnMut(&str, &Value) -> Option<Fault> + Send + 'static) {
         self.0.lock().rules.push(Box::new(rule));
     }
 
@@ -132,10 +141,11 @@ impl Traffic {
     pub(crate) async fn answer(
         &self,
         name: &str,
+        arguments: &Value,
         refuse: impl FnOnce(&'static str) -> Response,
         apply: impl Future<Output = Response>,
     ) -> Response {
-        match self.fault(name) {
+        match self.fault(name, arguments) {
             None => apply.await,
             Some(Fault::Refuse(error)) => refuse(error),
             Some(Fault::Status(status)) => {
@@ -163,14 +173,19 @@ impl Traffic {
         }
     }
 
-    fn fault(&self, name: &str) -> Option<Fault> {
+    fn fault(&self, name: &str, arguments: &Value) -> Option<Fault> {
         let mut state = self.0.lock();
         let now = Instant::now();
         if let Some(until) = state.limited_until.get(name).filter(|until| **until > now) {
             return Some(Fault::RateLimited((*until - now).as_secs() + 1));
         }
         let queued = state.once.get_mut(name).and_then(VecDeque::pop_front);
-        let fault = queued.or_else(|| state.rules.iter_mut().find_map(|rule| rule(name)))?;
+        let fault = queued.or_else(|| {
+            state
+                .rules
+                .iter_mut()
+                .find_map(|rule| rule(name, arguments))
+        })?;
         if let Fault::RateLimited(seconds) = fault {
             state
                 .limited_until

@@ -178,3 +178,19 @@ fn a_login_is_stored_privately_refreshed_and_renewed_without_a_restart() {
         "a login is for one address"
     );
 }
+
+#[test]
+fn a_secret_goes_to_another_host_only_if_that_is_the_issuer() {
+    let app = app();
+    let gateway = Gateway::with_token_host(&app.mcp, "localhost");
+    let oauth = json!({"client_id": "bot", "client_secret": Gateway::CLIENT_SECRET});
+    app.configure(lunch_with(
+        json!({"url": gateway.url("/mcp"), "oauth": oauth}),
+    ));
+
+    assert_has(&app.run(&["tools"]).text(), "set `issuer`");
+    assert!(gateway.granted().is_empty());
+
+    app.approve(lunch_with(json!({"oauth": {"issuer": gateway.url("")}})));
+    assert_eq!(gateway.granted(), ["client_credentials"]);
+}

@@ -160,6 +160,8 @@ fn follow_threads_needs_no_mention(app: &App, chat: &Chat) {
 
     settle(app);
     assert!(recalled(app, &follow_up, &first));
+    let seen = app.model.about(&last.id)[0].seen("user");
+    assert_eq!(seen.matches(&follow_up.id).count(), 1, "{seen}");
     assert_eq!((chat.said().len(), app.audit().len()), (3, 3));
 }
 
@@ -235,4 +237,19 @@ fn long_history_is_trimmed_to_what_the_model_takes() {
             .iter()
             .all(|request| request.tokens() <= 8000)
     );
+}
+
+#[test]
+fn the_latest_messages_of_a_long_slack_thread_are_quoted() {
+    let app = app();
+    let chat = app.slack.chat();
+    let thread = chat.under(&chat.say("Lunch?"));
+    for number in 0..1100 {
+        thread.say(&format!("Remark {number}."));
+    }
+    serve(&app, &chat);
+
+    thread.ask(&Order::new(1));
+
+    assert_has(&app.model.requests()[0].seen("user"), "Remark 1099.");
 }

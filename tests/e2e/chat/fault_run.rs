@@ -12,6 +12,8 @@ use super::*;
 const QUESTIONS: usize = 1000;
 /// How many may be unanswered before the next is asked.
 const IN_FLIGHT: i64 = 60;
+/// A figure that is in no result, and so starts a repair round.
+const INVENTED: &str = "$98,765.43";
 
 #[test]
 fn no_recorded_question_is_lost_or_answered_twice() {
@@ -19,11 +21,12 @@ fn no_recorded_question_is_lost_or_answered_twice() {
     let (app, mut dice) = (app(), StdRng::seed_from_u64(seed));
     let chats = [app.slack.chat(), app.discord.chat()];
     let both = [&chats[0], &chats[1]];
-    app.approve(json!({}));
+    app.approve(json!({"model": {"silence": "2s"}}));
     app.serve_all(&both);
     make_unreliable(&app, &chats, &mut dice);
 
     let (mut asked, mut kills) = (HashMap::new(), 0);
+    let mut lock = None;
     for number in 0..QUESTIONS {
         let (order, chat) = (Order::new(number), chats[number % 2].by_member(number));
         let chat = if dice.random_ratio(1, 5) {
@@ -36,13 +39,18 @@ fn no_recorded_question_is_lost_or_answered_twice() {
             0 | 1 => {
                 kills += 1;
                 app.kill();
+                lock = None;
                 app.serve_all(&both);
             }
             2 => chat.drop_socket(),
             3..23 => chat.redeliver(&question),
+            23..26 if lock.is_none() => lock = Some(lock_store(&app)),
             _ => {}
         }
-        if number % 10 == 0 {
+        if number % 10 == 9 {
+            if let Some(_held) = lock.take() {
+                std::thread::sleep(Duration::from_millis(dice.random_range(100..3000)));
+            }
             until("room for more", || {
                 chat.is_connected() && query_store(&app, "SELECT count(*) FROM queue") < IN_FLIGHT
             });
@@ -73,11 +81,25 @@ fn no_recorded_question_is_lost_or_answered_twice() {
     app.run(&["audit", "verify"]).ok();
 }
 
+/// Whether the platform takes no form of this question's answer.
+fn is_refused(number: usize) -> bool {
+    number % 71 == 3
+}
+
 fn make_unreliable(app: &App, chats: &[Chat], dice: &mut StdRng) {
     for chat in chats {
+        let refusal = if chat.platform == "slack" {
+            "invalid_blocks"
+        } else {
+            "50035"
+        };
+        for number in (0..QUESTIONS).filter(|number| is_refused(*number)) {
+            chat.traffic()
+                .fail_when_sent(&Order::new(number).code, Fault::Refuse(refusal));
+        }
         let (mut dice, writes) = (StdRng::from_rng(dice), [chat.post_call, chat.edit_call]);
         chat.traffic()
-            .fail_by(move |name| match dice.random_range(0..200) {
+            .fail_by(move |name, _| match dice.random_range(0..200) {
                 0 if writes.contains(&name) => Some(Fault::RateLimited(1)),
                 1..5 if writes.contains(&name) || name.ends_with("/threads") => {
                     Some(Fault::LoseResponse)
@@ -94,21 +116,28 @@ fn make_unreliable(app: &App, chats: &[Chat], dice: &mut StdRng) {
     let mut server = StdRng::from_rng(dice);
     app.mcp
         .traffic()
-        .fail_by(move |name| match server.random_range(0..100) {
+        .fail_by(move |name, _| match server.random_range(0..100) {
             0 if name == "tools/call" => Some(Fault::Refuse("-32603")),
             1 if name == "tools/call" => Some(Fault::LoseResponse),
             _ => None,
         });
     let model = Mutex::new(StdRng::from_rng(dice));
     app.model.script(move |request| {
-        match (
-            model.lock().unwrap().random_range(0..100),
-            model::find_order(request),
-        ) {
+        let roll = model.lock().unwrap().random_range(0..100);
+        if request.raw.contains(INVENTED) {
+            return match roll {
+                0..30 => ModelReply::fail(400, "No."),
+                30..50 => say("").breaks_off(),
+                _ => model::find_order(request),
+            };
+        }
+        match (roll, model::find_order(request)) {
             (0, _) => ModelReply::fail(400, "No."),
             (1, _) => ModelReply::fail(529, "Overloaded"),
             (2, reply) => reply.breaks_off(),
-            (3..12, reply) => reply.after(Duration::from_millis(900)),
+            (3, reply) => reply.stalls(),
+            (4..8, _) => say(format!("It cost {INVENTED}.")),
+            (8..16, reply) => reply.after(Duration::from_millis(900)),
             (_, reply) => reply,
         }
     });
@@ -129,6 +158,11 @@ fn check_replies(
         replies.entry(place).or_default().push(post);
     }
     let (exchanges, mut answered) = (app.audit(), 0);
+    let events = app.run(&["audit", "events", "-n", "10000"]).ok();
+    let events: String = events
+        .lines()
+        .filter(|line| line.contains("reply_failed"))
+        .collect();
     for exchange in &exchanges {
         let id = lunch::order_in(text(&exchange["question"])).unwrap();
         let (order, question) = asked
@@ -143,11 +177,20 @@ fn check_replies(
         );
         assert_ne!(exchange["outcome"], "pending");
         let has_code = text(&exchange["answer"]).contains(&order.code);
+        let got_a_notice = posts[0].text.contains("would not take my reply");
         assert_eq!(
             posts[0].text.contains(&order.code),
-            has_code,
+            has_code && !got_a_notice,
             "{exchange:#}\n{posts:#?}"
         );
+        assert_eq!(
+            events.contains(text(&exchange["id"])),
+            got_a_notice,
+            "{exchange:#}\n{events}"
+        );
+        if text(&exchange["answer"]).contains(INVENTED) {
+            assert_has(&posts[0].text, "Not found in the data");
+        }
         answered += usize::from(has_code);
     }
     assert!(

@@ -105,7 +105,7 @@ fn a_restart_amid_a_long_answer_repeats_no_piece(app: &App, chat: &Chat) {
         .map(|word| format!("{word} {}", "jam, ".repeat(length)))
         .join("\n\n"))]);
     let (hold, post_call, mut posts) = (response.clone(), chat.post_call, 0);
-    chat.traffic().fail_by(move |name| {
+    chat.traffic().fail_by(move |name, _| {
         posts += usize::from(name == post_call);
         (name == post_call && posts == 2).then(|| Fault::HoldResponse(hold.clone()))
     });
@@ -127,7 +127,7 @@ fn a_lost_response_does_not_double_a_file(app: &App, chat: &Chat) {
         .steps([say("A line of a very long answer.\n\n".repeat(3000))]);
     let writes = [chat.post_call, "files.completeUploadExternal"];
     let mut dropped = 0;
-    chat.traffic().fail_by(move |name| {
+    chat.traffic().fail_by(move |name, _| {
         dropped += usize::from(writes.contains(&name));
         (writes.contains(&name) && dropped <= 3).then_some(Fault::LoseResponse)
     });
@@ -285,7 +285,7 @@ mod full_disk {
                 .count()
         };
 
-        limit_file_size(&bot, 0);
+        limit(&bot, libc::RLIMIT_FSIZE, 0);
         chat.by(chat.bob).mention(&refused.question);
         until("the notice", || notices() == 1);
         hold.release();
@@ -296,7 +296,7 @@ mod full_disk {
             "an answer was shown before it was recorded"
         );
         assert!(app.model.about(&refused.id).is_empty());
-        limit_file_size(&bot, libc::RLIM_INFINITY);
+        limit(&bot, libc::RLIMIT_FSIZE, libc::RLIM_INFINITY);
 
         chat.ask(&later);
         settle(app);
@@ -307,17 +307,5 @@ mod full_disk {
         assert!(chat.said().iter().all(|post| post.button("stop").is_none()));
         assert_eq!(chat.said().len(), 4);
         app.run(&["audit", "verify"]).ok();
-    }
-
-    fn limit_file_size(bot: &Bot, bytes: libc::rlim_t) {
-        let limit = libc::rlimit {
-            rlim_cur: bytes,
-            rlim_max: libc::RLIM_INFINITY,
-        };
-        // SAFETY: `limit` outlives the call, and the old limit is not asked for.
-        assert_eq!(
-            unsafe { libc::prlimit(bot.pid(), libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
-            0
-        );
     }
 }

@@ -1,8 +1,6 @@
 //! `onlooker data` in a folder of its own, and a bare MCP client for its stdio.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};
@@ -187,9 +185,4 @@ impl Drop for Data {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in: {text}");
 }

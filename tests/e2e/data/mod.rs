@@ -6,6 +6,7 @@ mod documents;
 mod serving;
 mod snapshots;
 mod sqlite;
+mod sums;
 
 use client::*;
 

@@ -58,12 +58,7 @@ fn rows(input: &[u8]) {
 
     evidence.check("There are 2, worth 1,234.50 in all.");
     if let Some(table) = evidence::preview(result(&text), usize::MAX) {
-        assert!(
-            table
-                .rows
-                .iter()
-                .all(|row| row.len() == table.columns.len())
-        );
+        assert!(table.rows.is_empty() || table.rows.width() == table.columns.len());
         let counted = evidence.query("SELECT count(*) FROM r1");
         assert!(
             counted
@@ -151,7 +146,7 @@ fn stream(input: &[u8]) {
                 .map(|packet| Ok(packet.to_vec().into()))
                 .collect();
             let reply = RUNTIME
-                .block_on(model::read_reply(api, futures::stream::iter(packets)))
+                .block_on(model::read_reply(api, futures::stream::iter(packets), drop))
                 .ok()?;
             assert!(!reply.cut_off || reply.calls.is_empty());
             assert!(reply.tokens.billed() >= 0);

@@ -64,6 +64,7 @@ struct ExchangesPage {
 #[template(path = "exchange.html")]
 struct ExchangePage {
     exchange: Exchange,
+    events: Vec<AuditEvent>,
     cost: Option<f64>,
     zone: TimeZone,
 }
@@ -137,6 +138,7 @@ pub(super) async fn exchange(
         .prices
         .map(|prices| prices.cost(exchange.tokens));
     let page = ExchangePage {
+        events: store.events().about_exchange(&exchange.id).await?,
         exchange,
         cost,
         zone: policy.timezone.clone(),

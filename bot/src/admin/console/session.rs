@@ -138,6 +138,9 @@ impl Console {
         let is_right =
             matches && !self.token().is_empty() && wrong_tokens.count < GUESSES_PER_MINUTE;
         if !is_right {
+            if wrong_tokens.count < GUESSES_PER_MINUTE {
+                tracing::warn!("a wrong admin token was tried");
+            }
             wrong_tokens.count = wrong_tokens.count.saturating_add(1);
         }
         is_right

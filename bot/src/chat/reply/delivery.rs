@@ -5,29 +5,32 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use harness::Ticket;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, timeout};
 
+use super::forms::Shortfall;
 use super::{Piece, PieceBody, Surface};
 use crate::chat::SendError;
 use crate::chat::buttons::Button;
 use crate::render::{ChatMessage, RenderedReply};
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-/// Discord blocks an address that keeps sending a bad token.
-const SIGNED_OUT_PAUSE: Duration = Duration::from_secs(60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+pub(super) const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// A reply is kept through an outage of this length.
+const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
 
 /// How far a reply has got. It is kept in the question's queue row, so its JSON is a stored format.
 #[derive(Serialize, Deserialize)]
 pub(super) struct DeliveryState<A> {
     pub to: A,
     /// The id of the first message, which may still be a placeholder.
-    first: Option<String>,
+    pub first: Option<String>,
     /// How many pieces are final.
     done: usize,
+    /// What the asker got in place of those that could not be posted as they were written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    shortfalls: Vec<Shortfall>,
 }
 
 /// One reply while it is being posted.
@@ -40,7 +43,7 @@ pub(super) struct Delivery<'a, S: Surface> {
     /// Whether the next piece may have been posted already, and must be looked for first.
     unsure: bool,
     /// When the rate limit that a placeholder met is over.
-    not_before: Option<Instant>,
+    pub not_before: Option<Instant>,
 }
 
 impl<A: Serialize> DeliveryState<A> {
@@ -49,6 +52,7 @@ impl<A: Serialize> DeliveryState<A> {
             to,
             first: None,
             done: 0,
+            shortfalls: Vec::new(),
         }
     }
 
@@ -103,32 +107,23 @@ impl<'a, S: Surface> Delivery<'a, S> {
         outcome.is_ok()
     }
 
-    /// Posts each piece that is not final yet. It fails only if every address refuses a piece.
+    /// Posts each piece that is not final yet. It fails only if not even the host's notice can be posted.
     ///
-    /// A refused file does not stop the rest. The first one is replaced by the `file_refused` message, and the error is
-    /// returned at the end.
+    /// `substitutes` gives what may stand in for a piece: its plainer forms, and last the notice.
     pub async fn finish(
         &mut self,
         reply: &RenderedReply,
         buttons: &[Button],
-        file_refused: impl Fn() -> ChatMessage,
-    ) -> Result<()> {
+        substitutes: impl Fn(PieceBody) -> Vec<ChatMessage>,
+    ) -> Result<Vec<Shortfall>> {
         let pieces = pieces(self.id, reply, buttons);
-        let mut outcome = Ok(());
+
         while let Some(piece) = pieces.get(self.state.done) {
-            let address = self.state.to.clone();
-            if let Err(error) = self.post_with_retries(piece).await {
-                if !matches!(piece.body, PieceBody::File(_)) {
-                    return Err(error);
-                }
-                // The fallbacks were tried for the file alone. What follows goes where the messages went.
-                self.state.to = address;
-                if outcome.is_ok() {
-                    let notice = file_refused();
-                    let body = PieceBody::Message(&notice);
-                    self.post_with_retries(&Piece { body, ..*piece }).await?;
-                }
-                outcome = Err(error);
+            // One notice does for all the files, which would be refused alike.
+            if !self.state.shortfalls.iter().any(|earlier| earlier.is_file) {
+                let posting = timeout(GIVE_UP_AFTER, self.post_some_form(piece, &substitutes));
+                let shortfall = posting.await.context("the platform failed for a day")??;
+                self.state.shortfalls.extend(shortfall);
             }
             self.state.done += 1;
             if self.state.done < pieces.len() {
@@ -137,43 +132,10 @@ impl<'a, S: Surface> Delivery<'a, S> {
                 self.save().await;
             }
         }
-        outcome
+        Ok(std::mem::take(&mut self.state.shortfalls))
     }
 
-    async fn post_with_retries(&mut self, piece: &Piece<'_>) -> Result<()> {
-        let mut pause = FIRST_PAUSE;
-        if let Some(time) = self.not_before.take() {
-            sleep_until(time).await;
-        }
-        loop {
-            match self.attempt(piece).await {
-                Ok(()) => return Ok(()),
-                // The message that was to be edited is gone, so the next attempt posts a new one.
-                Err(SendError::Gone) if self.state.first.is_some() => {
-                    self.state.first = None;
-                    continue;
-                }
-                Err(SendError::RateLimited(wait)) => sleep(wait.unwrap_or(pause)).await,
-                Err(SendError::Uncertain(why)) => {
-                    tracing::warn!("{why}; trying again in {pause:?}");
-                    sleep(pause).await;
-                }
-                Err(SendError::SignedOut(why)) => {
-                    tracing::error!("{why}; the reply is kept until then");
-                    sleep(SIGNED_OUT_PAUSE).await;
-                }
-                Err(SendError::Refused(why)) if piece.index == 0 && self.state.first.is_some() => {
-                    tracing::warn!("{why}; posting the reply in place of its placeholder");
-                    let placeholder = self.state.first.take().unwrap_or_default();
-                    let _ = self.surface.delete(&self.state.to, &placeholder).await;
-                }
-                Err(refusal) => self.fall_back(&refusal.to_string()).await?,
-            }
-            pause = LONGEST_PAUSE.min(pause * 3 / 2);
-        }
-    }
-
-    async fn attempt(&mut self, piece: &Piece<'_>) -> Result<(), SendError> {
+    pub(super) async fn attempt(&mut self, piece: &Piece<'_>) -> Result<(), SendError> {
         let is_first = piece.index == 0;
         // An edit is safe to repeat, so nothing is looked for before one.
         let is_edit = is_first && self.state.first.is_some();
@@ -215,7 +177,7 @@ impl<'a, S: Surface> Delivery<'a, S> {
         }
     }
 
-    async fn fall_back(&mut self, why: &str) -> Result<()> {
+    pub(super) async fn fall_back(&mut self, why: &str) -> Result<()> {
         let Some(to) = self.surface.fall_back(&self.state.to) else {
             bail!("{why}")
         };

@@ -1,6 +1,7 @@
 //! The one reply driver. It posts whatever part of a stored exchange is not posted yet, on any platform.
 
 mod delivery;
+mod forms;
 mod progress;
 mod surface;
 
@@ -23,6 +24,7 @@ use offload::{Load, offload};
 pub use surface::{Capacity, Piece, PieceBody, Surface};
 use tracing::Instrument;
 
+use self::forms::{REPLY_FAILED, Shortfall};
 use crate::chat::buttons;
 use crate::render::{ChatMessage, RenderedReply, Renderer};
 use crate::state::BotState;
@@ -83,12 +85,11 @@ impl<S: Surface> Driver<S> {
         let driver = self.clone();
         let lost = ticket.lost();
         let span = tracing::error_span!("exchange", id = ticket.id());
-        let conversation = ticket.conversation().unwrap_or(ticket.id());
+        let conversation = ticket.conversation.as_deref().unwrap_or(ticket.id());
         let (earlier_replies, guard) = self.first_posts.join(conversation);
         let work = async move {
-            if let Err(error) = driver.follow(&mut ticket, earlier_replies, guard).await {
-                driver.record_failure(ticket.id(), &error).await;
-            }
+            let outcome = driver.follow(&mut ticket, earlier_replies, guard).await;
+            driver.record_what_was_missed(ticket.id(), outcome).await;
             ticket.close().await;
         };
         tokio::spawn(
@@ -156,11 +157,25 @@ impl<S: Surface> Driver<S> {
         }
     }
 
+    /// Posts the host's Markdown unless that was done already for this origin, and says whether the asker has it.
+    pub(super) async fn tell_once(&self, origin: String, to: S::Address, markdown: &str) -> bool {
+        let told = format!("told {origin}");
+        if self.is_first_time(origin.clone()) {
+            match self.send(to, self.renderer().host(markdown, 1)).await {
+                Ok(()) => self.recent.insert(told.clone(), ()),
+                Err(_) => self.recent.invalidate(&origin),
+            }
+        }
+        self.recent.contains_key(&told)
+    }
+
     async fn send(&self, to: S::Address, reply: RenderedReply) -> anyhow::Result<()> {
         let id = format!("{:016x}", rand::random::<u64>());
         let mut delivery = Delivery::new(&self.surface, &id, DeliveryState::nothing_yet(to), None);
-        let posting = delivery.finish(&reply, &[], || self.host_message(Phrase::FileRefused));
-        tokio::time::timeout(HOST_MESSAGE_TIMEOUT, posting).await?
+        let posting = delivery.finish(&reply, &[], |body| self.substitutes(body));
+        tokio::time::timeout(HOST_MESSAGE_TIMEOUT, posting)
+            .await?
+            .map(drop)
     }
 
     /// Shows the question's progress until it ends, and then posts its reply.
@@ -169,7 +184,7 @@ impl<S: Surface> Driver<S> {
         ticket: &mut Ticket,
         earlier_replies: Predecessors,
         guard: QueueGuard,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Vec<Shortfall>> {
         let mut progress = ticket.progress.clone();
         // It holds up the conversation's later placeholders until this reply has its first post.
         let mut guard = Some(guard);
@@ -186,15 +201,48 @@ impl<S: Surface> Driver<S> {
         let buttons = buttons::under(&exchange, capacity.can_share, &self.policy().wording);
         let reply = self.render(exchange, capacity.messages).await;
         delivery
-            .finish(&reply, &buttons, || self.host_message(Phrase::FileRefused))
+            .finish(&reply, &buttons, |body| self.substitutes(body))
             .await
     }
 
-    async fn record_failure(&self, exchange_id: &str, error: &anyhow::Error) {
-        tracing::error!("the reply could not be posted: {error:#}");
-        let detail = self.policy().scrubber.text(format!("{error:#}"));
-        let events = self.bot.store().events();
-        let _ = events.record("reply_failed", exchange_id, &detail).await;
+    /// What may stand in for a piece: its plainer forms, and last a notice in the plainest.
+    fn substitutes(&self, body: PieceBody) -> Vec<ChatMessage> {
+        let renderer = self.renderer();
+        let (mut forms, phrase) = match body {
+            PieceBody::Message(message) => (renderer.plainer_forms(message), Phrase::NotPosted),
+            PieceBody::File(_) => (Vec::new(), Phrase::FileRefused),
+        };
+        let notice = self.host_message(phrase);
+        forms.push(renderer.plainer_forms(&notice).pop().unwrap_or(notice));
+        forms
+    }
+
+    /// The audit holds the answer as it was written, so it must also say where the asker got something else.
+    async fn record_what_was_missed(
+        &self,
+        exchange_id: &str,
+        outcome: anyhow::Result<Vec<Shortfall>>,
+    ) {
+        let events = match outcome {
+            Ok(shortfalls) => shortfalls.iter().map(Shortfall::event).collect(),
+            Err(error) => vec![(
+                REPLY_FAILED,
+                format!("the reply could not be posted: {error:#}"),
+            )],
+        };
+        for (kind, detail) in events {
+            tracing::warn!("{detail}");
+            let detail = self.policy().scrubber.text(detail);
+            if let Err(error) = self
+                .bot
+                .store()
+                .events()
+                .record(kind, exchange_id, &detail)
+                .await
+            {
+                tracing::error!("what the asker got was not recorded: {error:#}");
+            }
+        }
     }
 
     async fn render(&self, exchange: Arc<Exchange>, max_messages: usize) -> RenderedReply {

@@ -119,7 +119,7 @@ impl ModelTester<'_> {
     async fn ask(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply> {
         let reply = tokio::time::timeout(
             self.policy.limits.deadline,
-            self.model.complete(prefix, transcript),
+            self.model.complete(prefix, transcript, &Default::default()),
         )
         .await;
         Ok(reply.context(

@@ -175,7 +175,7 @@ impl Recorded {
 fn shown_text(exchange: &Exchange) -> String {
     let mut shown = exchange.answer.clone().unwrap_or_default();
     for exhibit in &exchange.exhibits {
-        for cell in exhibit.table.rows.iter().flatten() {
+        for cell in exhibit.table.rows.cells() {
             shown.push('\n');
             shown += &cell.to_string();
         }

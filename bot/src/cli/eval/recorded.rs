@@ -31,7 +31,7 @@ impl ToolServers for RecordedServers {
         self.catalog.clone()
     }
 
-    async fn call(&self, permit: Permit) -> Result<Output, CallError> {
+    async fn call(&self, permit: Permit, _: &offload::MemoryShare) -> Result<Output, CallError> {
         self.current
             .lock()
             .replay(&permit.tool().id(), &permit.arguments().clone().into())

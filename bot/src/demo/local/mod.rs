@@ -17,7 +17,6 @@ use harness::model::{Fault, Message, Model, ModelError, Prefix, Reply, Tokens};
 use harness::tools::HostTool;
 use llama::{CONTEXT, Llama};
 use prompts::BriefTool;
-
 use tokenizers::Tokenizer;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -69,7 +68,12 @@ impl Model for LocalModel {
         MAX_TOOLS
     }
 
-    async fn complete(&self, prefix: &Prefix, transcript: &[Message]) -> Result<Reply, ModelError> {
+    async fn complete(
+        &self,
+        prefix: &Prefix,
+        transcript: &[Message],
+        _: &harness::model::WastedTokens,
+    ) -> Result<Reply, ModelError> {
         let mut generators = self.0.clone().lock_owned().await;
         let stop = CancellationToken::new();
         let _stop_when_dropped = stop.clone().drop_guard();

@@ -38,7 +38,7 @@ impl ChartData {
             .table
             .rows
             .iter()
-            .map(|row| row[0].to_string())
+            .map(|row| row.cell(0).to_string())
             .collect();
         Ok(Self {
             positions: positions(&labels),

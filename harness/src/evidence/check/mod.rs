@@ -78,6 +78,7 @@ impl Evidence {
         Verdict {
             unverified: check.unverified(&not_found),
             truncated: check.partial_tools,
+            stale: Vec::new(),
             states_figures: claim_count > 0,
         }
     }

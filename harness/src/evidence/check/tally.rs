@@ -1,6 +1,6 @@
 //! Supports a figure such as "3 are closed" by counting the rows that have the value named beside it.
 
-use tabular::{Cell, Table};
+use tabular::{CellRef, Table};
 
 use crate::evidence::QueryableTable;
 
@@ -37,9 +37,8 @@ fn has_count(table: &Table, count: usize, context: &str) -> bool {
     }
     for (column, name) in table.columns.iter().enumerate().take(MAX_COLUMNS) {
         let named_rows = table
-            .rows
-            .iter()
-            .filter(|row| is_named(&row[column], name, context));
+            .column(column)
+            .filter(|cell| is_named(*cell, name, context));
         if named_rows.count() == count {
             return true;
         }
@@ -48,12 +47,12 @@ fn has_count(table: &Table, count: usize, context: &str) -> bool {
 }
 
 /// Text is named by itself. A true flag is named by its column, as "closed" names `is_closed`.
-fn is_named(cell: &Cell, column: &str, context: &str) -> bool {
+fn is_named(cell: CellRef, column: &str, context: &str) -> bool {
     match cell {
-        Cell::Text(value) => {
+        CellRef::Text(value) => {
             VALUE_BYTES.contains(&value.len()) && context.contains(&spaced_words(value))
         }
-        Cell::Bool(true) => context.contains(&spaced_words(column.trim_start_matches("is_"))),
+        CellRef::Bool(true) => context.contains(&spaced_words(column.trim_start_matches("is_"))),
         _ => false,
     }
 }

@@ -1,64 +1,60 @@
 //! The numbers in a column, also where they are written as text.
 
-use tabular::numbers::{self, Decimal};
-use tabular::{Cell, Table};
+use std::convert::Infallible;
+
+use tabular::number_survey::{NumberFormat, format_of_column};
+use tabular::{Cell, CellRef, Table};
 
 use crate::evidence::fixed::{self, Fixed};
 
-/// Turns each column whose text is all amounts, such as `$1,200.50`, into numbers that can be summed.
+/// Turns each column whose text is all amounts in one unit, such as `$1,200.50`, into numbers.
 pub fn with_numbers(mut table: Table) -> Table {
-    for column in 0..table.columns.len() {
-        let Some(numbers) = text_as_numbers(&table, column) else {
-            continue;
-        };
-        for (row, number) in table.rows.iter_mut().zip(numbers) {
-            row[column] = number;
-        }
+    let formats: Vec<_> = (0..table.columns.len())
+        .map(|column| format_of(&table, column))
+        .collect();
+    if formats.iter().any(Option::is_some) {
+        let mut scratch = String::new();
+        let Ok(()) = table.replace_cells(|column, cell| {
+            let number = formats[column]
+                .as_ref()
+                .map(|format| Cell::from(as_number(cell, format, &mut scratch)));
+            Ok::<_, Infallible>(number)
+        });
     }
     table
 }
 
 /// The column's exact sum, if it holds only numbers and gaps.
 pub fn column_sum(table: &Table, column: usize) -> Option<Fixed> {
-    match text_as_numbers(table, column) {
-        Some(numbers) => sum(numbers.iter()),
-        None => sum(table.rows.iter().map(|row| &row[column])),
-    }
-}
-
-fn sum<'a>(cells: impl Iterator<Item = &'a Cell>) -> Option<Fixed> {
+    let format = format_of(table, column);
+    let mut scratch = String::new();
     let mut total: Option<Fixed> = None;
-    for cell in cells {
-        match cell {
-            Cell::Null => {}
-            Cell::Number(number) => {
-                let value = fixed::parse(number.as_str())?;
-                total = Some(total.unwrap_or(0).checked_add(value)?);
-            }
-            _ => return None,
+    for cell in table.column(column) {
+        let cell = match &format {
+            Some(format) => as_number(cell, format, &mut scratch),
+            None => cell,
+        };
+        if cell != CellRef::Null {
+            total = Some(
+                total
+                    .unwrap_or(0)
+                    .checked_add(fixed::parse(cell.as_digits()?)?)?,
+            );
         }
     }
     total.filter(|total| fixed::in_range(*total))
 }
 
-/// The column as numbers, if it holds text and all of that is amounts with one decimal sign.
-fn text_as_numbers(table: &Table, column: usize) -> Option<Vec<Cell>> {
-    let cells = || table.rows.iter().map(|row| &row[column]);
-    if !cells().any(|cell| matches!(cell, Cell::Text(_))) {
-        return None;
-    }
-    let numbers: Vec<_> = Decimal::ALL
-        .into_iter()
-        .find_map(|decimal| cells().map(|cell| as_number(cell, decimal)).collect())?;
-    let has_number = numbers.iter().any(|cell| matches!(cell, Cell::Number(_)));
-    has_number.then_some(numbers)
+fn format_of(table: &Table, column: usize) -> Option<NumberFormat> {
+    format_of_column(&table.columns[column], table.column(column))
 }
 
-/// `None` if the cell is text that is neither an amount nor a gap.
-fn as_number(cell: &Cell, decimal: Decimal) -> Option<Cell> {
+/// In a column that has a format, text which is no amount is a gap.
+fn as_number<'a>(cell: CellRef<'a>, format: &NumberFormat, scratch: &'a mut String) -> CellRef<'a> {
     match cell {
-        Cell::Text(text) if matches!(text.as_str(), "" | "-" | "—" | "NULL") => Some(Cell::Null),
-        Cell::Text(text) => Some(Cell::Number(numbers::amount(text, decimal)?.number)),
-        other => Some(other.clone()),
+        CellRef::Text(text) => format
+            .digits(text.trim(), scratch)
+            .map_or(CellRef::Null, CellRef::Number),
+        other => other,
     }
 }

@@ -1,7 +1,44 @@
 //! Estimates how many tokens a text takes. Costs are in quarters of a token.
 
+const PER_TOKEN: usize = 4;
 /// What one result may cost. It leaves room for the host's own lines under 25,000 tokens.
-pub const RESULT_BUDGET: usize = 4 * 24_000;
+const MOST_FOR_ONE: usize = PER_TOKEN * 24_000;
+/// However full the context is, a result gives its columns and a few values.
+const LEAST_FOR_ONE: usize = PER_TOKEN * 150;
+
+/// What the rest of one round's results may cost together.
+pub struct RoundBudget {
+    left: usize,
+    results_left: usize,
+}
+
+impl Default for RoundBudget {
+    fn default() -> Self {
+        Self {
+            left: usize::MAX,
+            results_left: 1,
+        }
+    }
+}
+
+impl RoundBudget {
+    pub fn new(tokens: usize, results: usize) -> Self {
+        Self {
+            left: tokens.saturating_mul(PER_TOKEN),
+            results_left: results,
+        }
+    }
+
+    /// An even share of what is left, so that small results leave more for those after them.
+    pub fn for_next(&self) -> usize {
+        (self.left / self.results_left.max(1)).clamp(LEAST_FOR_ONE, MOST_FOR_ONE)
+    }
+
+    pub fn spend(&mut self, text: &str) {
+        self.left = self.left.saturating_sub(cost(text));
+        self.results_left = self.results_left.saturating_sub(1);
+    }
+}
 
 pub fn cost(text: &str) -> usize {
     text.bytes().map(byte_cost).sum()

@@ -7,13 +7,13 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::json_tables::HEADER_KEYS;
+use super::json_tables::{HEADER_KEYS, starts_rows};
 use super::{python, records};
 use crate::evidence::ToolResult;
 
 /// Each try at a line that only looks like JSON may read to the end of the text.
 const MAX_FALSE_STARTS: usize = 20;
-/// Parsed JSON is over ten times the size of its text, so an array of objects that is larger than this stays
+/// Parsed JSON is over ten times the size of its text, so an array of rows that is larger than this stays
 /// text until it is read into a table.
 const LARGE_BYTES: usize = 64 << 10;
 /// How many objects deep such an array is looked for. Each costs a pass over the text.
@@ -111,10 +111,11 @@ fn share_a_key(one: &Value, other: &Value) -> bool {
     }
 }
 
-/// Leaves each large array of objects as a string, in the first `depth` levels.
+/// Leaves each large array of rows as a string, in the first `depth` levels.
 fn parse(json: &str, depth: usize) -> serde_json::Result<Value> {
     if json.len() >= LARGE_BYTES && depth > 0 {
-        if records::starts_array(json) {
+        // Only in an object can rows have a header beside them.
+        if records::starts_array(json) || (depth < LARGE_DEPTH && starts_rows(json)) {
             return Ok(json.into());
         }
         if json.starts_with('{') {

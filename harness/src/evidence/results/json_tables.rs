@@ -1,7 +1,7 @@
 //! The ways to write a table in JSON, other than as an array of objects.
 
 use serde_json::{Map, Value};
-use tabular::{Cell, Table};
+use tabular::{Cell, Rows, Table};
 
 use super::{MAX_COLUMNS, records};
 
@@ -50,24 +50,38 @@ pub fn list(path: &str, mut items: Vec<Value>) -> Table {
 /// Takes `{"columns": [...], "rows": [[...]]}` out of the object, under any of its usual keys.
 pub fn take_columns_and_rows(object: &mut Map<String, Value>) -> Option<Table> {
     let (header_key, header) = first_array(object, &HEADER_KEYS)?;
-    let (rows_key, rows) = first_array(object, &ROW_KEYS)?;
     let columns: Vec<String> = header.iter().map(column_name).collect::<Option<_>>()?;
-    let rows_fit = rows.iter().all(|row| width(row) == Some(columns.len()));
-    if !(1..=MAX_COLUMNS).contains(&columns.len()) || !rows_fit {
+    let (rows_key, rows) = ROW_KEYS
+        .iter()
+        .find_map(|key| Some((*key, rows_of(object.get(*key)?, columns.len())?)))?;
+    if !(1..=MAX_COLUMNS).contains(&columns.len()) {
         return None;
     }
     // A header of objects says more than the names, so it stays for the model to read.
     if header.iter().all(Value::is_string) {
         object.shift_remove(header_key);
     }
-    let Value::Array(rows) = object.shift_remove(rows_key)? else {
-        return None;
-    };
-    Some(Table {
-        columns,
-        rows: rows.into_iter().map(cells).collect(),
-        truncated: false,
-    })
+    object.shift_remove(rows_key);
+    Some(Table::new(columns, rows))
+}
+
+/// Whether the text begins as an array of arrays does.
+pub fn starts_rows(text: &str) -> bool {
+    text.strip_prefix('[')
+        .is_some_and(|items| items.trim_start().starts_with('['))
+}
+
+/// The value as rows of this width. A large array of them is still text.
+fn rows_of(value: &Value, columns: usize) -> Option<Rows> {
+    match value {
+        Value::Array(rows) if rows.iter().all(|row| width(row) == Some(columns)) => {
+            Some(rows.iter().cloned().map(cells).collect())
+        }
+        Value::String(text) if starts_rows(text) => {
+            Rows::from_json(text).filter(|rows| rows.width() == columns)
+        }
+        _ => None,
+    }
 }
 
 /// Takes `{"north": {"orders": 1}, "south": {"orders": 2}}` as rows with a `key` column.

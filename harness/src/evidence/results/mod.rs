@@ -6,19 +6,22 @@
 //!
 //! - `parse` takes the result apart into prose, JSON and tables. `json` and `python` find the values in its text.
 //!   `records`, `json_tables` and `text_tables` each know some ways of writing rows.
-//! - `partial` says whether those rows are all that matched.
+//! - `partial` says whether those rows are all that matched, `pages` which result they go on from, and `stale`
+//!   whether they are out of date.
 //! - `render` writes what the model is shown, within the `budget`. Only what it writes becomes a fact.
 //! - `amounts` reads and sums the numbers in a column.
 
 pub(super) mod amounts;
-mod budget;
+pub(super) mod budget;
 mod json;
 mod json_tables;
+pub(super) mod pages;
 pub(super) mod parse;
 pub(super) mod partial;
 mod python;
 mod records;
 pub(super) mod render;
+pub(super) mod stale;
 mod text_tables;
 
 use serde_json::Value;

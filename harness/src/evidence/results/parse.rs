@@ -1,7 +1,7 @@
 //! Takes a result apart into its prose, its tables, and the JSON that is left.
 
 use serde_json::{Map, Value};
-use tabular::{Cell, Table};
+use tabular::{CellRef, Table};
 
 use super::json_tables::{self, LONG_LIST};
 use super::{MAX_PATH_BYTES, MAX_TABLES, ToolResult, json, records, text_tables};
@@ -132,6 +132,14 @@ impl ParsedResult {
                 }
                 false
             }
+            Value::String(text) if json_tables::starts_rows(text) => {
+                // Rows with no header beside them are rare, and are read as any other list.
+                let Ok(parsed) = serde_json::from_str(text) else {
+                    return false;
+                };
+                *value = parsed;
+                self.take_tables(path, value)
+            }
             Value::String(text) if text.contains('\n') => self.take_from_text(path, text),
             _ => false,
         }
@@ -216,8 +224,8 @@ fn join_path(path: &str, key: &str) -> String {
 /// If the column holds arrays of objects, those objects as a table that points back at its parent's rows.
 fn nested_table(parent: &FoundTable, column: usize) -> Option<FoundTable> {
     let mut items = Vec::new();
-    for (index, row) in parent.table.rows.iter().enumerate() {
-        if let Cell::Text(text) = &row[column]
+    for (index, cell) in parent.table.column(column).enumerate() {
+        if let CellRef::Text(text) = cell
             && records::starts_array(text)
         {
             for mut item in serde_json::from_str::<Vec<Map<String, Value>>>(text).ok()? {

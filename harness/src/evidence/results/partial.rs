@@ -2,6 +2,9 @@
 //!
 //! The lists of names below are in the form that `canonical_name` gives.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::amounts::column_sum;
@@ -23,21 +26,30 @@ const ROW_TOTAL_FIELDS: &str = "total totalcount totalrows totalresults totalite
 const PAGE_SIZE_FIELDS: &str = "count rowcount";
 /// Beside one of these, a `total` is an amount of money.
 const BILL_FIELDS: &str = "id currency subtotal tax orderid invoiceid invoice order";
-const PAGE_ARGUMENTS: &str = "cursor after pagetoken nexttoken nextcursor startcursor startingafter offset \
+pub(super) const PAGE_NUMBER_ARGUMENTS: &str = "page pagenumber";
+pub(super) const PAGE_ARGUMENTS: &str = "cursor after pagetoken nexttoken nextcursor startcursor startingafter offset \
     skip startat";
 /// An object whose key has one of these in it may describe the rows.
 const METADATA_WORDS: [&str; 7] = ["meta", "pag", "link", "info", "cursor", "summary", "result"];
-const TRUNCATION_NOTES: [&str; 5] = [
-    "truncated",
-    "more rows",
-    "more results",
-    "showing first",
-    "showing the first",
-];
+/// How many lines at the end of the prose may be a note about the rows.
+const NOTE_LINES: usize = 3;
 const MAX_NOTE_BYTES: usize = 200;
 const MAX_METADATA_DEPTH: usize = 3;
 /// An object with more fields than this is a record, and a short list in it is only one of its details.
 const MAX_ENVELOPE_FIELDS: usize = 5;
+
+static TRUNCATION_NOTE: LazyLock<Regex> = LazyLock::new(|| {
+    let rows = "(?:rows|results|records|items|matches|entries)";
+    let pattern = format!(
+        r"(?i-u)\btruncated|more {rows}|(?:showing|displaying|only) (?:only )?(?:the )?first\b|{rows} (?:\w+ )?(?:omitted|not shown|left out)|{rows} (?:\w+ )?limited to|limited to (?:the first )?[\d,]+ {rows}|(?:showing|returned) (?:\d+ ?- ?)?(?<shown>[\d,]+) (?:{rows} )?(?:out )?of (?<all>[\d,]+)"
+    );
+    Regex::new(&pattern).expect("a valid pattern")
+});
+/// The ways to say that nothing was left out.
+static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i-u)\b(?:no|not|nothing|none|never|0)(?: \w+){0,3} (?:truncated|omitted|left out)|\b(?:no|0) more \w+|(?:truncated|more \w+)[ :=?]+(?:no|false|0)\b";
+    Regex::new(pattern).expect("a valid pattern")
+});
 
 /// Reads what a result's fields say about its rows.
 struct PagingReader<'a> {
@@ -64,7 +76,7 @@ pub fn more_rows_reason(parsed: &ParsedResult, arguments: &Value) -> Option<Stri
     if let Some(key) = reader.key_with_more {
         return Some(format!("see its `{key}`"));
     }
-    if ends_with_truncation_note(&parsed.prose) {
+    if has_truncation_note(parsed) {
         return Some("it says so".to_owned());
     }
     if !reader.says_whole && row_count.is_some_and(|rows| is_limited_to(arguments, rows)) {
@@ -81,7 +93,9 @@ pub fn is_later_page(arguments: &Value) -> bool {
     arguments
         .iter()
         .any(|(name, value)| match canonical_name(name).as_str() {
-            "page" | "pagenumber" => as_count(value).is_some_and(|page| page > 1),
+            name if is_among(PAGE_NUMBER_ARGUMENTS, name) => {
+                as_count(value).is_some_and(|page| page > 1)
+            }
             // With a date, `after` is a filter and no cursor.
             "after" if is_date(value) => false,
             name => is_among(PAGE_ARGUMENTS, name) && is_set(value),
@@ -166,12 +180,28 @@ fn current_page(object: &Map<String, Value>) -> Option<usize> {
     as_count(page)
 }
 
-/// Whether the last line says that rows were left out. "No more rows" and "not truncated" say the opposite.
-fn ends_with_truncation_note(prose: &str) -> bool {
-    let last_line = prose.lines().next_back().unwrap_or_default().to_lowercase();
-    last_line.len() < MAX_NOTE_BYTES
-        && TRUNCATION_NOTES.iter().any(|note| last_line.contains(note))
-        && !last_line.contains("no")
+/// Whether a line says that rows were left out. Beside a table, a note may stand first or among the last few.
+fn has_truncation_note(parsed: &ParsedResult) -> bool {
+    let lines = || parsed.prose.lines().filter(|line| !line.trim().is_empty());
+    if parsed.tables.is_empty() {
+        return lines().next_back().is_some_and(says_truncated);
+    }
+    lines()
+        .take(1)
+        .chain(lines().rev().take(NOTE_LINES))
+        .any(says_truncated)
+}
+
+fn says_truncated(line: &str) -> bool {
+    // In "showing 5 of 5", nothing is left out.
+    let is_all = |note: &regex::Captures| {
+        note.name("shown")
+            .is_some_and(|shown| shown.as_str() == &note["all"])
+    };
+    line.len() < MAX_NOTE_BYTES
+        && TRUNCATION_NOTE
+            .captures_iter(&DENIAL.replace_all(line, ""))
+            .any(|note| !is_all(&note))
 }
 
 /// Whether some argument caps the result at exactly this many rows.
@@ -190,7 +220,7 @@ fn is_limited_to(arguments: &Value, rows: usize) -> bool {
 }
 
 /// Servers send counts as numbers or as strings.
-fn as_count(value: &Value) -> Option<usize> {
+pub(super) fn as_count(value: &Value) -> Option<usize> {
     match value {
         Value::String(text) => text.parse().ok(),
         Value::Number(number) => number.as_str().parse().ok(),
@@ -198,7 +228,7 @@ fn as_count(value: &Value) -> Option<usize> {
     }
 }
 
-fn is_set(value: &Value) -> bool {
+pub(super) fn is_set(value: &Value) -> bool {
     !(value.is_null() || value == false || value == "" || as_count(value) == Some(0))
 }
 

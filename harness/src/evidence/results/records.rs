@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use tabular::{Cell, Table};
+use tabular::{Cell, Rows, Table};
 
 use super::{MAX_COLUMNS, MAX_PATH_BYTES};
 
@@ -32,7 +32,7 @@ struct Columns {
 /// None if an item is no object, or they have too little in common.
 pub fn table(items: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Table> {
     let mut columns = Columns::default();
-    let mut rows = Vec::new();
+    let mut rows = Rows::default();
     let mut cells = 0;
     for item in items {
         let mut row = vec![Cell::Null; columns.names.len()];
@@ -42,15 +42,13 @@ pub fn table(items: impl IntoIterator<Item = impl Borrow<Value>>) -> Option<Tabl
         if cells > FREE_CELLS_WHILE_READING + CELLS_PER_VALUE * columns.values {
             return None;
         }
-        rows.push(row);
+        rows.push_owned(&row);
     }
     let Columns { names, values, .. } = columns;
     if values == 0 || rows.len() * names.len() > FREE_CELLS + CELLS_PER_VALUE * values {
         return None;
     }
-    for row in &mut rows {
-        row.resize(names.len(), Cell::Null);
-    }
+    rows.shrink_to_fit();
     let columns = names
         .into_iter()
         .map(|name| name.replace(NESTED, "_"))

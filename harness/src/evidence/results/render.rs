@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use serde_json::Value;
-use tabular::{Cell, Table};
+use tabular::{CellRef, Table};
 
 use super::amounts::column_sum;
-use super::budget::{RESULT_BUDGET, cost, prefix_within};
+use super::budget::{cost, prefix_within};
 use super::parse::{FoundTable, ParsedResult};
 use crate::evidence::QUERY_TOOL;
 use crate::evidence::arguments::CallArguments;
@@ -29,8 +29,7 @@ const MAX_LINE_NAME_BYTES: usize = 40;
 
 // These are in quarters of a token, as the budget is.
 const NEWLINE_COST: usize = 4;
-/// This much is kept back from the prose, so that it cannot crowd out the tables.
-const TABLE_RESERVE: usize = RESULT_BUDGET / 4;
+
 const HEADER_BUDGET: usize = 4 * HEAD_BYTES;
 const NAME_BUDGET: usize = 200;
 const MENTION_BUDGET: usize = 1000;
@@ -61,13 +60,14 @@ impl Rendering {
         names: &[String],
         partial_reason: Option<&str>,
         arguments: &CallArguments,
+        budget: usize,
     ) -> Self {
         let mut rendering = Self {
             text: String::new(),
             facts: FactIndex::default(),
             invented: FactIndex::default(),
             was_cut: false,
-            budget_left: RESULT_BUDGET,
+            budget_left: budget,
         };
         if let Some(why) = partial_reason {
             rendering.text = format!(
@@ -75,10 +75,11 @@ impl Rendering {
             );
         }
 
+        // This much is kept back from the prose, so that it cannot crowd out the tables.
         let reserve = if parsed.tables.is_empty() {
             0
         } else {
-            TABLE_RESERVE
+            budget / 4
         };
         rendering.budget_left -= reserve;
         rendering.write_prose(&parsed.prose);
@@ -201,9 +202,7 @@ impl Rendering {
     }
 
     fn write_header(&mut self, title: &str, columns: &[ColumnFacts]) {
-        let names = columns
-            .iter()
-            .map(|column| Cell::Text(column.name.to_owned()));
+        let names = columns.iter().map(|column| CellRef::Text(column.name));
         let header = markdown_row(names, HEAD_CELL_CHARS);
         let header = prefix_within(&header, self.budget_left.min(HEADER_BUDGET));
         let rule = "|-".repeat(columns.len().min(header.len()));
@@ -224,7 +223,7 @@ impl Rendering {
         };
         let start = self.text.len();
         for (index, row) in table.rows.iter().enumerate() {
-            let line = markdown_row(row.iter().cloned(), max_cell_chars);
+            let line = markdown_row(row.cells(), max_cell_chars);
             let bytes_with_line = self.text.len() - start + line.len();
             if only_head && (index == HEAD_ROWS || bytes_with_line > HEAD_BYTES) {
                 return index;
@@ -237,15 +236,15 @@ impl Rendering {
                 return index;
             }
             self.write_line(&line);
-            for (cell, column) in row.iter().zip(columns) {
+            for (cell, column) in row.cells().zip(columns) {
                 let clipped = clip(cell, max_cell_chars);
-                self.add_cell_facts(clipped.as_ref().unwrap_or(cell), column);
+                self.add_cell_facts(clipped.as_deref().map_or(cell, CellRef::Text), column);
             }
         }
         table.rows.len()
     }
 
-    fn add_cell_facts(&mut self, cell: &Cell, column: &ColumnFacts) {
+    fn add_cell_facts(&mut self, cell: CellRef, column: &ColumnFacts) {
         let sum = column.sum.unwrap_or(0);
         match column.hints {
             Some(hints) => self.facts.add_cell(cell, hints, sum),
@@ -294,8 +293,8 @@ fn table_in_cents(table: &Table, arguments: &CallArguments) -> InCents {
     };
     // A query may have divided the amounts already.
     let has_livemode = column("livemode").is_some() && arguments.sql_names.is_empty();
-    let mut by_row = table.rows.iter().map(|row| match &row[currency] {
-        Cell::Text(code) => InCents::of(code, has_livemode),
+    let mut by_row = table.column(currency).map(|cell| match cell {
+        CellRef::Text(code) => InCents::of(code, has_livemode),
         _ => InCents::No,
     });
     let first = by_row.next().unwrap_or(InCents::No);
@@ -308,24 +307,9 @@ fn table_in_cents(table: &Table, arguments: &CallArguments) -> InCents {
 
 fn is_too_big_to_show(table: &Table) -> bool {
     let rows = table.rows.len();
-    let bytes = || {
-        table
-            .rows
-            .iter()
-            .flatten()
-            .map(approximate_bytes)
-            .sum::<usize>()
-    };
-    rows > MANY_ROWS || (rows > FEW_ROWS && bytes() > WHOLE_BYTES)
-}
-
-/// The size of a cell in a Markdown row, with its bar.
-fn approximate_bytes(cell: &Cell) -> usize {
-    match cell {
-        Cell::Text(text) => text.len() + 1,
-        Cell::Number(number) => number.as_str().len() + 1,
-        _ => 3,
-    }
+    // Each cell of a Markdown row has a bar.
+    let bytes = table.rows.text_bytes() + rows * table.columns.len();
+    rows > MANY_ROWS || (rows > FEW_ROWS && bytes > WHOLE_BYTES)
 }
 
 /// Tells the model how to reach the rows that it did not see, and gives the sums of these columns.
@@ -344,18 +328,19 @@ fn note_on_head(table_name: &str, shown: usize, columns: &[ColumnFacts]) -> Stri
     note + "]"
 }
 
-fn markdown_row(cells: impl Iterator<Item = Cell>, max_cell_chars: usize) -> String {
+fn markdown_row<'a>(cells: impl Iterator<Item = CellRef<'a>>, max_cell_chars: usize) -> String {
     let mut line = String::from("|");
     for cell in cells {
-        match clip(&cell, max_cell_chars).unwrap_or(cell) {
-            Cell::Text(text) if text.is_empty() => line += "\"\"",
-            Cell::Text(text) if text.contains(['|', '\n', '\r']) => {
+        let clipped = clip(cell, max_cell_chars);
+        match clipped.as_deref().map_or(cell, CellRef::Text) {
+            CellRef::Text("") => line += "\"\"",
+            CellRef::Text(text) if text.contains(['|', '\n', '\r']) => {
                 line += &text
                     .replace('|', "\\|")
                     .replace('\r', "")
                     .replace('\n', "\\n");
             }
-            Cell::Text(text) => line += &text,
+            CellRef::Text(text) | CellRef::Number(text) => line += text,
             other => line += &other.to_string(),
         }
         line.push('|');
@@ -364,12 +349,12 @@ fn markdown_row(cells: impl Iterator<Item = Cell>, max_cell_chars: usize) -> Str
 }
 
 /// The start of a cell that is too long, never ending inside a number. `None` if it is short enough.
-fn clip(cell: &Cell, max_chars: usize) -> Option<Cell> {
-    let Cell::Text(text) = cell else { return None };
+fn clip(cell: CellRef, max_chars: usize) -> Option<String> {
+    let text = cell.as_text()?;
     if text.len() <= max_chars {
         return None;
     }
     let (end, _) = text.char_indices().nth(max_chars)?;
     let kept = text[..end].trim_end_matches(|c: char| c.is_ascii_digit());
-    Some(Cell::Text(format!("{kept}…")))
+    Some(format!("{kept}…"))
 }

@@ -134,7 +134,7 @@ fn table(columns: Vec<String>, rows: Vec<Vec<String>>) -> Table {
         columns,
         rows: rows
             .into_iter()
-            .map(|row| row.into_iter().map(cell).collect())
+            .map(|row| row.into_iter().map(cell).collect::<Vec<_>>())
             .collect(),
         truncated: false,
     }

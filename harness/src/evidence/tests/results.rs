@@ -166,14 +166,13 @@ fn a_page_is_partial_until_all_pages_are_read() {
     query(&mut evidence, "SELECT avg(n) FROM r1");
     let truncated = |answer| !evidence.check(answer).truncated.is_empty();
     assert_eq!(
-        [
-            "It totals 137.",
-            "One has 47.",
-            "It totals 78.",
-            "The mean is 39."
-        ]
-        .map(truncated),
-        [false, false, true, true]
+        ["It totals 137.", "One has 47.", "The mean is 39."].map(truncated),
+        [false, false, true]
+    );
+    assert_eq!(
+        evidence.check("It totals 78.").unverified,
+        ["78"],
+        "one page's sum is no total"
     );
 }
 

@@ -95,7 +95,7 @@ pub fn texts(exchange: &Exchange) -> impl Iterator<Item = String> {
     let cells = exchange
         .exhibits
         .iter()
-        .flat_map(|exhibit| exhibit.table.rows.iter().flatten());
+        .flat_map(|exhibit| exhibit.table.rows.cells());
     said.chain(arguments.map(|json| fold(&unescaped(&json.to_string()))))
         .chain(results.map(|text| fold(&unescaped(text))))
         .chain(cells.map(|cell| fold(&cell.to_string())))

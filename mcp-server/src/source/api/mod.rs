@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use reqwest::{Client, Response, StatusCode};
 use secrecy::SecretString;
 use serde_json::Value;
-use tabular::{Cell, Limits, RowCollector, Table};
+use tabular::{Cell, QueryLimits, RowCollector, Table};
 use url::Url;
 
 use self::paging::ApiPage;
@@ -80,7 +80,7 @@ impl ApiRequest {
     }
 
     /// The listed fields of every page, up to the limits.
-    pub async fn fetch(&self, arguments: &Arguments, limits: &Limits) -> Result<Table> {
+    pub async fn fetch(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<Table> {
         let counts_pages = matches!(self.get.paging, Some(Paging::Page { .. }));
         let max_pages = self.get.paging.as_ref().map(Paging::max_pages);
         let mut collector = RowCollector::new(limits);

@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Column, Executor, Row, SqlSafeStr, Statement};
-use tabular::{Cell, Limits, RowCollector, Table};
+use tabular::{Cell, QueryLimits, RowCollector, Table};
 
 use crate::json::without_nulls;
 use crate::params::Arguments;
@@ -44,7 +44,10 @@ pub(super) async fn declare(
     Ok(())
 }
 
-pub(super) async fn fetch(connection: &mut PgConnection, limits: &Limits) -> sqlx::Result<Table> {
+pub(super) async fn fetch(
+    connection: &mut PgConnection,
+    limits: &QueryLimits,
+) -> sqlx::Result<Table> {
     // One row more than the cap shows whether any was left out.
     let count = limits.rows.saturating_add(1).min(i32::MAX as usize);
     let mut collector = RowCollector::new(limits);

@@ -4,6 +4,7 @@
 //! cursor takes only a SELECT without writing parts. Fetching from it gives every type as exact text.
 
 mod cursor;
+mod definers;
 mod role;
 mod screen;
 
@@ -15,7 +16,7 @@ use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use sqlx::postgres::{PgConnectOptions, PgConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
-use tabular::{Limits, QueryError, Table};
+use tabular::{QueryError, QueryLimits, Table};
 
 use super::database::SqlDatabase;
 use super::lexer::{self, TokenKind};
@@ -30,6 +31,9 @@ const CONNECT_TIME: Duration = Duration::from_secs(5);
 const QUERY_CANCELED: &str = "57014";
 /// The classes of error codes for a server that is out of resources, and one that is starting or stopping.
 const OUTAGE_CLASSES: [&str; 2] = ["53", "57"];
+
+/// The classes for a query that is unsupported, gives too many rows, meets a bad value, or does not compile.
+const MISTAKE_CLASSES: [&str; 4] = ["0A", "21", "22", "42"];
 
 struct PostgresDatabase {
     options: PgConnectOptions,
@@ -59,7 +63,7 @@ impl SqlDatabase for PostgresDatabase {
         &self,
         sql: &str,
         arguments: &Arguments,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Aged<Table>> {
         let _slot = self.pool.slot().await?;
         let mut connection = self.begin_with_cursor(sql, arguments, limits).await?;
@@ -77,8 +81,9 @@ impl SqlDatabase for PostgresDatabase {
         &self,
         sql: &str,
         arguments: &Arguments,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Vec<String>> {
+        let _slot = self.pool.slot().await?;
         let mut connection = self.begin_with_cursor(sql, arguments, limits).await?;
         let columns = cursor::columns(&mut connection).await?;
         self.roll_back(connection).await;
@@ -86,13 +91,13 @@ impl SqlDatabase for PostgresDatabase {
     }
 
     async fn schema(&self) -> Result<Schema> {
-        let mut connection = self.begin(&Limits::default()).await?;
+        let mut connection = self.begin(&QueryLimits::default()).await?;
         role::read_schema(&mut connection).await
     }
 
     /// Grants are what enforce it, so the role must be able to read `listed` and do nothing more.
     async fn restricted_to(&self, listed: &Schema) -> Result<Arc<dyn SqlDatabase>> {
-        let mut connection = self.begin(&Limits::default()).await?;
+        let mut connection = self.begin(&QueryLimits::default()).await?;
         role::check(&mut connection, listed).await?;
         Ok(Arc::new(Self {
             options: self.options.clone(),
@@ -108,7 +113,7 @@ impl SqlDatabase for PostgresDatabase {
 
 impl PostgresDatabase {
     /// A connection in a READ ONLY transaction.
-    async fn begin(&self, limits: &Limits) -> Result<PgConnection> {
+    async fn begin(&self, limits: &QueryLimits) -> Result<PgConnection> {
         let milliseconds = limits.time.as_millis().clamp(1, i32::MAX as u128);
         let begin = format!(
             "BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}; SET LOCAL cursor_tuple_fraction = 1; \
@@ -136,7 +141,7 @@ impl PostgresDatabase {
         &self,
         sql: &str,
         arguments: &Arguments,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<PgConnection> {
         let mut connection = self.begin(limits).await?;
         let mut select = with_numbered_parameters(lexer::without_ending(sql), arguments);
@@ -190,7 +195,7 @@ fn sql_type(param_type: ParamType) -> &'static str {
     }
 }
 
-fn explain(error: sqlx::Error, limits: &Limits) -> anyhow::Error {
+fn explain(error: sqlx::Error, limits: &QueryLimits) -> anyhow::Error {
     let Some(refusal) = error.as_database_error() else {
         return Unreachable(format!("PostgreSQL cannot be reached: {error}")).into();
     };
@@ -201,6 +206,8 @@ fn explain(error: sqlx::Error, limits: &Limits) -> anyhow::Error {
         Unreachable(refusal.message().into()).into()
     } else if refusal.message().contains(screen::ROW_TOO_BIG) {
         anyhow!("one row is over {} bytes", limits.bytes)
+    } else if MISTAKE_CLASSES.iter().any(|class| code.starts_with(class)) {
+        QueryError::Sql(refusal.message().into()).into()
     } else {
         anyhow!("{}", refusal.message())
     }

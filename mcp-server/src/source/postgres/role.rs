@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use sqlx::{AssertSqlSafe, PgConnection, Row};
 
+use super::definers;
 use crate::source::schema::{ColumnSchema, Schema, TableSchema};
 
 const PROBLEMS_SHOWN: usize = 8;
@@ -50,10 +51,6 @@ const POWERS: &str = "
         WHERE relowner = r.oid OR CASE WHEN relkind = 'S' THEN has_sequence_privilege(r.oid, c.oid, 'USAGE, UPDATE')
             ELSE has_table_privilege(r.oid, c.oid, 'DELETE, TRUNCATE, TRIGGER')
                 OR has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE') END
-    UNION SELECT 'it can run ' || p.oid::regprocedure || ' with its owner''s rights, through an operator or cast'
-        FROM roles r, pg_proc p
-        WHERE prosecdef AND has_function_privilege(r.oid, p.oid, 'EXECUTE')
-            AND p.oid IN (SELECT oprcode FROM pg_operator UNION SELECT castfunc FROM pg_cast)
     ORDER BY 1 DESC";
 
 /// The columns that the role could read by taking on another role, and whether it can as it is.
@@ -116,7 +113,10 @@ pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Res
 
 async fn powers(connection: &mut PgConnection) -> Result<Vec<String>> {
     let query = sqlx::query_scalar(scoped(POWERS)).persistent(false);
-    let mut powers: Vec<String> = query.fetch_all(connection).await?;
+    let mut powers: Vec<String> = query.fetch_all(&mut *connection).await?;
+    for function in definers::run_unnamed(connection).await? {
+        powers.push(format!("it can use another role's rights by running {function} through an operator, cast or domain"));
+    }
     // What the role is comes first, since it explains what the role can do.
     powers.sort_by_key(|power| !power.starts_with("it is"));
     Ok(powers)

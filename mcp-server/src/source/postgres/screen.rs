@@ -3,28 +3,30 @@
 use anyhow::{Result, bail, ensure};
 use sqlx::PgConnection;
 
+use super::definers;
 use crate::source::lexer::{TokenKind, tokens};
 
 /// Marks the error that [`with_row_cap`] provokes.
 pub(super) const ROW_TOO_BIG: &str = "onlooker: row too big";
 
-/// Finds a function that must not be called among the names in `$1`. `$2` says whether a model wrote the SQL.
+/// For each function among the names in `$1`, whether it must not be called and whether it is the team's own. `$2`
+/// says whether a model wrote the SQL.
 ///
 /// Volatile functions are the ones that may have effects: they lock, sleep, signal, change settings, or
 /// reach files and other servers. An admin may still call the team's own, which READ ONLY restrains. A model
 /// may not, nor those that run with their owner's rights or read a table that a string names.
-const UNSAFE_FUNCTION: &str = "
-    SELECT p.proname::text
+const FUNCTIONS: &str = "
+    SELECT p.proname::text,
+           p.provolatile = 'v' AND (l.lanname IN ('internal', 'c') OR p.pronamespace = 'pg_catalog'::regnamespace)
+           OR $2 AND (p.prosecdef
+                      OR p.provolatile <> 'i' AND p.pronamespace <> 'pg_catalog'::regnamespace
+                      OR p.proname ~ '_to_xml|_description$|^current_setting$|^txid_'),
+           p.pronamespace <> 'pg_catalog'::regnamespace
     FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = p.prolang
     WHERE p.proname = ANY ($1::name[])
       AND p.prorettype NOT IN ('trigger'::regtype, 'tsm_handler'::regtype)
       AND NOT (l.lanname IN ('internal', 'c')
-               AND p.proname ~ '^(random|clock_timestamp|gen_random_uuid|unaccent|pg_.*_size)$')
-      AND (p.provolatile = 'v' AND (l.lanname IN ('internal', 'c') OR p.pronamespace = 'pg_catalog'::regnamespace)
-           OR $2 AND (p.prosecdef
-                      OR p.provolatile <> 'i' AND p.pronamespace <> 'pg_catalog'::regnamespace
-                      OR p.proname ~ '_to_xml|_description$|^current_setting$|^txid_'))
-    LIMIT 1";
+               AND p.proname ~ '^(random|clock_timestamp|gen_random_uuid|unaccent|pg_.*_size)$')";
 
 pub(super) async fn check_functions(
     connection: &mut PgConnection,
@@ -40,14 +42,26 @@ pub(super) async fn check_functions(
         !called.iter().any(|name| name == "treat"),
         "TREAT is not allowed; use CAST"
     );
-    let query = sqlx::query_scalar::<_, String>(UNSAFE_FUNCTION)
+    let query = sqlx::query_as::<_, (String, bool, bool)>(FUNCTIONS)
         .bind(called)
         .bind(is_untrusted)
         .persistent(false);
-    match query.fetch_optional(connection).await? {
-        Some(name) => bail!("the function {name} is not allowed, since it may do more than read"),
-        None => Ok(()),
+    let mut own = Vec::new();
+    for (name, is_unsafe, is_own) in query.fetch_all(&mut *connection).await? {
+        ensure!(
+            !is_unsafe,
+            "the function {name} is not allowed, since it may do more than read"
+        );
+        if is_own && is_untrusted {
+            own.push(name);
+        }
     }
+    if !own.is_empty()
+        && let Some(name) = definers::among(connection, &own).await?
+    {
+        bail!("the function {name} is not allowed, since it may read with another role's rights");
+    }
+    Ok(())
 }
 
 /// Refuses the catalogue, a second statement, and the spellings that could hide a name from [`called_names`].

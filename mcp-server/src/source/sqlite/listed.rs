@@ -6,7 +6,7 @@
 
 use anyhow::{Context, Result};
 use rusqlite::Connection;
-use tabular::{Limits, QueryError, ReadOnlyConnection};
+use tabular::{QueryError, QueryLimits, ReadOnlyConnection};
 
 use super::schema;
 use crate::source::schema::{Schema, TableSchema};
@@ -48,12 +48,12 @@ impl ListedColumnsGuard {
             empty.execute(&sql, [])?;
         }
         Ok(Self {
-            empty: ReadOnlyConnection::new(empty)?,
+            empty: ReadOnlyConnection::new(empty, Vec::new())?,
             barred_names,
         })
     }
 
-    pub fn check(&self, sql: &str, limits: &Limits) -> Result<(), QueryError> {
+    pub fn check(&self, sql: &str, limits: &QueryLimits) -> Result<(), QueryError> {
         let lower_case = sql.to_ascii_lowercase();
         if self
             .barred_names

@@ -3,6 +3,7 @@
 mod listed;
 mod schema;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use rusqlite::{Connection, OpenFlags};
-use tabular::{Limits, ReadOnlyConnection, Table};
+use tabular::{QueryLimits, ReadOnlyConnection, Table};
 use tokio::task::spawn_blocking;
 
 use self::listed::ListedColumnsGuard;
@@ -41,11 +42,21 @@ enum SqliteStorage {
 
 /// The data at one moment. A connection to another version is closed, so a replaced file is picked up too.
 enum DataVersion {
-    File { path: PathBuf, modified: SystemTime },
+    File { path: PathBuf, stamp: FileStamp },
     Memory(Vec<Arc<MemoryDatabase>>),
 }
 
+/// Tells a file from what it was before, and from one that has been moved into its place.
+#[derive(PartialEq)]
+struct FileStamp {
+    modified: SystemTime,
+    inode: u64,
+}
+
 struct PooledConnection {
+    /// Whether it may be kept while idle. An idle reader keeps a write-ahead log on disk, and SQLite would
+    /// apply that log to any file that took the database's place.
+    may_idle: bool,
     version: DataVersion,
     read_only: ReadOnlyConnection,
     guard: Option<ListedColumnsGuard>,
@@ -71,7 +82,7 @@ impl SqlDatabase for SqliteDatabase {
         &self,
         sql: &str,
         arguments: &Arguments,
-        limits: &Limits,
+        limits: &QueryLimits,
     ) -> Result<Aged<Table>> {
         let sql = sql.to_owned();
         let arguments = arguments.clone();
@@ -80,7 +91,7 @@ impl SqlDatabase for SqliteDatabase {
             .await
     }
 
-    async fn check(&self, sql: &str, _: &Arguments, limits: &Limits) -> Result<Vec<String>> {
+    async fn check(&self, sql: &str, _: &Arguments, limits: &QueryLimits) -> Result<Vec<String>> {
         let sql = sql.to_owned();
         let limits = *limits;
         let columns = self
@@ -142,7 +153,9 @@ impl SqliteDatabase {
                 None => PooledConnection::open(version, listed.as_deref())?,
             };
             let result = work(&connection);
-            pool.give_back(connection);
+            if connection.may_idle {
+                pool.give_back(connection);
+            }
             result
         });
         let value = task.await??;
@@ -154,12 +167,13 @@ impl SqliteStorage {
     async fn current_version(&self) -> Result<Aged<DataVersion>> {
         match self {
             Self::File(path) => {
-                let modified = path
-                    .metadata()
-                    .and_then(|metadata| metadata.modified())
-                    .context("the database file")?;
+                let metadata = path.metadata().context("the database file")?;
+                let stamp = FileStamp {
+                    modified: metadata.modified()?,
+                    inode: metadata.ino(),
+                };
                 let path = path.clone();
-                Ok(Aged::fresh(DataVersion::File { path, modified }))
+                Ok(Aged::fresh(DataVersion::File { path, stamp }))
             }
             Self::Memory(parts) => {
                 let mut databases = Vec::new();
@@ -202,12 +216,7 @@ impl DataVersion {
 impl PartialEq for DataVersion {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (
-                Self::File { modified: one, .. },
-                Self::File {
-                    modified: other, ..
-                },
-            ) => one == other,
+            (Self::File { stamp: one, .. }, Self::File { stamp: other, .. }) => one == other,
             (Self::Memory(one), Self::Memory(other)) => {
                 one.iter().zip(other).all(|(a, b)| Arc::ptr_eq(a, b))
             }
@@ -223,14 +232,26 @@ impl PooledConnection {
             Some(listed) => Some(ListedColumnsGuard::install(&connection, listed)?),
             None => None,
         };
+        let (may_idle, loaded) = match &version {
+            DataVersion::File { .. } => {
+                let mode: String =
+                    connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+                (mode != "wal", Vec::new())
+            }
+            DataVersion::Memory(parts) => (
+                true,
+                parts.iter().map(|part| Arc::clone(&part.loaded)).collect(),
+            ),
+        };
         Ok(Self {
+            may_idle,
             version,
-            read_only: ReadOnlyConnection::new(connection)?,
+            read_only: ReadOnlyConnection::new(connection, loaded)?,
             guard,
         })
     }
 
-    fn select(&self, sql: &str, arguments: &Arguments, limits: &Limits) -> Result<Table> {
+    fn select(&self, sql: &str, arguments: &Arguments, limits: &QueryLimits) -> Result<Table> {
         if let Some(guard) = &self.guard {
             guard.check(sql, limits)?;
         }
@@ -240,7 +261,7 @@ impl PooledConnection {
 
 #[cfg(test)]
 mod tests {
-    use tabular::Cell;
+    use tabular::CellRef;
 
     use super::*;
 
@@ -252,7 +273,7 @@ mod tests {
         writer.execute_batch(begin).unwrap();
         let database = open(file.path()).unwrap();
         let arguments = Arguments::default();
-        let limits = Limits::default();
+        let limits = QueryLimits::default();
 
         // The test's runtime has one thread, so the commit happens only if the query leaves it free.
         let select = database.select("SELECT n FROM t", &arguments, &limits);
@@ -262,6 +283,9 @@ mod tests {
         };
         let (table, ()) = tokio::join!(select, commit);
 
-        assert_eq!(table.unwrap().value.rows, [[Cell::Number(7.into())]]);
+        assert_eq!(
+            table.unwrap().value.rows.row(0).cell(0),
+            CellRef::Number("7")
+        );
     }
 }

@@ -59,6 +59,7 @@ pub(super) async fn api(
     });
     let name = format!("{verb} /{}", general.collect::<Vec<_>>().join("/"));
     let sent = read(request).await;
+    let arguments = sent.body.clone();
     shared
         .chat_state
         .traffic
@@ -89,6 +90,7 @@ pub(super) async fn api(
         .traffic
         .answer(
             &name,
+            &arguments,
             |code| error(code.parse().expect("an error code")),
             apply,
         )

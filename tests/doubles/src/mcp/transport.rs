@@ -94,7 +94,7 @@ pub(super) async fn over_http(
             };
             shared
                 .traffic
-                .answer(method, refuse, shared.post(&message, &headers))
+                .answer(method, &message, refuse, shared.post(&message, &headers))
                 .await
         }
         ("GET", Era::Sessions) => {

@@ -42,6 +42,7 @@ enum Ending {
     Whole,
     TokenLimit,
     BreaksOff,
+    Stalls,
     ErrorEvent,
     Status(u16),
 }
@@ -103,6 +104,14 @@ impl ModelReply {
     pub fn breaks_off(self) -> Self {
         Self {
             ending: Ending::BreaksOff,
+            ..self
+        }
+    }
+
+    /// The stream stays open, and its terminal event never comes.
+    pub fn stalls(self) -> Self {
+        Self {
+            ending: Ending::Stalls,
             ..self
         }
     }

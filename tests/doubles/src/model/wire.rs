@@ -1,9 +1,12 @@
 //! A reply as each API sends it.
 
+use std::convert::Infallible;
 use std::fmt::Write;
 
 use axum::Json;
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{Api, Ending, ModelReply, Request, rules};
@@ -27,7 +30,7 @@ pub fn respond(request: &Request, reply: &ModelReply) -> Response {
         Api::Chat => chat(request, reply),
     };
     match reply.ending {
-        Ending::BreaksOff => {}
+        Ending::BreaksOff | Ending::Stalls => {}
         Ending::ErrorEvent => {
             events.push(error_body(request.api, "overloaded_error", "Overloaded"))
         }
@@ -41,6 +44,12 @@ pub fn respond(request: &Request, reply: &ModelReply) -> Response {
             _ => write!(body, "data: {event}\n\n"),
         };
     }
+    let body = if reply.ending == Ending::Stalls {
+        let start = stream::iter([Ok::<_, Infallible>(body)]);
+        Body::from_stream(start.chain(stream::pending()))
+    } else {
+        Body::from(body)
+    };
     ([("content-type", "text/event-stream")], body).into_response()
 }
 

@@ -223,7 +223,8 @@ pub(super) fn message(post: &Post) -> Value {
     let own = if !post.by_bot {
         body.clone()
     } else if files.is_empty() {
-        json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"]})
+        json!({"bot_id": BOT_ID, "app_id": APP, "text": body["text"], "blocks": body["blocks"],
+            "metadata": body["metadata"]})
     } else {
         json!({"bot_id": BOT_ID, "files": files})
     };

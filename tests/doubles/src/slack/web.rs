@@ -92,7 +92,7 @@ pub(super) async fn api(
     shared
         .chat_state
         .traffic
-        .answer(method, refuse, apply)
+        .answer(method, &arguments, refuse, apply)
         .await
 }
 
@@ -119,7 +119,7 @@ pub(super) async fn response_url(
     shared
         .chat_state
         .traffic
-        .answer("response_url", refuse, apply)
+        .answer("response_url", &arguments, refuse, apply)
         .await
 }
 
@@ -139,7 +139,12 @@ pub(super) async fn upload(
     shared
         .chat_state
         .traffic
-        .answer("upload", |_| status(400).into_response(), apply)
+        .answer(
+            "upload",
+            &Value::Null,
+            |_| status(400).into_response(),
+            apply,
+        )
         .await
 }
 

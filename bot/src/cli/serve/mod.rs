@@ -1,5 +1,7 @@
 //! `onlooker serve`: runs the bot until it is told to stop, and lets its questions finish.
 
+mod reload;
+
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use harness::{Harness, TakeoverScope, Ticket};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +19,7 @@ use crate::chat::adapter::{self, Adapter};
 use crate::config::{Config, Needs};
 use crate::error::usage;
 use crate::platforms;
-use crate::schedules::ScheduleRunner;
+use crate::schedules::Schedules;
 
 const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long after a question's deadline its reply may take to be posted.
@@ -25,6 +28,7 @@ const POSTING_TIME: Duration = Duration::from_secs(5);
 pub async fn run(path: &Path) -> Result<ExitCode> {
     let config = Config::load(path, Needs::Everything)?;
     let _only_server = config.database().map_err(usage)?.claim_for_serving()?;
+    raise_open_files_limit();
     let app = App::start(&config).await?;
     let served = serve(&app, &config).await;
     app.close().await;
@@ -35,11 +39,8 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
     let bot = &app.bot;
     let harness = bot.harness();
     let adapters = platforms::configured(config, bot).map_err(usage)?;
-    let schedules = config
-        .schedules
-        .iter()
-        .map(|schedule| ScheduleRunner::new(schedule, bot, &adapters));
-    let schedules: Vec<_> = schedules.collect::<Result<_>>().map_err(usage)?;
+    let mut schedules = Schedules::new(bot.clone(), adapters.clone());
+    let runners = schedules.prepare(&config.schedules).map_err(usage)?;
     let mut reload_signal = signal(SignalKind::hangup())?;
     let mut stop_signals = StopSignals::new()?;
     let stop = CancellationToken::new();
@@ -61,10 +62,7 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
         .iter()
         .map(|adapter| adapter.clone().listen(stop.clone()))
         .collect();
-    for schedule in schedules {
-        let keeping = stop.clone().run_until_cancelled_owned(schedule.run());
-        listeners.spawn(async { keeping.await.unwrap_or(Ok(())) });
-    }
+    schedules.replace(runners).await;
 
     let outcome = loop {
         tokio::select! {
@@ -74,11 +72,12 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
                     break Err(error);
                 }
             }
-            _ = reload_signal.recv() => reload(app, config).await,
+            _ = reload_signal.recv() => reload::reload(app, config, &mut schedules).await,
             () = stop_signals.next() => break Ok(()),
         }
     };
     stop.cancel();
+    drop(schedules);
     // After a failure there is no drain. Its cause, such as a bad token, would keep replies from being posted too.
     outcome?;
     tokio::select! {
@@ -86,6 +85,23 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
         () = stop_signals.next() => {}
     }
     Ok(())
+}
+
+/// Each question in flight holds a few descriptors, and the usual soft limit is only 1,024.
+fn raise_open_files_limit() {
+    const WANTED: u64 = 65_536;
+    let limit = getrlimit(Resource::Nofile);
+    let raised = limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED));
+    if limit.current.is_some_and(|current| current < raised) {
+        // The defaults fit the usual limit, so a refusal does no harm.
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(raised),
+                ..limit
+            },
+        );
+    }
 }
 
 fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
@@ -101,20 +117,6 @@ async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
     match harness.too_many_tools().await {
         Some(problem) => Err(usage(anyhow!(problem))),
         None => Ok(()),
-    }
-}
-
-async fn reload(app: &App, running: &Config) {
-    match running
-        .reload()
-        .and_then(|config| Ok((config.policy()?, config)))
-    {
-        Ok((policy, config)) => {
-            app.bot.reconfigure(policy, config.bot_settings());
-            app.record_config(&config).await;
-            tracing::info!("reloaded the rules, instructions, limits and wording");
-        }
-        Err(error) => tracing::error!("kept the configuration as it was: {error:#}"),
     }
 }
 
