@@ -38,17 +38,12 @@ impl KeyedQueue {
 }
 
 impl Predecessors {
-    /// Returns once all of them have left.
+    /// Returns once all of them have left. If the wait is cut short, the next goes on from there.
     pub async fn done(&mut self) {
-        while let Some(other) = self.0.pop() {
+        while let Some(other) = self.0.last() {
             other.cancelled().await;
+            self.0.pop();
         }
-    }
-}
-
-impl QueueGuard {
-    pub fn key(&self) -> &str {
-        &self.key
     }
 }
 
@@ -70,6 +65,15 @@ mod tests {
     use futures::FutureExt;
 
     use super::*;
+
+    #[test]
+    fn a_wait_that_is_cut_short_forgets_nobody() {
+        let queue = KeyedQueue::default();
+        let [(_, _first), (mut ahead, _second)] = ["a"; 2].map(|key| queue.join(key));
+
+        assert!(ahead.done().now_or_never().is_none());
+        assert!(ahead.done().now_or_never().is_none());
+    }
 
     #[test]
     fn leaving_early_lets_nobody_jump_the_line() {
