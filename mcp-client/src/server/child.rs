@@ -6,11 +6,12 @@ use std::num::NonZeroU32;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use governor::{Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{self, ChildStderr, Command};
@@ -42,6 +43,14 @@ pub struct Program {
     command: Vec<String>,
     env: BTreeMap<String, String>,
     home: PathBuf,
+    /// Shared by all its runs, since a program that floods its log may also keep crashing.
+    log_limits: Arc<LogLimits>,
+}
+
+/// How much a program may log, and how often the log says that lines are left out.
+struct LogLimits {
+    bytes: DefaultDirectRateLimiter,
+    warnings: DefaultDirectRateLimiter,
 }
 
 /// A server's process. Dropping it kills the process and all that it started.
@@ -60,6 +69,12 @@ impl Program {
             command: config.command.clone(),
             env: config.env.clone(),
             home: home.into(),
+            log_limits: Arc::new(LogLimits {
+                bytes: RateLimiter::direct(
+                    Quota::per_second(LOG_BYTES_PER_SECOND).allow_burst(LOG_BYTES_AT_ONCE),
+                ),
+                warnings: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)),
+            }),
         }
     }
 
@@ -94,7 +109,7 @@ impl Program {
             .stderr(Stdio::piped())
             .spawn()?;
         let stderr = process.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let last_line = tokio::spawn(log(self.server.clone(), stderr));
+        let last_line = tokio::spawn(log(self.server.clone(), stderr, self.log_limits.clone()));
         Ok(RunningProgram {
             process,
             stdin: stdin.into(),
@@ -164,13 +179,10 @@ fn diverted(stdout: pipe::Receiver, bypass: Bypass) -> impl AsyncRead + Unpin {
 }
 
 /// Logs its lines, up to a rate that cannot fill a disk, and returns the last.
-async fn log(server: String, stderr: ChildStderr) -> String {
+async fn log(server: String, stderr: ChildStderr, limits: Arc<LogLimits>) -> String {
     let mut stderr = BufReader::new(stderr);
     let mut bytes = Vec::new();
     let mut last = String::new();
-    let allowance =
-        RateLimiter::direct(Quota::per_second(LOG_BYTES_PER_SECOND).allow_burst(LOG_BYTES_AT_ONCE));
-    let warnings = RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN));
     while let Ok(1..) = (&mut stderr)
         .take(MAX_LOG_LINE)
         .read_until(b'\n', &mut bytes)
@@ -179,8 +191,8 @@ async fn log(server: String, stderr: ChildStderr) -> String {
         if !bytes.trim_ascii().is_empty() {
             last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
             let size = NonZeroU32::MIN.saturating_add(last.len() as u32 + LOG_LINE_OVERHEAD);
-            if !matches!(allowance.check_n(size), Ok(Ok(()))) {
-                if warnings.check().is_ok() {
+            if !matches!(limits.bytes.check_n(size), Ok(Ok(()))) {
+                if limits.warnings.check().is_ok() {
                     tracing::warn!(
                         server,
                         "it logs too much, so some of its lines are left out"

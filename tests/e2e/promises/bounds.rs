@@ -85,3 +85,20 @@ fn a_flood_on_a_servers_stderr_does_not_fill_the_log() {
     assert_has(&app.log(), "Zqnoise");
     assert!(app.log().len() < 5 << 20);
 }
+
+#[test]
+fn a_server_that_keeps_crashing_gets_no_new_allowance_for_its_stderr() {
+    let app = app();
+    let chat = app.slack.chat();
+    app.approve(json!({}));
+    let crash = "yes Zqnoise and more of it | head -c 1000000 >&2; echo >> runs; exit 1";
+    app.configure(json!({"servers": {"noisy": {"command": ["sh", "-c", crash], "allow": ["*"]}}}));
+
+    app.serve(&chat);
+    until("four runs", || {
+        std::fs::read(app.path("runs")).is_ok_and(|runs| runs.len() >= 4)
+    });
+
+    assert_has(&app.log(), "Zqnoise");
+    assert!(app.log().len() < 3 << 20);
+}
