@@ -4,11 +4,16 @@ use std::fmt;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sqlx::any::AnyConnectOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyConnection, ConnectOptions, SqlSafeStr};
+use sqlx::{AnyConnection, ConnectOptions, Connection, SqlSafeStr};
 use url::Url;
+
+use super::file;
+
+const READ_ONLY: &str = "?mode=ro";
+const IMMUTABLE: &str = "?mode=ro&immutable=true";
 
 /// The place of the audit database: a file, or a server.
 #[derive(Clone, PartialEq)]
@@ -78,22 +83,11 @@ impl Database {
     }
 
     pub(super) fn options(&self) -> Result<AnyConnectOptions> {
-        sqlx::any::install_default_drivers();
-        let url = match self {
-            Self::Sqlite(path) | Self::Archive(path) => {
-                let file = Url::from_file_path(path)
-                    .ok()
-                    .context("the path is not absolute")?;
-                let options = if matches!(self, Self::Archive(_)) {
-                    "?mode=ro&immutable=true"
-                } else {
-                    ""
-                };
-                format!("sqlite://{}{options}", file.path()).parse()?
-            }
-            Self::Postgres(url) => url.clone(),
-        };
-        Ok(AnyConnectOptions::from_url(&url)?.disable_statement_logging())
+        match self {
+            Self::Sqlite(path) => connect_options(&sqlite_url(path, "")?),
+            Self::Archive(path) => connect_options(&sqlite_url(path, IMMUTABLE)?),
+            Self::Postgres(url) => connect_options(url),
+        }
     }
 
     /// What each new connection runs first.
@@ -109,23 +103,39 @@ impl Database {
         }
     }
 
-    pub(super) async fn holds_an_audit(&self) -> Result<bool> {
-        match self {
-            Self::Sqlite(path) | Self::Archive(path) => {
-                Ok(path.metadata().is_ok_and(|file| file.len() > 0))
-            }
-            Self::Postgres(_) => {
-                let mut connection = self
-                    .connect()
-                    .await
-                    .with_context(|| format!("cannot open the audit database {self}"))?;
-                let sql = "SELECT count(to_regclass('journal'))";
-                Ok(sqlx::query_scalar::<_, i64>(sql)
-                    .fetch_one(&mut connection)
-                    .await?
-                    > 0)
-            }
+    /// Fails unless the audit's own tables are there. It writes nothing.
+    pub(super) async fn require_an_audit(&self) -> Result<()> {
+        let holds_one = self
+            .holds_an_audit()
+            .await
+            .with_context(|| format!("cannot open the audit database {self}"))?;
+        ensure!(holds_one, "there is no audit database at {self}");
+        Ok(())
+    }
+
+    async fn holds_an_audit(&self) -> Result<bool> {
+        let (Self::Sqlite(path) | Self::Archive(path)) = self else {
+            let sql = "SELECT count(to_regclass('journal'))";
+            let mut connection = self.connect().await?;
+            let found: i64 = sqlx::query_scalar(sql).fetch_one(&mut connection).await?;
+            return Ok(found > 0);
+        };
+        if file::is_missing_or_empty(path) {
+            return Ok(false);
         }
+        // Tables may be only in the log, which SQLite does not read for a file that is immutable.
+        let mode = if file::has_log(path) {
+            READ_ONLY
+        } else {
+            IMMUTABLE
+        };
+        let mut connection = connect_options(&sqlite_url(path, mode)?)?.connect().await?;
+        let sql = "SELECT count(*) = 3 FROM sqlite_master WHERE name IN ('_sqlx_migrations', 'journal', 'exchanges')";
+        let found = sqlx::query_scalar::<_, i64>(sql)
+            .fetch_one(&mut connection)
+            .await;
+        connection.close().await?;
+        Ok(found? == 1)
     }
 
     pub(super) async fn has_current_schema(&self) -> bool {
@@ -214,6 +224,18 @@ impl Dialect {
         }
         Migrator::with_migrations(migrations)
     }
+}
+
+fn sqlite_url(path: &Path, query: &str) -> Result<Url> {
+    let file = Url::from_file_path(path)
+        .ok()
+        .context("the path is not absolute")?;
+    Ok(format!("sqlite://{}{query}", file.path()).parse()?)
+}
+
+fn connect_options(url: &Url) -> Result<AnyConnectOptions> {
+    sqlx::any::install_default_drivers();
+    Ok(AnyConnectOptions::from_url(url)?.disable_statement_logging())
 }
 
 /// SQLite gives its log files the main file's permissions, so that one is made here.

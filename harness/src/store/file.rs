@@ -40,6 +40,10 @@ impl OpenFiles {
     }
 }
 
+pub(super) fn is_missing_or_empty(database: &Path) -> bool {
+    !database.metadata().is_ok_and(|file| file.len() > 0)
+}
+
 /// Whether the file is a backup, or cannot be written.
 pub(super) fn is_archive(database: &Path) -> Result<bool> {
     let can_write = |path: &Path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();

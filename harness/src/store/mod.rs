@@ -81,12 +81,10 @@ impl Store {
         })
     }
 
-    /// As [`Self::open`], but a misspelt path does not make an empty audit, which would then verify.
+    /// As [`Self::open`], but a misspelt path or another program's database does not become an empty audit, which
+    /// would then verify.
     pub async fn open_existing(database: Database) -> Result<Self> {
-        ensure!(
-            database.holds_an_audit().await?,
-            "there is no audit database at {database}"
-        );
+        database.require_an_audit().await?;
         Self::open(database).await
     }
 
@@ -97,18 +95,24 @@ impl Store {
         let Database::Sqlite(path) = &database else {
             return Self::open_existing(database).await;
         };
-        if !database.holds_an_audit().await? || !file::is_archive(path)? {
+        if file::is_missing_or_empty(path) || !file::is_archive(path)? {
             return Self::open_existing(database).await;
         }
         let archive = Database::Archive(path.clone());
-        if !will_search && !file::has_log(path) && archive.has_current_schema().await {
-            return Self::open(archive).await;
+        if !file::has_log(path) {
+            archive.require_an_audit().await?;
+            if !will_search && archive.has_current_schema().await {
+                return Self::open(archive).await;
+            }
         }
         let (folder, copy) =
             file::scratch_copy(path).context("cannot copy the backup to the temporary folder")?;
+        let store = Self::open_existing(Database::Sqlite(copy))
+            .await
+            .with_context(|| format!("cannot read a copy of {database}"))?;
         Ok(Self {
             _scratch: Some(folder),
-            ..Self::open(Database::Sqlite(copy)).await?
+            ..store
         })
     }
 
