@@ -114,6 +114,15 @@ impl StreamParser for AnthropicParser {
         Ok(self.stopped)
     }
 
+    fn may_be_thinking(&self) -> bool {
+        let latest = self
+            .blocks
+            .values()
+            .next_back()
+            .and_then(|block| block.get("type"));
+        latest.is_some_and(|kind| text(kind).ends_with("thinking"))
+    }
+
     fn tokens(&self) -> Tokens {
         let usage = |name| self.usage.get(name).map_or(0, count);
         Tokens {

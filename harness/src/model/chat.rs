@@ -142,6 +142,11 @@ impl StreamParser for ChatParser {
         Ok(false)
     }
 
+    /// This API does not say, but thinking comes before the text and the calls.
+    fn may_be_thinking(&self) -> bool {
+        self.content.is_empty() && self.calls.is_empty() && self.finish_reason.is_none()
+    }
+
     fn tokens(&self) -> Tokens {
         self.tokens
     }

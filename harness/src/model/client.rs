@@ -182,7 +182,7 @@ impl ModelClient {
             .bytes_stream()
             .timeout(patience)
             .map(|piece| piece?.map_err(std::io::Error::other));
-        let mut reply = read_reply(self.config.api, pieces, note_tokens).await?;
+        let mut reply = read_reply(self.config.api, pieces, patience, note_tokens).await?;
         attempt.so_far = Tokens::default();
         if reply.tokens == Tokens::default() {
             reply.tokens = Tokens {

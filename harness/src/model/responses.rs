@@ -25,6 +25,8 @@ struct ResponsesParser {
     items: Vec<Value>,
     /// The response of the last event.
     ending: Option<Value>,
+    /// Whether the latest item to begin is the model's reasoning.
+    is_reasoning: bool,
     tokens: Tokens,
 }
 
@@ -97,6 +99,9 @@ impl StreamParser for ResponsesParser {
                 wire::openai_tokens(&usage["input_tokens"], cached, &usage["output_tokens"]);
         }
         match text(&event["type"]) {
+            "response.output_item.added" => {
+                self.is_reasoning = event["item"]["type"] == "reasoning"
+            }
             "response.output_item.done" => self.items.push(event["item"].clone()),
             "response.completed" | "response.incomplete" => {
                 self.ending = Some(event["response"].clone())
@@ -111,6 +116,10 @@ impl StreamParser for ResponsesParser {
             _ => {}
         }
         Ok(self.ending.is_some())
+    }
+
+    fn may_be_thinking(&self) -> bool {
+        self.is_reasoning
     }
 
     fn tokens(&self) -> Tokens {

@@ -1,6 +1,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::StreamExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -26,7 +28,12 @@ fn parse(api: Api, stream: &[u8], size: usize) -> Result<Reply, AttemptFailure> 
         .enable_time()
         .build()
         .unwrap();
-    runtime.block_on(read_reply(api, futures::stream::iter(pieces), drop))
+    runtime.block_on(read_reply(
+        api,
+        futures::stream::iter(pieces),
+        Duration::MAX,
+        drop,
+    ))
 }
 
 fn anthropic(text: &str, arguments: &str, stop: &str) -> String {
@@ -303,5 +310,40 @@ async fn lasting_faults_are_named_at_once_without_the_key() {
         let error = reply.unwrap_err();
         assert_eq!((error.fault, bodies.len()), (fault, 1), "{head}");
         assert!(!error.detail.contains("sk-secret"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn keep_alives_count_only_while_the_model_may_be_thinking() {
+    let block =
+        |kind| json!({"type": "content_block_start", "index": 0, "content_block": {"type": kind}});
+    let item = |kind| json!({"type": "response.output_item.added", "item": {"type": kind}});
+    let delta = |content| json!({"choices": [{"delta": {"content": content}}]});
+    let keep_alive = sse(&[json!({"type": "ping"})]) + ": keep-alive\n\n";
+    for (api, start, is_stall) in [
+        (Api::Anthropic, json!({"type": "message_start"}), true),
+        (Api::Anthropic, block("text"), true),
+        (Api::Anthropic, block("thinking"), false),
+        (Api::Responses, item("message"), true),
+        (Api::Responses, item("reasoning"), false),
+        (Api::Chat, delta("We had"), true),
+        (Api::Chat, delta(""), false),
+    ] {
+        let keep_alives = futures::stream::repeat(keep_alive.clone()).then(async |text| {
+            tokio::time::sleep(Duration::from_secs(10)).await;
+            text
+        });
+        let pieces = futures::stream::iter([sse(std::slice::from_ref(&start))])
+            .chain(keep_alives)
+            .map(|text| Ok::<_, Infallible>(text.into()));
+
+        let reading = read_reply(api, pieces, Duration::from_secs(75), drop);
+        let outcome = tokio::time::timeout(Duration::from_secs(90), reading).await;
+
+        assert_eq!(
+            matches!(outcome, Ok(Err(failure)) if failure.retry),
+            is_stall,
+            "{start}"
+        );
     }
 }

@@ -23,6 +23,9 @@ pub trait StreamParser: Send {
     /// Takes one event's data. True once the stream's last event is in.
     fn feed(&mut self, data: &str) -> Result<bool, AttemptFailure>;
 
+    /// Whether the model may be thinking now, in which case the provider may have only keep-alives to send.
+    fn may_be_thinking(&self) -> bool;
+
     /// What the provider has said that the reply costs so far.
     fn tokens(&self) -> Tokens;
 

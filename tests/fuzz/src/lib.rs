@@ -146,7 +146,12 @@ fn stream(input: &[u8]) {
                 .map(|packet| Ok(packet.to_vec().into()))
                 .collect();
             let reply = RUNTIME
-                .block_on(model::read_reply(api, futures::stream::iter(packets), drop))
+                .block_on(model::read_reply(
+                    api,
+                    futures::stream::iter(packets),
+                    std::time::Duration::MAX,
+                    drop,
+                ))
                 .ok()?;
             assert!(!reply.cut_off || reply.calls.is_empty());
             assert!(reply.tokens.billed() >= 0);
