@@ -4,7 +4,7 @@ use harness::Step;
 use harness::exchange::Exchange;
 use harness::exhibit::{Exhibit, Form};
 use harness::notice::NoticeKind;
-use harness::tools::{Lookup, LookupStatus};
+use harness::tools::LookupStatus;
 use harness::wording::{Phrase, Wording};
 use tabular::Table;
 
@@ -91,13 +91,14 @@ fn status_sign(status: LookupStatus) -> char {
 /// The line that says which tools were called, how often, and whether they worked.
 fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
     let mut entries: Vec<ReceiptEntry> = Vec::new();
-    for lookup in &exchange.lookups {
+    let completed = completed_pages(exchange);
+    for (position, lookup) in exchange.lookups.iter().enumerate() {
         if !lookup.tool.is_known() {
             continue;
         }
         let tool = lookup.tool.to_string();
         let flaw = match lookup.status {
-            LookupStatus::Ok if lookup.partial && !was_completed(exchange, lookup) => {
+            LookupStatus::Ok if lookup.partial && !completed.contains(&position) => {
                 Some(Phrase::ReceiptPartial)
             }
             LookupStatus::Ok => None,
@@ -121,17 +122,16 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
     Some(wording.say(Phrase::Receipt, &[("lookups", &texts.join(", "))]))
 }
 
-/// Whether a partial result was a page whose rest was read.
-fn was_completed(exchange: &Exchange, lookup: &Lookup) -> bool {
-    let last = exchange
-        .lookups
-        .iter()
-        .rfind(|later| later.tool == lookup.tool);
+/// The positions of the lookups that are partial only as pages, whose rest was read.
+fn completed_pages(exchange: &Exchange) -> Vec<usize> {
     let is_told = exchange
         .notices
         .iter()
         .any(|notice| notice.kind == NoticeKind::Truncated);
-    !is_told && last.is_some_and(|last| last.status == LookupStatus::Ok && !last.partial)
+    if is_told {
+        return Vec::new();
+    }
+    harness::tools::pages_of_whole_results(&exchange.lookups)
 }
 
 impl ReceiptEntry {

@@ -162,6 +162,32 @@ fn the_receipt_names_only_real_tools() {
 }
 
 #[test]
+fn the_receipt_calls_a_result_partial_unless_its_own_pages_were_read() {
+    let search = |arguments, partial: bool| Lookup {
+        status: LookupStatus::Ok,
+        result: serde_json::json!({"rows": [{"n": 31}, {"n": 47}], "has_more": partial})
+            .to_string(),
+        partial,
+        ..Lookup::new(
+            ToolRef::from_columns("lunch".into(), "search".into()),
+            arguments,
+        )
+    };
+    for (next, is_partial) in [
+        (serde_json::json!({"for": "a", "page": 2}), false),
+        (serde_json::json!({"for": "b"}), true),
+    ] {
+        let mut exchange = answered("Done.");
+        exchange.lookups = vec![
+            search(serde_json::json!({"for": "a"}), true),
+            search(next, false),
+        ];
+
+        assert_eq!(shown(DISCORD, &exchange).contains("partial"), is_partial);
+    }
+}
+
+#[test]
 fn a_long_table_shows_its_first_rows_and_attaches_all() {
     let rows = (0..500).map(|n| vec![Cell::from(json!(n))]).collect();
     let table = Table {

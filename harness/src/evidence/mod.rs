@@ -24,6 +24,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use serde_json::Value;
 use tabular::Table;
 
 use self::arguments::CallArguments;
@@ -33,9 +34,10 @@ use self::facts::FactIndex;
 use self::fields::FieldHints;
 use self::figure::{Figure, Meaning};
 use self::paging::PageRun;
+pub use self::paging::in_whole_runs;
 pub use self::queries::{QUERY_TOOL, SHOW_TOOL};
 pub use self::results::ToolResult;
-use self::results::budget::RoundBudget;
+use self::results::budget::{RoundBudget, prefix_within};
 use self::results::pages::PagePlace;
 use self::results::parse::ParsedResult;
 use self::results::render::{Rendering, count_rows};
@@ -81,6 +83,7 @@ pub struct Evidence {
 /// A result whose server could not refresh its data.
 struct StaleResult {
     tool: String,
+    arguments: Value,
     age: Duration,
     /// It is from an earlier question.
     is_recalled: bool,
@@ -199,9 +202,6 @@ impl Evidence {
 
     /// Takes a successful result of this question, in call order.
     pub fn add(&mut self, result: ToolResult) -> ResultForModel {
-        // A new result takes the place of what was recalled of its tool.
-        self.stale_results
-            .retain(|earlier| !(earlier.is_recalled && earlier.tool == result.tool));
         let for_model = self.add_server_result(result, false);
         if for_model.was_cut {
             self.cut_tools.push(result.tool.to_owned());
@@ -222,6 +222,7 @@ impl Evidence {
             tool,
             age,
             is_recalled,
+            ..
         } in &self.stale_results
         {
             if (uses_results || !is_recalled)
@@ -238,6 +239,13 @@ impl Evidence {
     /// Shares `tokens` among the next `results` that the model is shown.
     pub fn start_round(&mut self, tokens: usize, results: usize) {
         self.budget = RoundBudget::new(tokens, results);
+    }
+
+    /// Cuts the text of a failed lookup to its share of the round.
+    pub fn fit_error(&mut self, text: &str) -> String {
+        let fitted = prefix_within(text, self.budget.for_next());
+        self.budget.spend(fitted);
+        fitted.to_owned()
     }
 
     pub fn exhibits(&self) -> Vec<Exhibit> {
@@ -295,13 +303,7 @@ impl Evidence {
             self.result_count += 1;
             table_name = Some(format!("r{}", self.result_count));
         }
-        if let Some(age) = stale::age(&parsed) {
-            self.stale_results.push(StaleResult {
-                tool: result.tool.into(),
-                age,
-                is_recalled,
-            });
-        }
+        self.note_staleness(result, stale::age(&parsed), is_recalled);
 
         let more_rows_reason = partial::more_rows_reason(&parsed, result.arguments);
         let has_more = more_rows_reason.is_some();
@@ -341,6 +343,23 @@ impl Evidence {
             }
         }
         for_model
+    }
+
+    /// A result takes the place of a recalled one only if it comes from the same call.
+    fn note_staleness(&mut self, result: ToolResult, age: Option<Duration>, is_recalled: bool) {
+        self.stale_results.retain(|earlier| {
+            let is_same_call =
+                earlier.tool == result.tool && earlier.arguments == *result.arguments;
+            !(earlier.is_recalled && is_same_call)
+        });
+        if let Some(age) = age {
+            self.stale_results.push(StaleResult {
+                tool: result.tool.into(),
+                arguments: result.arguments.clone(),
+                age,
+                is_recalled,
+            });
+        }
     }
 
     /// Keeps a result's facts and tables.

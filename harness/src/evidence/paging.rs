@@ -1,10 +1,12 @@
 //! Follows a result from page to page. Once the last has been read, the pages together are whole.
 
+use std::collections::HashMap;
+
 use super::facts::{FactIndex, FactKind};
 use super::fields::FieldHints;
 use super::results::amounts::column_sum;
 use super::results::pages::PagePlace;
-use super::{Evidence, EvidenceItem, ItemOrigin};
+use super::{Evidence, EvidenceItem, ItemOrigin, ToolResult};
 
 /// The pages of one call that have been read so far, from its first on.
 pub(super) struct PageRun {
@@ -16,6 +18,21 @@ pub(super) struct PageRun {
     /// The names of the pages' main tables.
     pub tables: Vec<String>,
     pub is_whole: bool,
+}
+
+/// Takes numbered results in call order, and gives the numbers of those that are pages of a whole run.
+pub fn in_whole_runs(results: Vec<(usize, ToolResult)>) -> Vec<usize> {
+    let mut evidence = Evidence::default();
+    let mut number_of_item = HashMap::new();
+    for (number, result) in results {
+        number_of_item.insert(evidence.items.len(), number);
+        evidence.add(result);
+    }
+    let whole = evidence.page_runs.iter().filter(|run| run.is_whole);
+    whole
+        .flat_map(|run| &run.items)
+        .map(|item| number_of_item[item])
+        .collect()
 }
 
 impl Evidence {

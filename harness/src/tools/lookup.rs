@@ -6,7 +6,7 @@ use serde_json::Value;
 use strum::{AsRefStr, Display, EnumString, VariantNames};
 
 use super::ToolRef;
-use crate::evidence::ToolResult;
+use crate::evidence::{self, ToolResult};
 
 /// One call that the model asked for, and what came of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,4 +84,26 @@ impl Lookup {
             structured: self.structured.as_deref(),
         }
     }
+}
+
+/// The positions of the lookups that are pages of a result which was read to its end.
+///
+/// A page is recorded as partial before the next is asked for, so this is worked out from the results.
+pub fn pages_of_whole_results(lookups: &[Lookup]) -> Vec<usize> {
+    let is_result = |lookup: &Lookup| {
+        lookup.status == LookupStatus::Ok && matches!(lookup.tool, ToolRef::Server(_))
+    };
+    let mut pages = Vec::new();
+    for (position, lookup) in lookups.iter().enumerate() {
+        let mut same_tool = lookups
+            .iter()
+            .filter(|other| other.tool == lookup.tool && is_result(other));
+        // Most tools give no pages, and their results are not read again.
+        let may_be_paged =
+            same_tool.clone().any(|other| other.partial) && same_tool.any(|other| !other.partial);
+        if is_result(lookup) && may_be_paged {
+            pages.push((position, lookup.as_result()));
+        }
+    }
+    evidence::in_whole_runs(pages)
 }

@@ -15,7 +15,7 @@ mod visibility;
 
 pub use caller::Caller;
 pub use host::HostTool;
-pub use lookup::{Lookup, LookupStatus};
+pub use lookup::{Lookup, LookupStatus, pages_of_whole_results};
 pub use offer::Offer;
 pub(crate) use offer::Offers;
 pub use tool_ref::ToolRef;

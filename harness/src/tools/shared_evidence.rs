@@ -22,6 +22,11 @@ impl SharedEvidence {
         self.evidence.lock().start_round(tokens, results);
     }
 
+    /// Cuts the text of a failed lookup to its share of the round.
+    pub fn fit_error(&self, text: &str) -> String {
+        self.evidence.lock().fit_error(text)
+    }
+
     /// Runs `work`, which takes in results of this size.
     pub async fn add<T: Send + 'static>(
         &self,

@@ -253,6 +253,7 @@ impl Toolbox {
         let mut why = self.policy().scrubber.result(why);
         why.truncate(why.floor_char_boundary(MAX_ERROR_BYTES));
         let text = format!("This lookup failed and gave no data: {why}");
+        let text = self.evidence.fit_error(&text);
         lookup.status = match failure {
             FailedLookup::Refused | FailedLookup::BadArguments => LookupStatus::Refused,
             FailedLookup::Error(_) => LookupStatus::Error,

@@ -64,6 +64,30 @@ fn results_are_fitted_to_the_context_however_many_come_at_once() {
 }
 
 #[test]
+fn errors_are_fitted_to_the_context_too() {
+    let app = app();
+    app.configure(json!({"model": {"context_tokens": 8192}}));
+    app.model.limit_context(8192);
+    offer_report(&app, "");
+    app.mcp.returns(
+        "get_report",
+        mcp::failure(&"The shard is offline. ".repeat(200)),
+    );
+    let twelve = (1..12).fold(report(), |reply, part| {
+        reply.and_call("get_report", json!({"part": part}))
+    });
+
+    let exchange = ask_with(&app, [twelve, say("It is down.")]);
+
+    assert_eq!(exchange["outcome"], "answered");
+    assert!(
+        results(&app)
+            .iter()
+            .all(|result| result.contains("offline"))
+    );
+}
+
+#[test]
 fn a_model_that_repeats_one_call_is_stopped() {
     let app = app();
     app.configure(json!({"limits": {"rounds": 30}}));

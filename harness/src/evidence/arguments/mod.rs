@@ -4,6 +4,7 @@ pub(super) mod sql;
 mod sql_visitor;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
@@ -71,8 +72,15 @@ impl CallArguments {
             .find(|column| is_same_name(&column.name, name));
         match selected {
             Some(column) => column.hints,
+            None if self.is_invented(without_repeat_number(name)) => None,
             None => Some(FieldHints::from_name(name)),
         }
+    }
+
+    fn is_invented(&self, name: &str) -> bool {
+        self.columns
+            .iter()
+            .any(|column| column.hints.is_none() && is_same_name(&column.name, name))
     }
 
     /// The JSON without the fields that only repeat the call's limit.
@@ -196,14 +204,18 @@ impl CallArguments {
 
     /// What is worked out from an invented column is invented too. `selected` are the columns from `first` on.
     fn spread_invention(&mut self, selected: &[SelectedColumn], first: usize) {
-        let invented: Vec<String> = self
+        let invented: HashSet<String> = self
             .columns
             .iter()
             .filter(|column| column.hints.is_none())
-            .map(|column| column.name.clone())
+            .map(|column| column.name.to_lowercase())
             .collect();
         for (selected, column) in selected.iter().zip(&mut self.columns[first..]) {
-            if selected.inputs.iter().any(|input| invented.contains(input)) {
+            if selected
+                .inputs
+                .iter()
+                .any(|input| invented.contains(&input.to_lowercase()))
+            {
                 column.hints = None;
             }
         }
@@ -289,9 +301,17 @@ fn inherited_hints(selected: &SelectedColumn) -> FieldHints {
 /// A column without an alias is named by its expression, which the parser may have spaced in another way.
 fn is_same_name(one: &str, other: &str) -> bool {
     let letters = |name| {
-        str::bytes(name)
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .map(|byte| byte.to_ascii_lowercase())
+        str::chars(name)
+            .filter(|letter| !letter.is_whitespace())
+            .flat_map(char::to_lowercase)
     };
     letters(one).eq(letters(other))
+}
+
+/// A second column named `total`, in any case, comes back as `total_2` or `total:1`.
+fn without_repeat_number(name: &str) -> &str {
+    match name.rsplit_once(['_', ':']) {
+        Some((base, number)) if number.parse::<usize>().is_ok() => base,
+        _ => name,
+    }
 }

@@ -1,9 +1,11 @@
 //! Knows when one result goes on where another left off, so that pages which were all read count as whole.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Map, Value};
+use tabular::Table;
 
 use super::parse::ParsedResult;
 use super::partial::{PAGE_ARGUMENTS, PAGE_NUMBER_ARGUMENTS, as_count, is_set};
@@ -18,8 +20,12 @@ static SQL_PAGING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 static SQL_KEYSET: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?i)\s(?:where|and)\s+(?<column>[[:word:]."]+)\s*(?<sign>[<>])\s*(?:'(?<text>[^']*)'|(?<number>[0-9.]+))"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+static SQL_ORDER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
-        r#"(?i)\s(?:where|and)\s+[[:word:]."]+\s*[<>]\s*(?:'(?<text>[^']*)'|(?<number>[0-9.]+))"#;
+        r#"(?i) order by (?<column>[[:word:]."]+)(?: asc| (?<descending>desc))?(?: ?,[^()]*)?$"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -28,9 +34,13 @@ pub struct PagePlace {
     /// The call's arguments, without those that choose a page.
     filters: Map<String, Value>,
     position: Position,
+    /// The most rows that the call asks for.
+    page_size: Option<usize>,
     columns: Vec<String>,
     rows: usize,
-    /// Its last row and what stands around its rows, where the next cursor is.
+    /// The last cell of each column that could be a key, by the column's name in lower case.
+    last_keys: HashMap<String, String>,
+    /// Those cells and what stands around its rows, where the next cursor is.
     ending: Vec<String>,
 }
 
@@ -42,10 +52,20 @@ enum Position {
     Cursor(String),
 }
 
+/// A query that is sorted by a column, and may ask for the rows beyond some value of it.
+struct KeysetQuery {
+    /// The column's name in lower case, without its table.
+    column: String,
+    bound: Option<String>,
+    /// The SQL without that bound.
+    unbounded: String,
+}
+
 impl PagePlace {
     pub fn of(parsed: &ParsedResult, arguments: &Value) -> Self {
         let mut filters = Map::new();
         let mut position = Position::First;
+        let mut page_size = None;
         for (key, value) in arguments.as_object().into_iter().flatten() {
             let name = canonical_name(key);
             if let Some(text) = value.as_str().filter(|text| sql::is_select(text)) {
@@ -57,7 +77,9 @@ impl PagePlace {
                     .filter(|page| *page > 1)
                     .map_or(position, Position::Number);
             } else if !is_among(PAGE_ARGUMENTS, &name) {
-                if !is_limit(key) && !value.is_null() {
+                if is_limit(key) {
+                    page_size = as_count(value).or(page_size);
+                } else if !value.is_null() {
                     filters.insert(key.clone(), value.clone());
                 }
             } else if is_set(value) {
@@ -74,10 +96,8 @@ impl PagePlace {
             .first()
             .filter(|main| !main.is_copy)
             .map(|main| &main.table);
-        let mut ending = Vec::new();
-        if let Some(last) = table.and_then(|table| table.rows.iter().next_back()) {
-            ending.extend(last.cells().map(|cell| cell.to_string()));
-        }
+        let last_keys = table.map(last_keys).unwrap_or_default();
+        let mut ending: Vec<_> = last_keys.values().cloned().collect();
         for value in &parsed.other_json {
             add_leaves(value, &mut ending);
         }
@@ -92,6 +112,8 @@ impl PagePlace {
         Self {
             filters,
             position,
+            page_size,
+            last_keys,
             columns: table.map(|table| table.columns.clone()).unwrap_or_default(),
             rows: table.map_or(0, |table| table.rows.len()),
             ending,
@@ -111,7 +133,13 @@ impl PagePlace {
         let has_same_filters = self.filters == previous.filters;
         match &self.position {
             Position::Offset(offset) => has_same_filters && *offset == rows_so_far,
-            Position::Number(own) => has_same_filters && *own == number + 1,
+            Position::Number(own) => {
+                // With another size, the same page number starts at another row.
+                let skipped = self.page_size.and_then(|size| size.checked_mul(number));
+                let is_aligned =
+                    self.page_size == previous.page_size || skipped == Some(rows_so_far);
+                has_same_filters && *own == number + 1 && is_aligned
+            }
             // A cursor often carries the filters itself.
             Position::Cursor(cursor) => {
                 (has_same_filters || self.filters.is_empty()) && previous.ends_with(cursor)
@@ -120,36 +148,29 @@ impl PagePlace {
         }
     }
 
-    /// Whether it is the same SQL, for the rows beyond a key in the other's last row.
+    /// Whether it is the same SQL, for the rows beyond the other's last key.
     fn follows_by_key(&self, previous: &Self) -> bool {
-        let sql_of = |place: &Self| {
-            Some(
-                place
-                    .filters
-                    .values()
-                    .filter_map(Value::as_str)
-                    .find(|text| sql::is_select(text))?
-                    .to_owned(),
-            )
-        };
-        let (Some(own), Some(other)) = (sql_of(self), sql_of(previous)) else {
+        let mut changed = self
+            .filters
+            .iter()
+            .filter(|(name, value)| previous.filters.get(*name) != Some(value));
+        let (Some((name, Value::String(sql))), None) = (changed.next(), changed.next()) else {
             return false;
         };
-        let Some(bound) = SQL_KEYSET.captures_iter(&own).last() else {
+        let Some(Value::String(other_sql)) = previous.filters.get(name) else {
             return false;
         };
-        let key = bound
-            .name("text")
-            .or(bound.name("number"))
-            .map_or("", |key| key.as_str());
-        let without_last_bound = |sql: &str| match SQL_KEYSET.find_iter(sql).last() {
-            Some(found) => format!("{}{}", &sql[..found.start()], &sql[found.end()..]),
-            None => sql.to_owned(),
+        let (Some(own), Some(other)) = (KeysetQuery::read(sql), KeysetQuery::read(other_sql))
+        else {
+            return false;
         };
-        let unbounded = without_last_bound(&own);
-        let is_same_query = unbounded == other || unbounded == without_last_bound(&other);
-        let has_same_columns = self.rows == 0 || self.columns == previous.columns;
-        is_same_query && has_same_columns && previous.ending.iter().any(|text| text == key)
+        let is_same_query = self.filters.len() == previous.filters.len()
+            && (own.unbounded == *other_sql || own.unbounded == other.unbounded);
+        let starts_at_last_key =
+            own.bound.is_some() && own.bound.as_ref() == previous.last_keys.get(&own.column);
+        let has_same_key =
+            self.columns == previous.columns && self.last_keys.contains_key(&own.column);
+        is_same_query && starts_at_last_key && (self.rows == 0 || has_same_key)
     }
 
     /// The cursor may also be part of the address of the next page.
@@ -159,6 +180,56 @@ impl PagePlace {
             .iter()
             .any(|text| text.trim_end_matches(['.', ',']) == cursor || text.contains(&in_address))
     }
+}
+
+impl KeysetQuery {
+    /// `sql` is as [`without_paging`] gives it.
+    fn read(sql: &str) -> Option<Self> {
+        let order = SQL_ORDER.captures(sql)?;
+        let onwards = if order.name("descending").is_some() {
+            "<"
+        } else {
+            ">"
+        };
+        let mut query = Self {
+            column: column_name(&order["column"]),
+            bound: None,
+            unbounded: sql.to_owned(),
+        };
+        let bound = SQL_KEYSET
+            .captures_iter(sql)
+            .filter(|bound| {
+                column_name(&bound["column"]) == query.column && &bound["sign"] == onwards
+            })
+            .last();
+        if let Some(bound) = bound {
+            let value = bound.name("text").or(bound.name("number"))?;
+            query.bound = Some(value.as_str().to_owned());
+            query.unbounded.replace_range(bound.get_match().range(), "");
+        }
+        Some(query)
+    }
+}
+
+fn column_name(written: &str) -> String {
+    let name = written.rsplit('.').next().unwrap_or(written);
+    name.trim_matches('"').to_lowercase()
+}
+
+/// A column in which a value repeats is no key: the rows beyond its last value leave out any others that have it.
+/// Pages are sorted by their key, so repeats would be neighbours.
+fn last_keys(table: &Table) -> HashMap<String, String> {
+    let mut keys = HashMap::new();
+    let Some(last) = table.rows.iter().next_back() else {
+        return keys;
+    };
+    for (index, (name, cell)) in table.columns.iter().zip(last.cells()).enumerate() {
+        let mut neighbours = table.column(index).zip(table.column(index).skip(1));
+        if neighbours.all(|(one, next)| one != next) {
+            keys.insert(name.to_lowercase(), cell.to_string());
+        }
+    }
+    keys
 }
 
 /// The SQL without its last LIMIT and OFFSET, and that offset if it is above zero.

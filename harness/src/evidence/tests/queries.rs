@@ -74,6 +74,8 @@ fn literals_cannot_be_laundered() {
         "SELECT count(*) AS \"1250 visitors\" FROM r1",
         "WITH t(v) AS (VALUES (1250)) SELECT v FROM t",
         "SELECT v * 2 FROM (SELECT 625 AS v)",
+        "SELECT V * 2 FROM (SELECT 625 AS v)",
+        "SELECT orders AS v, 1000 + 250 AS V FROM r1",
         "SELECT CASE WHEN orders > 5 THEN 1250 END FROM r1",
         "SELECT count(*) FROM r1 WHERE orders < 1250",
     ] {
@@ -91,6 +93,15 @@ fn literals_cannot_be_laundered() {
         "We had 1,250 visitors.",
         &["1,250"],
     );
+}
+
+#[test]
+fn a_server_that_folds_the_case_of_an_alias_launders_nothing() {
+    let evidence = evidence_of(
+        r#"{"sql": "SELECT 1000 + 250 AS Fjöldi, orders FROM shops"}"#,
+        r#"[{"FJÖLDI": 1250, "ORDERS": 412}]"#,
+    );
+    assert_flags(&evidence, "We had 1,250 visitors.", &["1,250"]);
 }
 
 #[test]

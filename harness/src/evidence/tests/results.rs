@@ -1,6 +1,6 @@
 //! How results become tables, and what the model sees of them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -174,6 +174,72 @@ fn a_page_is_partial_until_all_pages_are_read() {
         ["78"],
         "one page's sum is no total"
     );
+}
+
+/// Whether a first page with these ids and days, and a last page, count as whole together.
+fn are_whole(first: Value, last: Value) -> bool {
+    let page = |arguments: Value, rows: Value, has_more| {
+        let result = json!({"columns": ["id", "day"], "rows": rows, "has_more": has_more});
+        lookup(&arguments.to_string(), &result.to_string())
+    };
+    let first = page(first, json!([[11, "mon"], [12, "tue"], [13, "tue"]]), true);
+    let last = page(last, json!([[14, "wed"]]), false);
+    !in_whole_runs(vec![(0, first.as_result()), (1, last.as_result())]).is_empty()
+}
+
+#[test]
+fn numbered_pages_must_be_of_one_size() {
+    let page = |page, limit: Option<u32>| json!({"page": page, "limit": limit});
+    assert!(are_whole(page(1, Some(3)), page(2, Some(3))));
+    assert!(are_whole(page(1, None), page(2, None)));
+    assert!(are_whole(page(1, None), page(2, Some(3))));
+    assert!(!are_whole(page(1, Some(3)), page(2, Some(500))));
+    assert!(!are_whole(page(1, Some(3)), page(2, None)));
+}
+
+#[test]
+fn a_page_goes_on_only_from_a_unique_key_that_it_is_sorted_by() {
+    let sql = |rest| json!({"sql": format!("SELECT id, day FROM t {rest} LIMIT 3")});
+    for (first, last, is_whole) in [
+        ("ORDER BY id", "WHERE id > 13 ORDER BY id", true),
+        (
+            "WHERE id > 0 ORDER BY t.id ASC",
+            "WHERE ID > 13 ORDER BY t.id ASC",
+            true,
+        ),
+        (
+            "WHERE n > 5 ORDER BY id",
+            "WHERE n > 5 AND id > 13 ORDER BY id",
+            true,
+        ),
+        (
+            "WHERE n > 5 ORDER BY id",
+            "WHERE id > 13 ORDER BY id",
+            false,
+        ),
+        ("ORDER BY id", "WHERE id > 14 ORDER BY id", false),
+        ("ORDER BY id", "WHERE id < 13 ORDER BY id", false),
+        ("ORDER BY day", "WHERE day > 'tue' ORDER BY day", false),
+        ("ORDER BY day", "WHERE id > 13 ORDER BY day", false),
+        ("", "WHERE id > 13", false),
+    ] {
+        assert_eq!(are_whole(sql(first), sql(last)), is_whole, "{last}");
+    }
+    assert!(are_whole(json!({}), json!({"after": 13})));
+    assert!(!are_whole(json!({}), json!({"after": "tue"})));
+}
+
+#[test]
+fn recalled_data_stays_stale_until_the_same_call_is_fresh() {
+    let stale = r#"{"rows": [{"n": 350}], "refresh_failed": true, "age_seconds": 900}"#;
+    let mut evidence = Evidence::default();
+    evidence.recall(lookup(r#"{"zone": "north"}"#, stale).as_result());
+
+    evidence.add(lookup(r#"{"zone": "south"}"#, SALES).as_result());
+    assert_eq!(evidence.check("It is 350.").stale.len(), 1);
+
+    evidence.add(lookup(r#"{"zone": "north"}"#, SALES).as_result());
+    assert!(evidence.check("It is 412.").stale.is_empty());
 }
 
 #[test]
