@@ -11,9 +11,13 @@ mod quote;
 pub mod reply;
 pub mod retry;
 mod send_error;
+mod slots;
+
+use std::time::Duration;
 
 pub use quote::quote;
 pub use send_error::SendError;
+pub use slots::{CallKind, CallSlots};
 
-/// The most calls that one platform's API gets at once.
-pub const MAX_CALLS_AT_ONCE: usize = 96;
+/// How long a command waits for its asker to be looked up. It must be acknowledged in 3 s, and is never sent again.
+pub const COMMAND_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);

@@ -21,6 +21,9 @@ pub enum DiscordAddress {
         question: MessageId,
         title: String,
         started: bool,
+        /// Whether an attempt to start it has failed.
+        #[serde(skip)]
+        has_failed: bool,
     },
     /// After the message `since`, and as a reply to it if `replies`.
     Channel {

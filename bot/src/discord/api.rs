@@ -6,9 +6,8 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serenity::Error;
 use serenity::http::{ErrorResponse, Http, HttpBuilder, HttpError};
-use tokio::sync::Semaphore;
 
-use crate::chat::{MAX_CALLS_AT_ONCE, SendError};
+use crate::chat::{CallKind, CallSlots, SendError};
 use crate::config::DiscordConfig;
 
 /// How long a call may take. Without `api_url`, that includes serenity's own waits for rate limits.
@@ -28,8 +27,7 @@ const CANNOT_MESSAGE_USER: isize = 50007;
 const MISSING_PERMISSIONS: isize = 50013;
 const CANNOT_REPLY_WITHOUT_HISTORY: isize = 160_002;
 
-/// Each call in flight holds a descriptor.
-static SLOTS: Semaphore = Semaphore::const_new(MAX_CALLS_AT_ONCE);
+static SLOTS: CallSlots = CallSlots::all_free();
 
 pub fn client(config: &DiscordConfig) -> Http {
     let builder = HttpBuilder::new(config.token.expose_secret());
@@ -48,18 +46,28 @@ pub async fn call<T>(
     doing: &str,
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<T, SendError> {
-    call_unless(doing, &[], request)
+    call_as(CallKind::Post, doing, request).await
+}
+
+/// As [`call`], in a slot of this kind.
+pub async fn call_as<T>(
+    kind: CallKind,
+    doing: &str,
+    request: impl Future<Output = serenity::Result<T>>,
+) -> Result<T, SendError> {
+    call_unless(kind, doing, &[], request)
         .await?
         .ok_or(SendError::Gone)
 }
 
-/// As [`call`], but the `expected` error codes give None.
+/// As [`call_as`], but the `expected` error codes give None.
 pub async fn call_unless<T>(
+    kind: CallKind,
     doing: &str,
     expected: &[isize],
     request: impl Future<Output = serenity::Result<T>>,
 ) -> Result<Option<T>, SendError> {
-    let _slot = SLOTS.acquire().await;
+    let _slot = SLOTS.acquire(kind).await;
     let Ok(outcome) = tokio::time::timeout(TIMEOUT, Box::pin(request)).await else {
         return Err(uncertain(doing, "no answer in time"));
     };

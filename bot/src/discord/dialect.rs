@@ -76,6 +76,21 @@ impl ChatDialect for DiscordDialect {
             })
             .collect()
     }
+
+    /// The same text, with no links and no buttons.
+    fn plainer(
+        &self,
+        message: &ChatMessage,
+        _as_code: &dyn Fn(Vec<Vec<String>>) -> Vec<Part>,
+    ) -> Option<ChatMessage> {
+        if message.fields.get("components").is_some() {
+            return None;
+        }
+        let content = render::unlinked(message.fields["content"].as_str()?, &[]);
+        Some(ChatMessage {
+            fields: json!({"content": content, "components": []}),
+        })
+    }
 }
 
 fn is_in_word(neighbour: Option<char>) -> bool {

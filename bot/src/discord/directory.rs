@@ -7,10 +7,11 @@ use harness::platform::Platform;
 use harness::question::{Asker, Standing};
 use moka::future::Cache;
 use serenity::all::{ChannelId, GuildChannel, GuildId, Http, Member, RoleId, User, UserId};
+use tokio::time::timeout;
 
-use super::api::{UNKNOWN_MEMBER, UNKNOWN_USER, call, call_unless};
-use crate::chat::SendError;
+use super::api::{UNKNOWN_MEMBER, UNKNOWN_USER, call_as, call_unless};
 use crate::chat::retry::retry_briefly;
+use crate::chat::{COMMAND_LOOKUP_TIMEOUT, CallKind, SendError};
 
 /// The member flag of someone who joined by a guest invite.
 const IS_GUEST: u32 = 1 << 4;
@@ -118,9 +119,15 @@ impl DiscordDirectory {
         id: ChannelId,
     ) -> Result<Arc<DiscordChannel>, Arc<SendError>> {
         let fetch = async {
-            let found = retry_briefly(|| call("describe a channel", http.get_channel(id)))
-                .await?
-                .guild();
+            let found = retry_briefly(|| {
+                call_as(
+                    CallKind::Directory,
+                    "describe a channel",
+                    http.get_channel(id),
+                )
+            })
+            .await?
+            .guild();
             Ok(Arc::new(
                 found.as_ref().map(DiscordChannel::from).unwrap_or_default(),
             ))
@@ -130,7 +137,13 @@ impl DiscordDirectory {
 
     /// A member's flags, which mark a guest. serenity drops them from the member that comes with a message.
     pub async fn flags(&self, http: &Http, guild: GuildId, user: UserId) -> Option<u32> {
-        let find = retry_briefly(|| call("find a member", http.get_member(guild, user)));
+        let find = retry_briefly(|| {
+            call_as(
+                CallKind::Directory,
+                "find a member",
+                http.get_member(guild, user),
+            )
+        });
         let flags = self.flags.try_get_with((guild, user), async {
             find.await.map(|member| member.flags.bits())
         });
@@ -156,7 +169,14 @@ impl DiscordDirectory {
         let not_a_member = [UNKNOWN_MEMBER, UNKNOWN_USER];
         let mut combined = Membership::stranger();
         for &guild in &self.guilds {
-            let find = || call_unless("find a member", &not_a_member, http.get_member(guild, user));
+            let find = || {
+                call_unless(
+                    CallKind::Directory,
+                    "find a member",
+                    &not_a_member,
+                    http.get_member(guild, user),
+                )
+            };
             match retry_briefly(find).await {
                 Ok(Some(member)) => {
                     let in_guild = Membership::of(guild, &member);
@@ -187,7 +207,10 @@ impl DiscordDirectory {
         // Rules name channels, so a thread counts as the channel that it is in.
         if let Some(parent) = place.and_then(|place| place.parent) {
             channel = parent;
-            if let Ok(parent) = self.channel(http, parent).await {
+            // Only the audit uses the name, so no acknowledgement waits long for it.
+            if let Ok(Ok(parent)) =
+                timeout(COMMAND_LOOKUP_TIMEOUT, self.channel(http, parent)).await
+            {
                 channel_name.clone_from(&parent.name);
             }
         } else if let Some(place) = place {

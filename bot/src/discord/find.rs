@@ -9,9 +9,9 @@ use serenity::all::{
 
 use super::address::DiscordAddress;
 use super::api::{UNKNOWN_CHANNEL, call_unless};
-use crate::chat::SendError;
 use crate::chat::buttons::ButtonAction;
 use crate::chat::reply::{Piece, PieceBody};
+use crate::chat::{CallKind, SendError};
 
 const PAGE_SIZE: u8 = 100;
 const MAX_PAGES: usize = 10;
@@ -86,7 +86,7 @@ async fn read_page(
 ) -> Result<Vec<Message>, SendError> {
     let after = MessagePagination::After(after);
     let read = http.get_messages(channel, Some(after), Some(PAGE_SIZE));
-    let mut page = call_unless("read a channel", &[UNKNOWN_CHANNEL], read)
+    let mut page = call_unless(CallKind::Post, "read a channel", &[UNKNOWN_CHANNEL], read)
         .await?
         .unwrap_or_default();
     page.sort_by_key(|message| message.id);

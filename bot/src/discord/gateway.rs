@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Discord, api};
+use crate::chat::CallKind;
 use crate::chat::retry::retry_forever;
 
 const LEASE_NAME: &str = "discord_gateway";
@@ -101,8 +102,14 @@ impl Discord {
             }
             sleep(TRY_LEASE_EVERY).await;
         }
-        let gateway =
-            retry_forever(|| api::call("name its gateway", self.http().get_gateway())).await?;
+        let gateway = retry_forever(|| {
+            api::call_as(
+                CallKind::Urgent,
+                "name its gateway",
+                self.http().get_gateway(),
+            )
+        })
+        .await?;
         Ok(gateway.url)
     }
 

@@ -10,15 +10,16 @@ use serenity::all::{
     CreateInteractionResponseMessage, CreateModal, GuildId, InputTextStyle, Interaction,
     InteractionContext, InteractionId, Member, MessageId, ModalInteraction, PartialChannel, User,
 };
+use tokio::time::timeout;
 
 use super::Discord;
 use super::address::DiscordAddress;
-use super::api::call;
+use super::api::{call, call_as};
 use super::directory::{DiscordChannel, Membership};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
 use crate::chat::intake::Redelivery;
-use crate::chat::{SendError, intake};
+use crate::chat::{COMMAND_LOOKUP_TIMEOUT, CallKind, SendError, intake};
 
 const MAX_REASON_CHARS: u16 = 1000;
 
@@ -141,6 +142,7 @@ impl Discord {
             question,
             info.address(ephemeral),
             Redelivery::No,
+            None,
             acknowledge,
         )
         .await;
@@ -179,7 +181,12 @@ impl Discord {
         let membership = match (info.guild, info.member) {
             (Some(guild), _) if !self.directory.guilds.contains(&guild) => Membership::stranger(),
             (Some(guild), Some(member)) => Membership::of(guild, member),
-            _ => self.directory.membership(self.http(), info.user.id).await,
+            _ => {
+                let lookup = self.directory.membership(self.http(), info.user.id);
+                timeout(COMMAND_LOOKUP_TIMEOUT, lookup)
+                    .await
+                    .unwrap_or_default()
+            }
         };
         let place = info.channel.map(|channel| DiscordChannel {
             guild: info.guild,
@@ -212,7 +219,7 @@ impl Discord {
         let request =
             self.http()
                 .create_interaction_response(info.id, info.token, &body, Vec::new());
-        call("acknowledge a command", request).await
+        call_as(CallKind::Urgent, "acknowledge a command", request).await
     }
 }
 

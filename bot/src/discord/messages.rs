@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use harness::keyed_queue::{Predecessors, QueueGuard};
-use harness::question::{Question, QuestionOptions};
+use harness::question::{Question, QuestionOptions, Standing};
 use serenity::all::{ChannelId, Message, MessageId, MessagePagination, UserId};
 
 use super::Discord;
 use super::address::DiscordAddress;
-use super::api::call;
+use super::api::call_as;
 use super::directory::{DiscordChannel, Membership};
 use super::find::{exchange_of, is_post};
 use crate::chat::intake::Redelivery;
-use crate::chat::{intake, quote};
+use crate::chat::{CallKind, intake, quote};
 use crate::render::thread_title;
 
 /// How many of a thread's latest messages are read for the model.
@@ -54,12 +54,17 @@ impl Discord {
         if question.options.opens {
             // A new conversation does not depend on any other message.
             drop(guard);
-            intake::take(&self.driver, question, to, Redelivery::No, async {}).await;
+            intake::take(&self.driver, question, to, Redelivery::No, None, async {}).await;
         } else {
             earlier.done().await;
-            intake::take(&self.driver, question, to, Redelivery::No, async {
-                drop(guard)
-            })
+            intake::take(
+                &self.driver,
+                question,
+                to,
+                Redelivery::No,
+                Some(guard),
+                async {},
+            )
             .await;
         }
         Ok(())
@@ -77,7 +82,7 @@ impl Discord {
     /// whenever that intent is turned on for the app.
     async fn fetch_content(&self, message: &mut Message) {
         let read = self.http().get_message(message.channel_id, message.id);
-        match call("read a message", read).await {
+        match call_as(CallKind::Directory, "read a message", read).await {
             Ok(whole) => {
                 message.content = whole.content;
                 message.attachments = whole.attachments;
@@ -147,6 +152,11 @@ impl Discord {
             question.asker.private = true;
             question.options.ends_when_idle = true;
             format!("discord:{channel}:private:{}", user.id)
+        } else if place.is_none() {
+            // It may be a thread, and then the rules to apply are those of a channel that is not known.
+            question.asker.standing = Standing::Unknown;
+            question.options.opens = true;
+            format!("discord:{}", message.id)
         } else if thread.is_some() {
             format!("discord:{channel}")
         } else if let Some(conversation) = self.conversation_replied_to(message, me).await {
@@ -158,6 +168,7 @@ impl Discord {
                 question: message.id,
                 title: self.title(&question.text),
                 started: false,
+                has_failed: false,
             };
             format!("discord:{}", message.id)
         };
@@ -300,7 +311,10 @@ impl Discord {
                 .await
                 .ok()
         };
-        let both = futures::future::join(call("read a thread", latest), starter);
+        let both = futures::future::join(
+            call_as(CallKind::Directory, "read a thread", latest),
+            starter,
+        );
         match tokio::time::timeout(READ_THREAD_TIMEOUT, both).await {
             Ok((Ok(messages), starter)) => return messages.into_iter().chain(starter).collect(),
             Ok((Err(error), _)) => tracing::warn!("the thread was not read: {error}"),

@@ -88,9 +88,12 @@ pub async fn look_up(config: &DiscordConfig, asker: &Asker) -> Result<Asker> {
         });
     };
     let place = directory.channel(&http, channel).await.ok();
-    let found = directory
+    let mut found = directory
         .asker(&http, &user, membership, channel, place.as_deref())
         .await;
+    if place.is_none() && !asker.private {
+        found.standing = Standing::Unknown;
+    }
     Ok(Asker {
         private: asker.private,
         ..found

@@ -8,9 +8,9 @@ use super::DiscordDialect;
 use super::address::DiscordAddress;
 use super::api::{THREAD_EXISTS, UNKNOWN_MESSAGE, call, call_unless};
 use super::find::find_piece;
-use crate::chat::SendError;
 use crate::chat::buttons::Button;
 use crate::chat::reply::{Capacity, Piece, PieceBody, Surface};
+use crate::chat::{CallKind, SendError};
 use crate::render::ChatDialect;
 
 /// A longer answer goes in a file.
@@ -164,12 +164,18 @@ impl DiscordSurface {
         if piece.index == 0 && matches!(to, DiscordAddress::Channel { replies: true, .. }) {
             body["message_reference"] = json!({"message_id": since, "fail_if_not_exists": false});
         }
+        let mut key = piece.key();
+        if piece.replaces_notice {
+            key.push('r');
+        }
         // A nonce that Discord has seen gives back the earlier message, which may be a placeholder or be at
         // another address. If that message was deleted, it gives "Unknown Message".
         for suffix in NONCE_SUFFIXES {
-            body["nonce"] = (piece.key() + suffix).into();
+            body["nonce"] = format!("{key}{suffix}").into();
             let send = self.http.send_message(channel, files.clone(), &body);
-            let sent = match call_unless("post a message", &[UNKNOWN_MESSAGE], send).await? {
+            let sent = match call_unless(CallKind::Post, "post a message", &[UNKNOWN_MESSAGE], send)
+                .await?
+            {
                 Some(sent) if sent.channel_id == channel => sent,
                 _ => continue,
             };
@@ -186,12 +192,14 @@ impl DiscordSurface {
         Err(SendError::Gone)
     }
 
+    /// No form of the reply can mend a thread that will not start, so that is a refusal of the address.
     async fn start_thread(&self, to: &mut DiscordAddress) -> Result<(), SendError> {
         if let DiscordAddress::Thread {
             channel,
             question,
             title,
             started,
+            has_failed,
         } = to
             && !*started
         {
@@ -200,8 +208,18 @@ impl DiscordSurface {
             let start = self
                 .http
                 .create_thread_from_message(*channel, *question, &thread, None);
-            call_unless("start a thread", &[THREAD_EXISTS], start).await?;
-            *started = true;
+            match call_unless(CallKind::Post, "start a thread", &[THREAD_EXISTS], start).await {
+                Ok(_) => *started = true,
+                // In an outage, the search for the piece fails first. So a second failure here is the thread's own.
+                Err(error @ SendError::Uncertain(_)) if !*has_failed => {
+                    *has_failed = true;
+                    return Err(error);
+                }
+                Err(SendError::Uncertain(why) | SendError::BadContent(why)) => {
+                    return Err(SendError::Refused(why));
+                }
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }
@@ -238,7 +256,12 @@ fn body(piece: &Piece) -> (Value, Vec<CreateAttachment>) {
     });
     let mut files = Vec::new();
     match piece.body {
-        PieceBody::Message(message) => body["content"] = message.fields["content"].clone(),
+        PieceBody::Message(message) => {
+            body["content"] = message.fields["content"].clone();
+            if let Some(components) = message.fields.get("components") {
+                body["components"] = components.clone();
+            }
+        }
         PieceBody::File(file) => {
             body["attachments"] = json!([{"id": 0, "filename": file.name}]);
             files.push(CreateAttachment::bytes(file.bytes.clone(), &file.name));

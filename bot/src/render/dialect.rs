@@ -30,11 +30,9 @@ pub trait ChatDialect: Sync {
     /// `as_code` writes a table's cells as code blocks.
     fn plainer(
         &self,
-        _message: &ChatMessage,
-        _as_code: &dyn Fn(Vec<Vec<String>>) -> Vec<Part>,
-    ) -> Option<ChatMessage> {
-        None
-    }
+        message: &ChatMessage,
+        as_code: &dyn Fn(Vec<Vec<String>>) -> Vec<Part>,
+    ) -> Option<ChatMessage>;
 }
 
 /// The fixed signs and sizes of a [`ChatDialect`].

@@ -20,7 +20,7 @@ use harness::wording::{Phrase, Wording};
 pub use self::dialect::{ChatDialect, ChatMessage, Markup, NativeTable, Part};
 use self::markdown::Block;
 pub use self::pack::join;
-pub use self::safe::{fenced, inert, one_line, thread_title};
+pub use self::safe::{fenced, inert, one_line, thread_title, unlinked};
 pub use self::table::aligned;
 pub use self::terminal::terminal;
 
@@ -108,7 +108,7 @@ impl Renderer {
         parts.extend(excerpt(footer));
         let tables = terminal::plain(&blocks[written..], false);
         let whole = [source, &tables, &notes.join("\n")].join("\n\n");
-        let bytes = safe::unlinked(&inert(whole.trim_end()), &self.link_hosts).into_bytes();
+        let bytes = unlinked(&inert(whole.trim_end()), &self.link_hosts).into_bytes();
         let mut messages = self.pack(parts, source);
         messages.truncate(1);
         RenderedReply {

@@ -15,11 +15,10 @@ use slack_morphism::prelude::{
     ClientResult, SlackApiToken, SlackClientApiCallContext, SlackClientHttpConnector,
     SlackClientHyperHttpsConnector,
 };
-use tokio::sync::Semaphore;
 use tracing::Span;
 use url::Url;
 
-use crate::chat::{MAX_CALLS_AT_ONCE, SendError};
+use crate::chat::{CallKind, CallSlots, SendError};
 use crate::config::SlackConfig;
 
 const API_URL: &str = "https://slack.com/api";
@@ -38,8 +37,7 @@ const BAD_CONTENT: [&str; 8] = [
 ];
 const MAX_DETAIL_CHARS: usize = 500;
 
-/// Each call in flight holds a descriptor.
-static SLOTS: Semaphore = Semaphore::const_new(MAX_CALLS_AT_ONCE);
+static SLOTS: CallSlots = CallSlots::all_free();
 
 /// A client for the Web API, with the bot's token.
 pub struct SlackApi {
@@ -191,10 +189,20 @@ async fn finish<T>(
     method: &str,
     call: impl Future<Output = ClientResult<T>>,
 ) -> Result<T, SendError> {
-    let _slot = SLOTS.acquire().await;
+    let _slot = SLOTS.acquire(kind_of(method)).await;
     match tokio::time::timeout(TIMEOUT, call).await {
         Ok(outcome) => outcome.map_err(|error| client_error(method, error)),
         Err(_) => Err(uncertain(method, "no answer in time")),
+    }
+}
+
+fn kind_of(method: &str) -> CallKind {
+    match method {
+        "auth.test" | "conversations.info" | "usergroups.users.list" | "users.info" => {
+            CallKind::Directory
+        }
+        "apps.connections.open" | "views.open" => CallKind::Urgent,
+        _ => CallKind::Post,
     }
 }
 

@@ -1,19 +1,22 @@
 //! From Slack's messages and commands to questions.
 
+use std::pin::pin;
+
 use anyhow::Result;
-use harness::question::{Question, QuestionOptions, Standing};
+use harness::platform::Platform;
+use harness::question::{Asker, Question, QuestionOptions, Standing};
 use harness::wording::Phrase;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slack_morphism::prelude::SlackCommandEvent;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::markup::{mentions, plain_text};
 use super::surface::{SlackAddress, since_now};
 use super::{Ack, EXTRAS_TIMEOUT, Slack, is_direct_channel, origin};
 use crate::chat::intake::Redelivery;
-use crate::chat::{commands, intake};
+use crate::chat::{COMMAND_LOOKUP_TIMEOUT, commands, intake};
 
 /// Slack shows no more than this many in its agent view.
 const MAX_SUGGESTIONS: usize = 4;
@@ -80,7 +83,7 @@ impl Slack {
         }
     }
 
-    pub(super) async fn on_command(&self, payload: Value, ack: Ack) -> Result<()> {
+    pub(super) async fn on_command(&self, payload: Value, mut ack: Ack) -> Result<()> {
         let command: SlackCommandEvent = serde_json::from_value(payload)?;
         let user = command.user_id.0;
         let channel = command.channel_id.0;
@@ -99,9 +102,12 @@ impl Slack {
             self.driver.say(to, &reply).await;
             return Ok(());
         }
+        let mut lookup = pin!(self.asker(&user, &channel, None, true));
+        let found = timeout_at(ack.arrived + COMMAND_LOOKUP_TIMEOUT, &mut lookup).await;
+        let is_late = found.is_err();
         let question = Question {
             origin: format!("slack:command:{}", command.trigger_id.0),
-            asker: self.asker(&user, &channel, None, true).await,
+            asker: found.unwrap_or_else(|_| unknown_asker(&user, &channel)),
             conversation: format!("slack:{channel}:private:{user}"),
             text,
             options: QuestionOptions {
@@ -110,14 +116,26 @@ impl Slack {
             },
             ..Question::default()
         };
-        intake::take(&self.driver, question, to, Redelivery::No, async {
-            ack.send()
-        })
+        let place = ack.place.take();
+        let acknowledge = async { ack.send() };
+        intake::take(
+            &self.driver,
+            question,
+            to,
+            Redelivery::No,
+            place,
+            acknowledge,
+        )
         .await;
+        if is_late {
+            tracing::warn!("Slack did not say in time whether an asker is a member");
+            // The directory keeps what it finds, for when they ask again.
+            lookup.await;
+        }
         Ok(())
     }
 
-    async fn on_message(&self, message: MessageEvent, payload: &Value, ack: Ack) -> Result<()> {
+    async fn on_message(&self, message: MessageEvent, payload: &Value, mut ack: Ack) -> Result<()> {
         let me = self.directory.me(self.api()).await?;
         let is_direct = message.is_direct();
         let thread = message.thread();
@@ -158,6 +176,7 @@ impl Slack {
             },
             ..Question::default()
         };
+        let place = ack.place.take();
         let acknowledge = async {
             ack.send();
             if is_direct && thread.is_some() {
@@ -169,6 +188,7 @@ impl Slack {
             question,
             message.reply_address(),
             Redelivery::Yes,
+            place,
             acknowledge,
         )
         .await;
@@ -242,6 +262,19 @@ impl Slack {
             .post::<Value>("assistant.threads.setSuggestedPrompts", &body)
             .await?;
         Ok(())
+    }
+}
+
+/// The asker of a command, of whom Slack has said nothing. The rules give such a one no tools.
+fn unknown_asker(user: &str, channel: &str) -> Asker {
+    Asker {
+        platform: Platform::Slack,
+        user: user.into(),
+        name: user.into(),
+        standing: Standing::Unknown,
+        channel: channel.into(),
+        private: true,
+        ..Asker::default()
     }
 }
 

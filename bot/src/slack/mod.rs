@@ -27,6 +27,7 @@ use harness::question::{Asker, Question, Standing};
 use serde_json::Value;
 use surface::{SlackAddress, SlackSurface};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use self::dialect::SlackDialect;
@@ -56,8 +57,9 @@ pub struct Slack {
 /// The right to acknowledge one payload. If it is dropped, Slack is not answered, and sends an event again.
 struct Ack {
     sender: oneshot::Sender<()>,
+    arrived: Instant,
     /// Holds up the conversation's later messages.
-    _place: Option<QueueGuard>,
+    place: Option<QueueGuard>,
 }
 
 impl Ack {
@@ -90,10 +92,14 @@ impl Slack {
     fn receive(self: &Arc<Self>, payload: Value) -> impl Future<Output = bool> + use<> {
         let slack = self.clone();
         let (sender, acknowledged) = oneshot::channel();
-        let (earlier, _place) = events::order_key(&payload)
+        let (earlier, place) = events::order_key(&payload)
             .map(|key| self.arrivals.join(&key))
             .unzip();
-        let ack = Ack { sender, _place };
+        let ack = Ack {
+            sender,
+            arrived: Instant::now(),
+            place,
+        };
         tokio::spawn(async move {
             if let Some(mut earlier) = earlier {
                 earlier.done().await;

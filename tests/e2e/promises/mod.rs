@@ -1,5 +1,6 @@
 //! The five promises under ordinary bad luck.
 
+mod acknowledgements;
 mod bounds;
 mod models;
 mod recorded_first;

@@ -30,7 +30,7 @@ pub(super) struct DeliveryState<A> {
     done: usize,
     /// What the asker got in place of those that could not be posted as they were written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    shortfalls: Vec<Shortfall>,
+    pub shortfalls: Vec<Shortfall>,
 }
 
 /// One reply while it is being posted.
@@ -91,11 +91,15 @@ impl<'a, S: Surface> Delivery<'a, S> {
             body: PieceBody::Message(message),
             buttons,
             files_follow: false,
+            replaces_notice: false,
         };
         let is_new = self.state.first.is_none();
-        let outcome = self.attempt(&piece).await;
+        let outcome = match self.look_for(&piece).await {
+            Ok(_) => self.send(&piece).await,
+            Err(error) => Err(error),
+        };
         match &outcome {
-            Ok(()) if is_new => self.save().await,
+            Ok(_) if is_new => self.save().await,
             Err(SendError::RateLimited(wait)) => {
                 self.not_before = Some(Instant::now() + wait.unwrap_or(FIRST_PAUSE));
             }
@@ -119,12 +123,9 @@ impl<'a, S: Surface> Delivery<'a, S> {
         let pieces = pieces(self.id, reply, buttons);
 
         while let Some(piece) = pieces.get(self.state.done) {
-            // One notice does for all the files, which would be refused alike.
-            if !self.state.shortfalls.iter().any(|earlier| earlier.is_file) {
-                let posting = timeout(GIVE_UP_AFTER, self.post_some_form(piece, &substitutes));
-                let shortfall = posting.await.context("the platform failed for a day")??;
-                self.state.shortfalls.extend(shortfall);
-            }
+            let posting = timeout(GIVE_UP_AFTER, self.post_some_form(piece, &substitutes));
+            let shortfall = posting.await.context("the platform failed for a day")??;
+            self.state.shortfalls.extend(shortfall);
             self.state.done += 1;
             if self.state.done < pieces.len() {
                 // The last process may have got further than it managed to save.
@@ -135,32 +136,42 @@ impl<'a, S: Surface> Delivery<'a, S> {
         Ok(std::mem::take(&mut self.state.shortfalls))
     }
 
-    pub(super) async fn attempt(&mut self, piece: &Piece<'_>) -> Result<(), SendError> {
+    /// The id of the piece, if it may have been posted already and is found. A first piece is edited from then on.
+    pub(super) async fn look_for(
+        &mut self,
+        piece: &Piece<'_>,
+    ) -> Result<Option<String>, SendError> {
         let is_first = piece.index == 0;
         // An edit is safe to repeat, so nothing is looked for before one.
         let is_edit = is_first && self.state.first.is_some();
-        if self.unsure && !is_edit {
-            let found = self.find_posted(piece).await?;
-            self.unsure = false;
-            match found {
-                Some(id) if is_first => self.state.first = Some(id),
-                Some(_) => return Ok(()),
-                None => {}
-            }
+        if !self.unsure || is_edit {
+            return Ok(None);
         }
+        let found = self.find_posted(piece).await?;
+        self.unsure = false;
+        if is_first {
+            self.state.first.clone_from(&found);
+        }
+        Ok(found)
+    }
+
+    /// Posts the piece, or edits the first message into it. Returns its id.
+    pub(super) async fn send(&mut self, piece: &Piece<'_>) -> Result<String, SendError> {
+        let is_first = piece.index == 0;
         if let Some(ticket) = self.ticket {
             ticket.fence().await;
         }
         if is_first && let Some(id) = &self.state.first {
-            return self.surface.edit(&self.state.to, id, piece).await;
+            self.surface.edit(&self.state.to, id, piece).await?;
+            return Ok(id.clone());
         }
         let posted = self.surface.post(&mut self.state.to, piece).await;
         self.unsure = matches!(posted, Err(SendError::Uncertain(_)));
         let id = posted?;
         if is_first {
-            self.state.first = Some(id);
+            self.state.first = Some(id.clone());
         }
-        Ok(())
+        Ok(id)
     }
 
     /// The piece's id, if an earlier attempt is known to have posted it.
@@ -213,6 +224,7 @@ fn pieces<'a>(
             body,
             buttons: if is_last_message { buttons } else { &[] },
             files_follow: is_last_message && !reply.files.is_empty(),
+            replaces_notice: false,
         });
     }
     pieces

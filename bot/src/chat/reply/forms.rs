@@ -17,6 +17,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const SIGNED_OUT_PAUSE: Duration = Duration::from_secs(60);
 /// A piece that has failed for this long may be at fault itself, so its plainer forms are tried beside it.
 const SUSPECT_AFTER: Duration = Duration::from_secs(12);
+/// One time-out is longer than that, and says nothing of the piece. Two still leave time for the notice.
+const SUSPECT_AFTER_FAILURES: usize = 2;
 /// After failures this slow, only the notice is still tried, so that the asker hears within a minute.
 const SLOW_FAILURE: Duration = Duration::from_secs(5);
 
@@ -33,10 +35,16 @@ pub(super) struct Shortfall {
     pub cause: String,
 }
 
+/// The form of a piece that the asker has.
+struct Posted {
+    form: usize,
+    /// None for a notice that was left out, since the asker has it already.
+    id: Option<String>,
+}
+
 /// What to do about one piece after a round of attempts.
 enum Next {
-    /// This form was posted.
-    Done(usize),
+    Done(Posted),
     Again,
     Pause(Option<Duration>),
 }
@@ -48,6 +56,11 @@ struct Posting<'a> {
     substitutes: Vec<ChatMessage>,
     /// The first form that has not been refused. Zero is the piece itself.
     best: usize,
+    /// The form that was last sent. If the piece is found to be posted, it is in this form.
+    last_sent: usize,
+    /// One notice does for all of a reply's files.
+    has_notice_already: bool,
+    failures: usize,
     failing_since: Option<Instant>,
     cause: String,
 }
@@ -62,10 +75,15 @@ impl<S: Surface> Delivery<'_, S> {
             sleep_until(time).await;
         }
         let first_address = self.state.to.clone();
+        let is_file = matches!(piece.body, PieceBody::File(_));
+        let lacks_a_file = self.state.shortfalls.iter().any(|earlier| earlier.is_file);
         let mut posting = Posting {
             piece,
             substitutes: Vec::new(),
             best: 0,
+            last_sent: 0,
+            has_notice_already: is_file && lacks_a_file,
+            failures: 0,
             failing_since: None,
             cause: String::new(),
         };
@@ -74,25 +92,73 @@ impl<S: Surface> Delivery<'_, S> {
             .with_factor(1.5)
             .with_max_delay(LONGEST_PAUSE);
         let mut pauses = pauses.without_max_times().build();
-        let form = loop {
+        let posted = loop {
             match self
                 .try_forms(&mut posting, &substitutes, &first_address)
                 .await?
             {
-                Next::Done(form) => break form,
+                Next::Done(posted) => break posted,
                 Next::Again => {}
                 Next::Pause(asked) => sleep(asked.or(pauses.next()).unwrap_or(LONGEST_PAUSE)).await,
             }
         };
-        // If a lesser form went through only because an outage had just ended, the better one now will too.
-        let can_edit = piece.index == 0 && form > posting.best;
-        let is_mended = can_edit && self.attempt(&posting.form(posting.best)).await.is_ok();
-        let form = if is_mended { posting.best } else { form };
+        let form = self.mend(&posting, posted).await;
         Ok((form > 0).then(|| Shortfall {
             is_missing: form == posting.notice(),
-            is_file: matches!(piece.body, PieceBody::File(_)),
+            is_file,
             cause: posting.cause,
         }))
+    }
+
+    /// Sends one form, unless the form that was last sent turns out to have been posted.
+    async fn attempt(
+        &mut self,
+        posting: &mut Posting<'_>,
+        mut form: usize,
+    ) -> Result<Posted, SendError> {
+        let last_sent = posting.last_sent;
+        if let Some(id) = self.look_for(&posting.form(last_sent)).await? {
+            if posting.piece.index > 0 {
+                return Ok(Posted {
+                    form: last_sent,
+                    id: Some(id),
+                });
+            }
+            // What was found may be only the placeholder, so it is edited, but never into a lesser form.
+            form = form.min(last_sent).max(posting.best);
+        }
+        if posting.has_notice_already && form > 0 {
+            return Ok(Posted { form, id: None });
+        }
+        posting.last_sent = form;
+        let id = self.send(&posting.form(form)).await?;
+        Ok(Posted { form, id: Some(id) })
+    }
+
+    /// A lesser form may have gone through only because an outage had just ended, so the best is tried once more.
+    /// Returns the form that the asker is left with.
+    async fn mend(&mut self, posting: &Posting<'_>, posted: Posted) -> usize {
+        let is_first = posting.piece.index == 0;
+        // Only the first piece can be edited everywhere. A later one is not posted twice for the sake of its looks.
+        let is_worth_it =
+            posted.form > posting.best && (is_first || posted.form == posting.notice());
+        if !is_worth_it {
+            return posted.form;
+        }
+        let Some(lesser) = posted.id else {
+            return posted.form;
+        };
+        let best = Piece {
+            replaces_notice: !is_first,
+            ..posting.form(posting.best)
+        };
+        if self.send(&best).await.is_err() {
+            return posted.form;
+        }
+        if !is_first {
+            let _ = self.surface.delete(&self.state.to, &lesser).await;
+        }
+        posting.best
     }
 
     /// Tries the best form that is left and, once that is suspect, the lesser ones too.
@@ -103,8 +169,8 @@ impl<S: Surface> Delivery<'_, S> {
         first_address: &S::Address,
     ) -> Result<Next> {
         let started = Instant::now();
-        let error = match self.attempt(&posting.form(posting.best)).await {
-            Ok(()) => return Ok(Next::Done(posting.best)),
+        let error = match self.attempt(posting, posting.best).await {
+            Ok(posted) => return Ok(Next::Done(posted)),
             Err(error) => error,
         };
         if posting.substitutes.is_empty() {
@@ -119,13 +185,15 @@ impl<S: Surface> Delivery<'_, S> {
             SendError::Uncertain(why) => {
                 tracing::warn!("{why}; trying again");
                 posting.cause = why;
-                if posting.failing_since.get_or_insert(started).elapsed() < SUSPECT_AFTER {
+                posting.failures += 1;
+                let failing_for = posting.failing_since.get_or_insert(started).elapsed();
+                if posting.failures < SUSPECT_AFTER_FAILURES || failing_for < SUSPECT_AFTER {
                     return Ok(Next::Pause(None));
                 }
                 for form in posting.best + 1..=posting.notice() {
                     let has_time = form == posting.notice() || started.elapsed() < SLOW_FAILURE;
-                    if has_time && self.attempt(&posting.form(form)).await.is_ok() {
-                        return Ok(Next::Done(form));
+                    if has_time && let Ok(posted) = self.attempt(posting, form).await {
+                        return Ok(Next::Done(posted));
                     }
                 }
                 Ok(Next::Pause(None))
@@ -213,7 +281,7 @@ impl Shortfall {
             ),
             (true, true) => (
                 REPLY_FAILED,
-                format!("the asker got a notice in place of the files: {cause}"),
+                format!("the asker got a notice in place of a file: {cause}"),
             ),
         }
     }

@@ -17,6 +17,7 @@ use harness::exchange::Exchange;
 use harness::keyed_queue::{KeyedQueue, Predecessors, QueueGuard};
 use harness::policy::Policy;
 use harness::question::Question;
+use harness::tools::Lookup;
 use harness::wording::Phrase;
 use harness::{Harness, Ticket};
 use moka::sync::Cache;
@@ -26,6 +27,7 @@ use tracing::Instrument;
 
 use self::forms::{REPLY_FAILED, Shortfall};
 use crate::chat::buttons;
+use crate::chat::intake::TurnedAway;
 use crate::render::{ChatMessage, RenderedReply, Renderer};
 use crate::state::BotState;
 
@@ -49,6 +51,7 @@ pub struct Driver<S> {
     first_posts: KeyedQueue,
     /// The keys of recent work that the store does not record, so that it is not done twice.
     recent: Cache<String, ()>,
+    pub(super) turned_away: TurnedAway,
 }
 
 impl<S: Surface> Driver<S> {
@@ -65,6 +68,7 @@ impl<S: Surface> Driver<S> {
             edits,
             first_posts: KeyedQueue::default(),
             recent,
+            turned_away: TurnedAway::default(),
         })
     }
 
@@ -157,16 +161,11 @@ impl<S: Surface> Driver<S> {
         }
     }
 
-    /// Posts the host's Markdown unless that was done already for this origin, and says whether the asker has it.
-    pub(super) async fn tell_once(&self, origin: String, to: S::Address, markdown: &str) -> bool {
-        let told = format!("told {origin}");
-        if self.is_first_time(origin.clone()) {
-            match self.send(to, self.renderer().host(markdown, 1)).await {
-                Ok(()) => self.recent.insert(told.clone(), ()),
-                Err(_) => self.recent.invalidate(&origin),
-            }
-        }
-        self.recent.contains_key(&told)
+    /// Posts the host's Markdown as one message, and says whether the asker has it.
+    pub(super) async fn tell(&self, to: S::Address, markdown: &str) -> bool {
+        self.send(to, self.renderer().host(markdown, 1))
+            .await
+            .is_ok()
     }
 
     async fn send(&self, to: S::Address, reply: RenderedReply) -> anyhow::Result<()> {
@@ -255,6 +254,9 @@ impl<S: Surface> Driver<S> {
         } else {
             Load::Heavy
         };
+        // The receipt reads partial results again, to see whether they are the pages of a whole one.
+        let partial = exchange.lookups.iter().filter(|lookup| lookup.partial);
+        let load = load.max(Load::of(partial.map(Lookup::bytes).sum()));
         let renderer = self.renderer();
         let rendering = offload(load, move || renderer.reply(&exchange, max_messages));
         match AssertUnwindSafe(rendering).catch_unwind().await {

@@ -66,6 +66,8 @@ pub struct Piece<'a> {
     pub buttons: &'a [Button],
     /// Whether files come after the reply's messages, of which this is the last.
     pub files_follow: bool,
+    /// Whether the host's notice was posted under this piece's key, and this is to be posted even so.
+    pub replaces_notice: bool,
 }
 
 /// What a [`Piece`] holds.

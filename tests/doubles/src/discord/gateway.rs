@@ -112,7 +112,10 @@ impl Shared {
         if intents & refused != 0 {
             return socket.close(4014);
         }
-        let guild = objects::guild(self.channels.lock().values().cloned().collect());
+        let mut guild = objects::guild(self.channels.lock().values().cloned().collect());
+        if self.settings.lock().hides_threads {
+            guild["threads"] = json!([]);
+        }
         let mut session = self.session.lock();
         let id = snowflake();
         let ready = json!({"v": 10, "user": objects::user(NAMES.bot), "session_id": id, "shard": [0, 1],

@@ -56,6 +56,8 @@ pub struct Settings {
     pub guests: Vec<String>,
     /// People accept no direct message from the bot.
     pub closed_direct_messages: bool,
+    /// The gateway lists no threads when the bot connects, as it does not list archived ones.
+    pub hides_threads: bool,
 }
 
 /// A permission that a test can deny. Its value is its bit in Discord's sets of permissions.
@@ -93,6 +95,7 @@ impl Default for Settings {
             strangers: Vec::new(),
             guests: Vec::new(),
             closed_direct_messages: false,
+            hides_threads: false,
         }
     }
 }
