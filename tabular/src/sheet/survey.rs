@@ -89,10 +89,11 @@ impl<'a> SheetSurvey<'a> {
     ) -> Result<Vec<usize>, SheetError> {
         if totals != Some(TotalRows::Keep) {
             let label_columns = self.label_columns();
-            for at in TotalSearch::new(&mut self.stretches, &label_columns).run() {
-                let stretch = &mut self.stretches[at];
+            for doubtful in TotalSearch::new(&mut self.stretches, &label_columns).run() {
+                let stretch = &mut self.stretches[doubtful.at];
                 if let (None, Some(row)) = (totals, &stretch.row) {
-                    let problem = r#"it is called a total, but is not the sum of the rows beside it; set `totals` to "drop" or "keep""#;
+                    let problem =
+                        format!(r#"{}; set `totals` to "drop" or "keep""#, doubtful.cause);
                     return Err(findings.error(row.line, problem));
                 }
                 stretch.is_total = true;

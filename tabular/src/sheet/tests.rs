@@ -7,7 +7,6 @@ use crate::tests::seeded;
 
 const CLEAN: &str =
     "name,zip,paid,day\nGuðrún,0101,1234.50,2024-02-01\nJón,0220,-7.25,2024-02-13\n";
-const SHOPS: &str = "North,412\nSouth,377\nEast,158\nWest,96\n";
 
 fn read_with(
     format: FileFormat,
@@ -20,7 +19,7 @@ fn read_with(
     Ok((table, sheet.notes))
 }
 
-fn read(text: &str) -> Result<(Table, Vec<String>), SheetError> {
+pub(super) fn read(text: &str) -> Result<(Table, Vec<String>), SheetError> {
     read_with(
         FileFormat::Delimited,
         text.as_bytes(),
@@ -29,13 +28,13 @@ fn read(text: &str) -> Result<(Table, Vec<String>), SheetError> {
 }
 
 #[track_caller]
-fn table(text: &str) -> Table {
+pub(super) fn table(text: &str) -> Table {
     read(text).unwrap().0
 }
 
 /// The last column, as JSON.
 #[track_caller]
-fn last_column(text: &str) -> String {
+pub(super) fn last_column(text: &str) -> String {
     let table = table(text);
     json!(
         table
@@ -156,61 +155,6 @@ fn the_usual_spellings_of_dates_are_dates() {
 }
 
 #[test]
-fn totals_are_left_out_wherever_they_stand() {
-    let mut sheets = vec![
-        format!("region,n\nTotal,1043\n{SHOPS}"),
-        format!("region,n\nIceland,1043\n{SHOPS}"),
-        format!("region,n\n{SHOPS}Total,1043\nAverage,260.75\nSource: tills,\n"),
-        "region,shop,n\nN,A,412\nN,B,377\nN Total,,789\nS,C,158\nS Total,,158\nW,D,96\nGrand Total,,1043\n".into(),
-        "place,n\nUp,789\nA,412\nB,377\nDown,254\nC,158\nD,96\nGrand Total,1043\n".into(),
-        "place,n\nA,412\nB,377\nUp,789\nC,158\nD,96\nDown,254\nEverywhere,1043\n".into(),
-    ];
-    for label in [
-        "Total",
-        "Total sales",
-        "Total Result",
-        "Summe",
-        "Gesamtergebnis",
-        "",
-        "Heildin",
-    ] {
-        sheets.push(format!("region,n\n{SHOPS}{label},1043\n"));
-    }
-    for sheet in sheets {
-        assert_eq!(last_column(&sheet), "[412,377,158,96]", "{sheet}");
-    }
-    for label in ["Total sales", "Summe", ""] {
-        assert_eq!(
-            last_column(&format!("a,n\nx,10\ny,20\n{label},30\n")),
-            "[10,20]"
-        );
-    }
-}
-
-#[test]
-fn the_totals_of_a_long_sheet_are_left_out() {
-    let mut sheet = String::from("shop,n\n");
-    for shop in 0..3 {
-        sheet += &format!("S{shop},1.25\n").repeat(40_000);
-        sheet += &format!("S{shop} Total,50000\n");
-    }
-    assert_eq!(table(&(sheet + "Together,150000\n")).rows.len(), 120_000);
-}
-
-#[test]
-fn a_row_that_only_looks_like_a_total_is_kept() {
-    for sheet in [
-        "shop,staff,n\nA,4,412\nTotal Wines,9,377\nC,2,254\n",
-        "shop,staff,n\nA,2,412\nB,3,377\nC,5,254\n",
-        "shop,n\nA,10\nB,20\nC,30\n",
-        "shop,n\nA,377\nTotal Wines,377\nC,5\n",
-        "film,year,stars\nUp,2009,4\nJaws,1975,5\nTotal Recall,1990,9\n",
-    ] {
-        assert_eq!(table(sheet).rows.len(), 3, "{sheet}");
-    }
-}
-
-#[test]
 fn no_row_is_lost_to_the_header_or_to_a_quote() {
     for (sheet, columns) in [
         (
@@ -322,13 +266,6 @@ proptest! {
         let rows = rows.into_iter().map(|(text, n)| vec![Cell::Text(text), Cell::Number(n.into())]).collect();
         let written = Table { columns: vec!["text".into(), "n".into()], rows, truncated: false };
         prop_assert_eq!(table(&String::from_utf8(crate::csv::write(&written)).unwrap()), written);
-    }
-
-    #[test]
-    fn a_total_under_any_name_is_left_out(numbers in prop::collection::vec(1..100_000_u64, 4..30), name in "[A-Z][a-z]{0,8}") {
-        let rows: String = numbers.iter().map(|n| format!("x,{n}\n")).collect();
-        let sheet = format!("a,n\n{rows}{name},{}\n", numbers.iter().sum::<u64>());
-        prop_assert_eq!(last_column(&sheet), json!(numbers).to_string());
     }
 
     #[test]
