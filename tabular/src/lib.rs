@@ -1,6 +1,7 @@
 //! Tables of exact cells, the sheets that they are read from, and guarded SQLite queries over them.
 
 mod cell;
+mod column_names;
 mod column_type;
 pub mod csv;
 mod functions;

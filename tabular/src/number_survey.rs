@@ -3,31 +3,17 @@
 use std::collections::HashSet;
 
 use crate::CellRef;
+use crate::column_names::NamedAs;
 use crate::column_type::{ColumnTally, ColumnType};
 use crate::numbers::{
-    Decimal, UnitFamily, amount, is_blank_mark, is_digits, is_written_with_a_point,
+    Decimal, Plain, UnitFamily, amount, is_blank_mark, is_digits, is_written_with_a_point,
 };
 
-/// A column with one of these in its name holds labels, so `1.10` is not 1.1.
-const KEY_NAMES: [&str; 8] = [
-    "chapter", "clause", "code", "id", "key", "release", "section", "version",
-];
-/// A column with one of these in its name holds codes, so spaces and points in it do not group thousands.
-const CODE_NAMES: [&str; 12] = [
-    "account",
-    "fax",
-    "iban",
-    "ip",
-    "mobile",
-    "phone",
-    "postal",
-    "postcode",
-    "ssn",
-    "tel",
-    "telephone",
-    "zip",
-];
+/// In a column that is not named as a key, longer numbers are not taken for labels.
 const MAX_KEY_BYTES: usize = "999.10".len();
+/// No phone or account number is shorter than this.
+const MIN_CODE_DIGITS: usize = 6;
+const MIN_CODE: f64 = 10_u32.pow(MIN_CODE_DIGITS as u32 - 1) as f64;
 
 /// What has been seen of one column's numbers.
 #[derive(Clone, Default)]
@@ -41,15 +27,27 @@ pub struct NumberSurvey {
     /// The first field that has one value with a decimal point, and another with a decimal comma.
     doubtful: Option<Sample>,
     has_doubtful_ending_in_zero: bool,
-    /// A number other than zero that has neither point nor comma.
-    has_unmarked: bool,
+    has_doubtful_ending_otherwise: bool,
+    /// The size of the largest number that has neither point nor comma.
+    largest_unmarked: f64,
+    has_negative: bool,
+    has_grouping: bool,
+    /// A number with grouped thousands that is too short for a code.
+    has_short_grouped: bool,
+    /// A number other than zero that is too short for a code.
+    has_short: bool,
+    /// A field such as `+3545551234`.
+    has_long_with_plus: bool,
+    /// A field such as `4000.10`, whose last zero a number would lose.
+    has_padded_fraction: bool,
     /// The first field with each unit, for the first two units besides `%`.
     units: Vec<(String, Sample)>,
     percentages: usize,
     zeros: usize,
     without_unit: usize,
     with_spaces_or_points: usize,
-    like_phones_or_addresses: usize,
+    like_phones: usize,
+    like_addresses: usize,
     /// Fields such as `1.1`, and fields such as `1.10` without their last zero.
     tenths: [HashSet<String>; 2],
 }
@@ -94,6 +92,8 @@ pub enum NumberDoubt {
     Keys,
     /// They are phone numbers or the like.
     Codes,
+    /// They look like codes, and may be amounts.
+    MaybeCodes,
 }
 
 impl NumberSurvey {
@@ -103,8 +103,17 @@ impl NumberSurvey {
             self.add_plain(field, line, plain);
             return Some([plain.value; 2]);
         }
-        let readings = Decimal::ALL.map(|decimal| amount(field, decimal));
+        let mut readings = Decimal::ALL.map(|decimal| amount(field, decimal));
+        // Only the whole column can tell a phone number from an amount with a plus.
+        let is_long_with_plus = readings == [None, None];
+        if is_long_with_plus {
+            let unsigned = without_plus(field)?;
+            readings = Decimal::ALL.map(|decimal| amount(unsigned, decimal));
+        }
         let either = readings.iter().flatten().next()?;
+        if is_long_with_plus {
+            self.has_long_with_plus = true;
+        }
         let sample = || Sample {
             line,
             field: field.to_owned(),
@@ -115,17 +124,20 @@ impl NumberSurvey {
                 let digits = field.trim_end_matches(|sign: char| !sign.is_ascii_digit());
                 if digits.ends_with('0') {
                     self.has_doubtful_ending_in_zero = true;
+                } else {
+                    self.has_doubtful_ending_otherwise = true;
                 }
             }
             [Some(_), None] => _ = self.only_with[0].get_or_insert_with(sample),
             [None, Some(_)] => _ = self.only_with[1].get_or_insert_with(sample),
-            _ if either.value() != 0.0 => self.has_unmarked = true,
-            _ => {}
+            _ => self.largest_unmarked = self.largest_unmarked.max(either.value().abs()),
         }
         self.count += 1;
         self.first.get_or_insert_with(sample);
-        self.add_unit(either.unit, either.value(), sample);
-        self.add_shape(field);
+        let value = either.value();
+        self.add_unit(either.unit, value, sample);
+        self.add_size(value);
+        self.add_shape(field, value);
         let readings = readings
             .each_ref()
             .map(|reading| reading.as_ref().unwrap_or(either));
@@ -167,30 +179,56 @@ impl NumberSurvey {
         column_name: &str,
         hint: DecimalHint,
     ) -> Result<NumberFormat, NumberDoubt> {
-        let words = text::words_of_name(column_name);
-        let is_named = |names: &[&str]| {
-            words
-                .last()
-                .is_some_and(|word| names.contains(&word.as_str()))
-        };
-        let is_named_as_code =
-            is_named(&CODE_NAMES) || words.first().is_some_and(|word| word == "phone");
-        if (is_named_as_code && self.with_spaces_or_points > 0)
-            || self.like_phones_or_addresses == self.count
-        {
-            return Err(NumberDoubt::Codes);
+        let name = NamedAs::of(column_name);
+        if let Some(doubt) = self.doubt_of_codes(name) {
+            return Err(doubt);
         }
-        let [short, padded] = &self.tenths;
-        if !short.is_disjoint(padded) || (is_named(&KEY_NAMES) && !padded.is_empty()) {
+        if self.are_keys(name) {
             return Err(NumberDoubt::Keys);
         }
         let unit = self.unit()?;
-        let decimal = self.decimal(unit, hint)?;
+        let decimal = self.decimal(unit, hint, name)?;
         Ok(NumberFormat {
             decimal,
             unit: unit.map(str::to_owned),
             column_type: self.tallies[decimal as usize].column_type(),
         })
+    }
+
+    /// Whether some are written as international phone numbers are.
+    pub(crate) fn has_long_with_plus(&self) -> bool {
+        self.has_long_with_plus
+    }
+
+    fn doubt_of_codes(&self, name: NamedAs) -> Option<NumberDoubt> {
+        if name == NamedAs::Money || self.has_negative {
+            return None;
+        }
+        let is_spaced = self.with_spaces_or_points > 0;
+        if name == NamedAs::Code && (is_spaced || self.has_long_with_plus)
+            || self.like_addresses == self.count
+        {
+            return Some(NumberDoubt::Codes);
+        }
+        if self.has_long_with_plus
+            && (name != NamedAs::Other && name != NamedAs::Measure || !self.has_short)
+        {
+            return Some(NumberDoubt::Codes);
+        }
+        let may_be_codes = name == NamedAs::MaybeCode && is_spaced && !self.has_short_grouped;
+        (may_be_codes || self.like_phones == self.count).then_some(NumberDoubt::MaybeCodes)
+    }
+
+    fn are_keys(&self, name: NamedAs) -> bool {
+        if self.has_negative || self.has_grouping || self.without_unit < self.count {
+            return false;
+        }
+        let [short, padded] = &self.tenths;
+        match name {
+            NamedAs::Money | NamedAs::Measure => false,
+            NamedAs::Key => self.has_padded_fraction || !short.is_disjoint(padded),
+            _ => !short.is_disjoint(padded),
+        }
     }
 
     fn unit(&self) -> Result<Option<&str>, NumberDoubt> {
@@ -211,7 +249,12 @@ impl NumberSurvey {
         }
     }
 
-    fn decimal(&self, unit: Option<&str>, hint: DecimalHint) -> Result<Decimal, NumberDoubt> {
+    fn decimal(
+        &self,
+        unit: Option<&str>,
+        hint: DecimalHint,
+        name: NamedAs,
+    ) -> Result<Decimal, NumberDoubt> {
         if let [Some(_), Some(with_comma)] = &self.only_with {
             return Err(NumberDoubt::BothMarks(with_comma.clone()));
         }
@@ -235,11 +278,39 @@ impl NumberSurvey {
             _ => false,
         };
         // With three decimals, `900` beside `1.250` would be written `900.000`. So that mark groups thousands.
-        let is_grouping = self.has_doubtful_ending_in_zero && self.has_unmarked;
+        let is_grouping = self.has_doubtful_ending_in_zero && self.largest_unmarked > 0.0;
+        if is_usual && !has_comma && self.point_may_group(name) {
+            let is_certain =
+                is_grouping && name == NamedAs::Money && self.largest_unmarked >= 100.0;
+            return if is_certain {
+                Ok(Decimal::Comma)
+            } else {
+                Err(NumberDoubt::EitherMark(doubtful.clone()))
+            };
+        }
         match (is_usual, is_grouping, has_comma) {
             (true, _, _) | (_, true, true) => Ok(Decimal::Point),
             (_, true, false) => Ok(Decimal::Comma),
             _ => Err(NumberDoubt::EitherMark(doubtful.clone())),
+        }
+    }
+
+    /// Whether a column in which every point has three digits after it shows signs of being thousands.
+    fn point_may_group(&self, name: NamedAs) -> bool {
+        match self.largest_unmarked {
+            // A thousand would have been grouped too.
+            1000.0.. => false,
+            100.0.. => true,
+            1.0.. => self.has_doubtful_ending_in_zero,
+            _ => name == NamedAs::Money && !self.has_doubtful_ending_otherwise,
+        }
+    }
+
+    fn add_size(&mut self, value: f64) {
+        if value < 0.0 {
+            self.has_negative = true;
+        } else if value > 0.0 && value < MIN_CODE {
+            self.has_short = true;
         }
     }
 
@@ -257,12 +328,16 @@ impl NumberSurvey {
         if plain.value == 0.0 {
             self.zeros += 1;
         } else if plain.places == 0 {
-            self.has_unmarked = true;
+            self.largest_unmarked = self.largest_unmarked.max(plain.value.abs());
         }
+        self.add_size(plain.value);
         if plain.places == 0 {
             return;
         }
         self.only_with[0].get_or_insert_with(sample);
+        if field.ends_with('0') && plain.places > 1 && plain.value.fract() != 0.0 {
+            self.has_padded_fraction = true;
+        }
         let tenth = match plain.places {
             1 => field,
             2 if field.ends_with('0') => &field[..field.len() - 1],
@@ -289,7 +364,12 @@ impl NumberSurvey {
         }
     }
 
-    fn add_shape(&mut self, field: &str) {
+    fn add_shape(&mut self, field: &str, value: f64) {
+        if value.abs() >= 1000.0
+            && field.contains(|sign: char| !sign.is_ascii_digit() && sign != '.')
+        {
+            self.has_grouping = true;
+        }
         if field.contains(',') || !field.ends_with(|sign: char| sign.is_ascii_digit()) {
             return;
         }
@@ -298,9 +378,13 @@ impl NumberSurvey {
             return;
         }
         self.with_spaces_or_points += 1;
-        let is_phone = field.len() == "612 345 678".len() && field.matches(' ').count() == 2;
-        if is_phone || field.parse::<std::net::Ipv4Addr>().is_ok() {
-            self.like_phones_or_addresses += 1;
+        if field.bytes().filter(u8::is_ascii_digit).count() < MIN_CODE_DIGITS {
+            self.has_short_grouped = true;
+        }
+        if field.len() == "612 345 678".len() && field.matches(' ').count() == 2 {
+            self.like_phones += 1;
+        } else if field.parse::<std::net::Ipv4Addr>().is_ok() {
+            self.like_addresses += 1;
         }
     }
 }
@@ -312,7 +396,8 @@ impl NumberFormat {
         if !wants_percent && Plain::read(field).is_some() {
             return Some(field);
         }
-        let amount = amount(field, self.decimal)?;
+        let amount =
+            amount(field, self.decimal).or_else(|| amount(without_plus(field)?, self.decimal))?;
         let is_percent = amount.unit.and_then(UnitFamily::of) == Some(UnitFamily::Percent);
         if is_percent != wants_percent && amount.value() != 0.0 {
             return None;
@@ -323,42 +408,11 @@ impl NumberFormat {
     }
 }
 
-/// A short number in bare digits that can be read in only one way. Most are, and this is quick.
-#[derive(Clone, Copy)]
-struct Plain {
-    value: f64,
-    places: usize,
-}
-
-impl Plain {
-    fn read(field: &str) -> Option<Self> {
-        let unsigned = field.strip_prefix('-').unwrap_or(field).as_bytes();
-        if unsigned.is_empty() || unsigned.len() > f64::DIGITS as usize {
-            return None;
-        }
-        let mut digits = 0_i64;
-        let mut whole_length = unsigned.len();
-        for (at, &byte) in unsigned.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-                b'.' if whole_length == unsigned.len() && at > 0 && at + 1 < unsigned.len() => {
-                    whole_length = at
-                }
-                _ => return None,
-            }
-        }
-        let places = unsigned.len().saturating_sub(whole_length + 1);
-        let starts_with_zero = unsigned[0] == b'0';
-        let may_group = places == 3 && whole_length <= 3 && !starts_with_zero;
-        if may_group || (starts_with_zero && whole_length > 1) {
-            return None;
-        }
-        let size = digits as f64 / 10_i64.pow(places as u32) as f64;
-        Some(Self {
-            value: if field.starts_with('-') { -size } else { size },
-            places,
-        })
-    }
+fn without_plus(field: &str) -> Option<&str> {
+    let unsigned = field.strip_prefix('+')?;
+    unsigned
+        .starts_with(|sign: char| sign.is_ascii_digit())
+        .then_some(unsigned)
 }
 
 /// How to read a column as numbers, if it holds text and all of that is amounts that can be added up.

@@ -1,10 +1,12 @@
 //! Numbers as people write them, with grouped thousands, either decimal mark, and a unit.
 
+mod plain;
 mod units;
 
 use serde::Deserialize;
 use serde_json::Number;
 
+pub(crate) use self::plain::Plain;
 pub use self::units::UnitFamily;
 pub(crate) use self::units::is_written_with_a_point;
 use self::units::split_unit;

@@ -235,10 +235,13 @@ impl ColumnSurvey {
                 ));
                 Ok(ColumnType::Keys)
             }
-            NumberDoubt::Codes => {
+            NumberDoubt::Codes | NumberDoubt::MaybeCodes => {
                 findings.note_on_sheet(format!(
                     "column `{name}` stays text, since its numbers look like codes"
                 ));
+                if doubt == NumberDoubt::MaybeCodes {
+                    return Ok(ColumnType::AmountsAsText);
+                }
                 Ok(ColumnType::Text)
             }
         }
@@ -296,7 +299,10 @@ impl ColumnSurvey {
                 self.about(sample, "is not like the others, so the column stays text"),
             );
         }
-        let are_amounts = is_notable && amounts > self.dates.count && self.codes == 0;
+        let are_amounts = is_notable
+            && amounts > self.dates.count
+            && self.codes == 0
+            && !self.numbers.has_long_with_plus();
         if are_amounts {
             ColumnType::AmountsAsText
         } else {

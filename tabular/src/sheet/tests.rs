@@ -116,6 +116,76 @@ fn what_stays_text_among_amounts_is_announced() {
 }
 
 #[test]
+fn amounts_are_not_taken_for_keys_or_codes() {
+    for (name, fields, expected) in [
+        ("price", &["12.5", "12.50", "100"][..], "[12.5,12.50,100]"),
+        ("n", &["12.5", "12.50", "-1"], "[12.5,12.50,-1]"),
+        ("n", &["12.5", "12.50", "$1"], "[12.5,12.50,1]"),
+        ("n", &["12.5", "12.50", "1,100.00"], "[12.5,12.50,1100.00]"),
+        (
+            "Account Code",
+            &["4000.1", "4000.10"],
+            r#"["4000.1","4000.10"]"#,
+        ),
+        (
+            "Cost Code",
+            &["4000.1", "4000.100"],
+            r#"["4000.1","4000.100"]"#,
+        ),
+        (
+            "Revenue",
+            &["120 500 000", "340 250 000"],
+            "[120500000,340250000]",
+        ),
+        ("Mobile", &["1 250", "950"], "[1250,950]"),
+        (
+            "Mobile",
+            &["612 345 678", "112"],
+            r#"["612 345 678","112"]"#,
+        ),
+        ("Sales Phone", &["612 345 678"], r#"["612 345 678"]"#),
+        ("n", &["+1250000", "-300", "+20"], "[1250000,-300,20]"),
+        ("n", &["+1250000", "+20"], "[1250000,20]"),
+        ("Amount", &["+1250000", "+2250000"], "[1250000,2250000]"),
+        (
+            "n",
+            &["+3545551234", "5551234"],
+            r#"["+3545551234","5551234"]"#,
+        ),
+        ("phone", &["+3545551234", "112"], r#"["+3545551234","112"]"#),
+    ] {
+        assert_eq!(last_column(&with_fields(name, fields)), expected, "{name}");
+    }
+}
+
+#[test]
+fn points_that_may_group_thousands_are_not_taken_for_decimals() {
+    let grouped = ["1.200", "12.500", "950"];
+    assert_eq!(
+        last_column(&with_fields("Umsatz", &grouped)),
+        "[1200,12500,950]"
+    );
+    for (name, fields) in [
+        ("n", &grouped[..]),
+        ("n", &["1.234", "12.567", "950"]),
+        ("Umsatz", &["1.200", "12.500"]),
+    ] {
+        let refusal = read(&with_fields(name, fields)).unwrap_err().to_string();
+        assert!(refusal.contains("set `decimal`"), "{refusal}");
+    }
+    for fields in [
+        &["0.125", "1.250", "950"][..],
+        &["1.125", "1.25", "950"],
+        &["1.459", "1.580"],
+        &["1.459", "2"],
+        &["1.250", "1200"],
+    ] {
+        let expected = format!("[{}]", fields.join(","));
+        assert_eq!(last_column(&with_fields("price", fields)), expected);
+    }
+}
+
+#[test]
 fn the_usual_spellings_of_dates_are_dates() {
     for (field, expected) in [
         ("28.12.25", "2025-12-28"),
