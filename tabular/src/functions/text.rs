@@ -5,13 +5,15 @@
 
 use std::cell::Cell;
 
-use rusqlite::functions::Context;
+use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{Connection, Result, params_from_iter};
 
 use super::{PURE, failure};
 
 const MAX_PRODUCT: usize = 100_000_000;
+/// SQLite's mark on text that is JSON, without which another JSON function would quote it.
+const JSON_SUBTYPE: u32 = b'J' as u32;
 /// Each function's name and number of arguments.
 const FUNCTIONS: [(&str, usize); 8] = [
     ("instr", 2),
@@ -31,15 +33,24 @@ thread_local! {
 
 pub(super) fn install(connection: &Connection) -> Result<()> {
     for (name, arity) in FUNCTIONS {
-        connection.create_scalar_function(name, arity as i32, PURE, move |call| {
+        let (flags, subtype) = if name == "json_patch" {
+            (
+                PURE | FunctionFlags::SQLITE_RESULT_SUBTYPE,
+                Some(JSON_SUBTYPE),
+            )
+        } else {
+            (PURE, None)
+        };
+        connection.create_scalar_function(name, arity as i32, flags, move |call| {
             let longest_other = (1..arity).map(|at| length(call, at)).max().unwrap_or(0);
             if length(call, 0).saturating_mul(longest_other) > MAX_PRODUCT {
                 return Err(failure(format!("the arguments of {name} are too long")));
             }
-            match on_text(name, call) {
-                Some(value) => Ok(value),
-                None => call_original(name, call),
-            }
+            let value = match on_text(name, call) {
+                Some(value) => value,
+                None => call_original(name, call)?,
+            };
+            Ok((value, subtype))
         })?;
     }
     Ok(())
