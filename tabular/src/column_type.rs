@@ -16,7 +16,7 @@ pub enum ColumnType {
     Text,
     /// Whole numbers past 64 bits, which are held as text so that one can be looked up exactly.
     LongIds,
-    /// Text such as `1.1` and `1.10`, which sorts by value.
+    /// Text such as `1.1` and `1.10`, which sorts by value, or part by part in a column such as `Version`.
     Keys,
     /// Amounts that could not be made numbers, such as dollars and euros together.
     AmountsAsText,
@@ -57,10 +57,7 @@ impl ColumnType {
     }
 
     pub(crate) fn has_amounts_as_text(self) -> bool {
-        matches!(
-            self,
-            Self::Keys | Self::AmountsAsText | Self::RealWithText | Self::Mixed
-        )
+        matches!(self, Self::AmountsAsText | Self::RealWithText | Self::Mixed)
     }
 }
 

@@ -1,17 +1,21 @@
 //! Puts tables into SQLite.
 
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Result, Statement, ToSql};
 
+use crate::column_names::NamedAs;
 use crate::column_type::{ColumnTally, ColumnType};
 use crate::stand_ins::{StandIns, parse_decimal};
 use crate::{Cell, CellRef, Table};
 
 /// The collation that sorts digits that are held as text.
-const DIGITS_COLLATION: &str = "by_value";
+pub(crate) const DIGITS_COLLATION: &str = "by_value";
+/// The collation that sorts versions and sections, so that `1.10` follows `1.9`.
+pub(crate) const PARTS_COLLATION: &str = "by_parts";
 
 /// What a query must know about loaded tables, and SQLite cannot hold.
 #[derive(Default)]
@@ -41,7 +45,7 @@ pub struct TableWriter<'a> {
 pub fn in_memory() -> Result<Connection> {
     let connection = Connection::open_in_memory()?;
     refuse_quoted_strings(&connection)?;
-    add_digits_collation(&connection)?;
+    add_collations(&connection)?;
     Ok(connection)
 }
 
@@ -93,10 +97,11 @@ impl<'a> TableWriter<'a> {
         columns: &[NewColumn],
         loaded: &'a mut LoadedValues,
     ) -> Result<Self> {
-        add_digits_collation(connection)?;
+        add_collations(connection)?;
         let mut definitions = Vec::new();
         for column in columns {
             let collation = match column.column_type {
+                ColumnType::Keys if NamedAs::of(column.name) == NamedAs::Key => PARTS_COLLATION,
                 ColumnType::LongIds | ColumnType::Keys => DIGITS_COLLATION,
                 _ => column.collation,
             };
@@ -210,12 +215,27 @@ impl ToSql for Cell {
     }
 }
 
-fn add_digits_collation(connection: &Connection) -> Result<()> {
-    // Numbers come before other text, as in SQLite's own order. Equal ones are told apart by their
-    // spelling, so that `1.1` and `1.10` are two keys.
-    fn sort_key(text: &str) -> impl Ord {
-        let value = parse_decimal(text);
-        (value.is_none(), value, text)
-    }
-    connection.create_collation(DIGITS_COLLATION, |a, b| sort_key(a).cmp(&sort_key(b)))
+pub(crate) fn add_collations(connection: &Connection) -> Result<()> {
+    connection.create_collation(DIGITS_COLLATION, compare_by_value)?;
+    connection.create_collation(PARTS_COLLATION, |a, b| {
+        let mut pairs = a.split('.').zip(b.split('.'));
+        match pairs.find(|(a, b)| a != b) {
+            Some((a, b)) => compare_by_value(a, b),
+            None => a.len().cmp(&b.len()),
+        }
+    })
+}
+
+/// Numbers come after a blank and before other text. Equal ones are told apart by their spelling,
+/// so that `1.1` and `1.10` are two keys.
+fn compare_by_value(a: &str, b: &str) -> Ordering {
+    let float = |text: &str| text.parse().ok().filter(|float: &f64| float.is_finite());
+    let by_value = match (float(a), float(b)) {
+        (Some(one), Some(other)) if one != other => one.total_cmp(&other),
+        // Long numbers may share a float.
+        (Some(_), Some(_)) if a != b => parse_decimal(a).cmp(&parse_decimal(b)),
+        _ if a.is_empty() || b.is_empty() => Ordering::Equal,
+        (one, other) => one.is_none().cmp(&other.is_none()),
+    };
+    by_value.then_with(|| a.cmp(b))
 }

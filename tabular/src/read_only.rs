@@ -9,8 +9,9 @@ use rusqlite::limits::Limit;
 use rusqlite::{CachedStatement, Connection, ErrorCode, Statement};
 
 use crate::functions::{self, Decimals};
-use crate::load::{LoadedValues, refuse_quoted_strings};
+use crate::load::{LoadedValues, add_collations, refuse_quoted_strings};
 use crate::memory::{MemoryBudget, NoMemoryCap};
+use crate::operands::{Unchecked, WrittenQuery};
 use crate::values::ColumnOrigin;
 use crate::writers::WriterWatch;
 use crate::{Cell, QueryLimits, RowCollector, Table, operands};
@@ -80,6 +81,7 @@ impl ReadOnlyConnection {
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
         refuse_quoted_strings(&connection)?;
+        add_collations(&connection)?;
         let decimals = Arc::new(Decimals::new(loaded));
         functions::install(&connection, &decimals)?;
         connection.authorizer(Some(authorize))?;
@@ -134,16 +136,27 @@ impl ReadOnlyConnection {
         Ok(column_names(&statement))
     }
 
-    /// The statement with its operands checked. None if it has none, or if the checks do not compile.
-    fn prepare_checked(&self, sql: &str, budget: &mut MemoryBudget) -> Option<CachedStatement<'_>> {
-        let is_mixed_column = |name: &str| {
-            let mut tables = self.decimals.loaded().iter();
-            tables.any(|loaded| loaded.mixed_columns.contains(&name.to_lowercase()))
+    /// The statement with its numbers checked. None if it needs no checks.
+    fn prepare_checked(
+        &self,
+        query: &WrittenQuery,
+        budget: &mut MemoryBudget,
+    ) -> rusqlite::Result<Option<CachedStatement<'_>>> {
+        let refusal = |cause: Unchecked| rusqlite::Error::UserFunctionError(cause.into());
+        let loaded = self.decimals.loaded();
+        let checked = budget.charge(|| operands::checked(query, &self.connection, loaded));
+        let Some(sql) = checked.map_err(refusal)? else {
+            return Ok(None);
         };
-        // A compound SELECT can only be sorted by a bare column, so the check on that may have to go.
-        let mut prepare = |checked: String| self.prepare(&checked, budget).ok();
-        let with_sorting = prepare(operands::checked(sql, &is_mixed_column)?);
-        with_sorting.or_else(|| prepare(operands::checked(sql, &|_| false)?))
+        match self.prepare(&sql, budget) {
+            Err(rusqlite::Error::SqlInputError { msg, .. }) => {
+                Err(refusal(Unchecked::DoesNotCompile(msg)))
+            }
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => {
+                Err(refusal(Unchecked::DoesNotCompile(error.to_string())))
+            }
+            prepared => prepared.map(Some),
+        }
     }
 
     fn prepare(
@@ -180,8 +193,14 @@ impl ReadOnlyConnection {
         let mut statement = self.prepare(sql, budget)?;
         // A column without an alias is named by its text, so the names come from the query as it was written.
         let mut written_names = None;
-        if let Some(checked) = self.prepare_checked(sql, budget) {
-            written_names = Some(column_names(&statement));
+        let result_names = column_names(&statement);
+        let query = WrittenQuery {
+            sql,
+            arguments,
+            result_names: &result_names,
+        };
+        if let Some(checked) = self.prepare_checked(&query, budget)? {
+            written_names = Some(result_names);
             statement = checked;
         }
         bind(&mut statement, arguments)?;

@@ -5,8 +5,7 @@ use serde_json::Number;
 
 use crate::Cell;
 use crate::column_type::LONG_IDS_TYPE;
-use crate::functions::Decimals;
-use crate::stand_ins::CENTS_AT_RISK;
+use crate::functions::{Decimals, without_rounding_error};
 
 /// Where a result's column came from, which decides how its values are read.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,16 +56,5 @@ impl ColumnOrigin {
             }
             ValueRef::Blob(bytes) => Cell::Text(format!("<{} bytes>", bytes.len())),
         }
-    }
-}
-
-/// A float whose first 15 digits end in zeros has only rounding error after them, and that is dropped.
-/// So `0.1 + 0.2` gives 0.3.
-fn without_rounding_error(real: f64) -> f64 {
-    let rounded = format!("{real:.14e}");
-    if real.abs() < CENTS_AT_RISK && rounded.contains("00e") {
-        rounded.parse().unwrap_or(real)
-    } else {
-        real
     }
 }

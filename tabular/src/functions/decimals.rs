@@ -117,9 +117,7 @@ impl Decimals {
             return parse_decimal(&format!("{float:e}"))
                 .map_or(NumericValue::Inexact(float), NumericValue::Long);
         }
-        // These are its first 15 digits, which a float always holds truly.
-        let Some(places) = (0..=MAX_PLACES).find(|&places| size * power_of_ten(places) >= 1e14)
-        else {
+        let Some(places) = places_for_15_digits(size) else {
             return NumericValue::Inexact(float);
         };
         let digits = (float * power_of_ten(places)).round() as i64;
@@ -170,12 +168,26 @@ fn decimal_in(bytes: &[u8]) -> Result<Option<BigDecimal>> {
     }
 }
 
+/// Fails on any text but a blank, for which it gives null.
+pub(super) fn refuse_text(value: ValueRef<'_>) -> Result<Option<bool>> {
+    match number_in(value)? {
+        Value::Null => Ok(None),
+        _ => Err(failure(
+            "digits that are held as text were compared with a number; put CAST(… AS REAL) around them".into(),
+        )),
+    }
+}
+
 fn not_a_number(bytes: &[u8]) -> rusqlite::Error {
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_QUOTED_BYTES)]);
-    failure(format!(
-        "{text:?} is text, not a number; leave such rows out and say so, or make plain digits of it with \
-         replace() if every row has the same unit"
-    ))
+    let is_date = matches!(bytes, [b'1' | b'2', _, _, _, b'-', b'0' | b'1', _, ..]);
+    let fix = if is_date {
+        "for a date, use date(), julianday() or strftime(), or compare it with a date in quotes"
+    } else {
+        "leave such rows out first and say so, or make plain digits of it with replace() if every row has \
+         the same unit"
+    };
+    failure(format!("{text:?} is text, not a number; {fix}"))
 }
 
 fn is_short(digits: i64) -> bool {
@@ -191,7 +203,34 @@ fn round_short(digits: i64, places: usize, wanted: usize) -> f64 {
     ((i128::from(digits) + half) / unit) as f64 / power_of_ten(wanted)
 }
 
-fn power_of_ten(exponent: usize) -> f64 {
+/// A float whose first 15 digits end in zeros has only rounding error after them, and that is dropped.
+/// So `0.29 * 100` gives 29.
+pub(crate) fn without_rounding_error(float: f64) -> f64 {
+    let size = float.abs();
+    if size >= CENTS_AT_RISK || float as i64 as f64 == float {
+        return float;
+    }
+    let Some(places) = places_for_15_digits(size) else {
+        return float;
+    };
+    let digits = (float * power_of_ten(places)).round();
+    if digits as i64 % 100 == 0 {
+        digits / power_of_ten(places)
+    } else {
+        float
+    }
+}
+
+/// How many places give a number of this size the 15 digits that a float always holds truly.
+/// None if it has more before its point, or is too small.
+pub(super) fn places_for_15_digits(size: f64) -> Option<usize> {
+    if size >= 1e15 {
+        return None;
+    }
+    (0..=MAX_PLACES).find(|&places| size * power_of_ten(places) >= 1e14)
+}
+
+pub(super) fn power_of_ten(exponent: usize) -> f64 {
     const POWERS: [f64; MAX_PLACES + 1] = [
         1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
         1e17, 1e18, 1e19, 1e20, 1e21, 1e22,

@@ -7,7 +7,7 @@ use rusqlite::functions::Context;
 use rusqlite::types::Value;
 use rusqlite::{Connection, Result};
 
-use super::decimals::number_in;
+use super::decimals::{number_in, without_rounding_error};
 use super::{PURE, failure};
 
 type Unary = fn(f64) -> f64;
@@ -56,7 +56,7 @@ pub(super) fn install(connection: &Connection) -> Result<()> {
     for (name, function) in TO_WHOLE {
         connection.create_scalar_function(name, 1, PURE, move |call| {
             Ok(match number_in(call.get_raw(0))? {
-                Value::Real(float) => Value::Real(function(float)),
+                Value::Real(float) => Value::Real(function(without_rounding_error(float))),
                 other => other,
             })
         })?;

@@ -2,6 +2,7 @@
 //!
 //! SQLite takes `1,200 kg` as 1 and `n/a` as 0, and adds floats. These refuse such text, and add decimals.
 
+mod arithmetic;
 mod decimals;
 mod maths;
 mod sum;
@@ -12,12 +13,15 @@ use std::sync::Arc;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, Result};
 
-pub(crate) use self::decimals::Decimals;
-use self::decimals::number_in;
+pub(crate) use self::arithmetic::Operator;
+pub(crate) use self::decimals::{Decimals, without_rounding_error};
+use self::decimals::{number_in, refuse_text};
 use self::sum::{ExactSum, SumKind};
 
 /// Gives its argument as a number, or fails. See [`crate::operands`].
 pub(crate) const AS_NUMBER: &str = "checked_number";
+/// Fails if its argument is text, even of digits.
+pub(crate) const REFUSE_TEXT: &str = "refuse_text";
 
 /// These may be used in a database's own views and generated columns too.
 pub(crate) const PURE: FunctionFlags = FunctionFlags::SQLITE_UTF8
@@ -48,6 +52,8 @@ pub(crate) fn install(connection: &Connection, decimals: &Arc<Decimals>) -> Resu
         })?;
     }
     connection.create_scalar_function(AS_NUMBER, 1, PURE, |call| number_in(call.get_raw(0)))?;
+    connection.create_scalar_function(REFUSE_TEXT, 1, PURE, |call| refuse_text(call.get_raw(0)))?;
+    arithmetic::install(connection)?;
     maths::install(connection)?;
     text::install(connection)
 }
