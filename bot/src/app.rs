@@ -8,6 +8,7 @@ use futures::future::join_all;
 use harness::Harness;
 use harness::model::Model;
 use harness::store::Store;
+use jiff::tz::TimeZone;
 use mcp_client::{ServerEvent, Servers, ToolServers};
 use sha2::{Digest, Sha256};
 use tokio::task::JoinHandle;
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::error::usage;
+use crate::setup::other_timezone;
 use crate::state::BotState;
 
 const EVENTS_AT_ONCE: usize = 256;
@@ -63,6 +65,7 @@ impl App {
         servers: Arc<dyn ToolServers>,
     ) -> Result<Self> {
         let policy = config.policy().map_err(usage)?;
+        tabular::set_local_zone(policy.timezone.clone());
         let store = Arc::new(Store::open(config.database().map_err(usage)?).await?);
         let harness = Harness::new(store.clone(), servers, model, policy);
         let app = Self {
@@ -110,6 +113,19 @@ impl App {
         match &self.connections {
             Some(connections) => connections.servers.set_allowlists(&config.servers),
             None => Ok(()),
+        }
+    }
+
+    /// Logs each server that goes on counting other days than those of `zone`.
+    pub fn warn_of_other_timezones(&self, zone: &TimeZone) {
+        let Some(connections) = &self.connections else {
+            return;
+        };
+        let catalog = connections.servers.catalog();
+        for server in &catalog.servers {
+            if let Some(problem) = other_timezone(&server.name, &catalog, zone) {
+                tracing::warn!(server = server.name, "{problem}");
+            }
         }
     }
 

@@ -14,6 +14,7 @@ pub mod policy;
 mod prompt;
 pub mod question;
 pub mod scrub;
+mod sql;
 pub mod store;
 pub mod tools;
 mod turn;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::allowlist::Allowlist;
-use crate::definition::{Definition, Listing};
+use crate::definition::{Definition, Listing, ToolReport};
 use crate::lock::Pins;
 use crate::schema::{self, LazyValidator};
 use crate::tool_id::ToolId;
@@ -57,6 +57,7 @@ pub struct Tool {
     pub reason: String,
     /// It is allowed and in the lock, so askers had it.
     pub pinned: bool,
+    pub report: ToolReport,
     /// The definition in the lock.
     pub(crate) pin: Option<Definition>,
     /// The definition that the server lists.
@@ -129,7 +130,13 @@ pub(crate) fn assess(
             None => pin.map(std::slice::from_ref),
         }
         .unwrap_or_default();
-        tools.push(Arc::new(assess_tool(server, name, allowlist, pin, live)));
+        let report = listing
+            .and_then(|listing| listing.reports.get(name))
+            .cloned()
+            .unwrap_or_default();
+        tools.push(Arc::new(assess_tool(
+            server, name, allowlist, pin, live, report,
+        )));
     }
     tools
 }
@@ -141,8 +148,12 @@ fn assess_tool(
     allowlist: &Allowlist,
     pin: Option<&Definition>,
     live: &[Definition],
+    report: ToolReport,
 ) -> Tool {
-    let judgement = judge(allowlist, name, pin, live);
+    // A tool with a fault may be unable to describe itself. Its pinned words are offered, as if nothing had changed, so
+    // that askers are told of the fault and not of a review.
+    let keeps_wording = allowlist.keep_on_change || report.fault.is_some();
+    let judgement = judge(allowlist, name, pin, live, keeps_wording);
     let blank = Definition::default();
     let shown = pin.or(live.first()).unwrap_or(&blank);
     Tool {
@@ -155,6 +166,7 @@ fn assess_tool(
         reason: judgement.reason,
         pinned: allowlist.allows(name)
             && pin.is_some_and(|pin| allowlist.sign_of_writing(name, pin).is_none()),
+        report,
         pin: pin.cloned(),
         live: live.first().cloned(),
         unreviewed: judgement.unreviewed,
@@ -185,6 +197,7 @@ fn judge(
     name: &str,
     pin: Option<&Definition>,
     live: &[Definition],
+    keeps_wording: bool,
 ) -> Judgement {
     if !allowlist.allows(name) {
         return Judgement::new(ToolState::NotAllowed, "nothing in `allow` matches it");
@@ -204,7 +217,7 @@ fn judge(
     if pin == Some(live) {
         return Judgement::new(ToolState::Approved, "it matches the lock");
     }
-    if allowlist.keep_on_change
+    if keeps_wording
         && let Some(pin) = pin
         && let Some(added) = pin.harmless_additions(live)
     {

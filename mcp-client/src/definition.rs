@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::schema;
 
+const MAX_REPORT_BYTES: usize = 64 << 10;
+
 /// What a server says of one tool. Every field is plain JSON, so that one malformed tool cannot spoil a listing.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -27,6 +29,17 @@ pub struct Listing {
     pub instructions: Option<String>,
     /// Each name's distinct definitions. More than one is a fault.
     pub tools: BTreeMap<String, Vec<Definition>>,
+    /// By name, for the tools that have one.
+    pub reports: BTreeMap<String, ToolReport>,
+}
+
+/// What a server says of a tool in its `_meta`. It is for admins: it is not pinned, and no model or asker sees it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolReport {
+    /// Why the tool cannot answer, or can only in part.
+    pub fault: Option<String>,
+    /// The zone whose days its queries count.
+    pub timezone: Option<String>,
 }
 
 impl Listing {
@@ -35,6 +48,14 @@ impl Listing {
         let Some(name) = tool["name"].as_str().map(str::to_owned) else {
             return;
         };
+        let meta = |key: &str| tool["_meta"][key].as_str().map(str::to_owned);
+        let report = ToolReport {
+            fault: meta("onlooker/fault"),
+            timezone: meta("onlooker/timezone"),
+        };
+        if report != ToolReport::default() {
+            self.reports.insert(name.clone(), report);
+        }
         tool.sort_all_objects();
         let mut definition: Definition = serde_json::from_value(tool).unwrap_or_default();
         definition.each_schema(&mut |schema| {
@@ -51,6 +72,12 @@ impl Listing {
     /// Masks the server's own credentials where it repeats them, since the lock is committed and the model reads it.
     pub fn mask(&mut self, masker: &Masker) {
         self.instructions = self.instructions.take().map(|text| masker.text(text));
+        for report in self.reports.values_mut() {
+            for text in report.fault.iter_mut().chain(&mut report.timezone) {
+                *text = masker.text(text.as_str());
+                text.truncate(text.floor_char_boundary(MAX_REPORT_BYTES));
+            }
+        }
         for definition in self.tools.values_mut().flatten() {
             masker.json(&mut definition.description);
             masker.json(&mut definition.input_schema);

@@ -26,7 +26,8 @@ mod tool_id;
 mod tool_servers;
 
 pub use catalog::{Catalog, ServerStatus, Tool, ToolState};
-pub use config::ServerConfig;
+pub use config::{OnChange, ServerConfig};
+pub use definition::ToolReport;
 pub use gate::{Identity, Permit, Refusal};
 pub use lock::LOCK_FILE;
 pub use login::{Consent, Login};

@@ -43,7 +43,9 @@ impl Change {
             ToolState::Approved | ToolState::Changed => (tool.live.as_ref(), "changed".to_owned()),
             _ => (None, format!("to be dropped, as {}", tool.reason)),
         };
-        if wanted == tool.pin.as_ref() {
+        // What a tool says of itself during a fault would replace a good pin.
+        let is_passing = tool.report.fault.is_some() && tool.state == ToolState::Approved;
+        if wanted == tool.pin.as_ref() || is_passing {
             return None;
         }
         Some(Self {

@@ -228,6 +228,7 @@ pub fn pinned_catalog(
             Listing {
                 instructions: pins.instructions,
                 tools,
+                ..Listing::default()
             },
         );
     }

@@ -6,13 +6,12 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use tabular::{QueryError, QueryLimits, Table};
 
-use crate::age::{Age, Aged};
+use crate::age::Aged;
 use crate::config::{GetConfig, Interval};
-use crate::live::Live;
 use crate::params::{Arguments, Params};
 use crate::source::api::ApiRequest;
 use crate::source::database::SqlDatabase;
-use crate::source::memory::{MemoryDatabase, WATCH_EVERY};
+use crate::source::memory::WATCH_EVERY;
 use crate::source::{Source, lexer};
 
 const DEFAULT_REFRESH: Duration = Duration::from_mins(5);
@@ -50,27 +49,23 @@ impl BulkRead {
     pub fn refresh_interval(&self, configured: Option<Interval>) -> Duration {
         match configured {
             Some(Interval(interval)) => interval,
-            None if self.memory_parts().is_empty() => DEFAULT_REFRESH,
-            None => WATCH_EVERY,
+            None if self.reads_memory() => WATCH_EVERY,
+            None => DEFAULT_REFRESH,
         }
     }
 
     /// The versions of the snapshots or sheets that it reads. None if it reads something else.
     pub async fn fingerprint(&self) -> Result<Option<Aged<String>>> {
-        if self.memory_parts().is_empty() {
-            return Ok(None);
+        match self {
+            Self::Sql(database, sql) if self.reads_memory() => {
+                let version = database.memory_version().await?;
+                Ok(Some(Aged {
+                    value: version.stamp(),
+                    age: version.age_for(sql),
+                }))
+            }
+            _ => Ok(None),
         }
-        let mut versions = String::new();
-        let mut ages = Vec::new();
-        for part in self.memory_parts() {
-            let (database, age) = part.get().await?;
-            versions.push_str(&database.uri);
-            ages.push(age);
-        }
-        Ok(Some(Aged {
-            value: versions,
-            age: ages.into_iter().reduce(Age::combine),
-        }))
     }
 
     /// Fails where a tool would truncate, since every later result would be wrong without saying so.
@@ -91,15 +86,18 @@ impl BulkRead {
     async fn read(&self) -> Result<Aged<Table>> {
         let no_arguments = Arguments::default();
         match self {
-            Self::Sql(database, sql) => database.select(sql, &no_arguments, &LIMITS).await,
+            Self::Sql(database, sql) => {
+                let found = database.select(sql, &no_arguments, &LIMITS).await?;
+                Ok(Aged {
+                    value: found.table,
+                    age: found.age,
+                })
+            }
             Self::Api(request) => request.fetch(&no_arguments, &LIMITS).await.map(Aged::fresh),
         }
     }
 
-    fn memory_parts(&self) -> &[Live<MemoryDatabase>] {
-        match self {
-            Self::Sql(database, _) => database.memory_parts(),
-            Self::Api(_) => &[],
-        }
+    fn reads_memory(&self) -> bool {
+        matches!(self, Self::Sql(database, _) if !database.memory_parts().is_empty())
     }
 }

@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -22,6 +23,8 @@ const LONGEST_INTERVAL: Duration = Duration::from_hours(24 * 365);
 pub struct DataConfig {
     /// What HTTP clients must present.
     pub token: Option<SecretString>,
+    /// The zone whose days the queries count.
+    pub(crate) timezone: Option<String>,
     #[serde(default)]
     pub(crate) limits: LimitsConfig,
     pub(crate) sources: BTreeMap<String, SourceConfig>,
@@ -49,6 +52,30 @@ pub(crate) struct SourceConfig {
     #[serde(default)]
     pub headers: BTreeMap<String, SecretString>,
     pub csv: Option<tabular::sheet::SheetOptions>,
+    /// The path of dbt's `manifest.json`.
+    pub dbt: Option<PathBuf>,
+    #[serde(default)]
+    pub tables: BTreeMap<String, TableConfig>,
+    /// Another source on the same database, whose `tables` and `dbt` this one shares.
+    pub tables_from: Option<String>,
+}
+
+/// What a table means, and which of its rows a model's SQL sees.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "struct Table")]
+pub(crate) struct TableConfig {
+    pub note: String,
+    #[serde(rename = "where")]
+    pub filter: Option<String>,
+    pub columns: BTreeMap<String, ColumnConfig>,
+}
+
+/// What a column means, and the unit that it is stored in.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "struct Column")]
+pub(crate) struct ColumnConfig {
+    pub note: String,
+    pub minor_units: Option<u8>,
 }
 
 /// One `[snapshots.NAME]`.
@@ -62,6 +89,10 @@ pub(crate) struct SnapshotConfig {
     pub indexes: Vec<Vec<String>>,
     pub fingerprint: Option<String>,
     pub refresh: Option<Interval>,
+    #[serde(default)]
+    pub note: String,
+    #[serde(default)]
+    pub columns: BTreeMap<String, ColumnConfig>,
 }
 
 /// A fixed GET, and what to keep of its response.
@@ -95,6 +126,9 @@ pub(crate) struct ToolConfig {
     pub refresh: Option<Interval>,
     #[serde(default)]
     pub columns: ListedColumns,
+    /// Other `sql` tools, whose `columns` this one has too.
+    #[serde(default)]
+    pub columns_from: Vec<String>,
     #[serde(default)]
     pub derive: BTreeMap<String, String>,
     #[serde(default)]
@@ -187,6 +221,42 @@ impl TryFrom<String> for Interval {
     }
 }
 
+impl DataConfig {
+    /// The tool's own `columns`, with those of the tools in its `columns_from`.
+    pub(crate) fn columns_of(&self, tool: &ToolConfig) -> Result<ListedColumns> {
+        let mut listed = tool.columns.clone();
+        for name in &tool.columns_from {
+            let other = self
+                .tools
+                .get(name)
+                .filter(|other| other.kind == ToolKind::Sql);
+            let other = other
+                .with_context(|| format!("`columns_from`: there is no `sql` tool `{name}`"))?;
+            ensure!(
+                other.columns_from.is_empty(),
+                "`columns_from`: `{name}` has its own, so name those tools here"
+            );
+            for (table, columns) in &other.columns {
+                listed
+                    .entry(table.clone())
+                    .or_default()
+                    .extend_from_slice(columns);
+            }
+        }
+        ensure!(
+            !listed.is_empty(),
+            "`columns` must list the tables and columns that may be read"
+        );
+        for (table, columns) in &listed {
+            ensure!(
+                !columns.is_empty(),
+                "`columns` lists no column of `{table}`"
+            );
+        }
+        Ok(listed)
+    }
+}
+
 impl LimitsConfig {
     /// `base`, with each limit that is set here in place of its own.
     pub fn apply_to(&self, base: tabular::QueryLimits) -> tabular::QueryLimits {
@@ -221,6 +291,7 @@ impl ToolConfig {
         self.allow_key("match", !self.matched.is_empty(), &[Search])?;
         self.allow_key("refresh", self.refresh.is_some(), &[Search])?;
         self.allow_key("columns", !self.columns.is_empty(), &[Sql])?;
+        self.allow_key("columns_from", !self.columns_from.is_empty(), &[Sql])?;
         self.allow_key("derive", !self.derive.is_empty(), &[Query, Search, Http])?;
         self.allow_key("convert", !self.convert.is_empty(), &[Query, Search, Http])?;
         ensure!(
@@ -243,9 +314,13 @@ impl ToolConfig {
 mod tests {
     #[test]
     fn the_manuals_examples_load() {
-        let examples: Vec<&str> = include_str!("../../docs/data.md")
-            .split("```toml")
-            .skip(1)
+        let pages = [
+            include_str!("../../docs/data.md"),
+            include_str!("../../docs/meaning.md"),
+        ];
+        let examples: Vec<&str> = pages
+            .iter()
+            .flat_map(|page| page.split("```toml").skip(1))
             .collect();
         assert!(!examples.is_empty());
         for example in examples {

@@ -7,9 +7,12 @@ mod age;
 mod bulk;
 mod config;
 mod environment;
+mod fault;
+mod found;
 mod fuzzy;
 mod init;
 mod json;
+mod listed;
 mod live;
 mod mistake;
 mod params;
@@ -19,14 +22,16 @@ mod source;
 mod tool;
 mod transport;
 mod unreachable;
+mod zone;
 
 pub use config::DataConfig;
 pub use environment::Environment;
-pub use init::{Starter, starter};
+pub use init::Starter;
 pub use server::DataServer;
 pub use source::documents::extract_pdf;
 pub use transport::{Listen, serve_http, serve_stdio};
 pub use unreachable::Unreachable;
+pub use zone::zone_name;
 
 /// The settings under which a property test tries the same cases on every run.
 #[cfg(test)]

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
-use futures::future::{BoxFuture, FutureExt, try_join_all};
+use anyhow::Result;
+use futures::future::{BoxFuture, FutureExt, join_all};
 use tokio::sync::watch;
 
 use crate::age::{Age, Aged};
-use crate::unreachable::Unreachable;
+use crate::fault::ToolFault;
 
 /// What loads within this time counts as small, and is there before the first call.
 const START_UP_WAIT: Duration = Duration::from_secs(2);
@@ -21,9 +21,6 @@ pub(crate) trait Loader: Send + Sync + 'static {
     /// What a load gives.
     type Value: Send + Sync + 'static;
 
-    /// Whether a load that failed would fail again for as long as the fingerprint stays the same.
-    const FAILS_ALIKE: bool = false;
-
     /// Something cheap that changes whenever the data does. Without one, every refresh reloads.
     fn fingerprint(&self) -> impl Future<Output = Result<Option<Aged<String>>>> + Send;
 
@@ -35,22 +32,13 @@ pub(crate) struct Live<T>(watch::Receiver<LoadState<T>>);
 
 /// The first loads, which start-up waits for.
 #[derive(Default)]
-pub(crate) struct StartupLoads(Vec<BoxFuture<'static, Result<()>>>);
+pub(crate) struct StartupLoads(Vec<BoxFuture<'static, ()>>);
 
 enum LoadState<T> {
     Loading,
     /// No load has worked yet.
-    Failed(LoadFailure),
+    Failed(ToolFault),
     Loaded(Arc<T>, Age),
-}
-
-#[derive(Clone)]
-struct LoadFailure {
-    /// Says what could not be loaded.
-    summary: String,
-    cause: String,
-    /// Whether the source was down, as opposed to the load being wrong in itself.
-    is_outage: bool,
 }
 
 /// The background task behind one [`Live`] value.
@@ -61,8 +49,6 @@ struct Refresher<L: Loader> {
     state: watch::Sender<LoadState<L::Value>>,
     /// The fingerprint of the value that is loaded.
     fingerprint: Option<String>,
-    /// The fingerprint of data that is known not to load.
-    broken_fingerprint: Option<String>,
 }
 
 impl StartupLoads {
@@ -80,20 +66,18 @@ impl StartupLoads {
             interval,
             state: sender,
             fingerprint: None,
-            broken_fingerprint: None,
         };
         tokio::spawn(refresher.run());
         let live = Live(receiver);
-        self.0.push(live.clone().check_first_load().boxed());
+        let waiting = live.clone();
+        self.0
+            .push(async move { drop(waiting.get().await) }.boxed());
         live
     }
 
-    /// Waits for the small loads, and fails on one that is wrong in itself and not just out of reach.
-    pub async fn wait(self) -> Result<()> {
-        match tokio::time::timeout(START_UP_WAIT, try_join_all(self.0)).await {
-            Ok(Err(error)) => Err(error),
-            Ok(Ok(_)) | Err(_) => Ok(()),
-        }
+    /// Waits for the small loads. One that failed is reported by the tools that need it.
+    pub async fn wait(self) {
+        let _ = tokio::time::timeout(START_UP_WAIT, join_all(self.0)).await;
     }
 }
 
@@ -102,28 +86,19 @@ impl<T> Live<T> {
         matches!(*self.0.borrow(), LoadState::Loaded(..))
     }
 
+    /// Whether the first load has yet to end, well or badly.
+    pub fn is_loading(&self) -> bool {
+        matches!(*self.0.borrow(), LoadState::Loading)
+    }
+
     /// The newest value, waiting for the first.
     pub async fn get(&self) -> Result<(Arc<T>, Age)> {
-        self.after_first_load()
-            .await?
-            .map_err(LoadFailure::for_caller)
-    }
-
-    async fn check_first_load(self) -> Result<()> {
-        match self.after_first_load().await? {
-            Err(failure) if !failure.is_outage => bail!(failure.with_cause()),
-            _ => Ok(()),
-        }
-    }
-
-    /// The outer error is for a refresher that has gone.
-    async fn after_first_load(&self) -> Result<Result<(Arc<T>, Age), LoadFailure>> {
         let mut receiver = self.0.clone();
         loop {
             match &*receiver.borrow_and_update() {
                 LoadState::Loading => {}
-                LoadState::Failed(failure) => return Ok(Err(failure.clone())),
-                LoadState::Loaded(value, age) => return Ok(Ok((Arc::clone(value), *age))),
+                LoadState::Failed(fault) => return Err(fault.clone().into_error()),
+                LoadState::Loaded(value, age) => return Ok((Arc::clone(value), *age)),
             }
             receiver.changed().await?;
         }
@@ -137,26 +112,19 @@ impl<T> Clone for Live<T> {
     }
 }
 
-impl LoadFailure {
-    fn new(name: &str, error: &anyhow::Error) -> Self {
-        Self {
-            summary: format!("{name} could not be loaded"),
-            cause: format!("{error:#}"),
-            is_outage: error.is::<Unreachable>(),
+/// A tool's caller is told only the cause of an outage. Any other may quote data that they may not read.
+fn load_fault(name: &str, error: &anyhow::Error) -> ToolFault {
+    let cause = ToolFault::of(error);
+    let summary = format!("{name} could not be loaded");
+    let with_cause = format!("{summary}: {}", cause.for_admin);
+    if cause.is_outage {
+        ToolFault {
+            for_caller: with_cause.clone(),
+            for_admin: with_cause,
+            is_outage: true,
         }
-    }
-
-    fn with_cause(&self) -> String {
-        format!("{}: {}", self.summary, self.cause)
-    }
-
-    /// A tool's caller is told only the cause of an outage. Any other may quote data that they may not read.
-    fn for_caller(self) -> anyhow::Error {
-        if self.is_outage {
-            Unreachable(self.with_cause()).into()
-        } else {
-            anyhow!("{}; the data server's log says why", self.summary)
-        }
+    } else {
+        ToolFault::new(&summary, with_cause)
     }
 }
 
@@ -170,7 +138,7 @@ impl<L: Loader> Refresher<L> {
                     self.interval
                 }
                 Err(error) => {
-                    let failure = LoadFailure::new(&self.name, &error);
+                    let failure = load_fault(&self.name, &error);
                     retry = backed_off(retry, self.interval, failure.is_outage);
                     self.report(failure);
                     retry
@@ -197,16 +165,7 @@ impl<L: Loader> Refresher<L> {
             return Ok(());
         }
         let fingerprint = fingerprint.map(|fingerprint| fingerprint.value);
-        if fingerprint.is_some() && fingerprint == self.broken_fingerprint {
-            return Ok(());
-        }
-        let loaded = self.loader.load().await;
-        let is_broken = L::FAILS_ALIKE
-            && loaded
-                .as_ref()
-                .is_err_and(|error| !error.is::<std::io::Error>());
-        self.broken_fingerprint = fingerprint.clone().filter(|_| is_broken);
-        let loaded = loaded?;
+        let loaded = self.loader.load().await?;
         let age = loaded.age.unwrap_or(age_at_start);
         self.fingerprint = fingerprint;
         self.state
@@ -220,8 +179,8 @@ impl<L: Loader> Refresher<L> {
     }
 
     /// A value that has loaded before goes on being served, marked as stale.
-    fn report(&self, failure: LoadFailure) {
-        tracing::warn!("{}", failure.with_cause());
+    fn report(&self, failure: ToolFault) {
+        tracing::warn!("{}", failure.for_admin);
         self.state.send_modify(|state| match state {
             LoadState::Loaded(_, age) => age.refresh_failed = true,
             LoadState::Loading | LoadState::Failed(_) => *state = LoadState::Failed(failure),

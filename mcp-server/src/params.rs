@@ -49,6 +49,9 @@ pub(crate) enum ParamType {
     Number,
     Boolean,
     Date,
+    /// Names, for the server's own tools. They are held as one text, a line each.
+    #[serde(skip)]
+    List,
 }
 
 /// A regular expression that the whole argument must match.
@@ -168,6 +171,14 @@ impl Param {
         }
     }
 
+    pub fn optional_list(description: &str, max_length: usize) -> Self {
+        Self {
+            kind: ParamType::List,
+            max_length: Some(max_length),
+            ..Self::optional_text(description)
+        }
+    }
+
     /// An integer from 1 to `max`.
     pub fn count(description: &str, default: usize, max: Option<usize>) -> Self {
         Self {
@@ -193,9 +204,11 @@ impl Param {
             ParamType::Integer => "integer",
             ParamType::Number => "number",
             ParamType::Boolean => "boolean",
+            ParamType::List => "array",
         };
         without_nulls(json!({
             "type": json_type,
+            "items": (self.kind == ParamType::List).then(|| json!({"type": "string"})),
             "format": (self.kind == ParamType::Date).then_some("date"),
             "description": self.description,
             "minimum": self.min,
@@ -209,6 +222,10 @@ impl Param {
 
     /// Models mix up `2023` and `"2023"`, so both are read by their text.
     fn accept(&self, value: &Value) -> Result<Cell> {
+        if let (ParamType::List, Value::Array(items)) = (self.kind, value) {
+            let lines: Vec<String> = items.iter().map(text_of).collect();
+            return self.accept(&lines.join("\n").into());
+        }
         ensure!(
             !value.is_array() && !value.is_object(),
             "must be a single value"
@@ -216,7 +233,7 @@ impl Param {
         let text = text_of(value);
         self.check_text(&text)?;
         match self.kind {
-            ParamType::String => Ok(Cell::Text(text)),
+            ParamType::String | ParamType::List => Ok(Cell::Text(text)),
             ParamType::Boolean => {
                 let flag = text.parse().ok().context("must be true or false")?;
                 Ok(Cell::Bool(flag))
@@ -282,6 +299,13 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Arguments {
+    pub fn list(&self, name: &str) -> Vec<String> {
+        self.text(name)
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
     /// The argument as text. None if it was left out.
     pub fn text(&self, name: &str) -> Option<String> {
         let (_, value) = self.values.iter().find(|(given, _)| given == name)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt};
@@ -16,14 +16,17 @@ use tabular::QueryLimits;
 
 use crate::config::DataConfig;
 use crate::environment::Environment;
+use crate::fault::ToolFault;
 use crate::live::StartupLoads;
 use crate::mistake::{self, Mistake};
 use crate::tool::{DataTool, SourceRegistry};
 use crate::unreachable::Unreachable;
+use crate::zone::NamedZone;
 
 const MAX_NAME_LENGTH: usize = 64;
 /// Each check of a tool takes a connection, which then stays open.
 const CHECKS_AT_ONCE: usize = 8;
+const CHECK_WAIT_IN_LISTING: Duration = Duration::from_secs(1);
 /// A database's error can quote a value, which no limit on results has counted.
 const MAX_ERROR_BYTES: usize = 2_000;
 
@@ -36,14 +39,23 @@ pub struct DataServer {
 type ToolsByName = BTreeMap<String, Arc<DataTool>>;
 
 impl DataServer {
-    /// Checks the configuration against its sources, and loads what is small.
+    /// Checks the configuration against its sources, and loads what is small. It fails for a mistake in the
+    /// configuration, or if no tool can answer.
     pub async fn start(config: &DataConfig, environment: &Environment) -> Result<Self> {
+        let zone = NamedZone::find(config.timezone.as_deref())?;
+        tabular::set_local_zone(zone.zone.clone());
         let mut loads = StartupLoads::default();
-        let registry = SourceRegistry::open(config, environment, &mut loads)?;
-        let tools = build_tools(config, &registry, &mut loads).await?;
-        loads.wait().await?;
-        check_tools(&tools).await?;
+        let registry = SourceRegistry::open(config, environment, zone, &mut loads)?;
+        let tools = build_tools(config, &registry, &mut loads)?;
+        loads.wait().await;
+        check_tools(tools.values().cloned().collect()).await?;
+        if !tools.values().any(|tool| tool.is_of_use())
+            && let Some(error) = every_fault(&tools)
+        {
+            return Err(error);
+        }
         for tool in tools.values() {
+            tool.log_fault();
             tokio::spawn(Arc::clone(tool).keep_warm());
         }
         Ok(Self {
@@ -64,7 +76,22 @@ impl ServerHandler for DataServer {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let definitions = self.tools.values().map(|tool| tool.definition.clone());
+        // The list says which tools have faults. A slow check goes on, and the next list has its result.
+        let in_doubt: Vec<_> = self
+            .tools
+            .values()
+            .filter(|tool| tool.is_in_doubt())
+            .cloned()
+            .collect();
+        if !in_doubt.is_empty() {
+            let _ =
+                tokio::time::timeout(CHECK_WAIT_IN_LISTING, tokio::spawn(check_tools(in_doubt)))
+                    .await;
+        }
+        for tool in self.tools.values() {
+            tool.log_fault();
+        }
+        let definitions = self.tools.values().map(|tool| tool.definition());
         Ok(ListToolsResult::with_all_items(definitions.collect()))
     }
 
@@ -112,7 +139,7 @@ impl ServerHandler for DataServer {
     }
 }
 
-async fn build_tools(
+fn build_tools(
     config: &DataConfig,
     registry: &SourceRegistry,
     loads: &mut StartupLoads,
@@ -121,10 +148,14 @@ async fn build_tools(
     let mut tools = ToolsByName::new();
     for (key, tool_config) in &config.tools {
         let built = DataTool::build(key, tool_config, registry, limits, loads)
-            .await
             .with_context(|| format!("tools.{key}"))?;
         for tool in built {
-            let name = tool.definition.name.to_string();
+            let name = tool.name().to_owned();
+            // The `sql` tool itself can describe its tables too.
+            if tool.is_companion() && (config.tools.contains_key(&name) || !is_valid_name(&name)) {
+                tracing::warn!("tools.{key} gets no {name}, since that name is taken or too long");
+                continue;
+            }
             ensure!(
                 is_valid_name(&name),
                 "tools.{name}: a name is up to {MAX_NAME_LENGTH} letters, digits, _ and -"
@@ -141,12 +172,26 @@ fn is_valid_name(name: &str) -> bool {
     (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_allowed)
 }
 
-async fn check_tools(tools: &ToolsByName) -> Result<()> {
-    let check = async |(name, tool): (&String, &Arc<DataTool>)| {
-        Unreachable::tolerate(tool.check().await).with_context(|| format!("tools.{name}"))
+async fn check_tools(tools: Vec<Arc<DataTool>>) -> Result<()> {
+    let check = |tool: Arc<DataTool>| async move {
+        tool.check()
+            .await
+            .with_context(|| format!("tools.{}", tool.name()))
     };
     futures::stream::iter(tools)
         .map(Ok)
         .try_for_each_concurrent(CHECKS_AT_ONCE, check)
         .await
+}
+
+/// Each tool's fault, for the admin who started the server.
+fn every_fault(tools: &ToolsByName) -> Option<anyhow::Error> {
+    let mut faults = Vec::new();
+    for (name, tool) in tools {
+        if let Some(mut fault) = tool.fault() {
+            fault.for_caller = format!("tools.{name}: {}", fault.for_admin);
+            faults.push(fault);
+        }
+    }
+    ToolFault::joined(&faults).map(ToolFault::into_error)
 }

@@ -7,7 +7,7 @@ use crate::bulk::BulkRead;
 use crate::config::SnapshotConfig;
 use crate::live::{Live, Loader, StartupLoads};
 use crate::source::Source;
-use crate::source::memory::{MemoryDatabase, MemoryDatabaseBuilder};
+use crate::source::memory::MemoryDatabase;
 
 /// One `[snapshots.NAME]`, loaded or loading.
 pub(crate) struct Snapshot {
@@ -69,10 +69,10 @@ impl Loader for SnapshotLoader {
         let name = self.table_name.clone();
         let indexes = self.indexes.clone();
         tokio::task::spawn_blocking(move || {
-            let mut database = MemoryDatabaseBuilder::new()?;
+            let mut database = MemoryDatabase::new()?;
             database.add_table(&name, &table, &indexes)?;
             Ok(Aged {
-                value: database.finish(),
+                value: database,
                 age,
             })
         })

@@ -7,6 +7,7 @@ pub mod csv;
 mod functions;
 mod limits;
 mod load;
+mod local_zone;
 mod memory;
 pub mod number_survey;
 pub mod numbers;
@@ -24,8 +25,12 @@ mod writers;
 
 pub use cell::{Cell, CellRef};
 pub use column_type::{ColumnTally, ColumnType};
+pub use functions::AS_NUMBER;
 pub use limits::{QueryLimits, RowCollector};
-pub use load::{LoadedValues, NewColumn, TableWriter, in_memory, load, quote, unique_names};
+pub use load::{
+    LoadedValues, NewColumn, TableWriter, add_collations, in_memory, load, quote, unique_names,
+};
+pub use local_zone::set_local_zone;
 pub use read_only::{QueryError, ReadOnlyConnection};
 pub use rows::{Row, Rows};
 pub use table::Table;

@@ -215,7 +215,8 @@ impl ToSql for Cell {
     }
 }
 
-pub(crate) fn add_collations(connection: &Connection) -> Result<()> {
+/// Any connection that makes or reads a loaded table needs these.
+pub fn add_collations(connection: &Connection) -> Result<()> {
     connection.create_collation(DIGITS_COLLATION, compare_by_value)?;
     connection.create_collation(PARTS_COLLATION, |a, b| {
         let mut pairs = a.split('.').zip(b.split('.'));

@@ -74,8 +74,7 @@ impl ReadOnlyConnection {
         mut connection: Connection,
         loaded: Vec<Arc<LoadedValues>>,
     ) -> rusqlite::Result<Self> {
-        // Sorting in memory puts it under the memory cap, where it cannot fill a disk. Changing
-        // `temp_store` drops temporary views, so a caller that makes some sets it the same way first.
+        // Sorting in memory puts it under the memory cap, where it cannot fill a disk.
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA query_only = ON")?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
@@ -124,6 +123,21 @@ impl ReadOnlyConnection {
                 return Err(error);
             }
         }
+    }
+
+    /// Lets our own SQL read the catalogue and make temporary tables and views, which no query may do.
+    pub fn define<T>(
+        &mut self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        *self.clock.lock() = QueryClock::start(None);
+        self.connection
+            .authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+        let unlocked = self.connection.execute_batch("PRAGMA query_only = OFF");
+        let outcome = unlocked.and_then(|()| work(&self.connection));
+        let locked = self.connection.execute_batch("PRAGMA query_only = ON");
+        self.connection.authorizer(Some(authorize))?;
+        locked.and(outcome)
     }
 
     /// The columns that `sql` would give, or why it would be refused. Nothing is run.

@@ -44,6 +44,9 @@ fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
     );
     let chat = app.slack.chat();
     let answers = [
+        "menus people.nmae",
+        "menus",
+        "",
         "",
         "",
         MODEL_KEY,
@@ -59,6 +62,9 @@ fn three_commands_lead_from_a_database_to_an_answer_in_slack() {
         app.command(&["init", "lunch.sqlite"]),
         &(answers.join("\n") + "\n"),
     );
+    assert_has(&output.err, "there is no table or column `people.nmae`");
+    assert!(!read(&app, "data.toml").contains("menus"));
+    assert_eq!(config(&app)["servers"]["data"]["on_change"], "keep");
     assert!(
         output.err.contains("\"#support\" is not an id"),
         "{output:#?}"

@@ -13,6 +13,7 @@ use super::print;
 use super::serve::StopSignals;
 use crate::config::file;
 use crate::error::usage;
+use crate::setup::database::{DatabaseChoices, HOW_TO_INCLUDE};
 
 /// The arguments of `onlooker data`.
 #[derive(clap::Args)]
@@ -30,6 +31,8 @@ enum Command {
     Init {
         /// sqlite:FILE or postgres://…
         url: String,
+        #[command(flatten)]
+        choices: DatabaseChoices,
     },
     /// Read a PDF on stdin and print its text, as the server's child process
     #[command(hide = true)]
@@ -39,7 +42,7 @@ enum Command {
 pub async fn run(config: Option<&Path>, args: Args) -> Result<ExitCode> {
     let path = config.unwrap_or(Path::new("data.toml"));
     match args.command {
-        Some(Command::Init { url }) => return print(&init(&url, path).await?),
+        Some(Command::Init { url, choices }) => return print(&init(&url, path, &choices).await?),
         Some(Command::ExtractPdf) => mcp_server::extract_pdf()?,
         None => serve(path, args.listen).await?,
     }
@@ -47,30 +50,30 @@ pub async fn run(config: Option<&Path>, args: Args) -> Result<ExitCode> {
 }
 
 /// Writes a new file at `path` for the database at `url`, and says what its reader must know.
-pub async fn init(url: &str, path: &Path) -> Result<String> {
-    let starter = mcp_server::starter(url, folder_of(path))
+async fn init(url: &str, path: &Path, choices: &DatabaseChoices) -> Result<String> {
+    let starter = choices
+        .read(url, folder_of(path))
         .await
         .map_err(as_usage_error)?;
+    let text = starter.toml().await.map_err(usage)?;
     let mut file = File::create_new(path)
         .with_context(|| format!("cannot create {}", path.display()))
         .map_err(usage)?;
-    file.write_all(starter.toml.as_bytes())?;
+    file.write_all(text.as_bytes())?;
     let mut report = format!(
-        "Wrote {}. Read it, and delete what should stay private.\n",
+        "{}\nWrote {}. Read it, and delete what should stay private. {HOW_TO_INCLUDE}\n",
+        starter.report(),
         path.display()
     );
-    if !starter.left_out.is_empty() {
-        report += &format!(
-            "Left out, since they look secret: {}\n",
-            starter.left_out.join(", ")
-        );
-    }
-    if let Some(variable) = starter.url_variable {
+    if let Some(variable) = starter.url_variable() {
         report += &format!(
             "The URL has a password, so it was not saved: set {variable}, in .env beside that file.\n"
         );
     }
-    Ok(crate::log::scrubbed(&report))
+    if let Err(refusal) = starter.check_role().await {
+        report += &format!("\nOne step remains: {refusal}");
+    }
+    Ok(text::visible(&crate::log::scrubbed(&report)))
 }
 
 async fn serve(path: &Path, address: Option<SocketAddr>) -> Result<()> {

@@ -21,7 +21,7 @@ const NAME_COLUMN: usize = 48;
 /// The arguments of `onlooker tools`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print an array of {server, tool, state, reason}
+    /// Print an array of {server, tool, state, reason, fault}
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -89,11 +89,15 @@ async fn list(config: &Config, as_json: bool) -> Result<bool> {
     {
         eprintln!("Some changes wait for review: run `onlooker tools approve`.");
     }
-    Ok(!held && catalog.servers.iter().all(|server| server.down.is_none()))
+    let has_fault = catalog
+        .tools
+        .iter()
+        .any(|tool| tool.pinned && tool.report.fault.is_some());
+    Ok(!held && !has_fault && catalog.servers.iter().all(|server| server.down.is_none()))
 }
 
 fn json_row(tool: &Tool) -> serde_json::Value {
-    json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": tool.reason})
+    json!({"server": tool.server, "tool": tool.name, "state": tool.state, "reason": tool.reason, "fault": tool.report.fault})
 }
 
 impl Approve {
@@ -208,6 +212,12 @@ fn table(catalog: &Catalog) -> String {
         {
             let row = format!("  {:width$}  {:11}  {}", tool.name, tool.state, tool.reason);
             lines.push(visible(&row.replace('\n', " ")));
+            if let Some(fault) = &tool.report.fault {
+                lines.push(visible(&log::scrubbed(&format!(
+                    "    Fault: {}",
+                    fault.trim_end().replace('\n', "\n    ")
+                ))));
+            }
         }
     }
     lines.join("\n")

@@ -101,9 +101,13 @@ pub enum Needs {
 
 impl Needs {
     fn includes(self, section: &str) -> bool {
+        // It is passed on to the servers.
+        if section == "timezone" {
+            return true;
+        }
         let is_only_for_serving = ["slack", "discord", "admin", "schedules"].contains(&section);
         match self {
-            Self::Audit => ["audit", "timezone"].contains(&section),
+            Self::Audit => section == "audit",
             Self::Servers => section == "servers",
             Self::Access => ["servers", "access"].contains(&section),
             Self::Platforms => ["servers", "slack", "discord"].contains(&section),
@@ -202,18 +206,36 @@ impl Config {
             path.display()
         );
         let file = SettingsFile::read(path)?;
-        let config = Self {
+        let mut config = Self {
             path: std::path::absolute(path)?,
             text: file.text().to_owned(),
             flat: changes::flatten(file.parse(|_| false)?),
             more_secrets: file.secret_variables(),
             ..file.parse(|section| needs.includes(section))?
         };
+        config.pass_timezone_to_programs();
         crate::log::hide(&config.secrets());
         if needs != Needs::Audit {
             config.check().with_context(|| path.display().to_string())?;
         }
         Ok(config)
+    }
+
+    /// A server that the bot starts then counts the same days, unless it is told otherwise.
+    fn pass_timezone_to_programs(&mut self) {
+        let Some(name) = &self.timezone else {
+            return;
+        };
+        for server in self
+            .servers
+            .values_mut()
+            .filter(|server| server.url.is_none())
+        {
+            server
+                .env
+                .entry("TZ".into())
+                .or_insert_with(|| name.clone());
+        }
     }
 
     fn check(&self) -> Result<()> {

@@ -1,13 +1,16 @@
 //! What `demo`, `init` and `doctor` share: the sections that they write, and what each platform needs.
 
 pub mod chat;
+pub mod database;
 pub mod model;
 
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use mcp_client::ServerStatus;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use mcp_client::{Catalog, ServerStatus};
 use toml::Value;
 
 use crate::error::usage;
@@ -99,4 +102,26 @@ pub fn cause_with_detail(server: &ServerStatus) -> Option<String> {
         Some(detail) => format!("{cause} ({detail})"),
         None => cause.clone(),
     })
+}
+
+/// What to tell an admin if the server's queries count other days than the bot does.
+pub fn other_timezone(server: &str, catalog: &Catalog, own: &TimeZone) -> Option<String> {
+    let name = catalog
+        .tools_of(server)
+        .find_map(|tool| tool.report.timezone.as_ref())?;
+    // One zone can have several names.
+    let now = Timestamp::now();
+    let clock = |zone: &TimeZone| {
+        (
+            zone.to_offset(now),
+            zone.following(now).next().map(|change| change.timestamp()),
+        )
+    };
+    if TimeZone::get(name).is_ok_and(|zone| clock(&zone) == clock(own)) {
+        return None;
+    }
+    Some(format!(
+        "its queries run in the time zone {name}, and the bot's is {}; give both files the same `timezone`, and restart",
+        own.iana_name().unwrap_or("another")
+    ))
 }

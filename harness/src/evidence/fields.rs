@@ -27,9 +27,6 @@ const ID_WORDS: &[&str] = &[
     "id", "ids", "rowid", "no", "nr", "number", "code", "zip", "postcode", "phone", "sku",
 ];
 const PERIOD_WORDS: &[&str] = &["year", "quarter", "month", "week", "day", "hour"];
-const CENT_WORDS: &[&str] = &[
-    "cents", "cent", "pence", "pennies", "minor", "aurar", "ore", "öre", "øre", "paise", "centavos",
-];
 /// These are units after a number in prose, but mostly mean something else in a field's name.
 const AMBIGUOUS_UNITS: &[&str] = &["min", "m", "d", "b", "t", "h", "mo", "go", "tag", "ore"];
 const LIMIT_NAMES: &str = "limit top topn topk first last take n k count size max pagesize perpage maxresults \
@@ -122,7 +119,7 @@ impl FieldName {
     }
 
     fn is_in_cents(&self) -> bool {
-        let ends_in_cents = CENT_WORDS.contains(&self.last())
+        let ends_in_cents = text::MINOR_UNIT_WORDS.contains(&self.last())
             && self.0.len() > 1
             && !self.has_any(&["per", "version"]);
         let mentions_cents = self.has_any(&["cents", "pence"]) && !self.has_any(&["count"]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tabular::{CellRef, QueryLimits, Table, Workbench};
 
-use super::arguments::{CallArguments, sql};
+use super::arguments::CallArguments;
 use super::results::parse::ParsedResult;
 use super::results::render::count_rows;
 use super::results::{ToolResult, amounts};
@@ -14,6 +14,7 @@ use super::{
     Evidence, IncomingResult, ItemOrigin, QueryableTable, ResultForModel, ShownExhibit, fixed,
 };
 use crate::exhibit::{Exhibit, Form};
+use crate::sql::is_select;
 
 pub const QUERY_TOOL: &str = "results_query";
 pub const SHOW_TOOL: &str = "results_show";
@@ -61,7 +62,7 @@ impl Evidence {
     }
 
     fn select(&self, sql: &str, arguments: &CallArguments) -> Result<Table, String> {
-        if !sql::is_select(sql) {
+        if !is_select(sql) {
             return Err("Only a single SELECT is allowed.".to_owned());
         }
         let tables = self.tables_read_by(arguments).map(|queryable| {

@@ -158,7 +158,10 @@ impl Toolbox {
         let (tool, action) = if let Some(tool) = offered {
             let catalog = self.servers.catalog();
             let action = match Permit::issue(&catalog, tool, &arguments, self.caller.identity()) {
-                Ok(permit) => CallAction::Send(permit),
+                Ok(permit) => match scrubber.refusal(&arguments) {
+                    Some(why) => CallAction::Refuse(FailedLookup::BadArguments, why),
+                    None => CallAction::Send(permit),
+                },
                 Err(refusal @ Refusal::Arguments(_)) => {
                     CallAction::Refuse(FailedLookup::BadArguments, refusal.to_string())
                 }

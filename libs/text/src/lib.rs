@@ -2,10 +2,12 @@
 
 mod decode;
 mod fold;
+mod minor_units;
 mod names;
 mod visible;
 
 pub use decode::{NotText, decode};
 pub use fold::fold;
+pub use minor_units::{MINOR_UNIT_WORDS, without_minor_unit};
 pub use names::words_of_name;
 pub use visible::visible;

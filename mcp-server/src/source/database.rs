@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use tabular::{QueryLimits, Table};
+use tabular::QueryLimits;
 
-use super::memory::MemoryDatabase;
+use super::dialect::SqlDialect;
+use super::listed_table::ListedTable;
+use super::memory::{MemoryDatabase, MemoryVersion};
 use super::schema::Schema;
-use crate::age::Aged;
+use crate::found::FoundRows;
 use crate::live::Live;
 use crate::params::Arguments;
 
@@ -24,7 +26,7 @@ pub(crate) trait SqlDatabase: Send + Sync {
         sql: &str,
         arguments: &Arguments,
         limits: &QueryLimits,
-    ) -> Result<Aged<Table>>;
+    ) -> Result<FoundRows>;
 
     /// The columns that `sql` would give. Nothing is run.
     async fn check(
@@ -36,24 +38,34 @@ pub(crate) trait SqlDatabase: Send + Sync {
 
     async fn schema(&self) -> Result<Schema>;
 
-    /// The same database for a model's own SQL, in which only `listed` can be read. It fails if that
-    /// cannot be enforced.
-    async fn restricted_to(&self, listed: &Schema) -> Result<Arc<dyn SqlDatabase>>;
+    /// Fails if a model's SQL could not be kept to `listed`. Its advice names a role after `source_name`.
+    async fn check_access(&self, _listed: &[Arc<ListedTable>], _source_name: &str) -> Result<()> {
+        Ok(())
+    }
 
-    /// What a model must write. A `sql` tool's description has it after "Runs one".
-    fn dialect(&self) -> &'static str;
+    /// The same database for a model's own SQL, which sees only `listed`. It is safe while
+    /// [`Self::check_access`] passes.
+    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase>;
+
+    fn dialect(&self) -> SqlDialect;
 
     /// The snapshots or sheets that it reads. A database of the team's own has none.
     fn memory_parts(&self) -> &[Live<MemoryDatabase>] {
         &[]
     }
 
-    fn is_in_memory(&self) -> bool {
-        !self.memory_parts().is_empty()
+    /// Those parts as they are now.
+    async fn memory_version(&self) -> Result<MemoryVersion> {
+        MemoryVersion::of(self.memory_parts()).await
     }
 
     /// Whether a query can start without waiting for a load.
     fn is_loaded(&self) -> bool {
         self.memory_parts().iter().all(Live::is_loaded)
+    }
+
+    /// Whether some first load has yet to end, well or badly.
+    fn is_loading(&self) -> bool {
+        self.memory_parts().iter().any(Live::is_loading)
     }
 }

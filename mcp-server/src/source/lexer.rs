@@ -45,6 +45,36 @@ pub(crate) fn without_ending(sql: &str) -> &str {
     &sql[..end]
 }
 
+/// The name that PostgreSQL would look up for a token, if it is one.
+pub(crate) fn name(kind: TokenKind, text: &str) -> Option<String> {
+    match kind {
+        TokenKind::Word => Some(text.to_ascii_lowercase()),
+        // To PostgreSQL this is a colon and then a name, as in the slice `list[:f(x)]`.
+        TokenKind::Parameter => Some(text[1..].to_ascii_lowercase()),
+        TokenKind::QuotedName => Some(text[1..].strip_suffix('"')?.replace("\"\"", "\"")),
+        _ => None,
+    }
+}
+
+/// Tells which names a text may hold, however it quotes them. It errs towards yes: a word in a string counts too.
+pub(crate) struct Mentions(String);
+
+impl Mentions {
+    pub fn new(text: &str) -> Self {
+        Self(text.to_lowercase().replace("\"\"", "\"").replace("''", "'"))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+        self.0
+            .match_indices(&name.to_lowercase())
+            .any(|(at, found)| {
+                !self.0[..at].ends_with(is_in_word)
+                    && !self.0[at + found.len()..].starts_with(is_in_word)
+            })
+    }
+}
+
 /// The kind and length of the token that `rest` starts with.
 fn next_token(rest: &str, before: &str) -> Option<(TokenKind, usize)> {
     let first = rest.chars().next()?;

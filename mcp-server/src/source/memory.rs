@@ -10,47 +10,66 @@ use rusqlite::Connection;
 use tabular::sheet::Sheet;
 use tabular::{LoadedValues, NewColumn, Table, TableWriter, quote};
 
+use super::lexer::Mentions;
 use super::schema::find_by_name;
+use crate::age::Age;
+use crate::fault::ToolFault;
+use crate::live::Live;
 
 /// How often to look for a change where looking costs nothing.
 pub(crate) const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// One load of a snapshot or of a source's sheets. It never changes once it is shared: a reload makes another.
+#[derive(Clone)]
 pub(crate) struct MemoryDatabase {
     /// What to attach. No two loads have the same one.
     pub uri: String,
-    pub loaded: Arc<LoadedValues>,
+    pub tables: Vec<MemoryTable>,
+    /// The sheets that have never loaded, by the name that their tables would have.
+    pub unreadable: Vec<(String, ToolFault)>,
     /// The database lasts while any connection has it open.
-    _connection: Mutex<Connection>,
+    connection: Arc<Mutex<Connection>>,
 }
 
-/// A [`MemoryDatabase`] that is still being filled.
-pub(crate) struct MemoryDatabaseBuilder {
-    uri: String,
-    connection: Connection,
-    loaded: LoadedValues,
+/// What is known of a table in memory, beyond its rows.
+#[derive(Clone)]
+pub(crate) struct MemoryTable {
+    pub name: String,
+    pub loaded: Arc<LoadedValues>,
+    /// What each column of a sheet holds. A snapshot has none, since it may be described before it has loaded.
+    pub column_types: Vec<String>,
+    /// Set if its file has changed, and could not be read again.
+    pub stale_age: Option<Age>,
 }
 
-impl MemoryDatabaseBuilder {
+/// The snapshots or sheets of one database, at one moment.
+#[derive(Clone, Default)]
+pub(crate) struct MemoryVersion {
+    pub parts: Vec<Arc<MemoryDatabase>>,
+    age: Option<Age>,
+}
+
+impl MemoryDatabase {
+    /// An empty one, to be filled before it is shared.
     pub fn new() -> Result<Self> {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let uri = format!("file:/stored-{number}?vfs=memdb");
         let connection = Connection::open(&uri)?;
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = OFF")?;
+        tabular::add_collations(&connection)?;
         Ok(Self {
             uri,
-            connection,
-            loaded: LoadedValues::default(),
+            tables: Vec::new(),
+            unreadable: Vec::new(),
+            connection: Arc::new(Mutex::new(connection)),
         })
     }
 
-    pub fn finish(self) -> MemoryDatabase {
-        MemoryDatabase {
-            uri: self.uri,
-            loaded: Arc::new(self.loaded),
-            _connection: Mutex::new(self.connection),
-        }
+    pub fn table(&self, name: &str) -> Option<&MemoryTable> {
+        self.tables
+            .iter()
+            .find(|table| table.name.eq_ignore_ascii_case(name))
     }
 
     pub fn add_sheet(&mut self, name: &str, sheet: &Sheet) -> Result<()> {
@@ -62,15 +81,29 @@ impl MemoryDatabaseBuilder {
                 collation: "binary",
             });
         }
-        let mut writer = TableWriter::create(&self.connection, name, &columns, &mut self.loaded)?;
+        let connection = self.connection.lock();
+        let mut loaded = LoadedValues::default();
+        let mut writer = TableWriter::create(&connection, name, &columns, &mut loaded)?;
         sheet.each_row(|cells| writer.push(cells))?;
-        Ok(writer.finish()?)
+        writer.finish()?;
+        self.tables.push(MemoryTable {
+            name: name.to_owned(),
+            loaded: Arc::new(loaded),
+            column_types: sheet
+                .columns
+                .iter()
+                .map(|column| column.description())
+                .collect(),
+            stale_age: None,
+        });
+        Ok(())
     }
 
     /// Each of `indexes` is a list of column names.
     pub fn add_table(&mut self, name: &str, table: &Table, indexes: &[Vec<String>]) -> Result<()> {
-        let connection = &self.connection;
-        tabular::load(connection, name, table, &mut self.loaded)?;
+        let connection = self.connection.lock();
+        let mut loaded = LoadedValues::default();
+        tabular::load(&connection, name, table, &mut loaded)?;
         for (number, columns) in indexes.iter().enumerate() {
             let mut keys = Vec::new();
             for column in columns {
@@ -84,6 +117,72 @@ impl MemoryDatabaseBuilder {
             );
             connection.execute(&sql, [])?;
         }
+        self.tables.push(MemoryTable {
+            name: name.to_owned(),
+            loaded: Arc::new(loaded),
+            column_types: Vec::new(),
+            stale_age: None,
+        });
         Ok(())
+    }
+
+    /// Takes over a table of an earlier load, which is much quicker than reading its file again.
+    pub fn copy_table(&mut self, earlier: &Self, table: MemoryTable) -> Result<()> {
+        let connection = self.connection.lock();
+        connection.execute("ATTACH ?1 AS earlier", [format!("{}&mode=ro", earlier.uri)])?;
+        let definition = "SELECT sql FROM earlier.sqlite_schema WHERE name = ?1";
+        let create: String = connection.query_row(definition, [&table.name], |row| row.get(0))?;
+        let name = quote(&table.name);
+        connection.execute_batch(&format!(
+            "{create}; INSERT INTO main.{name} SELECT * FROM earlier.{name}; DETACH earlier"
+        ))?;
+        self.tables.push(table);
+        Ok(())
+    }
+}
+
+impl MemoryVersion {
+    /// Waits for each part's first load.
+    pub async fn of(parts: &[Live<MemoryDatabase>]) -> Result<Self> {
+        let mut version = Self::default();
+        for part in parts {
+            let (database, age) = part.get().await?;
+            version.parts.push(database);
+            version.age = Some(version.age.map_or(age, |other| other.combine(age)));
+        }
+        Ok(version)
+    }
+
+    /// Text that differs for each load.
+    pub fn stamp(&self) -> String {
+        self.parts.iter().map(|part| part.uri.as_str()).collect()
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &MemoryTable> {
+        self.parts.iter().flat_map(|part| &part.tables)
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = &(String, ToolFault)> {
+        self.parts.iter().flat_map(|part| &part.unreadable)
+    }
+
+    /// The age of what `sql` reads.
+    pub fn age_for(&self, sql: &str) -> Option<Age> {
+        let mut age = self.age?;
+        for table in self.tables() {
+            if let Some(stale_age) = table.stale_age
+                && Mentions::new(sql).has(&table.name)
+            {
+                age = age.combine(stale_age);
+            }
+        }
+        Some(age)
+    }
+
+    /// Why a sheet that `sql` names has no table.
+    pub fn fault_for(&self, sql: &str) -> Option<&ToolFault> {
+        let mentions = Mentions::new(sql);
+        let (_, fault) = self.unreadable().find(|(name, _)| mentions.has(name))?;
+        Some(fault)
     }
 }

@@ -2,8 +2,10 @@
 
 pub(crate) mod api;
 pub(crate) mod database;
+pub(crate) mod dialect;
 pub(crate) mod documents;
 pub(crate) mod lexer;
+pub(crate) mod listed_table;
 pub(crate) mod memory;
 mod pool;
 mod postgres;
@@ -27,6 +29,7 @@ use self::sheets::SheetLoader;
 use crate::config::SourceConfig;
 use crate::environment::Environment;
 use crate::live::{Live, StartupLoads};
+use crate::zone::NamedZone;
 
 const NOT_A_DATABASE: &str = "SQL needs a database or sheets as its source";
 /// Documents are read once, at start-up.
@@ -45,10 +48,16 @@ pub(crate) enum Source {
 }
 
 /// The database at `url`, with the engine that its scheme names. A file's path is relative to `folder`.
-pub(crate) fn open_database(url: &str, folder: &Path) -> Result<Arc<dyn SqlDatabase>> {
+pub(crate) fn open_database(
+    url: &str,
+    folder: &Path,
+    zone: &NamedZone,
+) -> Result<Arc<dyn SqlDatabase>> {
     match url.split_once(':') {
         Some(("sqlite", rest)) => sqlite::open(&file_path(rest, folder)),
-        Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => postgres::open(url),
+        Some(("postgres" | "postgresql", rest)) if rest.starts_with("//") => {
+            postgres::open(url, &zone.name)
+        }
         _ => bail!(
             "the URL must start with sqlite: or postgres://, or in data.toml with csv: or https://"
         ),
@@ -60,6 +69,7 @@ impl Source {
         name: &str,
         config: &SourceConfig,
         environment: &Environment,
+        zone: &NamedZone,
         loads: &mut StartupLoads,
     ) -> Result<Self> {
         let name = format!("sources.{name}");
@@ -77,10 +87,10 @@ impl Source {
             "`headers` is only for HTTP"
         );
         if let Some(rest) = url.strip_prefix("csv:") {
-            let loader = SheetLoader {
-                path: file_path(rest, &environment.folder),
-                options: config.csv.clone().unwrap_or_default(),
-            };
+            let loader = SheetLoader::new(
+                file_path(rest, &environment.folder),
+                config.csv.clone().unwrap_or_default(),
+            );
             let sheets = loads.start(name, loader, memory::WATCH_EVERY);
             return Ok(Self::in_memory(vec![sheets]));
         }
@@ -89,8 +99,8 @@ impl Source {
             Ok(Self::Api(JsonApi::new(url, &config.headers)?))
         } else {
             Ok(Self::Database {
-                for_calls: open_database(url, &environment.folder)?,
-                for_loads: open_database(url, &environment.folder)?,
+                for_calls: open_database(url, &environment.folder, zone)?,
+                for_loads: open_database(url, &environment.folder, zone)?,
             })
         }
     }

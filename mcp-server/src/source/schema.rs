@@ -1,106 +1,149 @@
-//! Tables and columns: all that a database has, or those that a `sql` tool lists.
+//! A database's tables and columns, as it stores them.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 
-use crate::config::ListedColumns;
+use crate::fault::ToolFault;
 
 /// Tables and views, with their columns.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Schema {
     pub tables: Vec<TableSchema>,
+    /// Sheets that could not be read, by the name that their tables would have.
+    pub unreadable: Vec<(String, ToolFault)>,
 }
 
 /// One table or view.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct TableSchema {
-    /// As the configuration names it.
+    /// As the configuration names it: with its namespace only if a query needs that.
     pub name: String,
     /// As a query must name it.
     pub sql_name: String,
+    /// What SQL calls its schema.
+    pub namespace: String,
+    /// Its name within its namespace.
+    pub bare_name: String,
+    pub comment: String,
+    /// The query of a view.
+    pub view_sql: Option<String>,
     pub columns: Vec<ColumnSchema>,
+    pub foreign_keys: Vec<ForeignKey>,
+    pub estimated_rows: Option<u64>,
+    /// Whether policies decide which rows the connection's role sees.
+    pub has_row_security: bool,
 }
 
 /// One column of a table or view.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct ColumnSchema {
     pub name: String,
     pub sql_name: String,
     /// Empty if it has none, or it is not to be shown.
     pub sql_type: String,
+    pub comment: String,
+    /// The only values that its type allows.
+    pub labels: Vec<String>,
     /// Whether it is part of the primary key.
     pub is_key: bool,
     /// Whether the connection's role may read it.
     pub is_granted: bool,
 }
 
-impl Schema {
-    /// The part that `listed` names.
-    pub fn narrow(&self, listed: &ListedColumns) -> Result<Self> {
-        ensure!(
-            !listed.is_empty(),
-            "`columns` must list the tables and columns that may be read"
-        );
-        let mut tables = Vec::new();
-        for (name, columns) in listed {
-            let table =
-                find_by_name(&self.tables, name, |table| &table.name).context("`columns`")?;
-            ensure!(!columns.is_empty(), "`columns` lists no column of `{name}`");
-            let narrowed = table
-                .narrow(columns)
-                .with_context(|| format!("`columns.{name}`"))?;
-            tables.push(narrowed);
-        }
-        Ok(Self { tables })
-    }
+/// Columns whose values are those of another table's columns.
+#[derive(Clone, PartialEq)]
+pub(crate) struct ForeignKey {
+    pub columns: Vec<String>,
+    pub target_table: String,
+    pub target_columns: Vec<String>,
+}
 
-    /// One line for each table, for a tool's description.
-    pub fn describe(&self) -> String {
-        let lines: Vec<String> = self.tables.iter().map(TableSchema::describe).collect();
-        lines.join("\n")
+/// What a column's type says of its values.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TypeFamily {
+    Text,
+    Number,
+    Boolean,
+    /// A date, with or without a time.
+    Date,
+    Json,
+    Bytes,
+    /// It has no type, so only its values can tell.
+    Untyped,
+    Other,
+}
+
+impl Schema {
+    /// The table that the configuration calls `wanted`.
+    pub fn table(&self, wanted: &str) -> Option<&TableSchema> {
+        let exact = self.tables.iter().find(|table| table.name == wanted);
+        exact.or_else(|| self.tables.iter().find(|table| table.is_called(wanted)))
     }
 }
 
 impl TableSchema {
-    /// Its columns as a SELECT would list them.
-    pub fn column_list(&self) -> String {
-        let names: Vec<&str> = self.columns.iter().map(|it| it.sql_name.as_str()).collect();
-        names.join(", ")
+    /// Whether `wanted` is its name in any case, with or without a namespace that it does not need.
+    pub fn is_called(&self, wanted: &str) -> bool {
+        self.name.eq_ignore_ascii_case(wanted)
+            || wanted.split_once('.').is_some_and(|(namespace, name)| {
+                self.namespace.eq_ignore_ascii_case(namespace)
+                    && self.bare_name.eq_ignore_ascii_case(name)
+            })
     }
 
-    fn narrow(&self, listed: &[String]) -> Result<Self> {
-        let mut narrowed = self.clone();
-        if !listed.iter().any(|name| name == "*") {
-            narrowed.columns = listed
-                .iter()
-                .map(|name| find_by_name(&self.columns, name, |column| &column.name).cloned())
-                .collect::<Result<_>>()?;
-        }
-        Ok(narrowed)
+    pub fn column(&self, wanted: &str) -> Option<&ColumnSchema> {
+        named(&self.columns, wanted, |column| &column.name)
     }
+}
 
-    fn describe(&self) -> String {
-        let mut columns = Vec::new();
-        for column in &self.columns {
-            let with_type = format!("{} {}", column.sql_name, column.sql_type);
-            columns.push(with_type.trim_end().to_owned());
+impl ColumnSchema {
+    pub fn family(&self) -> TypeFamily {
+        let name = self.sql_type.to_lowercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        if name.is_empty() {
+            TypeFamily::Untyped
+        } else if !self.labels.is_empty() || has(&["[]", "interval", "point", "range"]) {
+            TypeFamily::Other
+        } else if has(&[
+            "int", "numeric", "number", "decimal", "real", "double", "float", "money",
+        ]) {
+            TypeFamily::Number
+        } else if has(&["json"]) {
+            TypeFamily::Json
+        } else if has(&["char", "text", "clob", "string"]) {
+            TypeFamily::Text
+        } else if has(&["date", "timestamp"]) {
+            TypeFamily::Date
+        } else if has(&["bool"]) {
+            TypeFamily::Boolean
+        } else if has(&["blob", "bytea", "binary"]) {
+            TypeFamily::Bytes
+        } else {
+            TypeFamily::Other
         }
-        format!("{}({})", self.sql_name, columns.join(", "))
     }
 }
 
 /// The item of that name, or else of that name in another case.
+pub(crate) fn named<'a, T>(
+    items: &'a [T],
+    wanted: &str,
+    name_of: fn(&T) -> &String,
+) -> Option<&'a T> {
+    let exact = items.iter().find(|item| name_of(item) == wanted);
+    exact.or_else(|| {
+        items
+            .iter()
+            .find(|item| name_of(item).eq_ignore_ascii_case(wanted))
+    })
+}
+
+/// As [`named`], with an error that lists the names.
 pub(crate) fn find_by_name<'a, T>(
     items: &'a [T],
     wanted: &str,
     name_of: fn(&T) -> &String,
 ) -> Result<&'a T> {
-    if let Some(item) = items.iter().find(|item| name_of(item) == wanted) {
-        return Ok(item);
-    }
-    if let Some(item) = items
-        .iter()
-        .find(|item| name_of(item).eq_ignore_ascii_case(wanted))
-    {
+    if let Some(item) = named(items, wanted, name_of) {
         return Ok(item);
     }
     let names: Vec<&String> = items.iter().map(name_of).collect();

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use moka::future::Cache;
 
-use super::output::ToolOutput;
 use crate::age::Age;
+use crate::fault::ToolFault;
+use crate::found::FoundRows;
+use crate::mistake::Mistake;
 use crate::params::Arguments;
-use crate::unreachable::Unreachable;
 
 const MAX_BYTES: u64 = 64 << 20;
 
 /// One tool's outputs, by the arguments of the call.
 pub(super) struct OutputCache {
-    outputs: Cache<String, ToolOutput>,
+    outputs: Cache<String, FoundRows>,
     pub time_to_live: Duration,
 }
 
@@ -35,8 +36,8 @@ impl OutputCache {
     pub async fn get(
         &self,
         arguments: &Arguments,
-        fetch: impl Future<Output = Result<ToolOutput>>,
-    ) -> Result<ToolOutput> {
+        fetch: impl Future<Output = Result<FoundRows>>,
+    ) -> Result<FoundRows> {
         let fetch_with_age = async {
             let started = Age::now();
             let mut output = fetch.await?;
@@ -47,20 +48,16 @@ impl OutputCache {
         self.outputs
             .try_get_with(key, fetch_with_age)
             .await
-            .map_err(|error| {
-                let message = format!("{error:#}");
-                if error.is::<Unreachable>() {
-                    Unreachable(message).into()
-                } else {
-                    anyhow!(message)
-                }
+            .map_err(|error| match error.downcast_ref() {
+                Some(Mistake(message)) => Mistake(message.clone()).into(),
+                None => ToolFault::of(&error).into_error(),
             })
     }
 }
 
-fn size_in_bytes(key: &str, output: &ToolOutput) -> u32 {
-    let rows = &output.value.rows;
-    let bytes = size_of::<ToolOutput>()
+fn size_in_bytes(key: &str, output: &FoundRows) -> u32 {
+    let rows = &output.table.rows;
+    let bytes = size_of::<FoundRows>()
         + key.len()
         + rows.text_bytes()
         + rows.len() * rows.width() * size_of::<u32>();

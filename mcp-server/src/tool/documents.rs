@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use strum::{Display, EnumIter};
 use tabular::{Cell, QueryLimits, Table};
 
-use super::output::ToolOutput;
+use crate::found::FoundRows;
 use crate::live::Live;
 use crate::params::{Arguments, Param, Params};
 use crate::source::documents::{Document, Library, search};
@@ -74,7 +74,7 @@ impl DocumentTool {
         self.library.is_loaded()
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<FoundRows> {
         let (library, age) = self.library.get().await?;
         let table = match self.action {
             DocumentAction::List => list(&library),
@@ -85,10 +85,7 @@ impl DocumentTool {
                 tokio::task::spawn_blocking(move || search(&library, &arguments, &limits)).await??
             }
         };
-        Ok(ToolOutput {
-            value: table,
-            age: Some(age),
-        })
+        Ok(FoundRows::aged(table, Some(age)))
     }
 }
 

@@ -1,17 +1,14 @@
-//! What a tool gives back, and its JSON.
+//! A result as JSON.
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use tabular::{Cell, Row, Table};
+use tabular::{Cell, Row};
 
-use crate::age::Aged;
-
-/// The result of one call: a table, with its age if it came from memory.
-pub(super) type ToolOutput = Aged<Table>;
+use crate::found::FoundRows;
 
 /// Each row is an object if `as_objects`, and otherwise a list in the order of `columns`.
-pub(super) fn to_json(output: ToolOutput, as_objects: bool) -> Value {
-    let table = output.value;
+pub(super) fn to_json(output: FoundRows, as_objects: bool) -> Value {
+    let table = output.table;
     let mut json = Map::new();
     if as_objects {
         let names = tabular::unique_names(&table.columns);
@@ -29,6 +26,15 @@ pub(super) fn to_json(output: ToolOutput, as_objects: bool) -> Value {
         if age.refresh_failed {
             json.insert("refresh_failed".into(), true.into());
         }
+    }
+    if !output.notes.is_empty() {
+        json.insert("note".into(), output.notes.join(" ").into());
+    }
+    if !output.nearest_values.is_empty() {
+        json.insert(
+            "nearest_values".into(),
+            serde_json::json!(output.nearest_values),
+        );
     }
     json.into()
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tabular::QueryLimits;
 
-use super::output::ToolOutput;
 use super::registry::{FallbackQuery, SourceRegistry};
 use crate::config::ToolConfig;
+use crate::found::FoundRows;
 use crate::params::Arguments;
 use crate::source::database::SqlDatabase;
 use crate::source::lexer;
@@ -49,6 +49,10 @@ impl QueryTool {
         self.database.is_loaded()
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.database.is_loading()
+    }
+
     /// The columns that it would give. Nothing is run.
     pub async fn columns(
         &self,
@@ -58,7 +62,7 @@ impl QueryTool {
         self.database.check(&self.sql, arguments, limits).await
     }
 
-    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<FoundRows> {
         if let Some(FallbackQuery { database, sql }) = &self.fallback
             && !self.is_loaded()
         {

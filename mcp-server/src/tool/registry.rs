@@ -6,18 +6,24 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tabular::quote;
 
+use super::sql::TableSource;
 use crate::config::{DataConfig, ToolConfig};
 use crate::environment::Environment;
+use crate::listed::TableSettings;
 use crate::live::StartupLoads;
 use crate::snapshot::Snapshot;
 use crate::source::database::SqlDatabase;
 use crate::source::{Source, lexer};
+use crate::zone::NamedZone;
 
 /// SQLite's limit on attached databases.
 const MAX_SNAPSHOTS_PER_TOOL: usize = 10;
 
 /// Every source and snapshot of the configuration, by name.
-pub(crate) struct SourceRegistry {
+pub(crate) struct SourceRegistry<'a> {
+    config: &'a DataConfig,
+    environment: &'a Environment,
+    pub zone: NamedZone,
     sources: BTreeMap<String, Source>,
     snapshots: BTreeMap<String, Snapshot>,
 }
@@ -28,15 +34,16 @@ pub(super) struct FallbackQuery {
     pub sql: String,
 }
 
-impl SourceRegistry {
+impl<'a> SourceRegistry<'a> {
     pub fn open(
-        config: &DataConfig,
-        environment: &Environment,
+        config: &'a DataConfig,
+        environment: &'a Environment,
+        zone: NamedZone,
         loads: &mut StartupLoads,
     ) -> Result<Self> {
         let mut sources = BTreeMap::new();
         for (name, source) in &config.sources {
-            let source = Source::open(name, source, environment, loads)
+            let source = Source::open(name, source, environment, &zone, loads)
                 .with_context(|| format!("sources.{name}"))?;
             sources.insert(name.clone(), source);
         }
@@ -47,7 +54,13 @@ impl SourceRegistry {
                 .with_context(|| format!("snapshots.{name}"))?;
             snapshots.insert(name.clone(), snapshot);
         }
-        Ok(Self { sources, snapshots })
+        Ok(Self {
+            config,
+            environment,
+            zone,
+            sources,
+            snapshots,
+        })
     }
 
     /// What the tool reads. Its snapshots together count as one database.
@@ -67,6 +80,16 @@ impl SourceRegistry {
             }
             _ => bail!("give either `source` or `snapshots`"),
         }
+    }
+
+    /// Where a `sql` tool's tables come from.
+    pub(super) fn table_source(&self, tool: &ToolConfig) -> Result<TableSource> {
+        Ok(TableSource {
+            database: self.source_of(tool)?.database()?,
+            columns: self.config.columns_of(tool)?,
+            settings: TableSettings::for_tool(self.config, tool, &self.environment.folder)?,
+            is_snapshots: tool.snapshots.is_some(),
+        })
     }
 
     /// `sql` with WITH clauses in place of its snapshots. None unless they all come from one database.

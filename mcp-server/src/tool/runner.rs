@@ -1,20 +1,25 @@
 //! The kinds of tool: how each is set up, and how it gets its rows.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use strum::IntoEnumIterator;
 use tabular::QueryLimits;
 
 use super::documents::{DocumentAction, DocumentTool};
-use super::output::ToolOutput;
 use super::query::QueryTool;
 use super::registry::SourceRegistry;
 use super::search::{self, SearchTool};
-use super::sql::{self, SqlTool};
+use super::sql::{DescribeTool, DescriptionContext, SqlTool, TableKeeper};
 use crate::config::{ToolConfig, ToolKind};
+use crate::found::FoundRows;
 use crate::live::{Live, StartupLoads};
 use crate::params::{Arguments, Params};
 use crate::source::api::ApiRequest;
 use crate::source::documents::Library;
+
+/// What parts the admin's own words from the rest of a description.
+pub(super) const BEFORE_NOTE: &str = "\n\n";
 
 /// The part of a tool that gets its rows.
 pub(super) enum ToolRunner {
@@ -22,6 +27,7 @@ pub(super) enum ToolRunner {
     Search(SearchTool),
     Http(Box<ApiRequest>),
     Sql(SqlTool),
+    Describe(DescribeTool),
     Documents(DocumentTool),
 }
 
@@ -34,8 +40,8 @@ pub(super) struct ToolParts {
     pub runner: ToolRunner,
 }
 
-/// The parts of each tool that one `[tools.NAME]` gives: one, or three for documents.
-pub(super) async fn set_up(
+/// The parts of each tool that one `[tools.NAME]` gives: one, two for `sql`, or three for documents.
+pub(super) fn set_up(
     name: &str,
     config: &ToolConfig,
     registry: &SourceRegistry,
@@ -71,18 +77,42 @@ pub(super) async fn set_up(
                 runner: ToolRunner::Http(Box::new(request)),
             }
         }
-        ToolKind::Sql => {
-            let (tool, note) = SqlTool::new(source.database()?, &config.columns, limits).await?;
-            ToolParts {
-                name,
-                note,
-                params: sql::params(),
-                runner: ToolRunner::Sql(tool),
-            }
-        }
+        ToolKind::Sql => return sql_tools(name, config, registry, limits),
         ToolKind::Documents => return Ok(document_tools(&name, source.documents()?)),
     };
     Ok(vec![parts])
+}
+
+fn sql_tools(
+    name: String,
+    config: &ToolConfig,
+    registry: &SourceRegistry,
+    limits: &QueryLimits,
+) -> Result<Vec<ToolParts>> {
+    let describe_name = format!("describe_{name}");
+    let context = DescriptionContext {
+        describe_tool: describe_name.clone(),
+        zone_name: registry.zone.name.clone(),
+        max_rows: limits.rows,
+        bytes_taken: config.description.len() + BEFORE_NOTE.len(),
+    };
+    let keeper = Arc::new(TableKeeper::new(registry.table_source(config)?, context));
+    let describe = ToolParts {
+        name: describe_name,
+        note: DescribeTool::description(&name),
+        params: DescribeTool::params(),
+        runner: ToolRunner::Describe(DescribeTool {
+            keeper: Arc::clone(&keeper),
+        }),
+    };
+    let sql = ToolParts {
+        name,
+        // Its tables are known only once it has been checked.
+        note: String::new(),
+        params: SqlTool::params(),
+        runner: ToolRunner::Sql(SqlTool { keeper }),
+    };
+    Ok(vec![sql, describe])
 }
 
 fn document_tools(name: &str, library: &Live<Library>) -> Vec<ToolParts> {
@@ -100,15 +130,13 @@ fn document_tools(name: &str, library: &Live<Library>) -> Vec<ToolParts> {
 }
 
 impl ToolRunner {
-    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments, limits: &QueryLimits) -> Result<FoundRows> {
         match self {
             Self::Query(tool) => tool.run(arguments, limits).await,
             Self::Search(tool) => tool.run(arguments).await,
-            Self::Http(request) => request
-                .fetch(arguments, limits)
-                .await
-                .map(ToolOutput::fresh),
+            Self::Http(request) => request.fetch(arguments, limits).await.map(FoundRows::fresh),
             Self::Sql(tool) => tool.run(arguments, limits).await,
+            Self::Describe(tool) => tool.run(arguments, limits).await,
             Self::Documents(tool) => tool.run(arguments, limits).await,
         }
     }
@@ -118,7 +146,9 @@ impl ToolRunner {
             Self::Query(tool) => tool.is_loaded(),
             Self::Search(tool) => tool.is_loaded(),
             Self::Http(_) => true,
-            Self::Sql(tool) => tool.is_loaded(),
+            Self::Sql(SqlTool { keeper }) | Self::Describe(DescribeTool { keeper }) => {
+                keeper.is_loaded()
+            }
             Self::Documents(tool) => tool.is_loaded(),
         }
     }

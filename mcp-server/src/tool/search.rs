@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use tabular::{Row, Table};
 
-use super::output::ToolOutput;
 use crate::age::Aged;
 use crate::bulk::BulkRead;
 use crate::config::ToolConfig;
+use crate::found::FoundRows;
 use crate::fuzzy::NameIndex;
 use crate::live::{Live, Loader, StartupLoads};
 use crate::params::{Arguments, Param, Params};
@@ -65,12 +65,16 @@ impl SearchTool {
         self.rows.is_loaded()
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.rows.is_loading()
+    }
+
     pub async fn columns(&self) -> Result<Vec<String>> {
         let (indexed, _) = self.rows.get().await?;
         Ok(indexed.table.columns.clone())
     }
 
-    pub async fn run(&self, arguments: &Arguments) -> Result<ToolOutput> {
+    pub async fn run(&self, arguments: &Arguments) -> Result<FoundRows> {
         let (indexed, age) = self.rows.get().await?;
         let IndexedTable { table, index } = &*indexed;
         let query = arguments.text("query").unwrap_or_default();
@@ -80,10 +84,7 @@ impl SearchTool {
             rows: found.iter().map(|&row| table.rows.row(row)).collect(),
             truncated,
         };
-        Ok(ToolOutput {
-            value: matches,
-            age: Some(age),
-        })
+        Ok(FoundRows::aged(matches, Some(age)))
     }
 }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tabular::{Cell, CellRef, LoadedValues, QueryLimits, ReadOnlyConnection, Rows, Table};
 
 use crate::config::{Conversion, EpochUnit, ToolConfig};
+use crate::listed::converted_name;
 
 /// How much may be read for a result that `cut` will shorten.
 const BYTES_BEFORE_CUT: usize = 64 << 20;
@@ -48,6 +49,13 @@ impl Shaper {
         }
         for (name, conversion) in &self.convert {
             convert_column(&mut table, name, *conversion)?;
+        }
+        // A name that still said cents would have the host take the right amount for one a hundred times too large.
+        for at in 0..table.columns.len() {
+            if let Some(Conversion::MinorUnits(_)) = self.convert.get(&table.columns[at]) {
+                table.columns[at] =
+                    converted_name(&table.columns[at], &Vec::from_iter(&table.columns));
+            }
         }
         Ok(table)
     }

@@ -18,8 +18,8 @@ pub(crate) use self::decimals::{Decimals, without_rounding_error};
 use self::decimals::{number_in, refuse_text};
 use self::sum::{ExactSum, SumKind};
 
-/// Gives its argument as a number, or fails. See [`crate::operands`].
-pub(crate) const AS_NUMBER: &str = "checked_number";
+/// The SQL function that gives its argument as a number, or fails.
+pub const AS_NUMBER: &str = "checked_number";
 /// Fails if its argument is text, even of digits.
 pub(crate) const REFUSE_TEXT: &str = "refuse_text";
 

@@ -150,6 +150,17 @@ impl Data {
             .clone()
     }
 
+    #[track_caller]
+    pub fn description(&mut self, tool: &str) -> String {
+        text(&self.definition(tool)["description"]).to_owned()
+    }
+
+    /// What `describe_sql` says of one table.
+    #[track_caller]
+    pub fn about(&mut self, table: &str) -> String {
+        text(&self.rows("describe_sql", json!({"tables": [table]}))[0][2]).to_owned()
+    }
+
     /// The structured content, or the text of the tool's error.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value, String> {

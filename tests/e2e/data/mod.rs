@@ -3,6 +3,9 @@
 mod api;
 mod client;
 mod documents;
+mod faults;
+mod init;
+mod meaning;
 mod serving;
 mod snapshots;
 mod sqlite;

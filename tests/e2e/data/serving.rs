@@ -74,7 +74,7 @@ fn a_mistake_in_the_config_is_named_at_start() {
         ),
         (
             "kind = 'sql'\ncolumns.sale = ['price']",
-            "there is no `price`",
+            "it has no column `price`",
         ),
         ("kind = 'sql'", "`columns` must list"),
         ("kind = 'http'", "needs an HTTP source"),

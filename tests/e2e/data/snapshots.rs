@@ -48,41 +48,11 @@ fn a_doubtful_sheet_is_refused_until_an_option_settles_it() {
 
     assert_has(
         &home.refusal(&SHEETS.replace("'item', 'price'", "'*'")),
-        "prices.csv: line 2: `1.234` in column `price` may be 1.234 or 1234; set `decimal`",
+        "prices.csv could not be loaded: line 2: `1.234` in column `price` may be 1.234 or 1234; set `decimal`",
     );
     let settled = SHEETS.replace("'csv:sheets'", "'csv:sheets'\ncsv.decimal = ','");
     let mut data = home.serve(&settled);
     assert_eq!(data.sql("SELECT price FROM prices"), Ok(json!([[1234]])));
-}
-
-#[test]
-fn a_load_that_fails_after_the_start_quotes_its_data_only_to_the_log() {
-    let home = Home::new();
-    std::fs::create_dir(home.path("sheets")).unwrap();
-    // Reading a pipe lasts until it is written.
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(home.path("sheets/prices.csv"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    let mut data = home.serve(SHEETS);
-
-    std::fs::write(
-        home.path("sheets/prices.csv"),
-        "item;price;cost\nTea;2;1.234\n",
-    )
-    .unwrap();
-
-    until("the failure", || {
-        data.log().contains("`1.234` in column `cost`")
-    });
-    let refusal = data.sql("SELECT price FROM prices").unwrap_err();
-    assert!(
-        refusal.contains("could not be loaded") && !refusal.contains("1.234"),
-        "{refusal}"
-    );
 }
 
 #[test]

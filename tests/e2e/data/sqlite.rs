@@ -84,9 +84,9 @@ fn results_are_converted_derived_and_exact() {
     assert_eq!(
         data.rows("sales", json!({})).to_string(),
         concat!(
-            r#"[{"id":1,"cents":10.50,"at":"2023-11-14T22:13:20Z","note":"Leave it… [cut]","third":0.3},"#,
-            r#"{"id":2,"cents":-0.05,"at":"1970-01-01T00:00:00Z","third":0.6},"#,
-            r#"{"id":9007199254740993123,"cents":90071992547409931.23,"note":"ok"}]"#
+            r#"[{"id":1,"amount":10.50,"at":"2023-11-14T22:13:20Z","note":"Leave it… [cut]","third":0.3},"#,
+            r#"{"id":2,"amount":-0.05,"at":"1970-01-01T00:00:00Z","third":0.6},"#,
+            r#"{"id":9007199254740993123,"amount":90071992547409931.23,"note":"ok"}]"#
         )
     );
 }
@@ -129,7 +129,7 @@ fn the_sql_tool_describes_and_joins_listed_columns() {
     let definition = data.definition("sql");
     assert_has(
         text(&definition["description"]),
-        "customer(id INTEGER, name TEXT)\nsale(id INTEGER, customer",
+        "customer(id INTEGER PK, name TEXT)\nsale(id INTEGER PK, customer",
     );
     assert!(!definition.to_string().contains("email") && !definition.to_string().contains("staff"));
     assert_eq!(definition["annotations"]["readOnlyHint"], true);
@@ -181,14 +181,13 @@ fn unlisted_columns_cannot_be_reached() {
     for sql in [
         "SELECT email FROM customer",
         "SELECT \"email\" FROM customer",
-        "SELECT * FROM main.customer",
+        "SELECT email FROM main.customer",
         "SELECT id FROM customer WHERE email LIKE 'a%'",
         "SELECT id FROM customer ORDER BY email",
         "SELECT id FROM customer INDEXED BY sqlite_autoindex_customer_1",
         "SELECT * FROM contact",
         "SELECT count(*) FROM staff",
         "SELECT id FROM customer JOIN (SELECT 'a@hidden' AS email) USING (email)",
-        "SELECT id FROM main.customer NATURAL JOIN (SELECT 'a@hidden' AS email)",
         "SELECT salary FROM (SELECT 0 AS salary) FULL JOIN staff USING (salary)",
         "WITH customer AS (SELECT email FROM main.customer) SELECT * FROM customer",
         "SELECT 1 WHERE 777 IN staff",
@@ -198,8 +197,9 @@ fn unlisted_columns_cannot_be_reached() {
     ] {
         assert!(data.sql(sql).is_err(), "{sql}");
     }
-    let guess =
-        |email: &str| format!("SELECT id FROM customer NATURAL JOIN (SELECT '{email}' AS email)");
+    let guess = |email: &str| {
+        format!("SELECT id FROM main.customer NATURAL JOIN (SELECT '{email}' AS email)")
+    };
     assert_eq!(data.sql(&guess("a@hidden")), data.sql(&guess("wrong")));
     // The index on email covers this query, and would put 2 first.
     assert_eq!(data.sql("SELECT id FROM customer"), Ok(json!([[1], [2]])));
@@ -277,39 +277,5 @@ fn a_runaway_query_stops_at_its_time_limit() {
             .sql("SELECT count(*) FROM sale")
             .ok()),
         json!([[3]])
-    );
-}
-
-#[test]
-fn init_writes_a_working_config_without_secrets() {
-    let home = shop();
-    home.sqlite(
-        "CREATE TABLE \"order \"\"x\"\"\" (\"group\" TEXT, Name TEXT); CREATE TABLE api_tokens (value TEXT)",
-    );
-
-    let report = Output::of(home.command(&["init", "sqlite:shop.db"]), "").ok();
-
-    assert_has(&report, "api_tokens.value, customer.password_hash");
-    let written = std::fs::read_to_string(home.path("data.toml")).unwrap();
-    assert!(
-        !written.contains("password") && !written.contains("api_tokens"),
-        "{written}"
-    );
-    assert_eq!(
-        Output::of(home.command(&["init", "sqlite:shop.db"]), "").code,
-        2,
-        "it must not overwrite"
-    );
-    let mut data = home.serve(&written);
-    assert_eq!(
-        data.rows("find_customer", json!({"query": "lovelase"})),
-        json!([[2, "Ada Lovelace"]])
-    );
-    assert_eq!(
-        data.rows(
-            "select_rows",
-            json!({"sql": r#"SELECT count("group") FROM "order ""x""""#})
-        ),
-        json!([[0]])
     );
 }

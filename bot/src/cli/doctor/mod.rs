@@ -22,7 +22,7 @@ use super::exit_code;
 use crate::chat::SendError;
 use crate::config::{Config, Needs};
 use crate::error::usage;
-use crate::setup::cause_with_detail;
+use crate::setup::{cause_with_detail, other_timezone};
 
 /// Prints each finding as it comes.
 #[derive(Default)]
@@ -123,6 +123,7 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
     for server in &catalog.servers {
         let part = format!("server {}", server.name);
         report.check(&part, server_tools(server, &catalog));
+        check_reports(server, &catalog, config, report)?;
         if server.instructions_changed {
             report.warn(
                 &part,
@@ -131,6 +132,32 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
         }
     }
     Ok(catalog)
+}
+
+/// Lists the fault of each tool that is allowed, and a zone that is not the bot's.
+fn check_reports(
+    server: &ServerStatus,
+    catalog: &Catalog,
+    config: &Config,
+    report: &mut Report,
+) -> Result<()> {
+    for tool in catalog
+        .tools_of(&server.name)
+        .filter(|tool| tool.state != ToolState::NotAllowed)
+    {
+        if let Some(fault) = &tool.report.fault {
+            let (first_line, rest) = fault.split_once('\n').unwrap_or((fault, ""));
+            report.fail(&format!("tool {}", tool.id()), first_line);
+            // The rest may be SQL to run, so it keeps its lines.
+            for line in rest.lines() {
+                writeln!(stdout(), "      {}", visible(&crate::log::scrubbed(line)))?;
+            }
+        }
+    }
+    if let Some(problem) = other_timezone(&server.name, catalog, &config.timezone()?) {
+        report.fail(&format!("server {}", server.name), problem);
+    }
+    Ok(())
 }
 
 fn server_tools(server: &ServerStatus, catalog: &Catalog) -> Result<String> {

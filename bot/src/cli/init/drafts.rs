@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use mcp_client::ServerConfig;
+use mcp_client::{OnChange, ServerConfig};
+use mcp_server::Starter;
 use regex::Regex;
 use url::{Host, Url};
 
 use super::secrets::Secrets;
 use super::{import, refuse_to_replace, say};
-use crate::cli::USAGE_EXIT_CODE;
 use crate::config::file::names_in;
 use crate::error::usage;
 use crate::setup;
+use crate::setup::Dialog;
+use crate::setup::database::{self, DatabaseChoices, HOW_TO_INCLUDE};
 
 pub const QUESTION: &str = "Where is your data? A SQLite file, a postgres:// URL, an MCP server's URL, or a JSON file with mcpServers:";
 const MAX_NAME_CHARS: usize = 32;
@@ -30,6 +31,8 @@ pub struct ServerDrafts {
     pub servers: BTreeMap<String, ServerConfig>,
     home: PathBuf,
     force: bool,
+    choices: DatabaseChoices,
+    dialog: Dialog,
     /// `data.toml` is written early, so that its server can be reviewed. Unless it is kept, that is undone on drop.
     replaced: Option<ReplacedFile>,
 }
@@ -41,11 +44,13 @@ struct ReplacedFile {
 }
 
 impl ServerDrafts {
-    pub fn new(home: &Path, force: bool) -> Self {
+    pub fn new(home: &Path, force: bool, choices: DatabaseChoices, dialog: Dialog) -> Self {
         Self {
             servers: BTreeMap::new(),
             home: home.into(),
             force,
+            choices,
+            dialog,
             replaced: None,
         }
     }
@@ -96,35 +101,55 @@ impl ServerDrafts {
         } else {
             self.sqlite_url(location).map_err(usage)?
         };
-        let starter = mcp_server::starter(&url, &self.home)
+        let mut starter = self
+            .choices
+            .read(&url, &self.home)
             .await
             .context("cannot read the database")?;
+        self.let_the_admin_choose(&mut starter)?;
+        let text = starter.toml().await?;
+        if let Err(refusal) = starter.check_role().await {
+            return Err(usage(anyhow!(
+                "{refusal}\nNothing was written. Run `onlooker init` again with the new URL."
+            )));
+        }
         self.replaced = Some(ReplacedFile {
             path: path.clone(),
             old_content: std::fs::read(&path).ok(),
         });
-        setup::write(&path, &starter.toml)?;
-        if is_postgres {
-            check_role(&path, starter.url_variable.map(|name| (name, url.as_str())))?;
-        }
+        setup::write(&path, &text)?;
         say(
-            "data.toml lists the columns that askers can read. Delete those that they should not see.",
+            "data.toml lists the columns that askers can read, and is the place for notes on them.",
         )?;
-        if !starter.left_out.is_empty() {
-            say(&format!(
-                "These look secret, and were left out: {}",
-                starter.left_out.join(", ")
-            ))?;
-        }
         let mut env = BTreeMap::new();
-        if let Some(name) = starter.url_variable {
+        if let Some(name) = starter.url_variable() {
             env.insert(name.to_owned(), secrets.keep(name, &url));
         }
         Ok(ServerConfig {
             command: setup::data_command()?,
             env,
+            // A new comment or note changes a description, and must not take the tool from askers.
+            on_change: OnChange::Keep,
             ..Default::default()
         })
+    }
+
+    /// Shows what would be offered, until the admin has no more changes.
+    fn let_the_admin_choose(&self, starter: &mut Starter) -> Result<()> {
+        let question = "Press Enter to go on, or name tables or TABLE.COLUMNs to add or drop:";
+        loop {
+            say(&format!("{}{HOW_TO_INCLUDE}\n", starter.report()))?;
+            loop {
+                let typed = self.dialog.ask(question)?;
+                if ["", "y", "yes"].contains(&typed.as_str()) {
+                    return Ok(());
+                }
+                match database::amend(starter, &typed) {
+                    Ok(()) => break,
+                    Err(error) => eprintln!("{error:#}"),
+                }
+            }
+        }
     }
 
     /// The file's URL. It is relative to the configuration where it can be, so that the folder can move.
@@ -192,27 +217,6 @@ pub fn string_fields(
         .chain(&mut server.command)
         .map(|value| (None, value))
         .chain(named)
-}
-
-/// Starts the data server once, to see whether it accepts the database role.
-/// It refuses a role that can do too much, and prints the grants for a narrow one. The review of its tools would show
-/// only the last line of those.
-fn check_role(data: &Path, url_variable: Option<(&str, &str)>) -> Result<()> {
-    let mut server = Command::new(std::env::current_exe()?);
-    server
-        .args(["data", "--config"])
-        .arg(data)
-        .envs(url_variable)
-        .env("ONLOOKER_LOG", "error");
-    let ended = server.output().context("cannot start the data server")?;
-    if ended.status.code() == Some(USAGE_EXIT_CODE.into()) {
-        let refusal = String::from_utf8_lossy(&ended.stderr);
-        let refusal = refusal.trim_start_matches("onlooker: ");
-        return Err(usage(anyhow!(
-            "{refusal}Nothing was written. Run `onlooker init` again with the new URL."
-        )));
-    }
-    Ok(())
 }
 
 fn by_url(address: &str, headers: &[String]) -> Result<(String, ServerConfig)> {

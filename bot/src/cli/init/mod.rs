@@ -17,6 +17,7 @@ use mcp_client::LOCK_FILE;
 use secrets::Secrets;
 
 use crate::error::usage;
+use crate::setup::database::DatabaseChoices;
 use crate::setup::model::{ModelChoice, Provider};
 use crate::setup::{self, Dialog, entry};
 
@@ -37,6 +38,8 @@ pub struct Args {
     /// The address of the model's API
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    #[command(flatten)]
+    database: DatabaseChoices,
     #[command(flatten)]
     platforms: platforms::Args,
     /// Ask nothing, and take every proposal
@@ -60,7 +63,8 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     };
     let mut secrets = Secrets::beside(&path, dialog).map_err(usage)?;
 
-    let mut drafts = ServerDrafts::new(home, args.force);
+    let timezone = mcp_server::zone_name(args.database.timezone.as_deref()).map_err(usage)?;
+    let mut drafts = ServerDrafts::new(home, args.force, args.database.clone(), dialog);
     let mut locations = args.sources.clone();
     if locations.is_empty() {
         let parse = required("name a database, a server or a JSON file");
@@ -76,7 +80,9 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     let sections = model.section() + &review.sections + &platforms;
     let text = format!(
         "# Onlooker's configuration. Commit it with {LOCK_FILE}. Each ${{NAME}} is read from the environment or .env.\n\n\
+         # The zone whose days the team counts.\n{}\n\
          # What the model should know of your team and its words.\n{}{sections}",
+        entry("timezone", timezone.as_str()),
         entry("instructions", ""),
     );
     let unset = secrets.save(&sections)?;
@@ -86,6 +92,9 @@ pub async fn run(path: &Path, args: Args) -> Result<ExitCode> {
     say(&format!(
         "\nWrote {} and {LOCK_FILE}. Secrets are in .env, which Git is told to ignore.",
         path.display()
+    ))?;
+    say(&format!(
+        "Days are those of {timezone}. Pass --timezone if your team's are not."
     ))?;
     if !unset.is_empty() {
         say(&format!("Fill in {} in .env.", unset.join(", ")))?;

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use mcp_client::{Change, ServerConfig, ServerStatus, Servers, Tool, ToolServers, ToolState};
+use mcp_client::{
+    Change, OnChange, ServerConfig, ServerStatus, Servers, Tool, ToolServers, ToolState,
+};
 
 use super::drafts::string_fields;
 use super::say;
@@ -187,6 +189,9 @@ fn section(name: &str, server: &ServerConfig, allowed: BTreeSet<String>) -> Stri
         if !values.is_empty() {
             section += &entry(key, values.clone());
         }
+    }
+    if server.on_change == OnChange::Keep {
+        section += &entry("on_change", "keep");
     }
     section + &entry("allow", Vec::from_iter(allowed))
 }

@@ -34,6 +34,8 @@ async fn apply(app: &App, started: &Config, schedules: &mut Schedules) -> Result
     let policy = config.policy()?;
     let runners = schedules.prepare(&config.schedules)?;
     app.set_allowlists(&config)?;
+    tabular::set_local_zone(policy.timezone.clone());
+    app.warn_of_other_timezones(&policy.timezone);
     app.bot.reconfigure(policy, config.bot_settings());
     schedules.replace(runners).await;
     Ok(config)

@@ -14,6 +14,7 @@ use crate::evidence::facts::{FactIndex, FactKind};
 use crate::evidence::fields::{FieldHints, is_limit};
 use crate::evidence::figure::{self, Figure, Meaning, PartialDate, Quantity, Unit};
 use crate::evidence::fixed::{self, Fixed, ONE};
+use crate::sql::is_select;
 
 /// Factors that convert units, and so are nobody's invention.
 const CONVERSION_FACTORS: [usize; 14] = [
@@ -120,7 +121,7 @@ impl CallArguments {
                     self.read_argument(name, item, known);
                 }
             }
-            Value::String(text) if sql::is_select(text) => {
+            Value::String(text) if is_select(text) => {
                 self.read_query(QueryOutline::read(text), known);
             }
             Value::String(text) => self.read_filter(name, text, Some(known)),

@@ -1,20 +1,10 @@
 //! Tells a query's filters from the literals that it selects, in any dialect. It runs nothing.
 
 use sqlparser::ast::{self, Expr, LimitClause, SetExpr, TopQuantity, Visit};
-use sqlparser::dialect::{
-    BigQueryDialect, Dialect, GenericDialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect,
-    SQLiteDialect, SnowflakeDialect,
-};
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::Token;
 
 use super::sql_visitor::SelectVisitor;
-
-/// A longer query is not parsed, which bounds the depth of its tree.
-const MAX_TOKENS: usize = 4_000;
-/// The parser backtracks, so its time can double with each level of parentheses.
-const MAX_NESTING: usize = 12;
+use crate::sql::{name, parse, tokens};
 
 /// What the check needs to know of one SELECT.
 #[derive(Default)]
@@ -57,19 +47,6 @@ pub enum LiteralUse {
     Addend,
     /// A factor, or a setting such as the digits of `round`.
     Setting,
-}
-
-pub fn is_select(text: &str) -> bool {
-    let tokens = tokens(text);
-    let mut keywords = tokens
-        .iter()
-        .filter(|token| **token != Token::LParen)
-        .map(keyword);
-    match keywords.next() {
-        Some(Keyword::SELECT | Keyword::VALUES) => true,
-        Some(Keyword::WITH) => keywords.any(|keyword| keyword == Keyword::SELECT),
-        _ => false,
-    }
 }
 
 impl QueryOutline {
@@ -117,50 +94,6 @@ impl QueryOutline {
     }
 }
 
-/// The tokens without white space, up to the first that cannot be read.
-fn tokens(sql: &str) -> Vec<Token> {
-    let mut located = Vec::new();
-    let _ = Tokenizer::new(&GenericDialect {}, sql).tokenize_with_location_into_buf(&mut located);
-    located
-        .into_iter()
-        .map(|token| token.token)
-        .filter(|token| !matches!(token, Token::Whitespace(_)))
-        .collect()
-}
-
-/// A server does not say which dialect it speaks, so each is tried.
-fn parse(sql: &str, tokens: &[Token]) -> Option<Vec<ast::Statement>> {
-    if tokens.len() > MAX_TOKENS || nesting(tokens) > MAX_NESTING {
-        return None;
-    }
-    let dialects: [&dyn Dialect; 7] = [
-        &GenericDialect {},
-        &SQLiteDialect {},
-        &PostgreSqlDialect {},
-        &MySqlDialect {},
-        &MsSqlDialect {},
-        &SnowflakeDialect {},
-        &BigQueryDialect {},
-    ];
-    dialects
-        .into_iter()
-        .find_map(|dialect| Parser::parse_sql(dialect, sql).ok())
-}
-
-fn nesting(tokens: &[Token]) -> usize {
-    let mut depth: usize = 0;
-    let mut deepest = 0;
-    for token in tokens {
-        match token {
-            Token::LParen | Token::LBracket => depth += 1,
-            Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
-}
-
 fn outer_limit(statement: &ast::Statement) -> Option<usize> {
     let ast::Statement::Query(query) = statement else {
         return None;
@@ -177,23 +110,10 @@ fn outer_limit(statement: &ast::Statement) -> Option<usize> {
     limit.to_string().parse().ok()
 }
 
-fn keyword(token: &Token) -> Keyword {
-    match token {
-        Token::Word(word) => word.keyword,
-        _ => Keyword::NoKeyword,
-    }
-}
-
-fn name(token: &Token) -> Option<String> {
-    match token {
-        Token::Word(word) => Some(word.value.to_lowercase()),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sql::MAX_TOKENS;
 
     fn literals(select: &QueryOutline) -> Vec<&str> {
         select

@@ -9,8 +9,8 @@ use tabular::Table;
 
 use super::parse::ParsedResult;
 use super::partial::{PAGE_ARGUMENTS, PAGE_NUMBER_ARGUMENTS, as_count, is_set};
-use crate::evidence::arguments::sql;
 use crate::evidence::fields::{canonical_name, is_among, is_limit};
+use crate::sql::is_select;
 
 /// A page's last row and its envelope are searched for the next cursor, up to this size.
 const MAX_ENDING_BYTES: usize = 8 << 10;
@@ -68,7 +68,7 @@ impl PagePlace {
         let mut page_size = None;
         for (key, value) in arguments.as_object().into_iter().flatten() {
             let name = canonical_name(key);
-            if let Some(text) = value.as_str().filter(|text| sql::is_select(text)) {
+            if let Some(text) = value.as_str().filter(|text| is_select(text)) {
                 let (unpaged, offset) = without_paging(text);
                 filters.insert(key.clone(), unpaged.into());
                 position = offset.map_or(position, Position::Offset);

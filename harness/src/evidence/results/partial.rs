@@ -9,9 +9,10 @@ use serde_json::{Map, Value};
 
 use super::amounts::column_sum;
 use super::parse::{FoundTable, ParsedResult};
-use crate::evidence::arguments::sql::{self, QueryOutline};
+use crate::evidence::arguments::sql::QueryOutline;
 use crate::evidence::fields::{canonical_name, is_among, is_limit};
 use crate::evidence::fixed;
+use crate::sql::is_select;
 
 const HAS_MORE_FLAGS: &str = "truncated istruncated wastruncated partial ispartial hasmore more hasnext hasnextpage \
     moreresults moreavailable hasmoreresults incomplete incompleteresults limitreached";
@@ -212,7 +213,7 @@ fn is_limited_to(arguments: &Value, rows: usize) -> bool {
     arguments.iter().any(|(name, value)| match value {
         Value::Object(_) => is_limited_to(value, rows),
         // `LIMIT 1` asks for the best row, not for a page.
-        Value::String(text) if sql::is_select(text) => {
+        Value::String(text) if is_select(text) => {
             rows > 1 && QueryOutline::read(text).limit == Some(rows)
         }
         _ => is_limit(name) && as_count(value) == Some(rows),

@@ -17,6 +17,8 @@ use crate::evidence::fixed::{self, Fixed};
 /// Only the head of a table is shown if it has more rows than this, and more text than `WHOLE_BYTES`.
 const FEW_ROWS: usize = 40;
 const WHOLE_BYTES: usize = 24_000;
+/// The same for a list of a database's tables, which the model must read and cannot sum.
+const WHOLE_SCHEMA_BYTES: usize = 32 << 10;
 /// Only the head is shown of any table with more rows than this.
 const MANY_ROWS: usize = 1_000;
 const HEAD_BYTES: usize = 3_000;
@@ -309,7 +311,13 @@ fn is_too_big_to_show(table: &Table) -> bool {
     let rows = table.rows.len();
     // Each cell of a Markdown row has a bar.
     let bytes = table.rows.text_bytes() + rows * table.columns.len();
-    rows > MANY_ROWS || (rows > FEW_ROWS && bytes > WHOLE_BYTES)
+    let is_schema = table.columns.first().is_some_and(|name| name == "table");
+    let whole_bytes = if is_schema {
+        WHOLE_SCHEMA_BYTES
+    } else {
+        WHOLE_BYTES
+    };
+    rows > MANY_ROWS || (rows > FEW_ROWS && bytes > whole_bytes)
 }
 
 /// Tells the model how to reach the rows that it did not see, and gives the sums of these columns.

@@ -19,6 +19,7 @@ mod oid {
     pub const JSON: u32 = 114;
     pub const FLOAT4: u32 = 700;
     pub const FLOAT8: u32 = 701;
+    pub const MONEY: u32 = 790;
     pub const TIMESTAMP: u32 = 1114;
     pub const TIMESTAMPTZ: u32 = 1184;
     pub const NUMERIC: u32 = 1700;
@@ -109,13 +110,36 @@ fn typed_cell(text: &str, type_id: u32) -> Option<Cell> {
             let json = serde_json::from_str(text).ok()?;
             Some(without_nulls(json).into())
         }
-        oid::TIMESTAMP | oid::TIMESTAMPTZ => {
-            let iso = text.replacen(' ', "T", 1);
-            match iso.strip_suffix("+00") {
-                Some(utc) => Some(Cell::Text(format!("{utc}Z"))),
-                None => Some(Cell::Text(iso)),
-            }
-        }
+        oid::MONEY => money(text),
+        oid::TIMESTAMP => Some(Cell::Text(text.replacen(' ', "T", 1))),
+        oid::TIMESTAMPTZ => Some(Cell::Text(with_whole_offset(text.replacen(' ', "T", 1)))),
         _ => None,
     }
+}
+
+/// PostgreSQL leaves the minutes out of an offset such as `-05`, and SQLite cannot read a time without them.
+fn with_whole_offset(time: String) -> String {
+    if let Some(utc) = time.strip_suffix("+00") {
+        return format!("{utc}Z");
+    }
+    let lacks_minutes = time
+        .rfind(['+', '-'])
+        .is_some_and(|sign| time.len() - sign == "-05".len());
+    if lacks_minutes { time + ":00" } else { time }
+}
+
+/// The number in an amount such as `-$1,234.50` or `1.234,50 €`. None if it has no cents, since a point before three
+/// digits means thousands in some places and a fraction in others.
+fn money(text: &str) -> Option<Cell> {
+    let amount = text.trim_matches(|c: char| !c.is_ascii_digit());
+    let (whole, cents) = amount.rsplit_once(['.', ','])?;
+    if cents.len() != 2 {
+        return None;
+    }
+    let whole: String = whole.chars().filter(char::is_ascii_digit).collect();
+    let sign = if text.contains(['-', '(']) { "-" } else { "" };
+    format!("{sign}{whole}.{cents}")
+        .parse()
+        .ok()
+        .map(Cell::Number)
 }

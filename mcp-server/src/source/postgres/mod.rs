@@ -3,10 +3,14 @@
 //! The statement is declared as a cursor through the extended protocol, which takes one statement, and a
 //! cursor takes only a SELECT without writing parts. Fetching from it gives every type as exact text.
 
+mod catalogue;
 mod cursor;
 mod definers;
+mod grants;
 mod role;
+mod row_security;
 mod screen;
+mod stand_ins;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -16,19 +20,23 @@ use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use sqlx::postgres::{PgConnectOptions, PgConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
-use tabular::{QueryError, QueryLimits, Table};
+use tabular::{QueryError, QueryLimits};
 
 use super::database::SqlDatabase;
+use super::dialect::SqlDialect;
 use super::lexer::{self, TokenKind};
+use super::listed_table::ListedTable;
 use super::pool::ConnectionPool;
 use super::schema::Schema;
-use crate::age::Aged;
+use crate::found::FoundRows;
 use crate::params::{Arguments, ParamType};
 use crate::unreachable::Unreachable;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// The error code of a statement that ran out of time.
 const QUERY_CANCELED: &str = "57014";
+/// The error code of a statement that the role has no right to run.
+const NOT_PERMITTED: &str = "42501";
 /// The classes of error codes for a server that is out of resources, and one that is starting or stopping.
 const OUTAGE_CLASSES: [&str; 2] = ["53", "57"];
 
@@ -37,13 +45,27 @@ const MISTAKE_CLASSES: [&str; 4] = ["0A", "21", "22", "42"];
 
 struct PostgresDatabase {
     options: PgConnectOptions,
-    /// Whether a model writes the SQL, and not the admin.
-    is_untrusted: bool,
+    zone_name: String,
+    /// Set if a model writes the SQL, and not the admin.
+    listed: Option<Vec<Arc<ListedTable>>>,
     pool: ConnectionPool<PgConnection>,
 }
 
+/// The role lacks a right, or row-level security applies where it was told not to.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NotPermitted(String);
+
+/// What a transaction does about row-level security.
+#[derive(Clone, Copy, PartialEq)]
+enum Policies {
+    /// A query fails if any policy would apply to it.
+    Refuse,
+    Apply,
+}
+
 /// Nothing connects until the first query.
-pub(super) fn open(url: &str) -> Result<Arc<dyn SqlDatabase>> {
+pub(super) fn open(url: &str, zone_name: &str) -> Result<Arc<dyn SqlDatabase>> {
     let options = PgConnectOptions::from_str(url)
         .context("the PostgreSQL URL")?
         .application_name("onlooker")
@@ -52,7 +74,8 @@ pub(super) fn open(url: &str) -> Result<Arc<dyn SqlDatabase>> {
         .disable_statement_logging();
     Ok(Arc::new(PostgresDatabase {
         options,
-        is_untrusted: false,
+        zone_name: zone_name.to_owned(),
+        listed: None,
         pool: ConnectionPool::new(),
     }))
 }
@@ -64,17 +87,16 @@ impl SqlDatabase for PostgresDatabase {
         sql: &str,
         arguments: &Arguments,
         limits: &QueryLimits,
-    ) -> Result<Aged<Table>> {
+    ) -> Result<FoundRows> {
         let _slot = self.pool.slot().await?;
-        let mut connection = self.begin_with_cursor(sql, arguments, limits).await?;
-        let table = cursor::fetch(&mut connection, limits)
-            .await
-            .map_err(|error| explain(error, limits))?;
-        // Otherwise the connection is closed. That also rolls back, without waiting for rows that nobody wants.
-        if !table.truncated {
-            self.roll_back(connection).await;
+        // Refusing policies at first tells, at no cost to other queries, whether any applies.
+        match self.fetch(sql, arguments, limits, Policies::Refuse).await {
+            Err(error) if error.is::<NotPermitted>() => self
+                .fetch(sql, arguments, limits, Policies::Apply)
+                .await
+                .map_err(explain_under_policies),
+            outcome => outcome,
         }
-        Ok(Aged::fresh(table))
     }
 
     async fn check(
@@ -84,40 +106,90 @@ impl SqlDatabase for PostgresDatabase {
         limits: &QueryLimits,
     ) -> Result<Vec<String>> {
         let _slot = self.pool.slot().await?;
-        let mut connection = self.begin_with_cursor(sql, arguments, limits).await?;
+        let mut connection = self
+            .begin_with_cursor(sql, arguments, limits, Policies::Apply)
+            .await?;
         let columns = cursor::columns(&mut connection).await?;
         self.roll_back(connection).await;
         Ok(columns)
     }
 
     async fn schema(&self) -> Result<Schema> {
-        let mut connection = self.begin(&QueryLimits::default()).await?;
-        role::read_schema(&mut connection).await
+        let mut connection = self.begin_in_catalogue().await?;
+        let schema = catalogue::read_schema(&mut connection).await?;
+        self.roll_back(connection).await;
+        Ok(schema)
     }
 
     /// Grants are what enforce it, so the role must be able to read `listed` and do nothing more.
-    async fn restricted_to(&self, listed: &Schema) -> Result<Arc<dyn SqlDatabase>> {
-        let mut connection = self.begin(&QueryLimits::default()).await?;
-        role::check(&mut connection, listed).await?;
-        Ok(Arc::new(Self {
-            options: self.options.clone(),
-            is_untrusted: true,
-            pool: ConnectionPool::new(),
-        }))
+    async fn check_access(&self, listed: &[Arc<ListedTable>], source_name: &str) -> Result<()> {
+        let mut connection = self.begin_in_catalogue().await?;
+        let outcome = role::check(&mut connection, listed, source_name).await;
+        self.roll_back(connection).await;
+        outcome
     }
 
-    fn dialect(&self) -> &'static str {
-        "PostgreSQL SELECT (name the columns, not *)"
+    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase> {
+        Arc::new(Self {
+            options: self.options.clone(),
+            zone_name: self.zone_name.clone(),
+            listed: Some(listed.to_vec()),
+            pool: ConnectionPool::new(),
+        })
+    }
+
+    fn dialect(&self) -> SqlDialect {
+        SqlDialect::Postgres
     }
 }
 
 impl PostgresDatabase {
+    async fn fetch(
+        &self,
+        sql: &str,
+        arguments: &Arguments,
+        limits: &QueryLimits,
+        policies: Policies,
+    ) -> Result<FoundRows> {
+        let mut connection = self
+            .begin_with_cursor(sql, arguments, limits, policies)
+            .await?;
+        let mut found = FoundRows::default();
+        if policies == Policies::Apply {
+            found
+                .notes
+                .push(row_security::note_on_open_query(&mut connection).await?);
+        }
+        found.table = cursor::fetch(&mut connection, limits)
+            .await
+            .map_err(|error| explain(error, limits))?;
+        // Otherwise the connection is closed. That also rolls back, without waiting for rows that nobody wants.
+        if !found.table.truncated {
+            self.roll_back(connection).await;
+        }
+        Ok(found)
+    }
+
+    /// The planner guesses high for queries of the catalogue, and would spend far longer compiling them than running them.
+    async fn begin_in_catalogue(&self) -> Result<PgConnection> {
+        let limits = QueryLimits::default();
+        let mut connection = self.begin(&limits, Policies::Apply).await?;
+        connection
+            .execute("SET LOCAL jit = off")
+            .await
+            .map_err(|error| explain(error, &limits))?;
+        Ok(connection)
+    }
+
     /// A connection in a READ ONLY transaction.
-    async fn begin(&self, limits: &QueryLimits) -> Result<PgConnection> {
+    async fn begin(&self, limits: &QueryLimits, policies: Policies) -> Result<PgConnection> {
         let milliseconds = limits.time.as_millis().clamp(1, i32::MAX as u128);
         let begin = format!(
             "BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}; SET LOCAL cursor_tuple_fraction = 1; \
-             SET LOCAL standard_conforming_strings = on; SET LOCAL intervalstyle = iso_8601"
+             SET LOCAL standard_conforming_strings = on; SET LOCAL intervalstyle = iso_8601; \
+             SET LOCAL timezone = '{}'; SET LOCAL row_security = {}",
+            self.zone_name,
+            policies == Policies::Apply
         );
         // An idle connection may have been closed by a restart.
         while let Some(mut idle) = self.pool.take() {
@@ -142,20 +214,24 @@ impl PostgresDatabase {
         sql: &str,
         arguments: &Arguments,
         limits: &QueryLimits,
+        policies: Policies,
     ) -> Result<PgConnection> {
-        let mut connection = self.begin(limits).await?;
         let mut select = with_numbered_parameters(lexer::without_ending(sql), arguments);
-        if self.is_untrusted {
+        if self.listed.is_some() {
             screen::check_text(&select)?;
         }
-        screen::check_functions(&mut connection, &select, self.is_untrusted).await?;
-        if self.is_untrusted {
-            select = screen::with_row_cap(&select, limits.bytes);
+        let mut connection = self.begin(limits, policies).await?;
+        screen::check_functions(&mut connection, &select, self.listed.is_some()).await?;
+        if let Some(listed) = &self.listed {
+            select = screen::with_row_cap(&stand_ins::apply(&select, listed), limits.bytes);
         }
-        cursor::declare(&mut connection, &select, arguments)
-            .await
-            .map_err(|error| explain(error, limits))?;
-        Ok(connection)
+        match cursor::declare(&mut connection, &select, arguments).await {
+            Ok(()) => Ok(connection),
+            Err(error) => {
+                self.roll_back(connection).await;
+                Err(explain(error, limits))
+            }
+        }
     }
 
     async fn roll_back(&self, mut connection: PgConnection) {
@@ -187,7 +263,7 @@ fn with_numbered_parameters(sql: &str, arguments: &Arguments) -> String {
 
 fn sql_type(param_type: ParamType) -> &'static str {
     match param_type {
-        ParamType::String => "text",
+        ParamType::String | ParamType::List => "text",
         ParamType::Integer => "bigint",
         ParamType::Number => "numeric",
         ParamType::Boolean => "boolean",
@@ -202,6 +278,8 @@ fn explain(error: sqlx::Error, limits: &QueryLimits) -> anyhow::Error {
     let code = refusal.code().unwrap_or_default();
     if code == QUERY_CANCELED {
         QueryError::Time(limits.time).into()
+    } else if code == NOT_PERMITTED {
+        NotPermitted(refusal.message().into()).into()
     } else if OUTAGE_CLASSES.iter().any(|class| code.starts_with(class)) {
         Unreachable(refusal.message().into()).into()
     } else if refusal.message().contains(screen::ROW_TOO_BIG) {
@@ -210,5 +288,17 @@ fn explain(error: sqlx::Error, limits: &QueryLimits) -> anyhow::Error {
         QueryError::Sql(refusal.message().into()).into()
     } else {
         anyhow!("{}", refusal.message())
+    }
+}
+
+/// The error of a query that failed without policies, and then with them.
+fn explain_under_policies(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(QueryError::Sql(message)) if message.contains("configuration parameter") => {
+            row_security::failing_policy(message)
+        }
+        // No policy was in the way. The query reads what the role may not.
+        _ if error.is::<NotPermitted>() => QueryError::Sql(error.to_string()).into(),
+        _ => error,
     }
 }

@@ -1,41 +1,19 @@
 //! What the connected role can do. A model's SQL runs only on one that can read the listed columns alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use sqlx::{AssertSqlSafe, PgConnection, Row};
+use anyhow::Result;
+use sqlx::{PgConnection, Row};
 
+use super::catalogue::{rows, scoped};
 use super::definers;
-use crate::source::schema::{ColumnSchema, Schema, TableSchema};
+use super::grants::{self, TableGrant};
+use crate::fault::ToolFault;
+use crate::source::lexer::Mentions;
+use crate::source::listed_table::ListedTable;
 
 const PROBLEMS_SHOWN: usize = 8;
-
-/// The clauses that every query here starts with.
-///
-/// They name the team's relations, and every role whose rights this one has or can take on. What an
-/// extension shows to everyone is left out, or no role could pass where one is installed.
-const SCOPE: &str = "
-    WITH roles AS (SELECT * FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')),
-    schemas AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'),
-    extensions AS (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'),
-    relations AS (
-        SELECT c.*, c.oid::regclass::text AS sql_name,
-               CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END || relname AS name
-        FROM pg_class c JOIN schemas s ON s.oid = relnamespace
-        WHERE relkind IN ('r', 'v', 'm', 'f', 'p', 'S')
-            AND NOT (c.oid IN (SELECT * FROM extensions) AND has_table_privilege('public', c.oid, 'SELECT'))),
-    columns AS (
-        SELECT c.*, attname, attnum, atttypid, atttypmod
-        FROM relations c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped)";
-
-/// Every column of the team's tables and views, table by table.
-const COLUMNS: &str = "
-    SELECT name, sql_name, attname::text AS column_name, quote_ident(attname) AS column_sql_name,
-           format_type(atttypid, atttypmod) AS sql_type,
-           EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND attnum = ANY (indkey)) AS is_key,
-           has_column_privilege(c.oid, attnum, 'SELECT') AS is_granted
-    FROM columns c WHERE relkind <> 'S' AND NOT relispartition AND oid NOT IN (SELECT * FROM extensions)
-    ORDER BY name, attnum";
 
 /// What the role can do beyond reading, in words for the admin.
 const POWERS: &str = "
@@ -53,47 +31,36 @@ const POWERS: &str = "
                 OR has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE') END
     ORDER BY 1 DESC";
 
-/// The columns that the role could read by taking on another role, and whether it can as it is.
+/// The columns that the role could read by taking on another role, whether it can as it is, and whether any role can.
 const READABLE: &str = "
-    SELECT name, attname::text AS column_name,
-           has_column_privilege(c.oid, attnum, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') AS is_usable
+    SELECT name, sql_name, attname::text AS column_name,
+           has_column_privilege(c.oid, attnum, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') AS is_usable,
+           has_column_privilege('public', c.oid, attnum, 'SELECT') AS is_public
     FROM columns c
     WHERE EXISTS (SELECT FROM roles r WHERE has_column_privilege(r.oid, c.oid, attnum, 'SELECT'))
     ORDER BY name, attnum";
 
-/// The database's name, and the schemas of the tables that `$1` names.
-const DATABASE_AND_SCHEMAS: &str = "
-    SELECT quote_ident(current_database()), string_agg(DISTINCT relnamespace::regnamespace::text, ', ')
-    FROM relations WHERE name = ANY ($1)";
-
-pub(super) async fn read_schema(connection: &mut PgConnection) -> Result<Schema> {
-    let query = sqlx::query(scoped(COLUMNS)).persistent(false);
-    let mut tables: Vec<TableSchema> = Vec::new();
-    for row in query.fetch_all(connection).await? {
-        let name: String = row.try_get("name")?;
-        let column = ColumnSchema {
-            name: row.try_get("column_name")?,
-            sql_name: row.try_get("column_sql_name")?,
-            sql_type: row.try_get("sql_type")?,
-            is_key: row.try_get("is_key")?,
-            is_granted: row.try_get("is_granted")?,
-        };
-        match tables.last_mut() {
-            Some(table) if table.name == name => table.columns.push(column),
-            _ => tables.push(TableSchema {
-                name,
-                sql_name: row.try_get("sql_name")?,
-                columns: vec![column],
-            }),
-        }
-    }
-    Ok(Schema { tables })
+/// How the columns that the role can read differ from those that it should.
+#[derive(Default)]
+struct ReadingProblems {
+    /// In words for the admin.
+    lines: Vec<String>,
+    /// The SQL names of the tables whose grants to this role must change.
+    tables: BTreeSet<String>,
+    /// The SQL names of the tables of which PUBLIC can read too much.
+    public_tables: BTreeSet<String>,
 }
 
-/// Fails unless the role can read exactly `listed` and do nothing else. The error says how to make such a role.
-pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Result<()> {
-    let mut problems = powers(connection).await?;
-    problems.extend(reading_problems(connection, listed).await?);
+/// Fails unless the role can read exactly `listed` and do nothing else. The error says how to get such a role.
+pub(super) async fn check(
+    connection: &mut PgConnection,
+    listed: &[Arc<ListedTable>],
+    source_name: &str,
+) -> Result<()> {
+    let wanted = wanted_grants(listed);
+    let powers = powers(connection).await?;
+    let reading = reading_problems(connection, &wanted).await?;
+    let mut problems = [powers.as_slice(), &reading.lines].concat();
     if problems.is_empty() {
         return Ok(());
     }
@@ -102,13 +69,57 @@ pub(super) async fn check(connection: &mut PgConnection, listed: &Schema) -> Res
         problems.truncate(PROBLEMS_SHOWN);
         problems.push(format!("and {more} more"));
     }
-    bail!(
-        "a `sql` tool needs a role that can read the listed columns and nothing else, and this is not one:\n  {}\n\
-         Make one, with a password of your own, and put it in the source's URL:\n\n{}\n\
-         A right that is granted to PUBLIC belongs to every role, and has to be revoked from PUBLIC.",
-        problems.join("\n  "),
-        sql_for_narrow_role(connection, listed).await?
+
+    let mut advice = format!(
+        "a `sql` tool needs a role that can read the listed columns and nothing else, and this is not one:\n  {}\n",
+        problems.join("\n  ")
+    );
+    let from_public = grants::revoked_from_public(connection, &reading.public_tables).await?;
+    if !from_public.is_empty() {
+        advice += &format!(
+            "Every role has what PUBLIC has. See that no other program relies on these rights, and revoke them:\n\n{from_public}\n"
+        );
+    }
+    // A role with powers belongs to some other program, and must be left as it is.
+    if powers.is_empty() && !reading.tables.is_empty() {
+        let mended = grants::for_this_role(connection, &reading.tables, &wanted).await?;
+        advice += &format!("If nothing else uses this role, correct its grants:\n\n{mended}\n");
+    }
+    let created = grants::for_new_role(connection, source_name, &wanted).await?;
+    advice += &format!(
+        "To make a new role, with a password of your own, for the source's URL:\n\n{created}"
+    );
+    Err(ToolFault::new(
+        "the database role's grants do not match the tool's listed columns",
+        advice,
     )
+    .into())
+}
+
+/// The listed columns, and those that a `where` names, since the role is what reads them.
+fn wanted_grants(listed: &[Arc<ListedTable>]) -> Vec<TableGrant<'_>> {
+    let mut filters = Vec::new();
+    for table in listed {
+        if let Some(filter) = &table.filter {
+            filters.push((table, Mentions::new(filter)));
+        }
+    }
+    let mut wanted = Vec::new();
+    for table in listed {
+        let is_for_a_filter = |name: &str| {
+            filters.iter().any(|(owner, filter)| {
+                filter.has(name) && (Arc::ptr_eq(owner, table) || table.is_mentioned_in(filter))
+            })
+        };
+        let mut columns: Vec<_> = table.columns.iter().map(|column| &column.stored).collect();
+        columns.extend(
+            table
+                .unlisted_columns()
+                .filter(|column| is_for_a_filter(&column.name)),
+        );
+        wanted.push(TableGrant { table, columns });
+    }
+    wanted
 }
 
 async fn powers(connection: &mut PgConnection) -> Result<Vec<String>> {
@@ -123,63 +134,47 @@ async fn powers(connection: &mut PgConnection) -> Result<Vec<String>> {
 }
 
 /// The unlisted columns that the role can reach, and the listed ones that it cannot read.
-async fn reading_problems(connection: &mut PgConnection, listed: &Schema) -> Result<Vec<String>> {
-    let mut wanted = BTreeSet::new();
-    for table in &listed.tables {
-        for column in &table.columns {
-            wanted.insert((table.name.as_str(), column.name.as_str()));
-        }
-    }
-
-    let query = sqlx::query(scoped(READABLE)).persistent(false);
-    let rows = query.fetch_all(connection).await?;
-    let mut within_reach = BTreeSet::new();
-    let mut usable = BTreeSet::new();
+async fn reading_problems(
+    connection: &mut PgConnection,
+    wanted: &[TableGrant<'_>],
+) -> Result<ReadingProblems> {
+    let by_table: HashMap<&str, &TableGrant> = wanted
+        .iter()
+        .map(|grant| (grant.table.stored.name.as_str(), grant))
+        .collect();
+    let mut problems = ReadingProblems::default();
+    let mut usable = HashSet::new();
+    let rows = rows(connection, READABLE).await?;
     for row in &rows {
         let table: &str = row.try_get("name")?;
         let column: &str = row.try_get("column_name")?;
-        within_reach.insert((table, column));
         if row.try_get("is_usable")? {
             usable.insert((table, column));
         }
+        if by_table
+            .get(table)
+            .is_some_and(|grant| grant.allows(column))
+        {
+            continue;
+        }
+        problems
+            .lines
+            .push(format!("it can read {table}.{column}, which is not listed"));
+        problems.tables.insert(row.try_get("sql_name")?);
+        if row.try_get("is_public")? {
+            problems.public_tables.insert(row.try_get("sql_name")?);
+        }
     }
-
-    let mut problems = Vec::new();
-    for (table, column) in within_reach.difference(&wanted) {
-        problems.push(format!("it can read {table}.{column}, which is not listed"));
-    }
-    for (table, column) in wanted.difference(&usable) {
-        problems.push(format!("it cannot read {table}.{column}"));
+    for TableGrant { table, .. } in wanted {
+        let name = table.stored.name.as_str();
+        for column in &table.columns {
+            if !usable.contains(&(name, column.stored.name.as_str())) {
+                problems
+                    .lines
+                    .push(format!("it cannot read {name}.{}", column.stored.name));
+                problems.tables.insert(table.stored.sql_name.clone());
+            }
+        }
     }
     Ok(problems)
-}
-
-/// The statements that make a role which passes [`check`].
-async fn sql_for_narrow_role(connection: &mut PgConnection, listed: &Schema) -> Result<String> {
-    let names: Vec<&str> = listed
-        .tables
-        .iter()
-        .map(|table| table.name.as_str())
-        .collect();
-    let (database, schemas): (String, String) = sqlx::query_as(scoped(DATABASE_AND_SCHEMAS))
-        .bind(names)
-        .persistent(false)
-        .fetch_one(connection)
-        .await?;
-    let mut sql = format!(
-        "CREATE ROLE onlooker_reader LOGIN PASSWORD 'change me';\n\
-         ALTER ROLE onlooker_reader SET temp_file_limit = '1GB';\n\
-         GRANT CONNECT ON DATABASE {database} TO onlooker_reader;\n\
-         GRANT USAGE ON SCHEMA {schemas} TO onlooker_reader;\n"
-    );
-    for table in &listed.tables {
-        let columns = table.column_list();
-        let name = &table.sql_name;
-        sql += &format!("GRANT SELECT ({columns}) ON {name} TO onlooker_reader;\n");
-    }
-    Ok(sql)
-}
-
-fn scoped(query: &str) -> AssertSqlSafe<String> {
-    AssertSqlSafe(format!("{SCOPE} {query}"))
 }

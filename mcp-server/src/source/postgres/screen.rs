@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use sqlx::PgConnection;
 
 use super::definers;
-use crate::source::lexer::{TokenKind, tokens};
+use crate::source::lexer::{TokenKind, name, tokens};
 
 /// Marks the error that [`with_row_cap`] provokes.
 pub(super) const ROW_TOO_BIG: &str = "onlooker: row too big";
@@ -131,17 +131,6 @@ fn called_names(sql: &str) -> Vec<String> {
         _ => None,
     };
     pieces.windows(2).filter_map(called).collect()
-}
-
-/// The name that PostgreSQL would look up for a token, if it is one.
-fn name(kind: TokenKind, text: &str) -> Option<String> {
-    match kind {
-        TokenKind::Word => Some(text.to_ascii_lowercase()),
-        // To PostgreSQL this is a colon and then a name, as in the slice `list[:f(x)]`.
-        TokenKind::Parameter => Some(text[1..].to_ascii_lowercase()),
-        TokenKind::QuotedName => Some(text[1..].strip_suffix('"')?.replace("\"\"", "\"")),
-        _ => None,
-    }
 }
 
 #[cfg(test)]

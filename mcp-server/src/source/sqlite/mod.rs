@@ -3,24 +3,27 @@
 mod listed;
 mod schema;
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use rusqlite::{Connection, OpenFlags};
-use tabular::{QueryLimits, ReadOnlyConnection, Table};
+use tabular::{QueryError, QueryLimits, ReadOnlyConnection, Table};
 use tokio::task::spawn_blocking;
 
 use self::listed::ListedColumnsGuard;
-pub(crate) use self::schema::assumed_schema;
+pub(crate) use self::schema::untyped_table;
 use super::database::SqlDatabase;
-use super::memory::MemoryDatabase;
+use super::dialect::SqlDialect;
+use super::listed_table::ListedTable;
+use super::memory::{MemoryDatabase, MemoryVersion};
 use super::pool::ConnectionPool;
 use super::schema::Schema;
-use crate::age::{Age, Aged};
+use crate::found::FoundRows;
 use crate::live::Live;
 use crate::params::Arguments;
 
@@ -30,7 +33,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(5);
 struct SqliteDatabase {
     storage: SqliteStorage,
     /// If set, nothing else can be read.
-    listed: Option<Arc<Schema>>,
+    listed: Option<Arc<[Arc<ListedTable>]>>,
     pool: Arc<ConnectionPool<PooledConnection>>,
 }
 
@@ -41,13 +44,14 @@ enum SqliteStorage {
 }
 
 /// The data at one moment. A connection to another version is closed, so a replaced file is picked up too.
+#[derive(Clone)]
 enum DataVersion {
     File { path: PathBuf, stamp: FileStamp },
-    Memory(Vec<Arc<MemoryDatabase>>),
+    Memory(MemoryVersion),
 }
 
 /// Tells a file from what it was before, and from one that has been moved into its place.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct FileStamp {
     modified: SystemTime,
     inode: u64,
@@ -64,7 +68,7 @@ struct PooledConnection {
 
 pub(super) fn open(path: &Path) -> Result<Arc<dyn SqlDatabase>> {
     let path = std::path::absolute(path)?;
-    ensure!(path.is_file(), "there is no file {}", path.display());
+
     Ok(Arc::new(SqliteDatabase::new(
         SqliteStorage::File(path),
         None,
@@ -83,37 +87,50 @@ impl SqlDatabase for SqliteDatabase {
         sql: &str,
         arguments: &Arguments,
         limits: &QueryLimits,
-    ) -> Result<Aged<Table>> {
-        let sql = sql.to_owned();
+    ) -> Result<FoundRows> {
+        let version = self.storage.current_version().await?;
+        let age = match &version {
+            DataVersion::Memory(memory) => memory.age_for(sql),
+            DataVersion::File { .. } => None,
+        };
         let arguments = arguments.clone();
         let limits = *limits;
-        self.with_connection(move |connection| connection.select(&sql, &arguments, &limits))
-            .await
+        let work = move |connection: &mut PooledConnection, sql: &str| {
+            connection.select(sql, &arguments, &limits)
+        };
+        Ok(FoundRows::aged(
+            self.with_connection(version, sql, work).await?,
+            age,
+        ))
     }
 
     async fn check(&self, sql: &str, _: &Arguments, limits: &QueryLimits) -> Result<Vec<String>> {
-        let sql = sql.to_owned();
+        let version = self.storage.current_version().await?;
         let limits = *limits;
-        let columns = self
-            .with_connection(move |connection| Ok(connection.read_only.check(&sql, &limits)?))
-            .await?;
-        Ok(columns.value)
+        let work = move |connection: &mut PooledConnection, sql: &str| {
+            Ok(connection.read_only.check(sql, &limits)?)
+        };
+        self.with_connection(version, sql, work).await
     }
 
     async fn schema(&self) -> Result<Schema> {
-        let version = self.storage.current_version().await?.value;
-        // Types that were inferred from data could change a tool's description from one start to the next.
-        let with_types = !self.is_in_memory();
-        spawn_blocking(move || schema::read(&version.connect()?, with_types)).await?
+        let version = self.storage.current_version().await?;
+        spawn_blocking(move || {
+            let mut schema = schema::read(&version.connect()?)?;
+            if let DataVersion::Memory(memory) = &version {
+                schema::describe_memory(&mut schema, memory);
+            }
+            Ok(schema)
+        })
+        .await?
     }
 
-    async fn restricted_to(&self, listed: &Schema) -> Result<Arc<dyn SqlDatabase>> {
-        let listed = Arc::new(listed.clone());
-        Ok(Arc::new(Self::new(self.storage.clone(), Some(listed))))
+    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase> {
+        Arc::new(Self::new(self.storage.clone(), Some(listed.into())))
     }
 
-    fn dialect(&self) -> &'static str {
-        "SQLite SELECT"
+    fn dialect(&self) -> SqlDialect {
+        SqlDialect::Sqlite
     }
 
     fn memory_parts(&self) -> &[Live<MemoryDatabase>] {
@@ -125,7 +142,7 @@ impl SqlDatabase for SqliteDatabase {
 }
 
 impl SqliteDatabase {
-    fn new(storage: SqliteStorage, listed: Option<Arc<Schema>>) -> Self {
+    fn new(storage: SqliteStorage, listed: Option<Arc<[Arc<ListedTable>]>>) -> Self {
         Self {
             storage,
             listed,
@@ -133,61 +150,52 @@ impl SqliteDatabase {
         }
     }
 
-    /// Runs `work` on a blocking thread, with a connection to the current data.
+    /// Runs `work` for `sql` on a blocking thread, with a connection to this version of the data.
     async fn with_connection<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&PooledConnection) -> Result<T> + Send + 'static,
-    ) -> Result<Aged<T>> {
-        let Aged {
-            value: version,
-            age,
-        } = self.storage.current_version().await?;
+        version: DataVersion,
+        sql: &str,
+        work: impl FnOnce(&mut PooledConnection, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let slot = self.pool.slot().await?;
         let pool = Arc::clone(&self.pool);
         let listed = self.listed.clone();
+        let sql = sql.to_owned();
         let task = spawn_blocking(move || {
             // The work goes on if the call is cancelled, so it is the work that holds the slot.
             let _slot = slot;
-            let connection = match pool.take_usable(|idle| idle.version == version) {
+            let mut connection = match pool.take_usable(|idle| idle.version == version) {
                 Some(connection) => connection,
-                None => PooledConnection::open(version, listed.as_deref())?,
+                None => PooledConnection::open(version, listed)?,
             };
-            let result = work(&connection);
+            let result =
+                work(&mut connection, &sql).map_err(|error| connection.explain(error, &sql));
             if connection.may_idle {
                 pool.give_back(connection);
             }
             result
         });
-        let value = task.await??;
-        Ok(Aged { value, age })
+        task.await?
     }
 }
 
 impl SqliteStorage {
-    async fn current_version(&self) -> Result<Aged<DataVersion>> {
+    async fn current_version(&self) -> Result<DataVersion> {
         match self {
             Self::File(path) => {
-                let metadata = path.metadata().context("the database file")?;
+                let metadata = path.metadata().ok().filter(Metadata::is_file);
+                let metadata =
+                    metadata.with_context(|| format!("there is no file {}", path.display()))?;
                 let stamp = FileStamp {
                     modified: metadata.modified()?,
                     inode: metadata.ino(),
                 };
-                let path = path.clone();
-                Ok(Aged::fresh(DataVersion::File { path, stamp }))
-            }
-            Self::Memory(parts) => {
-                let mut databases = Vec::new();
-                let mut ages = Vec::new();
-                for part in parts {
-                    let (database, age) = part.get().await?;
-                    databases.push(database);
-                    ages.push(age);
-                }
-                Ok(Aged {
-                    value: DataVersion::Memory(databases),
-                    age: ages.into_iter().reduce(Age::combine),
+                Ok(DataVersion::File {
+                    path: path.clone(),
+                    stamp,
                 })
             }
+            Self::Memory(parts) => Ok(DataVersion::Memory(MemoryVersion::of(parts).await?)),
         }
     }
 }
@@ -199,9 +207,9 @@ impl DataVersion {
                 let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
                 Connection::open_with_flags(path, flags)?
             }
-            Self::Memory(parts) => {
+            Self::Memory(memory) => {
                 let connection = tabular::in_memory()?;
-                for (number, part) in parts.iter().enumerate() {
+                for (number, part) in memory.parts.iter().enumerate() {
                     let uri = format!("{}&mode=ro", part.uri);
                     connection.execute(&format!("ATTACH ?1 AS part{number}"), [uri])?;
                 }
@@ -217,19 +225,21 @@ impl PartialEq for DataVersion {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { stamp: one, .. }, Self::File { stamp: other, .. }) => one == other,
-            (Self::Memory(one), Self::Memory(other)) => {
-                one.iter().zip(other).all(|(a, b)| Arc::ptr_eq(a, b))
-            }
+            (Self::Memory(one), Self::Memory(other)) => one
+                .parts
+                .iter()
+                .zip(&other.parts)
+                .all(|(a, b)| Arc::ptr_eq(a, b)),
             _ => false,
         }
     }
 }
 
 impl PooledConnection {
-    fn open(version: DataVersion, listed: Option<&Schema>) -> Result<Self> {
+    fn open(version: DataVersion, listed: Option<Arc<[Arc<ListedTable>]>>) -> Result<Self> {
         let connection = version.connect()?;
         let guard = match listed {
-            Some(listed) => Some(ListedColumnsGuard::install(&connection, listed)?),
+            Some(listed) => Some(ListedColumnsGuard::new(&connection, listed)?),
             None => None,
         };
         let (may_idle, loaded) = match &version {
@@ -238,9 +248,12 @@ impl PooledConnection {
                     connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
                 (mode != "wal", Vec::new())
             }
-            DataVersion::Memory(parts) => (
+            DataVersion::Memory(memory) => (
                 true,
-                parts.iter().map(|part| Arc::clone(&part.loaded)).collect(),
+                memory
+                    .tables()
+                    .map(|table| Arc::clone(&table.loaded))
+                    .collect(),
             ),
         };
         Ok(Self {
@@ -251,11 +264,24 @@ impl PooledConnection {
         })
     }
 
-    fn select(&self, sql: &str, arguments: &Arguments, limits: &QueryLimits) -> Result<Table> {
-        if let Some(guard) = &self.guard {
-            guard.check(sql, limits)?;
-        }
+    fn select(&mut self, sql: &str, arguments: &Arguments, limits: &QueryLimits) -> Result<Table> {
+        let sql = match &mut self.guard {
+            Some(guard) => &guard.admit(&mut self.read_only, sql, limits)?,
+            None => sql,
+        };
         Ok(self.read_only.select(sql, &arguments.values, limits)?)
+    }
+
+    /// SQLite says only that there is no such table, where its sheet could not be read. A `sql` tool finds that out
+    /// for itself, since it may speak only of listed tables.
+    fn explain(&self, error: anyhow::Error, sql: &str) -> anyhow::Error {
+        if let (DataVersion::Memory(memory), None) = (&self.version, &self.guard)
+            && let Some(QueryError::Sql(_)) = error.downcast_ref()
+            && let Some(fault) = memory.fault_for(sql)
+        {
+            return fault.clone().into_error();
+        }
+        error
     }
 }
 
@@ -284,7 +310,7 @@ mod tests {
         let (table, ()) = tokio::join!(select, commit);
 
         assert_eq!(
-            table.unwrap().value.rows.row(0).cell(0),
+            table.unwrap().table.rows.row(0).cell(0),
             CellRef::Number("7")
         );
     }

@@ -1,5 +1,7 @@
 //! Keeps configured secrets, and whatever `[redact]` names, from the model, the store and the log.
 
+mod aliases;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -46,7 +48,13 @@ impl Scrubber {
             fields: redact
                 .fields
                 .iter()
-                .map(|field| plain_name(field))
+                // The data server drops a unit from the name of a column that it converts.
+                .flat_map(|field| {
+                    [
+                        plain_name(field),
+                        plain_name(&text::without_minor_unit(field)),
+                    ]
+                })
                 .collect(),
             patterns: redact.patterns.iter().map(compile).collect::<Result<_>>()?,
         })
@@ -69,6 +77,19 @@ impl Scrubber {
             text
         } else {
             self.redact(text)
+        }
+    }
+
+    /// Why a call must not go out: its SQL would give a redacted field under a name that is not masked.
+    pub fn refusal(&self, arguments: &Value) -> Option<String> {
+        if self.fields.is_empty() {
+            return None;
+        }
+        match arguments {
+            Value::String(text) => aliases::refusal(text, &|name| self.is_hidden(name)),
+            Value::Array(items) => items.iter().find_map(|item| self.refusal(item)),
+            Value::Object(fields) => fields.values().find_map(|field| self.refusal(field)),
+            _ => None,
         }
     }
 
@@ -197,8 +218,18 @@ impl Scrubber {
         names.map(|name| self.is_hidden(name)).collect()
     }
 
+    /// Servers call a column `p.phone`, and a second one of its name `phone:1` or `phone_2`.
     fn is_hidden(&self, name: &str) -> bool {
-        name.len() <= MAX_FIELD_NAME_BYTES && self.fields.contains(&plain_name(name))
+        let is_field = |name: &str| self.fields.contains(&plain_name(name));
+        let is_repeat = || {
+            let parts = name.rsplit_once([':', '_']);
+            parts.is_some_and(|(first, number)| number.parse::<u16>().is_ok() && is_field(first))
+        };
+        let is_qualified = || {
+            name.split_once('.')
+                .is_some_and(|(table, column)| !table.contains(' ') && is_field(column))
+        };
+        name.len() <= MAX_FIELD_NAME_BYTES && (is_field(name) || is_repeat() || is_qualified())
     }
 }
 

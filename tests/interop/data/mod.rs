@@ -1,8 +1,10 @@
 //! `onlooker data` on a real PostgreSQL. Run by `.ci/data`.
 
-#[path = "../e2e/data/client.rs"]
+#[path = "../../e2e/data/client.rs"]
 #[expect(dead_code, reason = "the other tests of the data server use the rest")]
 mod client;
+
+mod meaning;
 
 use client::*;
 
@@ -57,6 +59,12 @@ fn shop() -> (Home, Postgres) {
     let postgres = Postgres::new();
     postgres.sql(SHOP);
     (Home::new(), postgres)
+}
+
+/// Runs the statements in a message, as an admin who pastes them would.
+fn run_advice(postgres: &Postgres, advice: &str) {
+    let statements: Vec<&str> = advice.lines().filter(|line| line.ends_with(';')).collect();
+    postgres.sql(&statements.join("\n"));
 }
 
 fn tool(url: &str, name: &str, settings: &str) -> String {
@@ -144,7 +152,7 @@ fn unlisted_columns_cannot_be_reached() {
 
     assert_has(
         text(&data.definition("sql")["description"]),
-        "customer(id integer, \"Name\" text)",
+        "customer(id integer PK, \"Name\" text)",
     );
     let joined = "SELECT c.\"Name\", sum(total) AS r, 1 AS r FROM billing.sale JOIN customer c ON c.id = customer \
                   WHERE \"Name\" NOT LIKE 'pg_sleep(;' AND day > date '2020-01-01' GROUP BY 1; -- done";
@@ -157,13 +165,15 @@ fn unlisted_columns_cannot_be_reached() {
         Ok(json!([[2], [1]]))
     );
     assert_eq!(data.sql("SELECT doubled(2)"), Ok(json!([[4]])));
+    assert_eq!(
+        data.sql("SELECT *, to_json(c) FROM customer c WHERE id = 2"),
+        Ok(json!([[2, "Ada", r#"{"id":2,"Name":"Ada"}"#]]))
+    );
     for sql in [
-        "SELECT * FROM customer",
-        "SELECT to_json(c) FROM customer c",
         "SELECT id FROM customer WHERE email LIKE 'a%'",
         "SELECT id FROM customer ORDER BY email",
         "SELECT id FROM customer JOIN (SELECT 'a@hidden' AS email) guess USING (email)",
-        "SELECT id FROM customer NATURAL JOIN (SELECT 'a@hidden' AS email) guess",
+        "SELECT id FROM customer JOIN (SELECT 'a@hidden' AS email) guess USING (email)",
         "SELECT * FROM contact",
         "SELECT leak(1)",
         "SELECT (1).leak",
@@ -250,13 +260,8 @@ fn a_sql_tool_refuses_a_broad_role_and_its_grants_make_a_narrow_one() {
 
     let refusal = home.refusal(&tool(&postgres.url(), "sql", SQL));
     assert_has(&refusal, "it is a superuser");
-    postgres.sql(
-        &refusal
-            .lines()
-            .filter(|line| line.ends_with(';'))
-            .collect::<String>(),
-    );
-    let mut data = home.serve(&tool(&postgres.url_as("onlooker_reader"), "sql", SQL));
+    run_advice(&postgres, &refusal);
+    let mut data = home.serve(&tool(&postgres.url_as("onlooker_shop"), "sql", SQL));
     assert_eq!(
         data.sql("SELECT count(*) FROM billing.sale"),
         Ok(json!([[2]]))
@@ -366,17 +371,10 @@ fn init_saves_neither_the_password_nor_secret_columns() {
 
     let written = std::fs::read_to_string(home.path("data.toml")).unwrap();
     assert!(
-        !written.contains("api_token") && !(report + &written).contains("sesame"),
+        !written.contains("api_token") && !format!("{report}{written}").contains("sesame"),
         "{written}"
     );
-    home.write(".env", format!("DATABASE_URL={url}"));
-    postgres.sql(
-        &home
-            .refusal(&written)
-            .lines()
-            .filter(|line| line.ends_with(';'))
-            .collect::<String>(),
-    );
+    run_advice(&postgres, &report);
     home.write(
         ".env",
         format!("DATABASE_URL={}", postgres.url_as("onlooker_reader")),

@@ -1,0 +1,90 @@
+//! Tells the admin what `init` offers, what it left out, and what the server will apply.
+
+use strum::IntoEnumIterator;
+
+use super::plan::{PlannedTable, Reason};
+use super::rules::TableRules;
+
+/// Past this, only the file names the tables that are offered.
+const MAX_TABLES_NAMED: usize = 100;
+
+/// `rules` has an entry for each of `tables`.
+pub(super) fn write(tables: &[PlannedTable], rules: &[TableRules]) -> String {
+    let offered: Vec<_> = tables
+        .iter()
+        .zip(rules)
+        .filter(|(table, _)| table.is_offered())
+        .collect();
+    let mut names: Vec<String> = offered
+        .iter()
+        .map(|(table, _)| table.stored.name.clone())
+        .collect();
+    if names.len() > MAX_TABLES_NAMED {
+        names = vec![format!("{} tables", names.len())];
+    }
+    let mut report = paragraph("Askers will be able to read", &names);
+    for reason in Reason::iter() {
+        let names: Vec<String> = tables
+            .iter()
+            .flat_map(|table| left_out_for(table, reason))
+            .collect();
+        report += &paragraph(&format!("Left out, since {reason}"), &names);
+    }
+
+    let mut filtered = Vec::new();
+    let mut converted = Vec::new();
+    let mut doubtful = Vec::new();
+    let mut unsampled = Vec::new();
+    for (table, rules) in offered {
+        let name = &table.stored.name;
+        if let Some(filter) = &rules.config.filter {
+            filtered.push(format!("{name} ({filter})"));
+        }
+        for column in rules.config.columns.keys() {
+            let list = if rules.doubtful.contains(column) {
+                &mut doubtful
+            } else {
+                &mut converted
+            };
+            list.push(format!("{name}.{column}"));
+        }
+        if let Some(error) = &table.sampling_error {
+            unsampled.push(format!("{name} ({error})"));
+        }
+    }
+    report += &paragraph("Deleted rows are left out of", &filtered);
+    report += &paragraph("Cents are turned into whole units in", &converted);
+    report += &paragraph(
+        "These may be in cents too; if so, give them `minor_units = 2` in data.toml",
+        &doubtful,
+    );
+    report + &paragraph("These were judged without a look at their rows", &unsampled)
+}
+
+/// The table's name if all of it is left out for this reason, and otherwise those of its columns that are.
+fn left_out_for(table: &PlannedTable, reason: Reason) -> Vec<String> {
+    let name = &table.stored.name;
+    let columns: Vec<_> = table
+        .columns
+        .iter()
+        .filter(|column| column.left_out == Some(reason))
+        .collect();
+    if columns.is_empty() || columns.len() < table.columns.len() {
+        return columns
+            .iter()
+            .map(|column| format!("{name}.{}", column.stored.name))
+            .collect();
+    }
+    match &table.sampling_error {
+        Some(error) if reason == Reason::Unreadable => vec![format!("{name} ({error})")],
+        _ => vec![name.clone()],
+    }
+}
+
+fn paragraph(heading: &str, items: &[String]) -> String {
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("{heading}:\n  {}\n", items.join(", "))
+    }
+}
