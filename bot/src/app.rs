@@ -25,6 +25,7 @@ const RECORD_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// A started bot, with whatever must be closed when it stops.
 pub struct App {
     pub bot: Arc<BotState>,
+    pub tool_servers: Arc<dyn ToolServers>,
     /// None when recorded results stand in for the servers.
     connections: Option<Connections>,
 }
@@ -67,9 +68,10 @@ impl App {
         let policy = config.policy().map_err(usage)?;
         tabular::set_local_zone(policy.timezone.clone());
         let store = Arc::new(Store::open(config.database().map_err(usage)?).await?);
-        let harness = Harness::new(store.clone(), servers, model, policy);
+        let harness = Harness::new(store.clone(), servers.clone(), model, policy);
         let app = Self {
             bot: BotState::new(harness, store, config.bot_settings()),
+            tool_servers: servers,
             connections: None,
         };
         app.record_config(config).await;

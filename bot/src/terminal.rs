@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use harness::exchange::{Exchange, Outcome};
 use harness::platform::Platform;
-use harness::question::{Asker, Question, QuestionOptions, Standing};
+use harness::question::{Asker, Question, QuestionOptions, Standing, Trial};
 use harness::tools::LookupStatus;
 use harness::wording::Phrase;
 use harness::{Harness, Progress, Step, TakeoverScope, Ticket};
@@ -89,6 +89,7 @@ impl Terminal {
         channel: &str,
         text: &str,
         quoted: &str,
+        trial: Trial,
     ) -> Result<Arc<Exchange>> {
         let mut question = Question {
             quoted: quoted.into(),
@@ -97,6 +98,7 @@ impl Terminal {
         question.conversation.clone_from(&question.origin);
         question.asker.channel = channel.into();
         question.options.opens = true;
+        question.options.trial = Some(Box::new(trial));
         let mut ticket = self
             .harness
             .ask(question)

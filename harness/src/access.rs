@@ -16,6 +16,9 @@ pub struct Rule {
     pub users: Option<Vec<Selector>>,
     pub groups: Option<Vec<Selector>>,
     pub tools: ToolPatterns,
+    /// The subfolders of `knowledge/` that it gives.
+    #[serde(default)]
+    pub knowledge: Vec<String>,
     #[serde(default)]
     pub outsiders: bool,
 }
@@ -148,6 +151,19 @@ impl Grant {
         (0..rules.len())
             .map(|rule| Self::Rules(vec![rule]))
             .collect()
+    }
+
+    pub fn has_audience(&self, rules: &[Rule], audience: &str) -> bool {
+        let names_it = |index: &usize| {
+            rules[*index]
+                .knowledge
+                .iter()
+                .any(|name| name == audience || name == "*")
+        };
+        match self {
+            Self::Everything => true,
+            Self::Rules(matching) => matching.iter().any(names_it),
+        }
     }
 
     pub fn allows(&self, rules: &[Rule], tool: &ToolId) -> bool {

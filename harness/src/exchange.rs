@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use strum::{AsRefStr, Display, EnumString, VariantNames};
 
 use crate::exhibit::Exhibit;
+use crate::knowledge::ShownKnowledge;
 use crate::model::Tokens;
 use crate::notice::Notice;
 use crate::platform::Platform;
+use crate::question::AskerMembership;
 use crate::tools::Lookup;
 
 /// One question, with its lookups, its ending and its ratings.
@@ -20,6 +22,9 @@ pub struct Exchange {
     pub channel_name: String,
     pub user: String,
     pub user_name: String,
+    /// None if there were no access rules.
+    #[serde(default)]
+    pub membership: Option<AskerMembership>,
     pub conversation: String,
     /// Only the asker sees the reply.
     pub private: bool,
@@ -38,6 +43,9 @@ pub struct Exchange {
     /// The tools on offer, as `server/tool`.
     pub tools: Vec<String>,
     pub servers: Vec<ServerState>,
+    /// The notes and verified lookups that the model was shown with the question.
+    #[serde(default)]
+    pub knowledge: Vec<ShownKnowledge>,
     pub model: String,
     pub tokens: Tokens,
     pub duration_ms: i64,

@@ -36,4 +36,6 @@ pub enum NoticeKind {
     Unverified,
     Limit,
     NoLookup,
+    /// The model proposed a note, which waits for an admin.
+    Proposal,
 }

@@ -1,5 +1,7 @@
 //! The admin's settings that the harness obeys. They can change while the bot runs.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -20,6 +22,9 @@ pub struct Policy {
     /// Whom a refusal says to ask.
     pub contact: Option<String>,
     pub scrubber: Scrubber,
+    pub knowledge_folder: PathBuf,
+    /// Whether there is anyone in chat or the console to verify answers and decide on proposals.
+    pub has_admins: bool,
 }
 
 impl Policy {
@@ -29,6 +34,16 @@ impl Policy {
             .to_datetime(Timestamp::now())
             .date()
             .to_string()
+    }
+
+    /// The audiences that the rules name.
+    pub fn audiences(&self) -> Vec<String> {
+        let named = self
+            .rules
+            .iter()
+            .flat_map(|rule| &rule.knowledge)
+            .filter(|name| *name != "*");
+        BTreeSet::from_iter(named).into_iter().cloned().collect()
     }
 
     /// A phrase whose `{contact}` is whom to ask.

@@ -1,6 +1,6 @@
 //! What an adapter hands to the harness.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::platform::Platform;
@@ -67,6 +67,27 @@ pub struct QuestionOptions {
     pub scheduled: bool,
     /// How many files came with it. None can be read.
     pub attachments: usize,
+    /// Set for a test, which is recorded as the terminal's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Box<Trial>>,
+}
+
+/// Whom and when a test takes a question to be from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trial {
+    /// Whose rules apply. None gives every tool.
+    pub asker: Option<Asker>,
+    pub asker_name: Option<String>,
+    pub asked_at: Option<Timestamp>,
+    /// A verified lookup that the model is not to be shown.
+    pub without: Option<String>,
+}
+
+/// What the access rules went by, beside the asker's id and place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AskerMembership {
+    pub groups: Vec<String>,
+    pub standing: Standing,
 }
 
 impl Asker {

@@ -1,5 +1,5 @@
-//! Tells the log and the admin channel when something changes. Each change is told once, and no alert
-//! quotes an exchange.
+//! Tells the log and the admin channel when something changes. Each change is told once. No alert
+//! quotes an exchange, but a proposed note is shown whole.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use crate::chat::adapter::{self, Adapter};
+use crate::chat::commands::proposal_card;
 use crate::config::AdminConfig;
 use crate::state::BotState;
 
@@ -87,7 +88,8 @@ impl Alerts {
         self.check_disk().await;
         let budgets = self.check_budgets().await;
         let head = self.post_head().await;
-        if let Err(error) = budgets.and(head) {
+        let proposals = self.post_proposals().await;
+        if let Err(error) = budgets.and(head).and(proposals) {
             tracing::debug!("alerts cannot read the audit: {error:#}");
         }
     }
@@ -196,6 +198,20 @@ impl Alerts {
         Ok(())
     }
 
+    /// The log gets no copy, since it cannot be erased.
+    async fn post_proposals(&self) -> Result<()> {
+        let Some((adapter, channel)) = &self.channel else {
+            return Ok(());
+        };
+        for lesson in self.bot.store().lessons().take_unannounced().await? {
+            let adapter = adapter.clone();
+            let channel = channel.clone();
+            let (card, buttons) = proposal_card(&lesson);
+            tokio::spawn(async move { adapter.announce(&channel, &card, &buttons).await });
+        }
+        Ok(())
+    }
+
     /// Reports each exchange once, though the press and the reason that follows it arrive as two ratings.
     fn report_unhelpful(&mut self, id: String) {
         if !self.reported_ratings.contains(&id) {
@@ -234,7 +250,7 @@ impl Alerts {
     fn tell(&self, news: String) {
         tracing::info!("{}", news.replace("**", ""));
         if let Some((adapter, channel)) = self.channel.clone() {
-            tokio::spawn(async move { adapter.announce(&channel, &news).await });
+            tokio::spawn(async move { adapter.announce(&channel, &news, &[]).await });
         }
     }
 }

@@ -14,8 +14,8 @@ use harness::store::search::{Detail, Order};
 use jiff::tz::TimeZone;
 pub use period::Period;
 pub use plain::{
-    all_tokens, amount, clipped, duration, local_time, name_and_id, place, rating_word,
-    result_excerpt, tokens,
+    all_tokens, amount, clipped, duration, knowledge_names, local_time, name_and_id, place,
+    rating_word, result_excerpt, tokens,
 };
 
 use crate::error::usage;

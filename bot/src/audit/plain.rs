@@ -53,13 +53,17 @@ pub fn whole(exchange: &Exchange, events: &[AuditEvent], zone: &TimeZone) -> Str
     add("Quoted from the thread", &exchange.quoted);
     add("Question", &exchange.question);
     add("Tools on offer", &exchange.tools.join(", "));
+    add("Knowledge shown", &knowledge_names(exchange));
     for server in exchange.servers.iter().filter(|server| !server.up) {
         let cause = server.cause.as_deref().unwrap_or("no cause given");
         add(&format!("Server {} was down", server.server), cause);
     }
     for (number, lookup) in (1..).zip(&exchange.lookups) {
         let result = result_excerpt(lookup, RESULT_CHARS);
-        let body = format!("{}\n{result}", lookup.arguments);
+        let mut body = format!("{}\n{result}", lookup.arguments);
+        if let Some(name) = &lookup.verified {
+            body = format!("Verified as {name}\n{body}");
+        }
         add(&lookup_heading(number, lookup), &body);
     }
     add("Answer", exchange.answer.as_deref().unwrap_or_default());
@@ -80,6 +84,16 @@ pub fn whole(exchange: &Exchange, events: &[AuditEvent], zone: &TimeZone) -> Str
         add(&format!("Rated {}", rating_word(rating)), &body);
     }
     sections.join("\n\n")
+}
+
+pub fn knowledge_names(exchange: &Exchange) -> String {
+    let mut names: Vec<&str> = exchange
+        .knowledge
+        .iter()
+        .map(|shown| shown.name.as_str())
+        .collect();
+    names.dedup();
+    names.join(", ")
 }
 
 /// When it was asked and by whom, and what it took to answer.

@@ -9,6 +9,8 @@ use harness::platform::Platform;
 use harness::question::Question;
 use tokio_util::sync::CancellationToken;
 
+use super::buttons::Button;
+
 /// One chat platform: it takes questions in, and has their replies posted.
 #[async_trait]
 pub trait Adapter: Send + Sync {
@@ -24,7 +26,7 @@ pub trait Adapter: Send + Sync {
     fn resume(&self, ticket: Ticket);
 
     /// Posts the host's own Markdown in a channel.
-    async fn announce(&self, channel: &str, markdown: &str);
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]);
 
     /// Asks a question that no message carries, such as a schedule's. It fills in the facts of the asker's channel.
     async fn ask_in_channel(&self, question: Question) -> Result<()>;

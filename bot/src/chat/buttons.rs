@@ -1,12 +1,14 @@
 //! The buttons under a reply.
 
 use harness::exchange::{Exchange, Outcome};
+use harness::policy::Policy;
+use harness::teaching;
 use harness::tools::LookupStatus;
-use harness::wording::{Phrase, Wording};
+use harness::wording::Phrase;
 use strum::{Display, EnumString};
 
-/// The longest label that Discord takes in a form. Its buttons take more.
-const MAX_LABEL_CHARS: usize = 45;
+/// Slack takes no longer label.
+const MAX_LABEL_CHARS: usize = 75;
 
 /// One button, as a platform is given it.
 pub struct Button {
@@ -26,6 +28,14 @@ pub enum ButtonAction {
     Share,
     /// The form that "not helpful" opens.
     Reason,
+    Verify,
+    /// The form that "verify" opens.
+    VerifyForm,
+    /// These stand under a proposal, and have its name in place of an exchange's id.
+    Approve,
+    Edit,
+    EditForm,
+    Reject,
 }
 
 impl ButtonAction {
@@ -35,49 +45,46 @@ impl ButtonAction {
         Some((name.parse().ok()?, exchange_id))
     }
 
-    pub fn button(self, exchange_id: &str, wording: &Wording) -> Button {
-        let label = wording
-            .say(self.label(), &[])
-            .chars()
-            .take(MAX_LABEL_CHARS)
-            .collect();
-        Button {
-            id: format!("{self}:{exchange_id}"),
-            label,
-        }
+    pub fn id(self, subject: &str) -> String {
+        format!("{self}:{subject}")
     }
 
-    fn label(self) -> Phrase {
-        match self {
-            Self::Stop => Phrase::Stop,
-            Self::Helpful => Phrase::Helpful,
-            Self::Unhelpful => Phrase::Unhelpful,
-            Self::Sources => Phrase::Sources,
-            Self::Share => Phrase::Share,
-            Self::Reason => Phrase::Reason,
+    pub fn button(self, subject: &str, label: &str) -> Button {
+        Button {
+            id: self.id(subject),
+            label: label.chars().take(MAX_LABEL_CHARS).collect(),
         }
     }
 }
 
 /// The buttons that go under an ended exchange.
-pub fn under(exchange: &Exchange, can_share: bool, wording: &Wording) -> Vec<Button> {
+pub fn under(exchange: &Exchange, can_share: bool, policy: &Policy) -> Vec<Button> {
     let is_answered = exchange.outcome == Outcome::Answered;
-    let mut actions = Vec::new();
+    let mut buttons = Vec::new();
+    let mut add = |action: ButtonAction, label| {
+        buttons.push(action.button(&exchange.id, &policy.wording.say(label, &[])))
+    };
     if is_answered {
-        actions.extend([ButtonAction::Helpful, ButtonAction::Unhelpful]);
+        add(ButtonAction::Helpful, Phrase::Helpful);
+        add(ButtonAction::Unhelpful, Phrase::Unhelpful);
     }
     if exchange
         .lookups
         .iter()
-        .any(|lookup| lookup.status != LookupStatus::Refused)
+        .any(|lookup| lookup.status != LookupStatus::Refused && lookup.tool.reads_data())
     {
-        actions.push(ButtonAction::Sources);
+        add(ButtonAction::Sources, Phrase::Sources);
     }
     if is_answered && can_share {
-        actions.push(ButtonAction::Share);
+        add(ButtonAction::Share, Phrase::Share);
     }
-    actions
-        .into_iter()
-        .map(|action| action.button(&exchange.id, wording))
-        .collect()
+    let is_unverified = |&at: &usize| exchange.lookups[at].verified.is_none();
+    if policy.has_admins
+        && teaching::verifiable(exchange)
+            .last()
+            .is_some_and(is_unverified)
+    {
+        add(ButtonAction::Verify, Phrase::Verify);
+    }
+    buttons
 }

@@ -6,6 +6,7 @@
 pub mod adapter;
 pub mod buttons;
 pub mod commands;
+pub mod form;
 pub mod intake;
 mod quote;
 pub mod reply;

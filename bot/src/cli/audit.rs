@@ -196,8 +196,15 @@ async fn erase(reader: &AuditReader<'_>, selection: EraseSelection, yes: bool) -
         .filter(|(_, scope)| *scope == Scope::Whole)
         .count();
     let mut what = format!("{whole} exchanges");
-    if items.len() > whole {
+    let lessons = items
+        .iter()
+        .filter(|(_, scope)| *scope == Scope::Lesson)
+        .count();
+    if items.len() > whole + lessons {
         what += " and the user's ratings";
+    }
+    if lessons > 0 {
+        what += &format!(" and {lessons} notes or verified lookups");
     }
     let question = format!("Erase the content of {what}? This cannot be undone.");
     if !yes && !Dialog::ATTENDED.confirm(&question)? {

@@ -8,6 +8,7 @@ mod doctor;
 mod eval;
 mod explain;
 mod init;
+mod knowledge;
 mod login;
 mod serve;
 mod tools;
@@ -66,6 +67,9 @@ enum Command {
     /// Review the record of questions, lookups and answers
     #[command(subcommand)]
     Audit(audit::AuditCommand),
+    /// Manage the notes and verified lookups that were taught in chat or the console
+    #[command(subcommand)]
+    Knowledge(knowledge::KnowledgeCommand),
     /// Ask saved questions again, and compare the answers with what is expected
     Eval(eval::Args),
     /// Serve a database, sheets, an API or documents as read-only MCP tools
@@ -150,6 +154,7 @@ impl Cli {
             Command::Login(args) => login::run(config, args).await,
             Command::Audit(command) => audit::run(config, command).await,
             Command::Data(args) => data::run(self.config.as_deref(), args).await,
+            Command::Knowledge(command) => knowledge::run(config, command).await,
             Command::Eval(args) => eval::run(config, args).await,
             Command::Wording => print(&format!(
                 "[wording]\n{}",

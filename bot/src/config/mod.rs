@@ -144,6 +144,10 @@ impl Config {
         self.path.parent().unwrap_or(Path::new("."))
     }
 
+    pub fn knowledge_folder(&self) -> PathBuf {
+        self.home().join(harness::knowledge::files::FOLDER)
+    }
+
     pub fn model(&self) -> Result<&ModelConfig> {
         self.model
             .as_ref()
@@ -183,6 +187,8 @@ impl Config {
             wording: self.wording.clone(),
             contact: self.contact.clone(),
             scrubber: Scrubber::new(&self.secrets(), &self.redact)?,
+            knowledge_folder: self.knowledge_folder(),
+            has_admins: self.admin.is_some(),
         })
     }
 
@@ -248,6 +254,14 @@ impl Config {
             if !server.contains(['*', '?', '[', '{']) && !self.servers.contains_key(server) {
                 bail!("[[access]] names {pattern:?}, but there is no [servers.{server}]");
             }
+        }
+        for audience in self.access.iter().flat_map(|rule| &rule.knowledge) {
+            ensure!(
+                !audience.is_empty()
+                    && !audience.contains(['/', '\\'])
+                    && !audience.starts_with('.'),
+                "`knowledge` under [[access]] takes the names of folders in knowledge/, such as \"finance\", not {audience:?}"
+            );
         }
         for host in &self.link_hosts {
             if host.is_empty() || host.contains(['/', ' ']) {

@@ -7,6 +7,7 @@ mod sample;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use harness::knowledge;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mcp_client::{LOCK_FILE, Servers, ToolServers};
@@ -32,6 +33,14 @@ const HEADING: &str = "# Written afresh by each `onlooker demo`.";
 const DATABASE: &str = "lunch.sqlite";
 const INSTRUCTIONS: &str =
     "We deliver lunches from restaurants to companies. Orders are tracked by ISO week.";
+/// A note, and a verified lookup for the first question.
+const KNOWLEDGE: [(&str, &str); 2] = [
+    ("knowledge/words.md", include_str!("words.md")),
+    (
+        "knowledge/orders-in-a-period.toml",
+        include_str!("orders-in-a-period.toml"),
+    ),
+];
 /// Fixed queries with short results.
 const SMALL_MODELS_TOOLS: [&str; 5] = [
     "count_orders",
@@ -57,6 +66,10 @@ pub async fn prepare(
         &folder.join("data.toml"),
         &format!("{HEADING}\n\n{}", include_str!("data.toml")),
     )?;
+    std::fs::create_dir_all(folder.join(knowledge::files::FOLDER))?;
+    for (name, text) in KNOWLEDGE {
+        setup::write(&folder.join(name), text)?;
+    }
     if env_file.is_file() && !folder.join(".env").exists() {
         // A link whose target is gone may be in the way.
         let _ = std::fs::remove_file(folder.join(".env"));
@@ -93,6 +106,8 @@ fn refuse_to_replace(folder: &Path) -> Result<()> {
         ("data.toml", "data.toml"),
         (DATABASE, "data.toml"),
         (LOCK_FILE, "data.toml"),
+        (KNOWLEDGE[0].0, "data.toml"),
+        (KNOWLEDGE[1].0, "data.toml"),
     ] {
         let file = folder.join(name);
         let is_ours = std::fs::read(folder.join(marked_file))

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use harness::question::{Asker, Question, QuestionOptions};
-use harness::wording::{Phrase, Wording};
+use harness::wording::Phrase;
 use serde_json::json;
 use serenity::all::{
     ActionRowComponent, ChannelId, CommandInteraction, CommandOptionType, CreateActionRow,
@@ -18,10 +18,12 @@ use super::api::{call, call_as};
 use super::directory::{DiscordChannel, Membership};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
+use crate::chat::form::{ChatForm, FormValues, shortened};
 use crate::chat::intake::Redelivery;
 use crate::chat::{COMMAND_LOOKUP_TIMEOUT, CallKind, SendError, intake};
 
-const MAX_REASON_CHARS: u16 = 1000;
+/// Discord takes this many characters in a form's title and in each label.
+const MAX_FORM_LABEL_CHARS: usize = 45;
 
 /// What every kind of interaction carries.
 struct InteractionInfo<'a> {
@@ -72,11 +74,12 @@ impl Discord {
             }
             Interaction::Component(press) => {
                 let info = info!(press, press.member.as_ref());
-                self.on_press(info, &press.data.custom_id, "").await
+                self.on_press(info, &press.data.custom_id, &FormValues::new())
+                    .await
             }
             Interaction::Modal(form) => {
                 let info = info!(form, form.member.as_ref());
-                self.on_press(info, &form.data.custom_id, form_text(form))
+                self.on_press(info, &form.data.custom_id, &form_values(form))
                     .await
             }
             _ => Ok(()),
@@ -148,17 +151,19 @@ impl Discord {
         .await;
     }
 
-    async fn on_press(&self, info: InteractionInfo<'_>, button: &str, reason: &str) -> Result<()> {
+    async fn on_press(
+        &self,
+        info: InteractionInfo<'_>,
+        button: &str,
+        values: &FormValues,
+    ) -> Result<()> {
         let Some((action, id)) = ButtonAction::parse(button) else {
             return Ok(());
         };
         let presser = self.asker(&info).await;
-        match commands::press(self.driver.bot(), &presser, action, id, reason).await {
+        match commands::press(self.driver.bot(), &presser, action, id, values).await {
             PressOutcome::Done => self.respond(&info, Response::Acknowledge).await?,
-            PressOutcome::AskReason => {
-                let form = reason_form(id, &self.driver.policy().wording);
-                self.respond(&info, Response::Modal(form)).await?;
-            }
+            PressOutcome::Open(form) => self.respond(&info, Response::Modal(modal(form))).await?,
             PressOutcome::Tell(markdown) => {
                 self.defer(&info, true).await?;
                 self.driver.say(info.address(true), &markdown).await;
@@ -260,19 +265,33 @@ fn slash_commands() -> [CreateCommand; 2] {
         .contexts(contexts)
         .add_option(text(
             "command",
-            "help or status; for admins also audit, stats, pause, resume, console",
+            "help, status or remember TEXT; for admins also audit, stats, pause, resume, console",
         ));
     [ask, onlooker]
 }
 
-/// The form that asks why an answer was not helpful.
-fn reason_form(exchange_id: &str, wording: &Wording) -> CreateModal {
-    let form = ButtonAction::Reason.button(exchange_id, wording);
-    let title = ButtonAction::Unhelpful.button(exchange_id, wording).label;
-    let input = CreateInputText::new(InputTextStyle::Paragraph, form.label, "reason")
-        .required(false)
-        .max_length(MAX_REASON_CHARS);
-    CreateModal::new(form.id, title).components(vec![CreateActionRow::InputText(input)])
+fn modal(form: ChatForm) -> CreateModal {
+    let mut rows = Vec::new();
+    for field in form.fields {
+        // A choice is typed, so the label lists what it may be.
+        let (style, label) = if field.choices.is_empty() {
+            (InputTextStyle::Paragraph, field.label)
+        } else {
+            (
+                InputTextStyle::Short,
+                format!("{}: {}", field.label, field.choices.join(", ")),
+            )
+        };
+        let mut input =
+            CreateInputText::new(style, shortened(&label, MAX_FORM_LABEL_CHARS), field.name)
+                .required(!field.is_optional)
+                .max_length(field.max_chars.try_into().unwrap_or(u16::MAX));
+        if !field.value.is_empty() {
+            input = input.value(field.value);
+        }
+        rows.push(CreateActionRow::InputText(input));
+    }
+    CreateModal::new(form.id, shortened(&form.title, MAX_FORM_LABEL_CHARS)).components(rows)
 }
 
 /// The value of the command's one text option.
@@ -283,14 +302,14 @@ fn command_text(command: &CommandInteraction) -> &str {
         .unwrap_or_default()
 }
 
-/// The value of the form's one input.
-fn form_text(form: &ModalInteraction) -> &str {
+fn form_values(form: &ModalInteraction) -> FormValues {
+    let mut values = FormValues::new();
     for field in form.data.components.iter().flat_map(|row| &row.components) {
         if let ActionRowComponent::InputText(input) = field
             && let Some(text) = &input.value
         {
-            return text;
+            values.insert(input.custom_id.clone(), text.clone());
         }
     }
-    ""
+    values
 }

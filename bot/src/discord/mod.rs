@@ -29,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::dialect::DiscordDialect;
 use crate::chat::adapter::Adapter;
+use crate::chat::buttons::Button;
 use crate::chat::reply::Driver;
 use crate::chat::retry::retry_forever;
 use crate::chat::{SendError, intake};
@@ -129,11 +130,11 @@ impl Adapter for Discord {
         self.driver.deliver(ticket);
     }
 
-    async fn announce(&self, channel: &str, markdown: &str) {
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) {
         match channel.parse() {
             Ok(channel) => {
                 self.driver
-                    .say(DiscordAddress::channel(channel), markdown)
+                    .say_with_buttons(DiscordAddress::channel(channel), markdown, buttons)
                     .await
             }
             Err(_) => tracing::warn!("{channel:?} is not the id of a Discord channel"),

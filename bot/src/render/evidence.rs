@@ -35,6 +35,7 @@ pub struct AnswerExtras {
 struct ReceiptEntry {
     tool: String,
     flaw: Option<Phrase>,
+    verified: Option<String>,
     count: usize,
 }
 
@@ -93,7 +94,7 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
     let mut entries: Vec<ReceiptEntry> = Vec::new();
     let completed = completed_pages(exchange);
     for (position, lookup) in exchange.lookups.iter().enumerate() {
-        if !lookup.tool.is_known() {
+        if !lookup.tool.reads_data() {
             continue;
         }
         let tool = lookup.tool.to_string();
@@ -105,12 +106,19 @@ fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
             LookupStatus::Pending => Some(Phrase::ReceiptUnfinished),
             LookupStatus::Error | LookupStatus::Refused => Some(Phrase::ReceiptFailed),
         };
-        let is_same = |entry: &&mut ReceiptEntry| entry.tool == tool && entry.flaw == flaw;
+        let verified = lookup
+            .verified
+            .clone()
+            .filter(|_| lookup.status == LookupStatus::Ok);
+        let is_same = |entry: &&mut ReceiptEntry| {
+            entry.tool == tool && entry.flaw == flaw && entry.verified == verified
+        };
         match entries.iter_mut().find(is_same) {
             Some(entry) => entry.count += 1,
             None => entries.push(ReceiptEntry {
                 tool,
                 flaw,
+                verified,
                 count: 1,
             }),
         }
@@ -139,6 +147,12 @@ impl ReceiptEntry {
         let mut text = self.tool.clone();
         if self.count > 1 {
             text += &format!(" ×{}", self.count);
+        }
+        if let Some(name) = &self.verified {
+            text += &format!(
+                " ({})",
+                wording.say(Phrase::ReceiptVerified, &[("name", name)])
+            );
         }
         if let Some(flaw) = self.flaw {
             text += &format!(" ({})", wording.say(flaw, &[]));

@@ -1,6 +1,7 @@
 //! An exchange as people see it. Whatever a model, tool or asker wrote is parsed and written anew, so that
 //! it cannot ping anyone, link out or pass for a notice.
 
+mod call;
 mod chart;
 mod dialect;
 mod evidence;
@@ -17,6 +18,7 @@ use harness::Step;
 use harness::exchange::Exchange;
 use harness::wording::{Phrase, Wording};
 
+pub use self::call::readable_arguments;
 pub use self::dialect::{ChatDialect, ChatMessage, Markup, NativeTable, Part};
 use self::markdown::Block;
 pub use self::pack::join;

@@ -1,17 +1,17 @@
 //! Slack's side of a button press: who pressed, and how they are answered.
 
 use anyhow::{Context, Result};
-use harness::wording::Phrase;
 use serde_json::{Value, json};
 
 use super::Slack;
 use super::surface::{SlackAddress, plain_text_object, since_now};
 use crate::chat::buttons::ButtonAction;
 use crate::chat::commands::{self, PressOutcome};
+use crate::chat::form::{ChatForm, FormField, FormValues, shortened};
 
 /// Slack takes this many characters in a form's title and in its button.
 const MAX_FORM_LABEL_CHARS: usize = 24;
-const MAX_REASON_CHARS: usize = 1000;
+const MAX_OPTIONS: usize = 100;
 
 impl Slack {
     pub(super) async fn on_action(&self, payload: &Value) -> Result<()> {
@@ -26,19 +26,19 @@ impl Slack {
         let channel = text("/channel/id")
             .or(text("/view/private_metadata"))
             .context("a press names no channel")?;
-        let reason = text("/view/state/values/reason/reason/value").unwrap_or_default();
+        let values = form_values(&payload["view"]["state"]["values"]);
 
         // Sharing posts in the open, so for that Slack must say who else is in the channel.
         let is_private = action != ButtonAction::Share;
         let presser = self.asker(user, channel, None, is_private).await;
-        let markdown = match commands::press(self.driver.bot(), &presser, action, id, reason).await
+        let markdown = match commands::press(self.driver.bot(), &presser, action, id, &values).await
         {
             PressOutcome::Done => return Ok(()),
             PressOutcome::Tell(_) if action == ButtonAction::Reason => return Ok(()),
             PressOutcome::Tell(markdown) => markdown,
-            PressOutcome::AskReason => {
+            PressOutcome::Open(form) => {
                 let trigger = text("/trigger_id").unwrap_or_default();
-                return self.ask_reason(trigger, id, channel).await;
+                return self.open_form(trigger, &form, channel).await;
             }
             PressOutcome::Share(exchange) => {
                 let to = SlackAddress::channel(channel);
@@ -67,34 +67,57 @@ impl Slack {
         Ok(())
     }
 
-    async fn ask_reason(&self, trigger: &str, exchange_id: &str, channel: &str) -> Result<()> {
-        let wording = &self.driver.policy().wording;
-        let form = ButtonAction::Reason.button(exchange_id, wording);
-        let short = |phrase| {
-            let text = wording.say(phrase, &[]);
-            plain_text_object(&text.chars().take(MAX_FORM_LABEL_CHARS).collect::<String>())
-        };
+    async fn open_form(&self, trigger: &str, form: &ChatForm, channel: &str) -> Result<()> {
+        let short = |text: &str| plain_text_object(&shortened(text, MAX_FORM_LABEL_CHARS));
         let view = json!({
             "type": "modal",
             "callback_id": form.id,
             "private_metadata": channel,
-            "title": short(Phrase::Unhelpful),
-            "submit": short(Phrase::Send),
-            "blocks": [{
-                "type": "input",
-                "block_id": "reason",
-                "optional": true,
-                "label": plain_text_object(&form.label),
-                "element": {
-                    "type": "plain_text_input",
-                    "action_id": "reason",
-                    "multiline": true,
-                    "max_length": MAX_REASON_CHARS,
-                },
-            }],
+            "title": short(&form.title),
+            "submit": short(&form.submit),
+            "blocks": form.fields.iter().map(input_block).collect::<Value>(),
         });
         let body = json!({"trigger_id": trigger, "view": view});
         self.api().post::<Value>("views.open", &body).await?;
         Ok(())
     }
+}
+
+fn input_block(field: &FormField) -> Value {
+    let option = |choice: &String| json!({"text": plain_text_object(&shortened(choice, field.max_chars)), "value": choice});
+    let mut element = json!({"action_id": field.name});
+    if field.choices.is_empty() {
+        element["type"] = "plain_text_input".into();
+        element["multiline"] = true.into();
+        element["max_length"] = field.max_chars.into();
+        if !field.value.is_empty() {
+            element["initial_value"] = field.value.as_str().into();
+        }
+    } else {
+        element["type"] = "static_select".into();
+        element["options"] = field.choices.iter().take(MAX_OPTIONS).map(option).collect();
+        element["initial_option"] = option(&field.value);
+    }
+    json!({
+        "type": "input",
+        "block_id": field.name,
+        "optional": field.is_optional,
+        "label": plain_text_object(&field.label),
+        "element": element,
+    })
+}
+
+/// Each block has one input, of the same name.
+fn form_values(blocks: &Value) -> FormValues {
+    let mut values = FormValues::new();
+    for (name, block) in blocks.as_object().into_iter().flatten() {
+        let input = &block[name];
+        if let Some(value) = input["value"]
+            .as_str()
+            .or(input["selected_option"]["value"].as_str())
+        {
+            values.insert(name.clone(), value.to_owned());
+        }
+    }
+    values
 }

@@ -32,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::dialect::SlackDialect;
 use crate::chat::adapter::Adapter;
+use crate::chat::buttons::Button;
 use crate::chat::reply::Driver;
 use crate::chat::retry::retry_forever;
 use crate::chat::{SendError, intake};
@@ -191,9 +192,9 @@ impl Adapter for Slack {
         self.driver.deliver(ticket);
     }
 
-    async fn announce(&self, channel: &str, markdown: &str) {
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) {
         self.driver
-            .say(SlackAddress::channel(channel), markdown)
+            .say_with_buttons(SlackAddress::channel(channel), markdown, buttons)
             .await;
     }
 

@@ -101,6 +101,18 @@ pub struct ResultForModel {
     was_cut: bool,
 }
 
+impl ResultForModel {
+    /// Text that is no data.
+    pub fn of_text(text: String) -> Self {
+        Self {
+            text,
+            rows: None,
+            partial: false,
+            was_cut: false,
+        }
+    }
+}
+
 /// What the check found in an answer.
 #[derive(Debug)]
 pub struct Verdict {
@@ -242,7 +254,7 @@ impl Evidence {
     }
 
     /// Cuts the text of a failed lookup to its share of the round.
-    pub fn fit_error(&mut self, text: &str) -> String {
+    pub fn fit_text(&mut self, text: &str) -> String {
         let fitted = prefix_within(text, self.budget.for_next());
         self.budget.spend(fitted);
         fitted.to_owned()

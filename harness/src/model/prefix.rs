@@ -20,12 +20,21 @@ pub struct ToolSpec {
     pub schema: Value,
 }
 
+impl ToolSpec {
+    pub fn to_json(&self) -> String {
+        serde_json::json!({"name": self.name, "description": self.description, "schema": self.schema}).to_string()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.to_json().len()
+    }
+}
+
 impl Prefix {
     pub fn new(system: String, tools: Vec<ToolSpec>) -> Self {
         let mut text = system.clone();
         for tool in &tools {
-            let definition = serde_json::json!({"name": tool.name, "description": tool.description, "schema": tool.schema});
-            text.push_str(&definition.to_string());
+            text.push_str(&tool.to_json());
         }
         Self {
             system,

@@ -12,12 +12,13 @@ use super::sql::{SqlValue, bind_all, composed, placeholders};
 use super::{Database, Dialect, Store};
 
 /// The tables to copy: all but the console's sessions and what is derived.
-const TABLES: [&str; 8] = [
+const TABLES: [&str; 9] = [
     "journal",
     "exchanges",
     "lookups",
     "ratings",
     "events",
+    "lessons",
     "queue",
     "allowances",
     "settings",

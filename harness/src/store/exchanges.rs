@@ -202,6 +202,7 @@ pub fn exchange_from(row: &AnyRow) -> Result<Exchange> {
         channel_name: text(row, "channel_name")?,
         user: text(row, "user_id")?,
         user_name: text(row, "user_name")?,
+        membership: json(row, "membership")?,
         conversation: text(row, "conversation")?,
         private: number(row, "private")? != 0,
         question: text(row, "question")?,
@@ -215,6 +216,7 @@ pub fn exchange_from(row: &AnyRow) -> Result<Exchange> {
         exhibits: json(row, "exhibits")?,
         tools: json(row, "tools")?,
         servers: json(row, "servers")?,
+        knowledge: json(row, "knowledge")?,
         model: text(row, "model")?,
         tokens: Tokens {
             input: number(row, "input_tokens")?,
@@ -231,6 +233,7 @@ pub fn lookup_from(row: &AnyRow) -> Result<Lookup> {
     Ok(Lookup {
         tool: ToolRef::from_columns(text(row, "server")?, text(row, "tool")?),
         arguments: json(row, "arguments")?,
+        verified: row.try_get("verified")?,
         status: text(row, "status")?.parse()?,
         started_at: text(row, "started_at")?.parse()?,
         duration_ms: number(row, "duration_ms")?,

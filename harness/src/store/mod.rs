@@ -10,6 +10,7 @@ mod events;
 pub mod exchanges;
 mod file;
 pub mod journal;
+pub mod lessons;
 pub mod queue;
 pub mod record;
 pub mod search;
@@ -36,6 +37,7 @@ use self::database::Dialect;
 use self::erasure::Erasure;
 pub use self::events::{AuditEvent, Events};
 use self::exchanges::Exchanges;
+use self::lessons::Lessons;
 use self::queue::Queue;
 use self::search::Search;
 pub use self::settings::Settings;
@@ -185,6 +187,10 @@ impl Store {
 
     pub fn exchanges(&self) -> Exchanges<'_> {
         Exchanges { store: self }
+    }
+
+    pub fn lessons(&self) -> Lessons<'_> {
+        Lessons { store: self }
     }
 
     pub fn queue(&self) -> Queue<'_> {

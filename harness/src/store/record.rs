@@ -11,6 +11,8 @@ use super::sql::{Query, SqlValue, bind_all, composed, placeholders};
 use crate::exchange::Exchange;
 use crate::tools::Lookup;
 
+const NULL: SqlValue = SqlValue::Text(None);
+
 /// The columns that one kind of journal entry covers.
 pub struct Shape {
     /// The journal's `kind`.
@@ -19,6 +21,9 @@ pub struct Shape {
     pub facts: &'static [&'static str],
     pub salt: Option<&'static str>,
     pub content: &'static [&'static str],
+    /// How many of the last `content` columns a later schema added. At the end of a row, those that are NULL are no
+    /// part of its digest, so older rows keep theirs.
+    pub added: usize,
 }
 
 /// A question. The entry's subject is the exchange's id, and its part is 0.
@@ -36,7 +41,9 @@ pub const ASKED: Shape = Shape {
         "conversation",
         "question",
         "quoted",
+        "membership",
     ],
+    added: 1,
 };
 /// A question's ending. Subject and part are as for [`ASKED`].
 /// Until then the outcome is `pending` and the other columns are NULL.
@@ -55,7 +62,15 @@ pub const ENDED: Shape = Shape {
         "servers",
     ],
     salt: Some("salt"),
-    content: &["answer", "reason", "notices", "unverified", "exhibits"],
+    content: &[
+        "answer",
+        "reason",
+        "notices",
+        "unverified",
+        "exhibits",
+        "knowledge",
+    ],
+    added: 1,
 };
 /// A call. The entry's subject is the exchange's id, and its part is the lookup's position.
 pub const CALLED: Shape = Shape {
@@ -63,7 +78,8 @@ pub const CALLED: Shape = Shape {
     table: "lookups",
     facts: &["exchange_id", "position", "server", "tool", "started_at"],
     salt: Some("salt"),
-    content: &["arguments"],
+    content: &["arguments", "verified"],
+    added: 1,
 };
 /// A call's result. Subject and part are as for [`CALLED`].
 /// Until then the status is `pending` and the other columns are NULL.
@@ -73,6 +89,7 @@ pub const RETURNED: Shape = Shape {
     facts: &["status", "duration_ms", "row_count", "partial"],
     salt: Some("result_salt"),
     content: &["result", "structured"],
+    added: 0,
 };
 /// A rating. The entry's subject is the exchange's id, and its part is the row's `seq`.
 pub const RATED: Shape = Shape {
@@ -81,6 +98,7 @@ pub const RATED: Shape = Shape {
     facts: &["seq", "exchange_id", "at", "helpful"],
     salt: Some("salt"),
     content: &["user_id", "reason"],
+    added: 0,
 };
 /// An event. The entry's subject is empty, and its part is the row's `seq`.
 pub const EVENT: Shape = Shape {
@@ -89,6 +107,7 @@ pub const EVENT: Shape = Shape {
     facts: &["seq", "at", "kind", "subject", "detail"],
     salt: None,
     content: &[],
+    added: 0,
 };
 
 /// Values for the columns of a [`Shape`], in its order, with their digests.
@@ -135,7 +154,7 @@ impl Record {
             (shape.facts.len(), shape.content.len())
         );
         let facts_digest = digest("", &facts);
-        let content_digest = digest(salt, &content);
+        let content_digest = shape.content_digest(salt, &content);
         let mut fields = facts;
         if shape.salt.is_some() {
             fields.push(salt.into());
@@ -178,7 +197,9 @@ impl Record {
             question,
             quoted,
         ];
-        Self::new(&ASKED, facts, salt, content.map(|text| text.into()).into())
+        let mut content: Vec<SqlValue> = content.map(SqlValue::from).into();
+        content.push(exchange.membership.as_ref().map_or(NULL, json));
+        Self::new(&ASKED, facts, salt, content)
     }
 
     pub fn ended(exchange: &Exchange, salt: &str) -> Self {
@@ -204,6 +225,11 @@ impl Record {
             json(&exchange.notices),
             json(&exchange.unverified),
             json(&exchange.exhibits),
+            if exchange.knowledge.is_empty() {
+                NULL
+            } else {
+                json(&exchange.knowledge)
+            },
         ];
         Self::new(&ENDED, facts, salt, content)
     }
@@ -216,7 +242,12 @@ impl Record {
             lookup.tool.name().into(),
             lookup.started_at.into(),
         ];
-        Self::new(&CALLED, facts, &new_salt(), vec![json(&lookup.arguments)])
+        Self::new(
+            &CALLED,
+            facts,
+            &new_salt(),
+            vec![json(&lookup.arguments), lookup.verified.as_deref().into()],
+        )
     }
 
     pub fn returned(lookup: &Lookup) -> Self {
@@ -240,6 +271,16 @@ impl Record {
 }
 
 impl Shape {
+    pub fn content_digest(&self, salt: &str, content: &[SqlValue]) -> String {
+        let unset = content
+            .iter()
+            .rev()
+            .take(self.added)
+            .take_while(|value| value.is_null())
+            .count();
+        digest(salt, &content[..content.len() - unset])
+    }
+
     /// The facts, the salt, then the content.
     pub fn columns(&self) -> impl Iterator<Item = &'static str> {
         self.facts

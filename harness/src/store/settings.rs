@@ -54,9 +54,10 @@ impl Settings<'_> {
     }
 }
 
-struct SetValue {
-    name: String,
-    value: String,
+/// Sets one value, and gives whether that changed it.
+pub(super) struct SetValue {
+    pub name: String,
+    pub value: String,
 }
 
 impl Write for SetValue {

@@ -48,6 +48,9 @@ pub fn stored_time(time: Timestamp) -> String {
 }
 
 impl SqlValue {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Int(None) | Self::Text(None))
+    }
     /// A column's value, by the type that its table declares.
     pub fn of(row: &AnyRow, index: usize) -> sqlx::Result<Self> {
         match row.column(index).type_info().kind() {

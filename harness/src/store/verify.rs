@@ -124,6 +124,7 @@ struct ExpectedDigests {
 
 /// The values in one row for one shape.
 struct StoredRecord<'a> {
+    shape: &'a Shape,
     facts: &'a [SqlValue],
     salt: Option<&'a SqlValue>,
     content: &'a [SqlValue],
@@ -252,7 +253,11 @@ impl ChainCheck<'_> {
             let is_pending = index == 1 && text(&record.facts[0]) == "pending";
             if !is_pending {
                 self.expect_entry(key, &record)?;
-            } else if !record.facts[1..].iter().chain(record.content).all(is_null) {
+            } else if !record.facts[1..]
+                .iter()
+                .chain(record.content)
+                .all(SqlValue::is_null)
+            {
                 return Err(key.fault("was edited"));
             }
         }
@@ -265,8 +270,8 @@ impl ChainCheck<'_> {
             facts: digest("", record.facts),
             content: None,
         };
-        if record.salt.is_some_and(is_null) {
-            if !record.content.iter().all(is_null) {
+        if record.salt.is_some_and(SqlValue::is_null) {
+            if !record.content.iter().all(SqlValue::is_null) {
                 return Err(key.fault("was edited"));
             }
             self.expected
@@ -275,7 +280,11 @@ impl ChainCheck<'_> {
                 self.verification.erased += 1;
             }
         } else {
-            digests.content = Some(digest(record.salt.map_or("", text), record.content));
+            digests.content = Some(
+                record
+                    .shape
+                    .content_digest(record.salt.map_or("", text), record.content),
+            );
         }
         if self.expected.insert(key.clone(), digests).is_some() {
             return Err(key.fault("is stored twice"));
@@ -368,12 +377,13 @@ impl ChainCheck<'_> {
 
 impl<'a> StoredRecord<'a> {
     /// Takes the shape's columns off the front of `fields`.
-    fn take_from(fields: &mut &'a [SqlValue], shape: &Shape) -> Self {
+    fn take_from(fields: &mut &'a [SqlValue], shape: &'a Shape) -> Self {
         let (facts, rest) = fields.split_at(shape.facts.len());
         let (salt, rest) = rest.split_at(usize::from(shape.salt.is_some()));
         let (content, rest) = rest.split_at(shape.content.len());
         *fields = rest;
         Self {
+            shape,
             facts,
             salt: salt.first(),
             content,
@@ -444,8 +454,4 @@ fn text(field: &SqlValue) -> &str {
         SqlValue::Text(Some(text)) => text,
         _ => "",
     }
-}
-
-fn is_null(field: &SqlValue) -> bool {
-    matches!(field, SqlValue::Int(None) | SqlValue::Text(None))
 }

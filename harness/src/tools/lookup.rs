@@ -14,6 +14,9 @@ pub struct Lookup {
     #[serde(flatten)]
     pub tool: ToolRef,
     pub arguments: Value,
+    /// The name of the verified lookup that the host found this call to be.
+    #[serde(default)]
+    pub verified: Option<String>,
     pub status: LookupStatus,
     pub started_at: Timestamp,
     pub duration_ms: i64,
@@ -60,6 +63,7 @@ impl Lookup {
         Self {
             tool,
             arguments,
+            verified: None,
             status: LookupStatus::Pending,
             started_at: Timestamp::now(),
             duration_ms: 0,

@@ -5,6 +5,7 @@
 //! ```
 
 mod caller;
+mod directory;
 mod host;
 mod lookup;
 mod offer;
@@ -14,10 +15,10 @@ mod toolbox;
 mod visibility;
 
 pub use caller::Caller;
-pub use host::HostTool;
+pub use host::{HostTool, proposed_note};
 pub use lookup::{Lookup, LookupStatus, pages_of_whole_results};
-pub use offer::Offer;
 pub(crate) use offer::Offers;
+pub use offer::{Offer, OfferInputs};
 pub use tool_ref::ToolRef;
 pub(crate) use toolbox::{FailedLookup, Toolbox};
 pub use visibility::{Material, Visibility};

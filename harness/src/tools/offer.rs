@@ -1,23 +1,34 @@
 //! The tools that one grant puts before the model, and the prompt prefix that goes with them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use mcp_client::{Catalog, ServerStatus, Tool, ToolState};
+use mcp_client::{Catalog, ServerStatus, Tool, ToolId, ToolState};
 use parking_lot::Mutex;
 
 use super::HostTool;
+use super::directory::{self, ToolDirectory, spec_of};
+use super::host::HostNeeds;
 use crate::access::Grant;
+use crate::knowledge::{Knowledge, KnowledgeView};
 use crate::model::{Prefix, ToolSpec};
 use crate::notice::{Notice, NoticeKind};
 use crate::policy::Policy;
 use crate::prompt;
+use crate::prompt::SystemContext;
 use crate::wording::Phrase;
+
+/// Past this, the model searches for tools, and is not sent them all.
+const MAX_DEFINITION_BYTES: usize = 64 << 10;
 
 /// What the askers with one grant can use now.
 pub struct Offer {
     pub catalog: Arc<Catalog>,
     pub tools: Vec<Arc<Tool>>,
+    pub host_tools: Vec<HostTool>,
+    pub knowledge: Arc<KnowledgeView>,
+    /// Set if the tools are too many to send.
+    pub(super) directory: Option<Arc<ToolDirectory>>,
     pub prefix: Prefix,
     /// The servers that are down and matter to these askers.
     pub down: Vec<String>,
@@ -25,49 +36,95 @@ pub struct Offer {
     pub notices: Vec<Notice>,
 }
 
-/// The latest offer for each grant, so that a prefix is not built again for each question.
-#[derive(Default)]
-pub(crate) struct Offers(Mutex<HashMap<Grant, CachedOffer>>);
-
-struct CachedOffer {
-    made_under: Arc<Policy>,
-    offer: Arc<Offer>,
+/// All that an offer is made from, beside a grant.
+#[derive(Clone)]
+pub struct OfferInputs {
+    pub policy: Arc<Policy>,
+    pub catalog: Arc<Catalog>,
+    pub knowledge: Arc<Knowledge>,
+    /// The most that the model's API takes.
+    pub max_tools: usize,
 }
 
+/// The latest offer for each grant, so that a prefix is not built again for each question.
+#[derive(Default)]
+pub(crate) struct Offers(Mutex<HashMap<Grant, (OfferInputs, Arc<Offer>)>>);
+
 impl Offers {
-    pub fn get(&self, policy: &Arc<Policy>, grant: &Grant, catalog: Arc<Catalog>) -> Arc<Offer> {
+    pub fn get(&self, inputs: OfferInputs, grant: &Grant) -> Arc<Offer> {
         let mut offers = self.0.lock();
-        if let Some(CachedOffer { made_under, offer }) = offers.get(grant)
-            && Arc::ptr_eq(made_under, policy)
-            && Arc::ptr_eq(&offer.catalog, &catalog)
+        if let Some((made_from, offer)) = offers.get(grant)
+            && Arc::ptr_eq(&made_from.policy, &inputs.policy)
+            && Arc::ptr_eq(&made_from.catalog, &inputs.catalog)
+            && Arc::ptr_eq(&made_from.knowledge, &inputs.knowledge)
         {
             return offer.clone();
         }
-        let offer = Arc::new(Offer::new(policy, grant, catalog));
-        let cached = CachedOffer {
-            made_under: policy.clone(),
-            offer: offer.clone(),
-        };
-        offers.insert(grant.clone(), cached);
+        let offer = Arc::new(Offer::new(&inputs, grant));
+        offers.insert(grant.clone(), (inputs, offer.clone()));
         offer
     }
 }
 
 impl Offer {
-    pub fn new(policy: &Policy, grant: &Grant, catalog: Arc<Catalog>) -> Self {
+    pub fn new(inputs: &OfferInputs, grant: &Grant) -> Self {
+        let policy = &inputs.policy;
         let mut offer = Self {
-            catalog: catalog.clone(),
+            catalog: inputs.catalog.clone(),
             tools: Vec::new(),
+            host_tools: Vec::new(),
+            knowledge: Arc::default(),
+            directory: None,
             prefix: Prefix::default(),
             down: Vec::new(),
             notices: Vec::new(),
         };
-        for server in &catalog.servers {
+        for server in &inputs.catalog.servers {
             offer.add_server(server, policy, grant);
         }
-        let system = prompt::system(&policy.instructions, &offer.server_instructions());
-        offer.prefix = Prefix::new(system, offer.specs());
+        let ids: HashSet<ToolId> = offer.tools.iter().map(|tool| tool.id()).collect();
+        let has_audience = |audience: &str| grant.has_audience(&policy.rules, audience);
+        offer.knowledge = Arc::new(KnowledgeView::new(
+            &inputs.knowledge,
+            has_audience,
+            |tool| ids.contains(tool),
+        ));
+
+        let mut needs = HostNeeds {
+            searches_tools: false,
+            searches_notes: offer.knowledge.needs_search(),
+            takes_proposals: policy.has_admins,
+        };
+        let mut specs: Vec<ToolSpec> = offer.tools.iter().map(|tool| spec_of(tool)).collect();
+        let mut about_servers = offer.server_instructions();
+        if specs.len() + HostTool::offered(needs).len() > inputs.max_tools
+            || specs.iter().map(ToolSpec::bytes).sum::<usize>() > MAX_DEFINITION_BYTES
+        {
+            let directory = ToolDirectory::new(&offer.tools, &offer.catalog);
+            needs.searches_tools = true;
+            specs.clear();
+            about_servers = vec![directory.gists()];
+            offer.directory = Some(Arc::new(directory));
+        }
+        offer.host_tools = HostTool::offered(needs);
+        specs.extend(offer.host_tools.iter().map(|tool| tool.spec()));
+        let context = SystemContext {
+            instructions: &policy.instructions,
+            about_servers,
+            knowledge: &offer.knowledge,
+        };
+        offer.prefix = Prefix::new(policy.scrubber.text(prompt::system(&context)), specs);
         offer
+    }
+
+    /// The tool that a model means by its name for it, or by `SERVER/TOOL`.
+    pub(super) fn tool_named(&self, name: &str) -> Option<&Arc<Tool>> {
+        let is_labelled =
+            |tool: &&Arc<Tool>| name.split_once('/') == Some((&tool.server, &tool.name));
+        self.tools
+            .iter()
+            .find(|tool| tool.alias == name)
+            .or_else(|| self.tools.iter().find(is_labelled))
     }
 
     pub fn lacks_required_server(&self) -> bool {
@@ -77,17 +134,12 @@ impl Offer {
             .any(|server| server.required && server.down.is_some())
     }
 
-    /// What to tell the admin, if there are more tools than the model's API takes.
+    /// What to tell the admin, if the model's API does not take even the host's own tools.
     pub fn too_many(&self, max_tools: usize) -> Option<String> {
-        let all = self.prefix.tools().len();
-        if all <= max_tools {
-            return None;
-        }
-        let count = self.tools.len();
-        let most = count.saturating_sub(all - max_tools);
-        Some(format!(
-            "{count} tools are on offer, and the model's API takes {most}; narrow `allow`, or add [[access]] rules"
-        ))
+        let count = self.prefix.tools().len();
+        (count > max_tools).then(|| {
+            format!("the bot needs to offer {count} tools; raise `max_tools` under [model]")
+        })
     }
 
     fn add_server(&mut self, server: &ServerStatus, policy: &Policy, grant: &Grant) {
@@ -130,24 +182,11 @@ impl Offer {
         self.tools.extend(usable);
     }
 
-    /// The name and pinned instructions of each server that has a tool on offer.
-    fn server_instructions(&self) -> Vec<(&str, &str)> {
-        self.catalog
-            .servers
-            .iter()
-            .filter(|server| self.tools.iter().any(|tool| tool.server == server.name))
-            .filter_map(|server| Some((server.name.as_str(), server.instructions.as_deref()?)))
-            .collect()
-    }
-
-    fn specs(&self) -> Vec<ToolSpec> {
-        let of_servers = self.tools.iter().map(|tool| ToolSpec {
-            name: tool.alias.clone(),
-            description: tool.description.clone(),
-            schema: tool.input_schema.clone(),
-        });
-        of_servers
-            .chain(HostTool::all().map(HostTool::spec))
-            .collect()
+    /// The pinned instructions of each server that has a tool on offer.
+    fn server_instructions(&self) -> Vec<String> {
+        let servers = self.catalog.servers.iter();
+        let in_use =
+            servers.filter(|server| self.tools.iter().any(|tool| tool.server == server.name));
+        in_use.filter_map(directory::instructions_of).collect()
     }
 }

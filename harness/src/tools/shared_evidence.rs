@@ -22,9 +22,9 @@ impl SharedEvidence {
         self.evidence.lock().start_round(tokens, results);
     }
 
-    /// Cuts the text of a failed lookup to its share of the round.
-    pub fn fit_error(&self, text: &str) -> String {
-        self.evidence.lock().fit_error(text)
+    /// Cuts an error, or other text that is no data, to its share of the round.
+    pub fn fit_text(&self, text: &str) -> String {
+        self.evidence.lock().fit_text(text)
     }
 
     /// Runs `work`, which takes in results of this size.

@@ -63,6 +63,15 @@ impl ToolRef {
         }
     }
 
+    /// Whether a call to it belongs in an answer's receipt and among its sources.
+    pub fn reads_data(&self) -> bool {
+        match self {
+            Self::Server(_) => true,
+            Self::Host(tool) => tool.behaviour().reads_data(),
+            Self::Unknown(_) => false,
+        }
+    }
+
     pub fn is_known(&self) -> bool {
         !matches!(self, Self::Unknown(_))
     }

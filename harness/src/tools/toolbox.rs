@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::stream::FuturesOrdered;
 use futures::{Stream, StreamExt};
-use mcp_client::{CallError, CallErrorKind, Output, Permit, Refusal, ToolServers};
+use mcp_client::{CallError, CallErrorKind, Output, Permit, Refusal, Tool, ToolServers};
 use offload::MemoryShare;
+use serde_json::Value;
 use tokio::time::Instant;
 
-use super::host::HostContext;
+use super::host::{self, HostContext, HostOutput};
 use super::shared_evidence::SharedEvidence;
 use super::{Caller, HostTool, Lookup, LookupStatus, Offer, ToolRef};
 use crate::evidence::{Evidence, ResultForModel};
@@ -112,14 +113,14 @@ impl Toolbox {
         self.memory.wait_for_room().await;
     }
 
-    /// Takes in results from earlier in the conversation, and describes the tables that they became.
-    pub async fn recall(&self, lookups: Vec<Lookup>) -> Vec<String> {
+    /// Takes in results from earlier in the conversation. For each it gives the tables that it became, if any.
+    pub async fn recall(&self, lookups: Vec<Lookup>) -> Vec<Option<String>> {
         let bytes = lookups.iter().map(Lookup::bytes).sum();
         self.memory.add(bytes);
         let recall_all = move |evidence: &mut Evidence| {
             lookups
                 .iter()
-                .filter_map(|lookup| recall(lookup, evidence))
+                .map(|lookup| recall(lookup, evidence))
                 .collect()
         };
         self.evidence.add(bytes, recall_all).await
@@ -152,38 +153,51 @@ impl Toolbox {
 
     fn prepare_one(&self, call: &Call) -> PreparedCall {
         let scrubber = &self.policy().scrubber;
-        let mut arguments = call.arguments.clone();
+        let host_tool =
+            HostTool::named(&call.name).filter(|tool| self.offer.host_tools.contains(tool));
+        let inner_call =
+            host::unwrapped(&call.arguments).filter(|_| host_tool == Some(HostTool::CallTool));
+        let host_tool = host_tool.filter(|_| inner_call.is_none());
+        let (name, mut arguments) =
+            inner_call.unwrap_or_else(|| (&call.name, call.arguments.clone()));
         scrubber.value(&mut arguments);
-        let offered = self.offer.tools.iter().find(|tool| tool.alias == call.name);
-        let (tool, action) = if let Some(tool) = offered {
-            let catalog = self.servers.catalog();
-            let action = match Permit::issue(&catalog, tool, &arguments, self.caller.identity()) {
-                Ok(permit) => match scrubber.refusal(&arguments) {
-                    Some(why) => CallAction::Refuse(FailedLookup::BadArguments, why),
-                    None => CallAction::Send(permit),
-                },
-                Err(refusal @ Refusal::Arguments(_)) => {
-                    CallAction::Refuse(FailedLookup::BadArguments, refusal.to_string())
-                }
-                Err(refusal) => CallAction::Refuse(FailedLookup::Refused, refusal.to_string()),
+
+        if let Some(tool) = host_tool {
+            return PreparedCall {
+                lookup: Lookup::new(ToolRef::Host(tool), arguments),
+                action: CallAction::RunHere(tool),
             };
-            (ToolRef::Server(tool.id()), action)
-        } else if let Some(tool) = HostTool::named(&call.name) {
-            (ToolRef::Host(tool), CallAction::RunHere(tool))
-        } else {
-            let name = scrubber
-                .text(&call.name)
-                .chars()
-                .take(MAX_NAME_CHARS)
-                .collect();
-            (
-                ToolRef::Unknown(name),
-                CallAction::Refuse(FailedLookup::Refused, Refusal::Unknown.to_string()),
-            )
+        }
+        let Some(tool) = self.offer.tool_named(name) else {
+            let name = scrubber.text(name).chars().take(MAX_NAME_CHARS).collect();
+            return PreparedCall {
+                lookup: Lookup::new(ToolRef::Unknown(name), arguments),
+                action: CallAction::Refuse(FailedLookup::Refused, Refusal::Unknown.to_string()),
+            };
         };
-        PreparedCall {
-            lookup: Lookup::new(tool, arguments),
-            action,
+        let action = self.put_to_the_gate(tool, &arguments);
+        let mut lookup = Lookup::new(ToolRef::Server(tool.id()), arguments);
+        if matches!(action, CallAction::Send(_)) {
+            lookup.verified = self.offer.knowledge.mark_of(&tool.id(), &lookup.arguments);
+        }
+        PreparedCall { lookup, action }
+    }
+
+    fn put_to_the_gate(&self, tool: &Arc<Tool>, arguments: &Value) -> CallAction {
+        match Permit::issue(
+            &self.servers.catalog(),
+            tool,
+            arguments,
+            self.caller.identity(),
+        ) {
+            Ok(permit) => match self.policy().scrubber.refusal(arguments) {
+                Some(why) => CallAction::Refuse(FailedLookup::BadArguments, why),
+                None => CallAction::Send(permit),
+            },
+            Err(refusal @ Refusal::Arguments(_)) => {
+                CallAction::Refuse(FailedLookup::BadArguments, refusal.to_string())
+            }
+            Err(refusal) => CallAction::Refuse(FailedLookup::Refused, refusal.to_string()),
         }
     }
 
@@ -238,12 +252,18 @@ impl Toolbox {
         let started = Instant::now();
         let context = HostContext {
             evidence: &self.evidence,
+            knowledge: &self.offer.knowledge,
+            directory: self.offer.directory.as_ref(),
+            scrubber: &self.policy().scrubber,
         };
         let outcome = tool.behaviour().run(&lookup.arguments, context).await;
         lookup.duration_ms = milliseconds_since(started);
         match outcome {
-            Ok(for_model) => {
-                lookup.result.clone_from(&for_model.text);
+            Ok(HostOutput {
+                for_model,
+                for_audit,
+            }) => {
+                lookup.result = for_audit.unwrap_or_else(|| for_model.text.clone());
                 succeeded(lookup, for_model)
             }
             Err(mistake) => {
@@ -256,7 +276,7 @@ impl Toolbox {
         let mut why = self.policy().scrubber.result(why);
         why.truncate(why.floor_char_boundary(MAX_ERROR_BYTES));
         let text = format!("This lookup failed and gave no data: {why}");
-        let text = self.evidence.fit_error(&text);
+        let text = self.evidence.fit_text(&text);
         lookup.status = match failure {
             FailedLookup::Refused | FailedLookup::BadArguments => LookupStatus::Refused,
             FailedLookup::Error(_) => LookupStatus::Error,

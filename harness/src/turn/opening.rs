@@ -1,10 +1,16 @@
 //! The start of a transcript: what was said earlier in the conversation, then the question.
 
+use offload::offload;
+
 use crate::evidence::Evidence;
 use crate::exchange::{EarlierAnswer, Exchange};
+use crate::knowledge::{FittingKnowledge, ShownKnowledge};
 use crate::model::Message;
 use crate::prompt::{self, QuestionContext};
+use crate::question::QuestionOptions;
 use crate::tools::{Lookup, Toolbox};
+
+const MAX_EARLIER_ARGUMENT_BYTES: usize = 24 << 10;
 
 /// What a question inherits from its conversation.
 #[derive(Default)]
@@ -15,14 +21,40 @@ pub struct History {
     pub lookups: Vec<Lookup>,
 }
 
-/// Builds the messages before the model's first reply, and makes what they hold count as evidence.
+/// The messages before the model's first reply.
+pub struct Opening {
+    pub transcript: Vec<Message>,
+    /// The notes and verified lookups in them, and in the prefix.
+    pub knowledge: Vec<ShownKnowledge>,
+}
+
+/// Builds the opening, and makes what it holds count as evidence.
 pub async fn open_transcript(
     toolbox: &Toolbox,
     exchange: &Exchange,
-    attachments: usize,
+    options: &QuestionOptions,
     history: History,
-) -> Vec<Message> {
+) -> Opening {
     let policy = toolbox.policy();
+    let trial = options.trial.as_deref();
+    // A follow-up such as "And by segment?" has its subject from the question before it.
+    let last_question = history
+        .answers
+        .last()
+        .map_or("", |earlier| &earlier.question);
+    let subject = format!("{last_question} {}", exchange.question);
+    let fitting = fitting_knowledge(
+        toolbox,
+        subject,
+        trial.and_then(|trial| trial.without.clone()),
+    )
+    .await;
+    let knowledge = knowledge_text(toolbox, &fitting);
+    let in_prefix = toolbox.offer().knowledge.notes_in_prefix();
+    // The notes come first, since the evidence keeps only the latest dates that it is given.
+    let notes = in_prefix.iter().map(|note| note.content.clone());
+    add_given(toolbox, notes.chain([knowledge.clone()]).collect()).await;
+
     let mut transcript = Vec::new();
     for earlier in history.answers {
         let stamp = prompt::stamp(earlier.asked_at, &policy.timezone, &earlier.user_name);
@@ -36,27 +68,27 @@ pub async fn open_transcript(
         };
         toolbox.evidence().add(bytes, add_to_evidence).await;
     }
-    let earlier_tables = toolbox.recall(history.lookups).await;
+    let earlier_lookups = recall(toolbox, history.lookups).await;
 
-    let stamp = prompt::stamp(exchange.asked_at, &policy.timezone, &exchange.user_name);
+    let asked_at = trial
+        .and_then(|trial| trial.asked_at)
+        .unwrap_or(exchange.asked_at);
+    let name = trial
+        .and_then(|trial| trial.asker_name.as_ref())
+        .unwrap_or(&exchange.user_name);
+    let stamp = prompt::stamp(asked_at, &policy.timezone, name);
     let given = [
         &stamp,
         &exchange.question,
         &exchange.quoted,
         &policy.instructions,
-    ]
-    .map(String::clone);
-    let bytes = given.iter().map(String::len).sum();
-    let add_to_evidence = move |evidence: &mut Evidence| {
-        for text in &given {
-            evidence.given(text);
-        }
-    };
-    toolbox.evidence().add(bytes, add_to_evidence).await;
+    ];
+    add_given(toolbox, given.map(String::clone).into()).await;
     let context = QuestionContext {
         servers_down: &toolbox.offer().down,
-        earlier_tables: &earlier_tables,
-        attachments,
+        earlier_lookups: &earlier_lookups,
+        knowledge: &knowledge,
+        attachments: options.attachments,
         quoted: &exchange.quoted,
     };
     transcript.push(Message::User(prompt::user(
@@ -64,7 +96,69 @@ pub async fn open_transcript(
         &context,
         &exchange.question,
     )));
-    transcript
+    Opening {
+        transcript,
+        knowledge: in_prefix
+            .iter()
+            .map(|note| note.shown())
+            .chain(fitting.shown())
+            .collect(),
+    }
+}
+
+async fn add_given(toolbox: &Toolbox, texts: Vec<String>) {
+    let bytes = texts.iter().map(String::len).sum();
+    let add_to_evidence = move |evidence: &mut Evidence| {
+        for text in texts.iter().filter(|text| !text.is_empty()) {
+            evidence.given(text);
+        }
+    };
+    toolbox.evidence().add(bytes, add_to_evidence).await;
+}
+
+async fn fitting_knowledge(
+    toolbox: &Toolbox,
+    subject: String,
+    without: Option<String>,
+) -> FittingKnowledge {
+    let view = toolbox.offer().knowledge.clone();
+    offload(view.load(), move || {
+        view.fitting(&subject, without.as_deref())
+    })
+    .await
+}
+
+fn knowledge_text(toolbox: &Toolbox, fitting: &FittingKnowledge) -> String {
+    let mut text = String::new();
+    for lookup in &fitting.lookups {
+        if let Some(tool) = toolbox.offer().catalog.tool(&lookup.content.tool) {
+            text += &prompt::verified_lookup(&lookup.content, &tool.alias);
+        }
+    }
+    if !fitting.sections.is_empty() {
+        text += &prompt::sections(&fitting.sections);
+        text += "[End of the notes]\n";
+    }
+    toolbox.policy().scrubber.text(text)
+}
+
+/// Takes in the earlier results, and gives a line on each. The latest have their arguments, for as long as those fit.
+async fn recall(toolbox: &Toolbox, lookups: Vec<Lookup>) -> Vec<String> {
+    let call_of = |lookup: &Lookup| (lookup.tool.name().to_owned(), lookup.arguments.to_string());
+    let calls: Vec<_> = lookups.iter().map(call_of).collect();
+    let tables = toolbox.recall(lookups).await;
+    let mut room = MAX_EARLIER_ARGUMENT_BYTES;
+    let mut lines = Vec::new();
+    for ((tool, arguments), tables) in calls.into_iter().zip(tables).rev() {
+        if let Some(left) = room.checked_sub(arguments.len()) {
+            room = left;
+            lines.push(format!("{}, with {arguments}", tables.unwrap_or(tool)));
+        } else {
+            lines.extend(tables);
+        }
+    }
+    lines.reverse();
+    lines
 }
 
 /// Drops the older half of the history, and returns whether there was any to drop.

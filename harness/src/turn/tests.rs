@@ -17,7 +17,7 @@ use crate::model::{ModelError, Prefix};
 use crate::platform::Platform;
 use crate::policy::Policy;
 use crate::question::{Asker, Standing};
-use crate::tools::{Caller, Offer};
+use crate::tools::{Caller, Offer, OfferInputs};
 
 const DEADLINE: Duration = Duration::from_secs(180);
 const ROUNDS: usize = 5;
@@ -200,6 +200,8 @@ fn toolbox(shop: Arc<Shop>) -> Toolbox {
         wording: Default::default(),
         contact: None,
         scrubber: Default::default(),
+        knowledge_folder: Default::default(),
+        has_admins: false,
     });
     let asker = Asker {
         platform: Platform::Slack,
@@ -208,7 +210,13 @@ fn toolbox(shop: Arc<Shop>) -> Toolbox {
         standing: Standing::Member,
         ..Asker::default()
     };
-    let offer = Arc::new(Offer::new(&policy, &Grant::Everything, shop.catalog()));
+    let inputs = OfferInputs {
+        policy: policy.clone(),
+        catalog: shop.catalog(),
+        knowledge: Arc::default(),
+        max_tools: usize::MAX,
+    };
+    let offer = Arc::new(Offer::new(&inputs, &Grant::Everything));
     Toolbox::new(Caller::admit(asker, policy).unwrap(), offer, shop)
 }
 

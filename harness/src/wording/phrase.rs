@@ -149,6 +149,14 @@ pub enum Phrase {
     HelpNoTools,
     #[strum(message = "`/onlooker status` shows what is down and what is left of your limit.")]
     HelpStatus,
+    #[strum(message = "`/onlooker remember TEXT` proposes a rule or a definition for me to keep.")]
+    HelpRemember,
+    #[strum(message = "That is proposed as a note. I will use it once an admin approves it.")]
+    Proposed,
+    #[strum(message = "I couldn't propose that as a note, so I won't remember it. Ask {contact}.")]
+    NotProposed,
+    #[strum(message = "Write what to remember after the command, in at most {limit} characters.")]
+    RememberWhat,
     #[strum(
         message = "Every question, lookup and answer is recorded in an audit that admins can read, private ones too."
     )]
@@ -190,6 +198,8 @@ pub enum Phrase {
     Send,
     #[strum(message = "Thanks, that is recorded.")]
     Rated,
+    #[strum(message = "Verify")]
+    Verify,
     #[strum(message = "That exchange is no longer in the audit.")]
     PressGone,
     #[strum(message = "That button isn't yours to press.")]
@@ -220,6 +230,8 @@ pub enum Phrase {
     WorkingEarlier,
     #[strum(message = "Looked up: {lookups}")]
     Receipt,
+    #[strum(message = "verified: {name}")]
+    ReceiptVerified,
     #[strum(message = "failed")]
     ReceiptFailed,
     #[strum(message = "partial")]

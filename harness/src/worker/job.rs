@@ -18,9 +18,14 @@ use super::{Harness, OpenQuestion, Progress, Ticket};
 use crate::exchange::{Outcome, ServerState};
 use crate::keyed_queue::Predecessors;
 use crate::limits::Spent;
+use crate::notice::{Notice, NoticeKind};
 use crate::policy::Policy;
+use crate::store::lessons::{Addition, LessonOrigin};
 use crate::store::queue::{EarlierWork, Mark, Marking};
-use crate::tools::{Caller, Offer, Toolbox};
+use crate::teaching;
+use crate::tools::{
+    Caller, HostTool, Lookup, LookupStatus, Offer, ToolRef, Toolbox, proposed_note,
+};
 use crate::turn::{self, Cutoff, Halt};
 use crate::wording::Phrase;
 
@@ -138,25 +143,60 @@ impl RunningJob {
             .apply(read_history(&harness, question, &toolbox))
             .await?;
         let has_earlier_results = !history.lookups.is_empty();
-        let opening = turn::open_transcript(
-            &toolbox,
-            &question.exchange,
-            question.options.attachments,
-            history,
-        );
-        let transcript = cutoff.apply(opening.map(Ok)).await?;
+        let opening =
+            turn::open_transcript(&toolbox, &question.exchange, &question.options, history);
+        let opening = cutoff.apply(opening.map(Ok)).await?;
+        self.recorder.question.exchange.knowledge = opening.knowledge;
         let ending = turn::run(
             &*harness.model,
             &toolbox,
             &mut self.recorder,
-            transcript,
+            opening.transcript,
             &cutoff,
         )
         .await;
         self.recorder
             .question
             .conclude(ending, has_earlier_results, &policy);
+        self.file_proposal().await;
         Ok(())
+    }
+
+    /// Files the last note that the model proposed, and tells the asker. A test or a schedule corrects nobody.
+    async fn file_proposal(&mut self) {
+        let question = &mut self.recorder.question;
+        let exchange = &mut question.exchange;
+        let is_proposal = |lookup: &&Lookup| {
+            lookup.tool == ToolRef::Host(HostTool::Propose) && lookup.status == LookupStatus::Ok
+        };
+        let Some(lookup) = exchange.lookups.iter().rfind(is_proposal) else {
+            return;
+        };
+        if question.options.trial.is_some() || question.options.scheduled {
+            return;
+        }
+        // The arguments are not kept after a call to a server that is recorded as metadata only.
+        let mut phrase = Phrase::NotProposed;
+        if let Some(note) = proposed_note(&lookup.arguments) {
+            let store = &self.harness.store;
+            match teaching::propose(
+                store,
+                &note,
+                LessonOrigin::Model,
+                &question.asker,
+                &exchange.id,
+            )
+            .await
+            {
+                Ok(Addition::Stored(_)) => phrase = Phrase::Proposed,
+                Ok(Addition::TooMany) => {}
+                Err(error) => tracing::error!("a proposed note was not stored: {error:#}"),
+            }
+        }
+        exchange.notices.push(Notice {
+            kind: NoticeKind::Proposal,
+            text: self.recorder.policy.say_with_contact(phrase),
+        });
     }
 
     async fn wait_for_slot<'a>(
@@ -218,13 +258,20 @@ impl RunningJob {
 
     /// The tools for this question. If it can have none, the exchange is ended with the reason.
     async fn find_tools(&mut self, policy: &Arc<Policy>) -> Option<Toolbox> {
-        let caller = match Caller::admit(self.recorder.question.asker.clone(), policy.clone()) {
-            Ok(caller) => caller,
-            Err(denial) => {
-                self.end_without_answer(Outcome::Denied, denial.phrase());
-                return None;
-            }
-        };
+        let question = &self.recorder.question;
+        let tried_as = question
+            .options
+            .trial
+            .as_ref()
+            .and_then(|trial| trial.asker.as_ref());
+        let caller =
+            match Caller::admit(tried_as.unwrap_or(&question.asker).clone(), policy.clone()) {
+                Ok(caller) => caller,
+                Err(denial) => {
+                    self.end_without_answer(Outcome::Denied, denial.phrase());
+                    return None;
+                }
+            };
         let offer = self.harness.offer(&caller).await;
         let exchange = &mut self.recorder.question.exchange;
         exchange.servers = server_states(&offer);

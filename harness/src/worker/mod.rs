@@ -30,18 +30,19 @@ use self::job::{Job, Start};
 pub use self::recovery::TakeoverScope;
 use self::ticket::{Controls, Registration};
 pub use self::ticket::{Progress, Step, Ticket};
-use crate::access::Grant;
 use crate::exchange::{Exchange, Rating};
 use crate::keyed_queue::KeyedQueue;
+use crate::knowledge::Knowledge;
 use crate::limits::MAX_QUESTION_CHARS;
 use crate::model::Model;
 use crate::platform::Platform;
 use crate::policy::Policy;
-use crate::question::{Asker, Question, QuestionOptions};
+use crate::question::{Asker, AskerMembership, Question, QuestionOptions};
 use crate::store::Store;
 use crate::store::queue::{Mark, Marking};
 use crate::store::record::new_salt;
-use crate::tools::{Caller, Offer, Offers};
+use crate::teaching::KnowledgeLoader;
+use crate::tools::{Caller, Offer, OfferInputs, Offers};
 
 /// A listener that falls further behind than this misses events.
 const EVENT_BACKLOG: usize = 4096;
@@ -55,6 +56,7 @@ pub struct Harness {
     owner: String,
     policy: RwLock<Arc<Policy>>,
     offers: Offers,
+    knowledge: KnowledgeLoader,
     /// Every question that this process has yet to reply to, by id.
     open: Mutex<HashMap<String, Controls>>,
     slots: Arc<FairSemaphore>,
@@ -103,6 +105,7 @@ impl Harness {
             slots: FairSemaphore::new(policy.limits.concurrent.get()),
             policy: RwLock::new(Arc::new(policy)),
             offers: Offers::default(),
+            knowledge: KnowledgeLoader::default(),
             open: Mutex::default(),
             conversations: KeyedQueue::default(),
             quarantine: tokio::sync::Mutex::default(),
@@ -131,19 +134,25 @@ impl Harness {
 
     /// What a question from this caller would be offered now.
     pub async fn offer(&self, caller: &Caller) -> Arc<Offer> {
-        let catalog = self.servers.for_question().await;
-        self.offers.get(caller.policy(), caller.grant(), catalog)
+        let inputs = OfferInputs {
+            policy: caller.policy().clone(),
+            catalog: self.servers.for_question().await,
+            knowledge: self.knowledge().await,
+            max_tools: self.model.max_tools(),
+        };
+        self.offers.get(inputs, caller.grant())
     }
 
-    /// What to tell the admin, if some rule by itself gives more tools than the model's API takes.
-    pub async fn too_many_tools(&self) -> Option<String> {
-        let catalog = self.servers.for_question().await;
-        let policy = self.policy();
-        Grant::of_each_rule(&policy.rules).iter().find_map(|grant| {
-            self.offers
-                .get(&policy, grant, catalog.clone())
-                .too_many(self.model.max_tools())
-        })
+    /// All that the team has taught, as it is now.
+    pub async fn knowledge(&self) -> Arc<Knowledge> {
+        self.knowledge
+            .current(&self.policy().knowledge_folder, &self.store)
+            .await
+    }
+
+    /// Makes the next question see a lesson that this process has just changed.
+    pub async fn note_lessons_changed(&self) {
+        self.knowledge.expire().await;
     }
 
     /// How many questions await their reply from this process.
@@ -259,6 +268,10 @@ fn begin_exchange(question: &Question, policy: &Policy, asked_at: Timestamp) -> 
         channel_name: asker.channel_name.clone(),
         user: asker.user.clone(),
         user_name: asker.name.clone(),
+        membership: (!policy.rules.is_empty()).then(|| AskerMembership {
+            groups: asker.groups.clone(),
+            standing: asker.standing,
+        }),
         conversation: question.conversation.clone(),
         private: asker.private,
         question: policy

@@ -63,6 +63,16 @@ impl RankedIndex {
         }
     }
 
+    /// The positions of the entries that score above this share of the best one's score, best first.
+    pub fn best_first(&self, question: &str, min_share: f32) -> Vec<usize> {
+        let scores = self.scores(question);
+        let mut positions: Vec<usize> = (0..scores.len())
+            .filter(|&at| scores[at] > min_share)
+            .collect();
+        positions.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        positions
+    }
+
     /// A score for each entry, in their order. The best has 1, and one that shares no word with the question has 0.
     pub fn scores(&self, question: &str) -> Vec<f32> {
         let mut terms = terms(question);

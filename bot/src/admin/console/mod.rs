@@ -1,5 +1,6 @@
 //! The console: pages rendered on the server, with no script and nothing to fetch.
 
+mod knowledge;
 mod overview;
 mod pages;
 pub mod session;
@@ -24,7 +25,8 @@ use crate::state::BotState;
 
 const STYLE: &str = include_str!("../../../templates/console.css");
 const SHORTEST_GOOD_TOKEN: usize = 16;
-const MAX_BODY_BYTES: usize = 4096;
+/// A note in any script fits, once it is encoded for a form.
+const MAX_BODY_BYTES: usize = 32 << 10;
 
 /// Allows the one style sheet, by its digest, and nothing else.
 static CONTENT_SECURITY_POLICY: LazyLock<String> = LazyLock::new(|| {
@@ -43,6 +45,10 @@ struct Console {
 /// Who is signed in.
 #[derive(Clone)]
 struct Viewer(String);
+
+/// What each form that changes something must send back. Only this session's pages hold it, so no other site can post one.
+#[derive(Clone)]
+struct FormToken(String);
 
 type PageResult = Result<Response, PageError>;
 
@@ -68,6 +74,7 @@ pub fn routes(config: &AdminConfig, bot: Arc<BotState>) -> Router {
         .route("/exchanges/{id}", get(pages::exchange))
         .route("/export/{format}", get(pages::export))
         .route("/servers", get(pages::servers))
+        .route("/knowledge", get(knowledge::page).post(knowledge::decide))
         .route("/sign-out", post(session::sign_out))
         .fallback(|| async { pages::missing() })
         .layer(from_fn_with_state(console.clone(), session::require))

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use strum::VariantNames;
 use tokio::sync::mpsc;
 
-use super::{Console, PageResult, Viewer, render};
+use super::{Console, FormToken, PageResult, Viewer, render};
 use crate::audit::export::ExportFormat;
 use crate::audit::{
     Filters, clipped, duration, local_time, name_and_id, place, rating_word, result_excerpt, tokens,
@@ -66,6 +66,10 @@ struct ExchangePage {
     exchange: Exchange,
     events: Vec<AuditEvent>,
     cost: Option<f64>,
+    /// The positions of the lookups that an admin may verify.
+    verifiable: Vec<usize>,
+    audiences: Vec<String>,
+    form_token: String,
     zone: TimeZone,
 }
 
@@ -124,6 +128,7 @@ async fn read_rows(
 
 pub(super) async fn exchange(
     (State(console), Extension(viewer)): SignedIn,
+    Extension(FormToken(form_token)): Extension<FormToken>,
     Path(id): Path<String>,
 ) -> PageResult {
     let store = console.bot.store();
@@ -139,6 +144,9 @@ pub(super) async fn exchange(
         .map(|prices| prices.cost(exchange.tokens));
     let page = ExchangePage {
         events: store.events().about_exchange(&exchange.id).await?,
+        verifiable: harness::teaching::verifiable(&exchange),
+        audiences: crate::lessons::audiences(&policy),
+        form_token,
         exchange,
         cost,
         zone: policy.timezone.clone(),

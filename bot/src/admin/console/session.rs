@@ -15,7 +15,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::{Console, PageResult, Viewer, pages};
+use super::{Console, FormToken, PageResult, Viewer, pages};
 use crate::sign_in::{self, Pass};
 
 /// The name under which the holder of a link that this process printed is signed in.
@@ -57,6 +57,12 @@ pub(super) async fn require(
     let Some(who) = console.identify(request.headers()).await? else {
         return console.refusal("");
     };
+    // A browser sends its cookie by itself, and never a bearer token.
+    let token = session_key(request.headers())
+        .map(|key| hex::encode(Sha256::digest(format!("form {key}"))));
+    request
+        .extensions_mut()
+        .insert(FormToken(token.unwrap_or_default()));
     request.extensions_mut().insert(Viewer(who));
     Ok(next.run(request).await)
 }

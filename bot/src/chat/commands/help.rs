@@ -27,6 +27,9 @@ pub async fn help(bot: &BotState, asker: &Asker, saw_attachment: bool) -> String
         Ok(offer) => tool_list(&offer, &policy),
         Err(refusal) => refusal,
     });
+    if policy.has_admins {
+        paragraphs.push(say(Phrase::HelpRemember));
+    }
     paragraphs.extend([Phrase::HelpStatus, Phrase::HelpAudited].map(say));
     if bot.settings().is_admin(asker) {
         paragraphs.push(admin::HELP.into());

@@ -2,13 +2,17 @@
 
 mod admin;
 mod help;
+mod knowledge;
+mod outcome;
 mod presses;
 mod sources;
 
 use harness::question::Asker;
 use harness::wording::Phrase;
 pub use help::help;
-pub use presses::{PressOutcome, press};
+pub use knowledge::proposal_card;
+pub use outcome::PressOutcome;
+pub use presses::press;
 
 use crate::state::BotState;
 
@@ -21,6 +25,12 @@ pub async fn command(bot: &BotState, asker: &Asker, text: &str) -> String {
         .to_lowercase();
     let reply = if first_word == "status" {
         help::status(bot, asker).await
+    } else if first_word == "remember" {
+        let rest = text
+            .trim()
+            .split_once(char::is_whitespace)
+            .map_or("", |(_, rest)| rest);
+        knowledge::remember(bot, asker, rest).await
     } else if let Ok(command) = first_word.parse() {
         admin::run(bot, asker, command, text).await
     } else {

@@ -3,25 +3,20 @@
 use anyhow::Result;
 use harness::exchange::{Exchange, Outcome};
 use harness::question::{Asker, IDLE, Standing};
+use harness::store::lessons::LessonOrigin;
+use harness::teaching;
 use harness::tools::{Caller, Material, Visibility};
 use harness::wording::Phrase;
 use jiff::SignedDuration;
 
-use super::sources;
+use super::outcome::PressOutcome;
+use super::{knowledge, sources};
 use crate::chat::buttons::ButtonAction;
+use crate::chat::form::{ChatForm, FormField, FormValues};
 use crate::state::BotState;
 
-/// What the adapter is to do after a press.
-pub enum PressOutcome {
-    /// Nothing is left to do.
-    Done,
-    /// Tell the one who pressed, privately, in Markdown.
-    Tell(String),
-    /// The rating is saved; offer the form for a reason.
-    AskReason,
-    /// Post this exchange in the channel.
-    Share(Box<Exchange>),
-}
+const REASON_FIELD: &str = "reason";
+const MAX_REASON_CHARS: usize = 1000;
 
 /// One person's press of a button under one exchange.
 struct Press<'a> {
@@ -31,15 +26,15 @@ struct Press<'a> {
 }
 
 /// Handles a press of a button under the exchange `id`. The presser's channel is the one that the button is in.
-/// `reason` is the form's text, for [`ButtonAction::Reason`].
+/// For a proposal's buttons, `id` is its name.
 pub async fn press(
     bot: &BotState,
     presser: &Asker,
     action: ButtonAction,
     id: &str,
-    reason: &str,
+    values: &FormValues,
 ) -> PressOutcome {
-    let pressed = try_press(bot, presser, action, id, reason).await;
+    let pressed = try_press(bot, presser, action, id, values).await;
     pressed.unwrap_or_else(|error| PressOutcome::Tell(super::apologize(bot, &error)))
 }
 
@@ -48,8 +43,11 @@ async fn try_press(
     presser: &Asker,
     action: ButtonAction,
     id: &str,
-    reason: &str,
+    values: &FormValues,
 ) -> Result<PressOutcome> {
+    if let Some(outcome) = knowledge::press(bot, presser, action, id, values).await? {
+        return Ok(outcome);
+    }
     let found = bot.store().exchanges().get(id).await?;
     let exchange = match found {
         Some(exchange) if exchange.platform == presser.platform && !exchange.erased => exchange,
@@ -64,10 +62,13 @@ async fn try_press(
         ButtonAction::Stop => press.stop().await,
         _ if !press.is_by_asker() && !press.is_by_reader() => tell(bot, Phrase::PressDenied),
         ButtonAction::Helpful | ButtonAction::Unhelpful | ButtonAction::Reason => {
-            press.rate(action, reason).await
+            press
+                .rate(action, values.get(REASON_FIELD).map_or("", String::as_str))
+                .await
         }
         ButtonAction::Sources => press.show_sources().await,
         ButtonAction::Share => press.share().await,
+        _ => tell(bot, Phrase::PressDenied),
     }
 }
 
@@ -107,9 +108,38 @@ impl Press<'_> {
             .rate(&self.exchange.id, &self.presser.user, is_helpful, reason)
             .await?;
         if action == ButtonAction::Unhelpful {
-            Ok(PressOutcome::AskReason)
-        } else {
-            tell(self.bot, Phrase::Rated)
+            return Ok(PressOutcome::Open(self.reason_form()));
+        }
+        let policy = self.bot.policy();
+        if policy.has_admins && !reason.trim().is_empty() {
+            let reason = policy.scrubber.text(reason);
+            teaching::propose(
+                self.bot.store(),
+                &reason,
+                LessonOrigin::Rating,
+                self.presser,
+                &self.exchange.id,
+            )
+            .await?;
+        }
+        tell(self.bot, Phrase::Rated)
+    }
+
+    /// Asks why the answer was not helpful. The rating is saved whether or not it is sent.
+    fn reason_form(&self) -> ChatForm {
+        let say = |phrase| self.bot.policy().wording.say(phrase, &[]);
+        let reason = FormField {
+            name: REASON_FIELD,
+            label: say(Phrase::Reason),
+            max_chars: MAX_REASON_CHARS,
+            is_optional: true,
+            ..FormField::default()
+        };
+        ChatForm {
+            id: ButtonAction::Reason.id(&self.exchange.id),
+            title: say(Phrase::Unhelpful),
+            submit: say(Phrase::Send),
+            fields: vec![reason],
         }
     }
 

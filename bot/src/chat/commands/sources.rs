@@ -19,7 +19,7 @@ pub fn shown(exchange: &Exchange) -> impl Iterator<Item = &Lookup> {
     exchange
         .lookups
         .iter()
-        .filter(|lookup| lookup.status != LookupStatus::Refused)
+        .filter(|lookup| lookup.status != LookupStatus::Refused && lookup.tool.reads_data())
 }
 
 /// The lookups in Markdown. Each result is parsed again for its first rows, which can take a while.
@@ -49,13 +49,23 @@ fn describe_one(lookup: &Lookup, policy: &Policy) -> String {
     if let Some(rows) = lookup.rows {
         facts.push(policy.wording.say(Phrase::SourcesRows, &[("rows", &rows)]));
     }
-    let arguments = if lookup.arguments.is_null() {
-        String::new()
-    } else {
-        clipped(&lookup.arguments.to_string())
-    };
-    let body = format!("{arguments}\n\n{}", preview(lookup));
-    format!("{}\n{}", facts.join(" · "), render::fenced(body.trim()))
+    if let Some(name) = &lookup.verified {
+        facts.push(
+            policy
+                .wording
+                .say(Phrase::ReceiptVerified, &[("name", &format!("`{name}`"))]),
+        );
+    }
+    let mut described = facts.join(" · ");
+    for block in [
+        render::readable_arguments(&lookup.arguments),
+        preview(lookup),
+    ] {
+        if !block.trim().is_empty() {
+            described += &format!("\n{}", render::fenced(block.trim_end()));
+        }
+    }
+    described
 }
 
 fn preview(lookup: &Lookup) -> String {

@@ -26,7 +26,7 @@ pub use surface::{Capacity, Piece, PieceBody, Surface};
 use tracing::Instrument;
 
 use self::forms::{REPLY_FAILED, Shortfall};
-use crate::chat::buttons;
+use crate::chat::buttons::{self, Button};
 use crate::chat::intake::TurnedAway;
 use crate::render::{ChatMessage, RenderedReply, Renderer};
 use crate::state::BotState;
@@ -104,10 +104,14 @@ impl<S: Surface> Driver<S> {
 
     /// Posts the host's own Markdown, such as help, which belongs to no exchange.
     pub async fn say(&self, to: S::Address, markdown: &str) {
+        self.say_with_buttons(to, markdown, &[]).await;
+    }
+
+    pub async fn say_with_buttons(&self, to: S::Address, markdown: &str, buttons: &[Button]) {
         let reply = self
             .renderer()
             .host(markdown, self.surface.capacity(&to).messages);
-        if let Err(error) = self.send(to, reply).await {
+        if let Err(error) = self.send(to, reply, buttons).await {
             tracing::warn!("a message could not be posted: {error:#}");
         }
     }
@@ -134,7 +138,7 @@ impl<S: Surface> Driver<S> {
             .await;
         reply.messages.extend(answer.messages);
         reply.files.extend(answer.files);
-        let error = self.send(to, reply).await.err()?;
+        let error = self.send(to, reply, &[]).await.err()?;
         tracing::warn!("an answer could not be shared: {error:#}");
         self.recent.invalidate(&share_key);
         Some(policy.wording.say(Phrase::ShareFailed, &[]))
@@ -163,15 +167,20 @@ impl<S: Surface> Driver<S> {
 
     /// Posts the host's Markdown as one message, and says whether the asker has it.
     pub(super) async fn tell(&self, to: S::Address, markdown: &str) -> bool {
-        self.send(to, self.renderer().host(markdown, 1))
+        self.send(to, self.renderer().host(markdown, 1), &[])
             .await
             .is_ok()
     }
 
-    async fn send(&self, to: S::Address, reply: RenderedReply) -> anyhow::Result<()> {
+    async fn send(
+        &self,
+        to: S::Address,
+        reply: RenderedReply,
+        buttons: &[Button],
+    ) -> anyhow::Result<()> {
         let id = format!("{:016x}", rand::random::<u64>());
         let mut delivery = Delivery::new(&self.surface, &id, DeliveryState::nothing_yet(to), None);
-        let posting = delivery.finish(&reply, &[], |body| self.substitutes(body));
+        let posting = delivery.finish(&reply, buttons, |body| self.substitutes(body));
         tokio::time::timeout(HOST_MESSAGE_TIMEOUT, posting)
             .await?
             .map(drop)
@@ -197,7 +206,7 @@ impl<S: Surface> Driver<S> {
             return std::future::pending().await;
         };
         let capacity = self.surface.capacity(&delivery.state.to);
-        let buttons = buttons::under(&exchange, capacity.can_share, &self.policy().wording);
+        let buttons = buttons::under(&exchange, capacity.can_share, &self.policy());
         let reply = self.render(exchange, capacity.messages).await;
         delivery
             .finish(&reply, &buttons, |body| self.substitutes(body))

@@ -59,7 +59,8 @@ impl<S: Surface> Driver<S> {
                 continue;
             }
             updates_left -= 1;
-            let stop = ButtonAction::Stop.button(delivery.id, &self.policy().wording);
+            let stop = ButtonAction::Stop
+                .button(delivery.id, &self.policy().wording.say(Phrase::Stop, &[]));
             if !delivery.show_placeholder(&message, &[stop]).await {
                 break;
             }

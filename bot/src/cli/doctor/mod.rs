@@ -1,6 +1,7 @@
 //! `onlooker doctor`: tests each part of a configuration through the code that `serve` uses.
 
 mod discord;
+mod knowledge;
 mod model;
 mod slack;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use harness::access::Selector;
+use harness::knowledge::Knowledge;
 use harness::platform::{Platform, PlatformId};
 use harness::store::Store;
 use mcp_client::{Catalog, ServerStatus, Servers, ToolServers, ToolState};
@@ -42,9 +44,25 @@ pub async fn run(path: &Path) -> Result<ExitCode> {
         }
     };
     let policy = config.policy().map_err(usage)?;
-    report.check("store", store(&config).await);
-    let catalog = servers(&config, &mut report).await?;
-    model::check(&config, &policy, &catalog, &mut report).await;
+    let opened = open_store(&config).await;
+    report.check(
+        "store",
+        opened
+            .as_ref()
+            .map(|store| format!("{} can be written", store.database()))
+            .map_err(|error| anyhow!("{error:#}")),
+    );
+    let servers = start_servers(&config, &mut report)?;
+    let catalog = servers.for_question().await;
+    let checked = check_servers(&catalog, &config, &mut report);
+    let mut knowledge = Knowledge::default();
+    if let Ok(store) = opened {
+        knowledge = knowledge::check(&policy, &store, &*servers, &mut report).await;
+        store.close().await;
+    }
+    servers.shutdown().await;
+    checked?;
+    model::check(&config, policy, catalog, knowledge, &mut report).await;
     if has_platform_tokens {
         platforms(&config, &mut report).await;
     }
@@ -94,36 +112,38 @@ fn explained(section: &str) -> impl Fn(SendError) -> anyhow::Error {
     }
 }
 
-async fn store(config: &Config) -> Result<String> {
+/// Opens the store, and writes to it.
+async fn open_store(config: &Config) -> Result<Store> {
     let test = async {
         let store = Store::open(config.database()?).await?;
-        let written = store
+        if let Err(error) = store
             .settings()
             .set("doctor", &jiff::Timestamp::now().to_string())
-            .await;
-        store.close().await;
-        written.map(|_| format!("{} can be written", store.database()))
+            .await
+        {
+            store.close().await;
+            return Err(error);
+        }
+        Ok(store)
     };
     test.await
         .context("check `database` under [audit], and that this user may write to it")
 }
 
-async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
-    let servers = match Servers::start(config.servers.clone(), config.home()) {
-        Ok(servers) => servers,
-        Err(error) => {
-            let servers =
-                Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
-            report.fail("lock", format_args!("{error:#}"));
-            servers
-        }
-    };
-    let catalog = servers.for_question().await;
-    servers.shutdown().await;
+fn start_servers(config: &Config, report: &mut Report) -> Result<Arc<Servers>> {
+    Servers::start(config.servers.clone(), config.home()).or_else(|error| {
+        let servers =
+            Servers::start_for_review(config.servers.clone(), config.home()).map_err(usage)?;
+        report.fail("lock", format_args!("{error:#}"));
+        Ok(servers)
+    })
+}
+
+fn check_servers(catalog: &Catalog, config: &Config, report: &mut Report) -> Result<()> {
     for server in &catalog.servers {
         let part = format!("server {}", server.name);
-        report.check(&part, server_tools(server, &catalog));
-        check_reports(server, &catalog, config, report)?;
+        report.check(&part, server_tools(server, catalog));
+        check_reports(server, catalog, config, report)?;
         if server.instructions_changed {
             report.warn(
                 &part,
@@ -131,7 +151,7 @@ async fn servers(config: &Config, report: &mut Report) -> Result<Arc<Catalog>> {
             );
         }
     }
-    Ok(catalog)
+    Ok(())
 }
 
 /// Lists the fault of each tool that is allowed, and a zone that is not the bot's.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use harness::access::Grant;
+use harness::knowledge::Knowledge;
 use harness::model::{CallResult, Message, Model, Prefix, Reply, ToolSpec};
 use harness::policy::Policy;
-use harness::tools::Offer;
+use harness::tools::{Offer, OfferInputs};
 use mcp_client::Catalog;
 use serde_json::json;
 
@@ -16,7 +17,13 @@ use crate::config::Config;
 const PROBE: &str = "doctor__get_locker_code";
 const BYTES_PER_TOKEN: usize = 4;
 
-pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, report: &mut Report) {
+pub async fn check(
+    config: &Config,
+    policy: Policy,
+    catalog: Arc<Catalog>,
+    knowledge: Knowledge,
+    report: &mut Report,
+) {
     let model = match config.connect_model() {
         Ok(model) => model,
         Err(error) => {
@@ -24,6 +31,13 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
             return;
         }
     };
+    let inputs = OfferInputs {
+        policy: Arc::new(policy),
+        catalog,
+        knowledge: Arc::new(knowledge),
+        max_tools: model.max_tools(),
+    };
+    let policy = &inputs.policy;
     let tester = ModelTester {
         model: &*model,
         policy,
@@ -35,7 +49,7 @@ pub async fn check(config: &Config, policy: &Policy, catalog: &Arc<Catalog>, rep
         } else {
             format!("rule {number}")
         };
-        let offer = Offer::new(policy, &grant, catalog.clone());
+        let offer = Offer::new(&inputs, &grant);
         if offer.tools.is_empty() {
             report.warn(
                 &part,

@@ -1,12 +1,20 @@
 //! A saved question: what its lookups returned, and what a good answer to it holds.
 
-use anyhow::{Result, ensure};
-use harness::evidence::Evidence;
+use anyhow::{Context, Result, ensure};
 use harness::exchange::{Exchange, Outcome};
+use harness::knowledge::{
+    Taught, VerifiedLookup, are_same_arguments, arguments_from_toml, arguments_to_toml,
+};
+use harness::platform::Platform;
+use harness::question::{Asker, Standing, Trial};
 use harness::tools::{LookupStatus, ToolRef};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use mcp_client::{CallError, CallErrorKind, Output, ToolId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::compare::{has_figure, has_phrase, shown_text, unsupported};
 
 /// One file of `evals/`: a question, its recorded results, and what its answer must hold.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -16,13 +24,46 @@ pub struct Case {
     /// What was said before the question.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub context: String,
+    /// The time that the model is told. Without it, that is now.
+    pub asked_at: Option<Timestamp>,
     /// Its failure is reported, and is no regression.
     #[serde(default)]
     pub known_failure: bool,
+    pub asker: Option<CaseAsker>,
     #[serde(default)]
     expect: Expectations,
+    pub reference: Option<ReferenceCall>,
     #[serde(default)]
     results: Vec<Recorded>,
+    /// The verified lookup that it was made from, which the model is not shown.
+    #[serde(skip)]
+    pub verified_as: Option<String>,
+}
+
+/// Who asked, and where.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CaseAsker {
+    platform: Platform,
+    user: String,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    channel: String,
+    #[serde(default)]
+    private: bool,
+    /// Without them the access rules cannot be applied, and the case has every tool.
+    groups: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    outsider: bool,
+}
+
+/// A call that gives the right rows.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReferenceCall {
+    tool: String,
+    arguments: toml::Value,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -84,14 +125,47 @@ impl Case {
         Self {
             question: exchange.question.clone(),
             context,
-            known_failure: false,
+            asked_at: Some(exchange.asked_at),
+            asker: Some(CaseAsker::of(exchange)),
             expect,
             results: results.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Expects the rows of the lookup.
+    pub fn of_verified(lookup: &Taught<VerifiedLookup>, zone: &TimeZone) -> Self {
+        let VerifiedLookup {
+            question,
+            date,
+            tool,
+            arguments,
+            ..
+        } = &lookup.content;
+        let noon = date.and_then(|date| zone.to_timestamp(date.at(12, 0, 0, 0)).ok());
+        Self {
+            question: question.clone(),
+            asked_at: noon,
+            reference: Some(ReferenceCall::new(tool, arguments)),
+            verified_as: Some(lookup.shown().name),
+            ..Self::default()
+        }
+    }
+
+    pub fn trial(&self) -> Trial {
+        Trial {
+            asker: self.asker.as_ref().and_then(CaseAsker::under_the_rules),
+            asker_name: self.asker.as_ref().map(|asker| asker.name.clone()),
+            asked_at: self.asked_at,
+            without: self.verified_as.clone(),
         }
     }
 
     pub fn check(&self) -> Result<()> {
         ensure!(!self.question.trim().is_empty(), "`question` is empty");
+        if let Some(reference) = &self.reference {
+            reference.call().context("[reference]")?;
+        }
         let is_json = |text: &str| text.is_empty() || serde_json::from_str::<Value>(text).is_ok();
         for result in &self.results {
             ensure!(
@@ -103,21 +177,22 @@ impl Case {
         Ok(())
     }
 
-    /// The result of the same call, or else of the call to this tool that has the most arguments in common.
+    /// The result of the same call. Any other call would have had other rows, so it gets none.
     pub fn replay(&self, tool: &ToolId, arguments: &Value) -> Result<Output, CallError> {
         let failure = |message: &str| CallError {
             kind: CallErrorKind::Reported,
             message: message.into(),
         };
-        // `max_by_key` takes the last of equals, so reversing makes the earliest call win a tie.
-        let candidates = self
+        let is_of_tool =
+            |result: &&Recorded| is_name_of(&result.tool, &ToolRef::Server(tool.clone()));
+        let result = self
             .results
             .iter()
-            .rev()
-            .filter(|result| is_name_of(&result.tool, &ToolRef::Server(tool.clone())));
-        let result = candidates
-            .max_by_key(|result| result.likeness(arguments))
-            .ok_or_else(|| failure("this case has no recorded result of this tool"))?;
+            .filter(is_of_tool)
+            .find(|result| result.answers(arguments))
+            .ok_or_else(|| {
+                failure("this case has no recorded result of a call with these arguments")
+            })?;
         if result.error {
             return Err(failure(&result.text));
         }
@@ -162,25 +237,71 @@ impl Case {
 }
 
 impl Recorded {
-    /// Whether it had exactly these arguments, and how many of them it had.
-    fn likeness(&self, arguments: &Value) -> (bool, usize) {
-        let recorded: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
-        let given = arguments.as_object().into_iter().flatten();
-        let shared = given.filter(|(name, value)| recorded[name] == **value);
-        (recorded == *arguments, shared.count())
+    /// A result that was written without arguments answers any call that has no SQL.
+    fn answers(&self, arguments: &Value) -> bool {
+        match serde_json::from_str(&self.arguments) {
+            Ok(recorded) => are_same_arguments(&recorded, arguments),
+            Err(_) => {
+                let mut values = arguments
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|fields| fields.values());
+                !values.any(|value| value.as_str().is_some_and(harness::sql::is_select))
+            }
+        }
     }
 }
 
-/// The answer, and then each cell of its exhibits on a line of its own.
-fn shown_text(exchange: &Exchange) -> String {
-    let mut shown = exchange.answer.clone().unwrap_or_default();
-    for exhibit in &exchange.exhibits {
-        for cell in exhibit.table.rows.cells() {
-            shown.push('\n');
-            shown += &cell.to_string();
+impl CaseAsker {
+    fn of(exchange: &Exchange) -> Self {
+        let membership = exchange.membership.as_ref();
+        Self {
+            platform: exchange.platform,
+            user: exchange.user.clone(),
+            name: exchange.user_name.clone(),
+            channel: exchange.channel.clone(),
+            private: exchange.private,
+            groups: membership.map(|membership| membership.groups.clone()),
+            outsider: membership.is_some_and(|membership| membership.standing != Standing::Member),
         }
     }
-    shown
+
+    fn under_the_rules(&self) -> Option<Asker> {
+        Some(Asker {
+            platform: self.platform,
+            user: self.user.clone(),
+            name: self.name.clone(),
+            groups: self.groups.clone()?,
+            standing: if self.outsider {
+                Standing::Outsider
+            } else {
+                Standing::Member
+            },
+            channel: self.channel.clone(),
+            channel_name: String::new(),
+            private: self.private,
+        })
+    }
+}
+
+impl ReferenceCall {
+    pub fn new(tool: &ToolId, arguments: &Value) -> Self {
+        Self {
+            tool: tool.to_string(),
+            arguments: arguments_to_toml(arguments),
+        }
+    }
+
+    pub fn call(&self) -> Result<(ToolId, Value)> {
+        let (server, name) = self
+            .tool
+            .split_once('/')
+            .context("`tool` must be written as \"SERVER/TOOL\"")?;
+        Ok((
+            ToolId::new(server, name),
+            arguments_from_toml(&self.arguments)?,
+        ))
+    }
 }
 
 fn was_called(tool: &str, exchange: &Exchange) -> bool {
@@ -190,26 +311,7 @@ fn was_called(tool: &str, exchange: &Exchange) -> bool {
         .any(|lookup| lookup.status == LookupStatus::Ok && is_name_of(tool, &lookup.tool))
 }
 
-fn has_phrase(shown: &str, phrase: &str) -> bool {
-    text::fold(shown).contains(&text::fold(phrase))
-}
-
-fn has_figure(shown: &str, figure: &str) -> bool {
-    // What the figure check does not count as a figure can only be sought as it is written.
-    if unsupported(figure, "").is_empty() {
-        return has_phrase(shown, figure);
-    }
-    unsupported(figure, shown).is_empty()
-}
-
 /// Whether a case means this tool, by its label or by its bare name.
 fn is_name_of(written: &str, tool: &ToolRef) -> bool {
     written == tool.name() || written == tool.to_string()
-}
-
-/// The figures in `text` that `support` does not hold.
-fn unsupported(text: &str, support: &str) -> Vec<String> {
-    let mut evidence = Evidence::default();
-    evidence.given(support);
-    evidence.check(text).unverified
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use harness::{Harness, TakeoverScope, Ticket};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -57,7 +57,7 @@ pub async fn serve(app: &App, config: &Config) -> Result<()> {
         tracing::error!("{error:#}");
     }
     background.spawn(harness.clone().keep_leases(scope, resume));
-    background.spawn(check_tool_count(harness.clone()));
+
     let mut listeners: JoinSet<_> = adapters
         .iter()
         .map(|adapter| adapter.clone().listen(stop.clone()))
@@ -109,14 +109,6 @@ fn resumer(adapters: Vec<Arc<dyn Adapter>>) -> impl Fn(Ticket) {
         if let Some(adapter) = adapter::for_platform(&adapters, ticket.platform) {
             adapter.resume(ticket);
         }
-    }
-}
-
-/// Without rules every asker gets every tool, so too many of them would fail every question.
-async fn check_tool_count(harness: Arc<Harness>) -> Result<()> {
-    match harness.too_many_tools().await {
-        Some(problem) => Err(usage(anyhow!(problem))),
-        None => Ok(()),
     }
 }
 

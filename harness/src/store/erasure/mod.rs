@@ -13,6 +13,7 @@ use sqlx::{Executor, Row};
 pub use self::retention::{Retention, RetentionClock};
 use super::search::{Detail, Filter, Order, Pace, Pages, terms};
 use crate::exchange::Exchange;
+use crate::store::lessons::RemoveLesson;
 use crate::store::record::{ASKED, CALLED, ENDED, RATED, RETURNED, Shape};
 use crate::store::sql::{composed, stored_time};
 use crate::store::{Dialect, Store, Tx, Write};
@@ -43,6 +44,8 @@ pub enum Scope {
     Results,
     /// The rating with this `seq`.
     Rating(i64),
+    /// A note or verified lookup, which has its name in place of an exchange's id.
+    Lesson,
 }
 
 /// Removing content, on request or by age.
@@ -54,6 +57,34 @@ pub struct Erasure<'a> {
 impl Erasure<'_> {
     /// What erasing would remove, by exchange id. This reads the records themselves, not the index.
     pub async fn erasable(self, target: &Target) -> Result<Vec<(String, Scope)>> {
+        let mut items = self.exchanges_for(target).await?;
+        let exchanges: HashSet<String> = items
+            .iter()
+            .filter(|(_, scope)| *scope == Scope::Whole)
+            .map(|(id, _)| id.clone())
+            .collect();
+        for lesson in self.store.lessons().all().await? {
+            let is_reached = match target {
+                Target::User(user) => lesson.author_id == *user,
+                Target::Exchange(id) => lesson.exchange_id == *id,
+                Target::Matching(text) => {
+                    let sought = text::fold(text.trim());
+                    exchanges.contains(&lesson.exchange_id)
+                        || [&lesson.body, &lesson.author_name]
+                            .iter()
+                            .any(|text| text::fold(text).contains(&sought))
+                }
+                // What an admin approved is the team's own, and does not age.
+                Target::Before(time) => !lesson.is_approved && lesson.at < *time,
+            };
+            if is_reached {
+                items.push((lesson.name, Scope::Lesson));
+            }
+        }
+        Ok(items)
+    }
+
+    async fn exchanges_for(self, target: &Target) -> Result<Vec<(String, Scope)>> {
         let (sql, value) = match target {
             Target::Matching(text) => return self.exchanges_with_text(text).await,
             Target::User(user) => (
@@ -116,7 +147,7 @@ impl Erasure<'_> {
         let mut connection = self.store.database.connect().await?;
         if self.store.dialect() == Dialect::Postgres {
             connection
-                .execute("VACUUM exchanges, lookups, ratings, search, queue, allowances")
+                .execute("VACUUM exchanges, lookups, ratings, lessons, search, queue, allowances")
                 .await?;
             return Ok(());
         }
@@ -198,6 +229,7 @@ impl Write for Erase {
         for (id, scope) in &self.items[self.from..] {
             match scope {
                 Scope::Rating(seq) => erase_ratings(tx, id, Some(*seq)).await?,
+                Scope::Lesson => erase_lesson(tx, id).await?,
                 _ if is_being_answered(tx, id).await? => busy.push(id.clone()),
                 Scope::Results => erase_results(tx, id).await?,
                 Scope::Whole => erase_whole(tx, id).await?,
@@ -220,7 +252,23 @@ async fn is_being_answered(tx: &mut Tx, id: &str) -> Result<bool> {
     Ok(!tx.fetch(query).await?.is_empty())
 }
 
+async fn erase_lesson(tx: &mut Tx, name: &str) -> Result<()> {
+    RemoveLesson {
+        name: name.to_owned(),
+        approved_too: true,
+        admin: "erasure".into(),
+    }
+    .apply(tx)
+    .await?;
+    Ok(())
+}
+
 async fn erase_whole(tx: &mut Tx, id: &str) -> Result<()> {
+    let proposals =
+        sqlx::query("SELECT name FROM lessons WHERE exchange_id = $1 AND approved = 0").bind(id);
+    for row in tx.fetch(proposals).await? {
+        erase_lesson(tx, row.try_get(0)?).await?;
+    }
     erase_results(tx, id).await?;
     erase_ratings(tx, id, None).await?;
     tx.run(sqlx::query("DELETE FROM queue WHERE exchange_id = $1").bind(id))

@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
         let columns = match detail {
             Detail::Whole => "*",
             Detail::Outline => {
-                "exchange_id, server, tool, started_at, status, duration_ms, row_count, partial,
+                "exchange_id, server, tool, started_at, status, duration_ms, row_count, partial, verified,
                  'null' AS arguments, '' AS result, '' AS structured"
             }
         };

@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Behaviour, HostContext, Recaller};
-use crate::evidence::{self, ResultForModel};
+use super::{Behaviour, HostContext, HostOutput, Recaller};
+use crate::evidence;
 
 /// Lets the model count, total and join without doing arithmetic itself.
 pub struct QueryResults;
@@ -24,16 +24,13 @@ impl Behaviour for QueryResults {
         json!({"sql": {"type": "string"}})
     }
 
-    async fn run(
-        &self,
-        arguments: &Value,
-        context: HostContext<'_>,
-    ) -> Result<ResultForModel, String> {
+    async fn run(&self, arguments: &Value, context: HostContext<'_>) -> Result<HostOutput, String> {
         let sql = sql_argument(arguments)?;
         context
             .evidence
             .query(move |evidence| evidence.query(&sql))
             .await
+            .map(HostOutput::from)
     }
 
     fn recaller(&self) -> Option<Recaller> {

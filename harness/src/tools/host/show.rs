@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::query::sql_argument;
-use super::{Behaviour, HostContext};
-use crate::evidence::{self, ResultForModel};
+use super::{Behaviour, HostContext, HostOutput};
+use crate::evidence;
 use crate::exhibit::Form;
 use crate::names::variant_named;
 
@@ -34,11 +34,7 @@ impl Behaviour for ShowResults {
         })
     }
 
-    async fn run(
-        &self,
-        arguments: &Value,
-        context: HostContext<'_>,
-    ) -> Result<ResultForModel, String> {
+    async fn run(&self, arguments: &Value, context: HostContext<'_>) -> Result<HostOutput, String> {
         let sql = sql_argument(arguments)?;
         let form = match arguments["as"].as_str() {
             Some(name) => variant_named(name).map_err(|error| format!("`as`: {error}."))?,
@@ -55,5 +51,6 @@ impl Behaviour for ShowResults {
             .evidence
             .query(move |evidence| evidence.show(&sql, form, title))
             .await
+            .map(HostOutput::from)
     }
 }
