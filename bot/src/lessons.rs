@@ -2,14 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use harness::exchange::Exchange;
-use harness::knowledge::{MAX_NOTE_CHARS, VerifiedLookup};
+use harness::knowledge::{EVERYONE, MAX_NOTE_CHARS, VerifiedLookup, audience_name};
 use harness::policy::Policy;
 use harness::store::Store;
 use harness::store::lessons::{Lesson, LessonOrigin};
 use harness::teaching::{self, Vouching};
 
-/// What admins call the audience that needs no rule.
-pub const EVERYONE: &str = "everyone";
 const ALREADY_DECIDED: &str = "that proposal was decided already, or erased";
 
 /// One admin, changing the lessons. Each error, and each text that it returns, is for them to read.
@@ -33,7 +31,7 @@ impl LessonEditor<'_> {
         let text = self
             .policy
             .scrubber
-            .text(text.unwrap_or(&proposed).trim().replace("\r\n", "\n"));
+            .text(text::without_hidden(text.unwrap_or(&proposed)).trim());
         ensure!(
             (1..=MAX_NOTE_CHARS).contains(&text.chars().count()),
             "a note is from 1 to {MAX_NOTE_CHARS} characters"
@@ -110,10 +108,6 @@ impl LessonEditor<'_> {
             name.clone()
         })
     }
-}
-
-pub fn audience_name(stored: &str) -> &str {
-    if stored.is_empty() { EVERYONE } else { stored }
 }
 
 /// A sentence on who wrote it. The name is in a code span, since its owner chose it.

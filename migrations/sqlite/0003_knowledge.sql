@@ -15,5 +15,6 @@ CREATE TABLE lessons (
     author_id TEXT NOT NULL,
     author_name TEXT NOT NULL,
     at TEXT NOT NULL,
-    announced BIGINT NOT NULL
+    -- The second from which a replica may post its card in the admin channel.
+    announce_at BIGINT NOT NULL
 );

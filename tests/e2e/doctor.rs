@@ -74,7 +74,7 @@ fn a_model_must_call_the_tool_and_use_its_result() {
     check(&app, &[("model", "did not use its result")]);
     app.model.script(model::obey_the_probe);
     app.configure(json!({"model": {"max_tools": 3}}));
-    check(&app, &[("every member", "narrow `allow`")]);
+    check(&app, &[("every member", "raise `max_tools`")]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod audit;
 mod boundary;
 mod chat;
+mod knowledge;
 mod meaning;
 mod promises;
 mod spine;

@@ -160,3 +160,18 @@ pub fn limit(bot: &Bot, resource: libc::__rlimit_resource_t, most: libc::rlim_t)
         );
     }
 }
+
+pub fn visit(url: &str, cookie: &str) -> Reply {
+    send(http().get(url).header("cookie", cookie))
+}
+
+/// The cookie that a reply sets, as a request sends it.
+pub fn cookie(reply: &Reply) -> String {
+    reply.headers["set-cookie"]
+        .to_str()
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap()
+        .to_owned()
+}

@@ -207,7 +207,14 @@ impl Alerts {
             let adapter = adapter.clone();
             let channel = channel.clone();
             let (card, buttons) = proposal_card(&lesson);
-            tokio::spawn(async move { adapter.announce(&channel, &card, &buttons).await });
+            let bot = self.bot.clone();
+            tokio::spawn(async move {
+                if adapter.announce(&channel, &card, &buttons).await
+                    && let Err(error) = bot.store().lessons().mark_announced(lesson.name).await
+                {
+                    tracing::warn!("a proposal may be posted twice: {error:#}");
+                }
+            });
         }
         Ok(())
     }

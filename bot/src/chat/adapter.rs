@@ -25,8 +25,8 @@ pub trait Adapter: Send + Sync {
     /// Finishes the reply to a question that another process dropped.
     fn resume(&self, ticket: Ticket);
 
-    /// Posts the host's own Markdown in a channel.
-    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]);
+    /// Posts the host's own Markdown in a channel, and says whether it is there.
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) -> bool;
 
     /// Asks a question that no message carries, such as a schedule's. It fills in the facts of the asker's channel.
     async fn ask_in_channel(&self, question: Question) -> Result<()>;

@@ -196,15 +196,16 @@ async fn erase(reader: &AuditReader<'_>, selection: EraseSelection, yes: bool) -
         .filter(|(_, scope)| *scope == Scope::Whole)
         .count();
     let mut what = format!("{whole} exchanges");
-    let lessons = items
+    let lessons: Vec<&str> = items
         .iter()
         .filter(|(_, scope)| *scope == Scope::Lesson)
-        .count();
-    if items.len() > whole + lessons {
+        .map(|(name, _)| name.as_str())
+        .collect();
+    if items.len() > whole + lessons.len() {
         what += " and the user's ratings";
     }
-    if lessons > 0 {
-        what += &format!(" and {lessons} notes or verified lookups");
+    if !lessons.is_empty() {
+        what += &format!(" and what was learnt as {}", lessons.join(", "));
     }
     let question = format!("Erase the content of {what}? This cannot be undone.");
     if !yes && !Dialog::ATTENDED.confirm(&question)? {

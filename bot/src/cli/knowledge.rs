@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use harness::knowledge::{Knowledge, Taught};
+use harness::knowledge::{EVERYONE, Knowledge, Taught, audience_name};
 use harness::teaching::{self, Vouching};
 use text::visible;
 
 use super::print;
 use crate::config::{Config, Needs};
 use crate::error::usage;
-use crate::lessons::{EVERYONE, LessonEditor, audience_name};
+use crate::lessons::LessonEditor;
 use crate::render::{one_line, readable_arguments};
 
 const GIST_CHARS: usize = 100;
@@ -144,6 +144,12 @@ async fn list(editor: &LessonEditor<'_>) -> Result<String> {
             .iter()
             .map(|problem| format!("left out  {}", one_line(problem))),
     );
+    for stray in &knowledge.strays {
+        lines.push(format!(
+            "left out  {}: it is neither .md nor .toml",
+            stray.display()
+        ));
+    }
     if lines.is_empty() {
         let folder = editor.policy.knowledge_folder.display();
         return Ok(format!(

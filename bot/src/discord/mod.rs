@@ -130,14 +130,17 @@ impl Adapter for Discord {
         self.driver.deliver(ticket);
     }
 
-    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) {
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) -> bool {
         match channel.parse() {
             Ok(channel) => {
                 self.driver
                     .say_with_buttons(DiscordAddress::channel(channel), markdown, buttons)
                     .await
             }
-            Err(_) => tracing::warn!("{channel:?} is not the id of a Discord channel"),
+            Err(_) => {
+                tracing::warn!("{channel:?} is not the id of a Discord channel");
+                false
+            }
         }
     }
 

@@ -192,10 +192,10 @@ impl Adapter for Slack {
         self.driver.deliver(ticket);
     }
 
-    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) {
+    async fn announce(&self, channel: &str, markdown: &str, buttons: &[Button]) -> bool {
         self.driver
             .say_with_buttons(SlackAddress::channel(channel), markdown, buttons)
-            .await;
+            .await
     }
 
     async fn ask_in_channel(&self, mut question: Question) -> Result<()> {

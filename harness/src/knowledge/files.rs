@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Knowledge, KnowledgeKind, WrittenKnowledge};
 
@@ -28,7 +28,8 @@ struct ListedFile {
     path: PathBuf,
     audience: String,
     bytes: u64,
-    modified: Option<SystemTime>,
+    /// In seconds and nanoseconds. It moves with the content, and with who may read it.
+    changed_at: (i64, i64),
 }
 
 impl FolderListing {
@@ -47,7 +48,11 @@ impl FolderListing {
         };
         let mut room = MAX_TOTAL_MIB << 20;
         for file in &self.files {
-            match file.read(&mut room) {
+            let Some(kind) = file.kind() else {
+                knowledge.strays.push(file.path.clone());
+                continue;
+            };
+            match file.read(kind, &mut room) {
                 Ok(written) => knowledge.add(written),
                 Err(error) => knowledge
                     .problems
@@ -75,7 +80,7 @@ impl FolderListing {
                     path,
                     audience: audience.to_owned(),
                     bytes: metadata.len(),
-                    modified: metadata.modified().ok(),
+                    changed_at: (metadata.ctime(), metadata.ctime_nsec()),
                 }),
                 Ok(_) if depth == 0 => self.add_folder(&path, &name, 1),
                 Ok(_) if depth < MAX_DEPTH => self.add_folder(&path, audience, depth + 1),
@@ -90,17 +95,15 @@ impl FolderListing {
 }
 
 impl ListedFile {
-    fn read(&self, room: &mut u64) -> Result<WrittenKnowledge> {
-        let ending = self
-            .path
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        let kind = match ending.to_str() {
-            Some("md" | "markdown" | "txt") => KnowledgeKind::Note,
-            Some("toml") => KnowledgeKind::Lookup,
-            _ => bail!("it is neither a note (.md) nor a verified lookup (.toml)"),
-        };
+    fn kind(&self) -> Option<KnowledgeKind> {
+        match self.path.extension()?.to_ascii_lowercase().to_str()? {
+            "md" | "markdown" | "txt" => Some(KnowledgeKind::Note),
+            "toml" => Some(KnowledgeKind::Lookup),
+            _ => None,
+        }
+    }
+
+    fn read(&self, kind: KnowledgeKind, room: &mut u64) -> Result<WrittenKnowledge> {
         ensure!(
             self.bytes <= MAX_FILE_MIB << 20,
             "it is over {MAX_FILE_MIB} MiB"

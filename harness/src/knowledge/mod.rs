@@ -23,6 +23,8 @@ pub use self::view::{FittingKnowledge, KnowledgeView};
 
 /// The longest note that may be proposed. It must fit in a form on either platform.
 pub const MAX_NOTE_CHARS: usize = 2_000;
+/// What admins call the audience that needs no rule.
+pub const EVERYONE: &str = "everyone";
 const DIGEST_BYTES: usize = 6;
 
 /// All of it, for every audience, at one moment.
@@ -32,6 +34,8 @@ pub struct Knowledge {
     pub lookups: Vec<Arc<Taught<VerifiedLookup>>>,
     /// What could not be read, for an admin.
     pub problems: Vec<String>,
+    /// The files that are neither notes nor verified lookups.
+    pub strays: Vec<PathBuf>,
 }
 
 /// A note or a verified lookup.
@@ -73,7 +77,7 @@ pub struct ShownKnowledge {
 }
 
 impl Knowledge {
-    /// What was exported from the store into the folder is the same in both, and counts once.
+    /// Add the files first. One hides the stored lesson that it was exported from, since it may have been corrected.
     pub fn add(&mut self, written: WrittenKnowledge) {
         match written.kind {
             KnowledgeKind::Note => {
@@ -124,9 +128,8 @@ impl Knowledge {
 }
 
 fn add_unless_exported<T>(all: &mut Vec<Arc<Taught<T>>>, taught: Taught<T>) {
-    let is_same =
-        |other: &Arc<Taught<T>>| other.digest == taught.digest && other.audience == taught.audience;
-    if taught.file.is_some() || !all.iter().any(is_same) {
+    let is_exported = taught.file.is_none() && all.iter().any(|other| other.name == taught.name);
+    if !is_exported {
         all.push(Arc::new(taught));
     }
 }
@@ -164,4 +167,9 @@ impl KnowledgeKind {
             Self::Lookup => "toml",
         }
     }
+}
+
+/// What admins call an audience.
+pub fn audience_name(stored: &str) -> &str {
+    if stored.is_empty() { EVERYONE } else { stored }
 }

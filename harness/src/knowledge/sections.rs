@@ -38,20 +38,29 @@ pub(super) fn split(note: &Taught<String>) -> Vec<NoteSection> {
 
     let text = &note.content;
     let mut headings: Vec<(HeadingLevel, String)> = Vec::new();
-    let mut body_start = 0;
+    let mut section_start = 0;
+    let mut heading_end = 0;
     for (event, span) in Parser::new(text).into_offset_iter() {
         if let Event::Start(Tag::Heading { level, .. }) = event {
-            add(&headings, &text[body_start..span.start]);
+            // A heading with only a lower one under it is in that one's title.
+            let is_only_a_title = text[heading_end..span.start].trim().is_empty()
+                && headings.last().is_some_and(|(above, title)| {
+                    *above < level && text[section_start..heading_end].trim().ends_with(title)
+                });
+            if !is_only_a_title {
+                add(&headings, &text[section_start..span.start]);
+            }
             headings.retain(|(above, _)| *above < level);
             let line = text[span.clone()].lines().next().unwrap_or_default();
             headings.push((
                 level,
                 format!("{:.MAX_HEADING_CHARS$}", line.trim_matches(['#', ' '])),
             ));
-            body_start = span.end;
+            section_start = span.start;
+            heading_end = span.end;
         }
     }
-    add(&headings, &text[body_start..]);
+    add(&headings, &text[section_start..]);
     sections
 }
 
@@ -107,6 +116,12 @@ mod tests {
             ]
         );
         assert_eq!(found[1].shown.name, "words#Net");
+    }
+
+    #[test]
+    fn what_markdown_takes_for_a_heading_is_kept() {
+        let found = sections("Net has no tax.\nNor refunds.\n---\n# Years start in February");
+        assert!(found[0].text.contains("Nor refunds") && found[1].text.contains("February"));
     }
 
     proptest! {

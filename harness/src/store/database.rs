@@ -206,10 +206,12 @@ impl Dialect {
             Self::Sqlite => &[
                 include_str!("../../../migrations/sqlite/0001_audit.sql"),
                 include_str!("../../../migrations/sqlite/0002_review.sql"),
+                include_str!("../../../migrations/sqlite/0003_knowledge.sql"),
             ],
             Self::Postgres => &[
                 include_str!("../../../migrations/postgres/0001_audit.sql"),
                 include_str!("../../../migrations/postgres/0002_review.sql"),
+                include_str!("../../../migrations/postgres/0003_knowledge.sql"),
             ],
         };
         let mut migrations = Vec::new();

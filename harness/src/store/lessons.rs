@@ -11,12 +11,13 @@ use sqlx::any::AnyRow;
 use super::settings::SetValue;
 use super::sql::{SqlValue, bind_all, storable};
 use super::{AuditEvent, Store, Tx, Write};
-use crate::knowledge::{KnowledgeKind, WrittenKnowledge};
+use crate::knowledge::{KnowledgeKind, WrittenKnowledge, audience_name};
 
 /// The setting that changes whenever what is approved does.
 const VERSION: &str = "lessons";
 const MAX_WAITING_PER_AUTHOR: i64 = 20;
 const MAX_WAITING: i64 = 500;
+const SECONDS_TO_ANNOUNCE: i64 = 120;
 
 /// The lessons in the store.
 #[derive(Clone, Copy)]
@@ -70,7 +71,10 @@ pub enum Addition {
 impl Lessons<'_> {
     /// Oldest first.
     pub async fn all(self) -> Result<Vec<Lesson>> {
-        self.read("SELECT * FROM lessons ORDER BY at, name").await
+        let rows = sqlx::query("SELECT * FROM lessons ORDER BY at, name")
+            .fetch_all(&self.store.pool)
+            .await?;
+        rows.iter().map(lesson_from).collect()
     }
 
     pub async fn get(self, name: &str) -> Result<Option<Lesson>> {
@@ -87,7 +91,7 @@ impl Lessons<'_> {
         self.store.settings().get(VERSION).await
     }
 
-    /// Adds a proposal, or what `admin` has approved. A name that is taken gets a number.
+    /// Adds a proposal, or what `admin` has approved.
     pub async fn add(self, lesson: Lesson, admin: &str) -> Result<Addition> {
         self.store
             .write(AddLesson {
@@ -127,27 +131,37 @@ impl Lessons<'_> {
             .await
     }
 
-    /// The proposals that admins have not been told of. Each is given to only one replica, once.
+    /// The proposals that admins have not been told of. Each is given to one replica, and again if it is not marked in time.
     pub async fn take_unannounced(self) -> Result<Vec<Lesson>> {
+        let now = Timestamp::now().as_second();
+        let due = sqlx::query(
+            "SELECT * FROM lessons WHERE approved = 0 AND announce_at <= $1 ORDER BY at",
+        )
+        .bind(now);
         let mut taken = Vec::new();
-        for lesson in self
-            .read("SELECT * FROM lessons WHERE approved = 0 AND announced = 0 ORDER BY at")
-            .await?
-        {
-            if self.store.write(MarkAnnounced(lesson.name.clone())).await? {
+        for row in due.fetch_all(&self.store.pool).await? {
+            let lesson = lesson_from(&row)?;
+            let claim = PostponeCard {
+                name: lesson.name.clone(),
+                if_due_by: now,
+                until: now + SECONDS_TO_ANNOUNCE,
+            };
+            if self.store.write(claim).await? {
                 taken.push(lesson);
             }
         }
         Ok(taken)
     }
 
-    async fn read(self, sql: &'static str) -> Result<Vec<Lesson>> {
-        sqlx::query(sql)
-            .fetch_all(&self.store.pool)
-            .await?
-            .iter()
-            .map(lesson_from)
-            .collect()
+    pub async fn mark_announced(self, name: String) -> Result<()> {
+        self.store
+            .write(PostponeCard {
+                name,
+                if_due_by: i64::MAX,
+                until: i64::MAX,
+            })
+            .await?;
+        Ok(())
     }
 }
 
@@ -208,33 +222,27 @@ impl Write for AddLesson {
                 return Ok(Addition::TooMany);
             }
         }
-        let mut name = lesson.name.clone();
-        let mut number = 1;
-        while !insert(tx, &name, lesson).await? {
-            number += 1;
-            name = format!("{}-{number}", lesson.name);
-        }
-        // An event is kept for ever, and a name may be made of the asker's words.
+        insert(tx, lesson).await?;
         if lesson.is_approved {
-            record(
-                tx,
-                "lookup_verified",
-                &self.admin,
-                &format!("from exchange {}", lesson.exchange_id),
-            )
-            .await?;
+            let detail = format!(
+                "{}, for {}, from exchange {}",
+                lesson.name,
+                audience_name(&lesson.audience),
+                lesson.exchange_id
+            );
+            record(tx, "lookup_verified", &self.admin, &detail).await?;
         } else {
-            event("note_proposed", "", &name).apply(tx).await?;
+            event("note_proposed", "", &lesson.name).apply(tx).await?;
         }
-        Ok(Addition::Stored(name))
+        Ok(Addition::Stored(lesson.name.clone()))
     }
 }
 
-async fn insert(tx: &mut Tx, name: &str, lesson: &Lesson) -> Result<bool> {
-    let sql = "INSERT INTO lessons (name, kind, approved, audience, body, origin, exchange_id, author_id, author_name, at, announced)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0) ON CONFLICT DO NOTHING";
+async fn insert(tx: &mut Tx, lesson: &Lesson) -> Result<()> {
+    let sql = "INSERT INTO lessons (name, kind, approved, audience, body, origin, exchange_id, author_id, author_name, at, announce_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0)";
     let values: [SqlValue; 10] = [
-        name.into(),
+        (&lesson.name).into(),
         lesson.kind.as_ref().into(),
         i64::from(lesson.is_approved).into(),
         (&lesson.audience).into(),
@@ -245,7 +253,8 @@ async fn insert(tx: &mut Tx, name: &str, lesson: &Lesson) -> Result<bool> {
         (&lesson.author_name).into(),
         lesson.at.into(),
     ];
-    Ok(tx.run(bind_all(sqlx::query(sql), &values)).await? > 0)
+    tx.run(bind_all(sqlx::query(sql), &values)).await?;
+    Ok(())
 }
 
 struct ApproveLesson {
@@ -270,11 +279,7 @@ impl Write for ApproveLesson {
             .await?
             > 0;
         if is_done {
-            let audience = if self.audience.is_empty() {
-                "everyone"
-            } else {
-                &self.audience
-            };
+            let audience = audience_name(&self.audience);
             record(
                 tx,
                 "note_approved",
@@ -308,38 +313,45 @@ impl Write for RemoveLesson {
             return Ok(false);
         };
         let lesson = lesson_from(&row)?;
-        match (lesson.kind, lesson.is_approved) {
-            (KnowledgeKind::Lookup, _) => {
-                record(
-                    tx,
-                    "lookup_removed",
-                    &self.admin,
-                    &format!("from exchange {}", lesson.exchange_id),
-                )
+        if lesson.is_approved {
+            record(
+                tx,
+                &format!("{}_removed", lesson.kind),
+                &self.admin,
+                &self.name,
+            )
+            .await?;
+        } else {
+            event("note_rejected", &self.admin, &self.name)
+                .apply(tx)
                 .await?;
-            }
-            (KnowledgeKind::Note, true) => {
-                record(tx, "note_removed", &self.admin, &self.name).await?
-            }
-            (KnowledgeKind::Note, false) => {
-                event("note_rejected", &self.admin, &self.name)
-                    .apply(tx)
-                    .await?
-            }
         }
         Ok(true)
     }
 }
 
-struct MarkAnnounced(String);
+struct PostponeCard {
+    name: String,
+    if_due_by: i64,
+    until: i64,
+}
 
-impl Write for MarkAnnounced {
+impl Write for PostponeCard {
     type Output = bool;
 
     async fn apply(&self, tx: &mut Tx) -> Result<bool> {
-        let mark =
-            sqlx::query("UPDATE lessons SET announced = 1 WHERE name = $1 AND announced = 0");
-        Ok(tx.run(mark.bind(&self.0)).await? > 0)
+        let postpone = sqlx::query(
+            "UPDATE lessons SET announce_at = $3 WHERE name = $1 AND announce_at <= $2",
+        );
+        Ok(tx
+            .run(
+                postpone
+                    .bind(&self.name)
+                    .bind(self.if_due_by)
+                    .bind(self.until),
+            )
+            .await?
+            > 0)
     }
 }
 

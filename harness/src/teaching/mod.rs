@@ -17,9 +17,6 @@ use crate::store::Store;
 use crate::store::lessons::{Addition, Lesson, LessonOrigin};
 use crate::tools::{Lookup, LookupStatus, ToolRef};
 
-const MAX_NAME_WORDS: usize = 6;
-const MAX_NAME_CHARS: usize = 50;
-
 /// An admin's word that one lookup of an exchange answers its question rightly.
 #[derive(Default)]
 pub struct Vouching {
@@ -39,12 +36,15 @@ pub async fn propose(
     exchange_id: &str,
 ) -> Result<Addition> {
     let lesson = Lesson {
-        // The name holds none of the words, since events keep it for ever.
-        name: format!("note-{:08x}", rand::random::<u32>()),
+        name: new_name(KnowledgeKind::Note),
         kind: KnowledgeKind::Note,
         is_approved: false,
         audience: String::new(),
-        body: text.trim().chars().take(MAX_NOTE_CHARS).collect(),
+        body: text::without_hidden(text)
+            .trim()
+            .chars()
+            .take(MAX_NOTE_CHARS)
+            .collect(),
         origin,
         exchange_id: exchange_id.to_owned(),
         author_id: author.user.clone(),
@@ -90,13 +90,14 @@ pub fn lookup_to_verify(
         "that lookup of {id} gave no data from a server; `audit show {id}` numbers them"
     );
     let lookup = &exchange.lookups[at];
+    let arguments = lookup.arguments.to_string();
+    ensure!(
+        text::without_hidden(&arguments) == arguments,
+        "that call has characters that cannot be seen"
+    );
+    let question = vouching.question.as_ref().unwrap_or(&exchange.question);
     let verified = VerifiedLookup {
-        question: vouching
-            .question
-            .as_ref()
-            .unwrap_or(&exchange.question)
-            .trim()
-            .to_owned(),
+        question: text::without_hidden(question).trim().to_owned(),
         date: Some(zone.to_datetime(exchange.asked_at).date()),
         tool: lookup
             .tool
@@ -119,7 +120,7 @@ pub async fn verify(
     admin: &str,
 ) -> Result<String> {
     let lesson = Lesson {
-        name: name_for(&lookup.question),
+        name: new_name(KnowledgeKind::Lookup),
         kind: KnowledgeKind::Lookup,
         is_approved: true,
         audience: audience.to_owned(),
@@ -166,17 +167,7 @@ pub async fn try_call(
     })
 }
 
-/// A name such as `net-revenue-december`, which can be a file's too.
-fn name_for(question: &str) -> String {
-    let folded = text::fold(question);
-    let words = folded.split(|c: char| !c.is_ascii_alphanumeric());
-    let telling: Vec<&str> = words
-        .filter(|word| word.len() > 1 && !ranking::terms(word).is_empty())
-        .take(MAX_NAME_WORDS)
-        .collect();
-    if telling.is_empty() {
-        "lookup".into()
-    } else {
-        format!("{:.MAX_NAME_CHARS$}", telling.join("-"))
-    }
+/// It holds none of the asker's words, since events and other people's exchanges keep it after an erasure.
+fn new_name(kind: KnowledgeKind) -> String {
+    format!("{kind}-{:08x}", rand::random::<u32>())
 }

@@ -10,4 +10,4 @@ pub use decode::{NotText, decode};
 pub use fold::fold;
 pub use minor_units::{MINOR_UNIT_WORDS, without_minor_unit};
 pub use names::words_of_name;
-pub use visible::visible;
+pub use visible::{visible, without_hidden};

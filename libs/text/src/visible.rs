@@ -19,3 +19,14 @@ pub fn visible(text: &str) -> String {
     };
     INVISIBLE.replace_all(text, escape).into_owned()
 }
+
+/// The text without what a reader would not see but a model would. The joiners of Persian and of emoji stay.
+pub fn without_hidden(text: &str) -> String {
+    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"[\p{Cc}\p{Co}\p{Default_Ignorable_Code_Point}--[\n\t\u{200c}\u{200d}\u{fe0f}]]",
+        )
+        .expect("a valid pattern")
+    });
+    HIDDEN.replace_all(text, "").into_owned()
+}

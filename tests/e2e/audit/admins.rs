@@ -1,7 +1,6 @@
 //! The admin's verbs in chat, and the admin channel.
 
 use super::audit;
-use super::console::{cookie, visit};
 use crate::support::*;
 
 on_both_platforms!(

@@ -3,20 +3,6 @@
 use super::audit;
 use crate::support::*;
 
-pub(super) fn visit(url: &str, cookie: &str) -> Reply {
-    send(http().get(url).header("cookie", cookie))
-}
-
-pub(super) fn cookie(reply: &Reply) -> String {
-    reply.headers["set-cookie"]
-        .to_str()
-        .unwrap()
-        .split(';')
-        .next()
-        .unwrap()
-        .to_owned()
-}
-
 fn serving(settings: Value) -> App {
     let app = app();
     app.use_admin();

@@ -28,9 +28,12 @@ fn a_saved_exchange_catches_a_regression() {
     app.mcp
         .returns("find_order", mcp::result(r#"{"couriers": 12}"#));
     assert!(
-        verdict(&[], vec![lookup(), say("We have 4,370 couriers.")])
-            .ok()
-            .contains("1 of 1 passed")
+        verdict(
+            &["--recorded"],
+            vec![lookup(), say("We have 4,370 couriers.")]
+        )
+        .ok()
+        .contains("1 of 1 passed")
     );
     assert_eq!(
         (
@@ -39,20 +42,26 @@ fn a_saved_exchange_catches_a_regression() {
         ),
         (1, false)
     );
-    let wrong = verdict(&[], vec![lookup(), say("We have 52.")]);
+    let wrong = verdict(&["--recorded"], vec![lookup(), say("We have 52.")]);
     assert!(
         wrong.code == 1 && wrong.out.contains("does not say 4370"),
         "{wrong:?}"
     );
     assert!(
-        verdict(&[], vec![say("We have 4370.")])
+        verdict(&["--recorded"], vec![say("We have 4370.")])
             .out
             .contains("did not look up lunch/find_order")
     );
     assert!(
-        verdict(&["--live"], vec![lookup(), say("We have 4370.")])
+        verdict(&[], vec![lookup(), say("We have 4370.")])
             .out
             .contains("without support")
+    );
+
+    let other_call = call("find_order", json!({"order_id": "B"}));
+    assert_eq!(
+        verdict(&["--recorded"], vec![other_call, say("We have 4370.")]).code,
+        1
     );
 
     let path = app.path(&format!("evals/{id}.toml"));
@@ -70,7 +79,7 @@ fn a_saved_exchange_catches_a_regression() {
         json!({"schedules": [{"cron": "0 9 * * *", "question": "Hello?", "channel": "${UNSET}"}]}),
     );
     assert!(
-        verdict(&[&id], vec![lookup(), say("We have 52.")])
+        verdict(&["--recorded", &id], vec![lookup(), say("We have 52.")])
             .ok()
             .starts_with("known")
     );

@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
 use axum::{Extension, Form};
-use harness::knowledge::{Knowledge, MAX_NOTE_CHARS};
+use harness::knowledge::{EVERYONE, Knowledge, MAX_NOTE_CHARS, audience_name};
 use harness::store::lessons::Lesson;
 use harness::teaching::Vouching;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use subtle::ConstantTimeEq;
 
 use super::{Console, FormToken, PageResult, Viewer, render};
 use crate::audit::clipped;
-use crate::lessons::{EVERYONE, LessonEditor, audience_name, audiences, origin_of};
+use crate::lessons::{LessonEditor, audiences, origin_of};
 use crate::render::readable_arguments;
 
 /// How many notes and lookups from files are shown. All that are in the store are, since they can be removed here.

@@ -1,7 +1,7 @@
 //! Teaching from chat: `/onlooker remember`, the Verify button, and the buttons under a proposal.
 
-use anyhow::Result;
-use harness::knowledge::MAX_NOTE_CHARS;
+use anyhow::{Result, ensure};
+use harness::knowledge::{EVERYONE, MAX_NOTE_CHARS};
 use harness::question::Asker;
 use harness::store::lessons::{Addition, Lesson, LessonOrigin};
 use harness::teaching::{self, Vouching};
@@ -11,12 +11,14 @@ use harness::wording::Phrase;
 use super::outcome::PressOutcome;
 use crate::chat::buttons::{Button, ButtonAction};
 use crate::chat::form::{ChatForm, FormField, FormValues, shortened};
-use crate::lessons::{self, EVERYONE, LessonEditor};
+use crate::lessons::{self, LessonEditor};
 use crate::render::{fenced, readable_arguments};
 use crate::state::BotState;
 
 const TEXT_FIELD: &str = "text";
 const AUDIENCE_FIELD: &str = "audience";
+/// Slack takes no longer input.
+const MAX_CALL_CHARS: usize = 3_000;
 const MAX_AUDIENCE_CHARS: usize = 75;
 
 /// The private reply to `/onlooker remember TEXT`.
@@ -127,14 +129,29 @@ async fn edit_form(editor: &LessonEditor<'_>, name: &str) -> Result<ChatForm> {
 
 async fn verify_form(editor: &LessonEditor<'_>, id: &str) -> Result<ChatForm> {
     let (_, lookup) = editor.lookup_to_verify(id, &Vouching::default()).await?;
-    let label = "The question that its last lookup answers";
-    Ok(form(
+    let call = format!("{}\n{}", lookup.tool, readable_arguments(&lookup.arguments));
+    ensure!(
+        call.chars().count() <= MAX_CALL_CHARS,
+        "its call is too long to show here, so verify it in the console"
+    );
+    let label = "The question that this call answers";
+    let mut form = form(
         editor,
         ButtonAction::VerifyForm.id(id),
         "Verify",
         label,
         &lookup.question,
-    ))
+    );
+    // Discord's forms hold nothing but inputs.
+    form.fields.push(FormField {
+        name: "call",
+        label: "The call, to read (edits are ignored)".into(),
+        value: call,
+        max_chars: MAX_CALL_CHARS,
+        is_optional: true,
+        ..FormField::default()
+    });
+    Ok(form)
 }
 
 async fn verify(
@@ -149,10 +166,8 @@ async fn verify(
     };
     let (name, lookup) = editor.verify(id, vouching, audience).await?;
     Ok(format!(
-        "This call to `{}` is now verified as `{name}`. If it is not the one that you meant, remove it in the console or \
-         with `onlooker knowledge remove {name}`.\n{}",
-        lookup.tool,
-        fenced(&readable_arguments(&lookup.arguments))
+        "That call to `{}` is now verified as `{name}`. You can remove it in the console.",
+        lookup.tool
     ))
 }
 

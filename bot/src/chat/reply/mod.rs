@@ -107,13 +107,21 @@ impl<S: Surface> Driver<S> {
         self.say_with_buttons(to, markdown, &[]).await;
     }
 
-    pub async fn say_with_buttons(&self, to: S::Address, markdown: &str, buttons: &[Button]) {
+    /// Returns whether it was posted.
+    pub async fn say_with_buttons(
+        &self,
+        to: S::Address,
+        markdown: &str,
+        buttons: &[Button],
+    ) -> bool {
         let reply = self
             .renderer()
             .host(markdown, self.surface.capacity(&to).messages);
-        if let Err(error) = self.send(to, reply, buttons).await {
+        let sent = self.send(to, reply, buttons).await;
+        if let Err(error) = &sent {
             tracing::warn!("a message could not be posted: {error:#}");
         }
+        sent.is_ok()
     }
 
     /// Posts a private exchange in the open, at its asker's wish. If that fails, it returns what to tell them.

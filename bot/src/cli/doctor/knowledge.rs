@@ -29,6 +29,15 @@ pub async fn check(
     for problem in &knowledge.problems {
         report.fail(PART, problem);
     }
+    for stray in &knowledge.strays {
+        report.warn(
+            PART,
+            format_args!(
+                "{} is left out, since it is neither a note (.md) nor a verified lookup (.toml)",
+                stray.display()
+            ),
+        );
+    }
     check_audiences(&knowledge, policy, report);
 
     let tries = knowledge.lookups.iter().map(async |lookup| {

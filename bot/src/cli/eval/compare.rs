@@ -98,17 +98,63 @@ fn states_all(shown: &str, expected: &Table) -> bool {
     } else if numbers.is_empty() {
         !texts.is_empty() && texts.iter().all(|text| has_phrase(shown, text))
     } else {
-        numbers.iter().all(|number| has_figure(shown, number))
+        numbers.iter().all(|number| has_figure(shown, number)) && is_by_its_labels(shown, expected)
     }
 }
 
-/// Whether the reference supports some figure of the text, if that states any beyond the question's.
+/// Whether each row's numbers follow its first text, or each row's come before it, with no other row's text between.
+fn is_by_its_labels(shown: &str, expected: &Table) -> bool {
+    let rows: Vec<Vec<CellRef>> = expected
+        .rows
+        .iter()
+        .map(|row| row.cells().collect())
+        .collect();
+    let label_of = |row: &Vec<CellRef>| row.iter().find_map(|cell| cell.as_text()).map(text::fold);
+    let labels: Option<Vec<String>> = rows.iter().map(label_of).collect();
+    let Some(labels) = labels.filter(|labels| labels.len() > 1) else {
+        return true;
+    };
+    let shown = text::fold(shown);
+    let mut mentions: Vec<(usize, &str)> = labels
+        .iter()
+        .flat_map(|label| shown.match_indices(label.as_str()))
+        .collect();
+    mentions.extend([(0, ""), (shown.len(), "")]);
+    mentions.sort_unstable();
+    mentions.dedup();
+    // Each stretch lies between two mentions, and `side` picks the one that it belongs to.
+    let holds = |side: usize| {
+        rows.iter().zip(&labels).all(|(row, label)| {
+            let own = mentions.windows(2).filter(|pair| pair[side].1 == label);
+            let stretches: Vec<&str> = own.map(|pair| &shown[pair[0].0..pair[1].0]).collect();
+            let mut numbers = row.iter().filter_map(|cell| cell.as_digits());
+            numbers.all(|number| has_figure(&stretches.join("\n"), number))
+        })
+    };
+    holds(0) || holds(1)
+}
+
+/// Whether the reference supports some figure of the text. One that states none must name the reference's first text.
 fn draws_on(shown: &str, question: &str, reference: &Lookup) -> bool {
     let stated = unsupported(shown, question).len();
+    if stated == 0 {
+        return table_of(reference).is_none_or(|table| {
+            let first_text = table.rows.cells().find_map(CellRef::as_text);
+            // A count of 0 or 1 is often given in words.
+            let is_small = |cell: CellRef| {
+                cell.as_digits()
+                    .is_none_or(|digits| ["0", "1"].contains(&digits))
+            };
+            first_text.map_or_else(
+                || table.rows.cells().all(is_small),
+                |text| has_phrase(shown, text),
+            )
+        });
+    }
     let mut evidence = Evidence::default();
     evidence.given(question);
     evidence.add(reference.as_result());
-    stated == 0 || evidence.check(shown).unverified.len() < stated
+    evidence.check(shown).unverified.len() < stated
 }
 
 /// The answer, and then each cell of its exhibits on a line of its own.
@@ -174,7 +220,20 @@ mod tests {
         let same = json!([{"n": 482959.0, "kind": "Large", "more": 77}, {"n": 1603830.114, "kind": "SMB", "more": 88}]);
         let swapped = json!([{"n": 482959, "kind": "SMB"}, {"n": 1603830.11, "kind": "Large"}]);
         assert!(matches("SMB leads, with $1.6M.", same.clone()));
-        assert!(matches("They are $1,603,830.11 and $482,959.", json!([])));
+        assert!(matches(
+            "SMB had $1,603,830.11, and Large $482,959.",
+            json!([])
+        ));
+        assert!(matches(
+            "$482,959 from Large, and $1,603,830.11 from SMB.",
+            json!([])
+        ));
+        assert!(!matches(
+            "SMB had $482,959, and Large $1,603,830.11.",
+            swapped.clone()
+        ));
+        assert!(matches("SMB leads.", same.clone()));
+        assert!(!matches("I could not work that out.", same.clone()));
         assert!(!matches("SMB leads, with 88.", same));
         assert!(!matches("Large leads, with $1.6M.", swapped));
     }

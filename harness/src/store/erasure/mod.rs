@@ -66,10 +66,10 @@ impl Erasure<'_> {
         for lesson in self.store.lessons().all().await? {
             let is_reached = match target {
                 Target::User(user) => lesson.author_id == *user,
-                Target::Exchange(id) => lesson.exchange_id == *id,
+                Target::Exchange(id) => !id.is_empty() && lesson.exchange_id == *id,
                 Target::Matching(text) => {
                     let sought = text::fold(text.trim());
-                    exchanges.contains(&lesson.exchange_id)
+                    (!lesson.is_approved && exchanges.contains(&lesson.exchange_id))
                         || [&lesson.body, &lesson.author_name]
                             .iter()
                             .any(|text| text::fold(text).contains(&sought))

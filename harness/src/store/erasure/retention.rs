@@ -86,7 +86,19 @@ impl Erasure<'_> {
                 count += self.sweep(cursor, &scope, cutoff).await?;
             }
         }
-        if count > 0 {
+        let mut proposals = Vec::new();
+        if let Some(cutoff) = retention
+            .exchanges
+            .and_then(|age| now.checked_sub(age).ok())
+        {
+            for lesson in self.store.lessons().all().await? {
+                if !lesson.is_approved && lesson.at < cutoff {
+                    proposals.push((lesson.name, Scope::Lesson));
+                }
+            }
+        }
+        if count > 0 || !proposals.is_empty() {
+            self.erase(proposals, |_| ()).await?;
             self.clear_traces().await?;
         }
         Ok(count)
