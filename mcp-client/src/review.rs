@@ -34,18 +34,37 @@ impl Tool {
         let reviewable = self.is_held() || self.state == ToolState::Approved;
         (reviewable && self.pin != self.live).then(|| diff(&pretty(&self.pin), &pretty(&self.live)))
     }
+
+    /// The change that is left out of a review because the tool has a fault. An admin may still ask for it.
+    pub fn change_during_fault(&self) -> Option<Change> {
+        if !self.keeps_pin_for_fault() {
+            return None;
+        }
+        Change::to_match(self)
+    }
+
+    /// What a tool says of itself during a fault would replace a good pin.
+    fn keeps_pin_for_fault(&self) -> bool {
+        self.report.fault.is_some() && self.state == ToolState::Approved
+    }
 }
 
 impl Change {
     pub(crate) fn of_tool(tool: &Tool) -> Option<Self> {
+        if tool.keeps_pin_for_fault() {
+            return None;
+        }
+        Self::to_match(tool)
+    }
+
+    /// What makes the lock match the tool as it is listed.
+    fn to_match(tool: &Tool) -> Option<Self> {
         let (wanted, what) = match tool.state {
             ToolState::New => (tool.live.as_ref(), "new".to_owned()),
             ToolState::Approved | ToolState::Changed => (tool.live.as_ref(), "changed".to_owned()),
             _ => (None, format!("to be dropped, as {}", tool.reason)),
         };
-        // What a tool says of itself during a fault would replace a good pin.
-        let is_passing = tool.report.fault.is_some() && tool.state == ToolState::Approved;
-        if wanted == tool.pin.as_ref() || is_passing {
+        if wanted == tool.pin.as_ref() {
             return None;
         }
         Some(Self {

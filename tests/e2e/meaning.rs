@@ -77,10 +77,18 @@ fn doctor_lists_another_zone_and_every_fault_and_the_pin_is_kept() {
         "time zone Europe/Oslo, and the bot's is Asia/Tokyo",
     );
     assert_has(&app.run(&["tools"]).out, "Fault: the listed table `people`");
-    app.run(&["tools", "approve", "--yes"]).ok();
+    let review = app.run(&["tools", "approve", "--yes"]).ok();
+    assert_has(
+        &review,
+        "not reviewed, because of this fault:\n    the listed table `people`",
+    );
+    assert!(!review.contains("nothing new"), "{review}");
     assert_eq!(fs::read_to_string(app.path("onlooker.lock")).unwrap(), lock);
     let exchange = ask_with(&app, [select("SELECT name FROM people"), say("It failed.")]);
     assert_eq!(statuses(&exchange), ["error"]);
+    app.run(&["tools", "approve", "--yes", "--tool", "sql"])
+        .ok();
+    assert_ne!(fs::read_to_string(app.path("onlooker.lock")).unwrap(), lock);
 }
 
 #[test]

@@ -40,7 +40,7 @@ enum Command {
 struct Approve {
     /// Review this server alone
     server: Option<String>,
-    /// Review this tool alone; may be repeated
+    /// Review this tool alone, even if it has a fault; may be repeated
     #[arg(long = "tool", value_name = "NAME")]
     tools: Vec<String>,
     /// Take every change without asking
@@ -121,6 +121,14 @@ impl Approve {
                 )));
             }
         }
+        let mut passed_over = Vec::new();
+        for tool in &catalog.tools {
+            match tool.change_during_fault() {
+                Some(change) if self.tools.contains(&tool.name) => changes.push(change),
+                Some(change) if self.covers_change(&change) => passed_over.push(not_reviewed(tool)),
+                _ => {}
+            }
+        }
         changes.retain(|change| self.covers_change(change));
         let found = changes.len();
         let taken = self.choose(changes)?;
@@ -132,7 +140,11 @@ impl Approve {
         for server in &catalog.servers {
             say(&summary(server, &catalog))?;
         }
+        for message in &passed_over {
+            say(message)?;
+        }
         match found {
+            0 if !passed_over.is_empty() => {}
             0 => say("There is nothing new to approve.")?,
             _ => say(&format!(
                 "{} of {found} changes are now in {LOCK_FILE}.",
@@ -172,6 +184,17 @@ impl Approve {
         }
         Ok(taken)
     }
+}
+
+fn not_reviewed(tool: &Tool) -> String {
+    let fault = tool.report.fault.as_deref().unwrap_or_default();
+    visible(&log::scrubbed(&format!(
+        "{} differs from the lock. It was not reviewed, because of this fault:\n    {}\n\
+         Mend that, or add `--tool {}` to pin the tool as it is.",
+        tool.id(),
+        fault.trim_end().replace('\n', "\n    "),
+        tool.name
+    )))
 }
 
 /// Asks until the start of one of the four words is typed.
