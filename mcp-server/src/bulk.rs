@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use tabular::{QueryError, QueryLimits, Table};
+use tabular::{QueryError, QueryLimits};
 
 use crate::age::Aged;
 use crate::config::{GetConfig, Interval};
+use crate::found::FoundRows;
 use crate::params::{Arguments, Params};
 use crate::source::api::ApiRequest;
 use crate::source::database::SqlDatabase;
@@ -69,31 +70,28 @@ impl BulkRead {
     }
 
     /// Fails where a tool would truncate, since every later result would be wrong without saying so.
-    pub async fn fetch(&self) -> Result<Aged<Table>> {
+    pub async fn fetch(&self) -> Result<FoundRows> {
         // Neither an API nor a connection that has gone silent keeps to the limit by itself.
-        let table = tokio::time::timeout(LIMITS.time, self.read())
+        let found = tokio::time::timeout(LIMITS.time, self.read())
             .await
             .map_err(|_| QueryError::Time(LIMITS.time))??;
         ensure!(
-            !table.value.truncated,
+            !found.table.truncated,
             "it has over {} rows, {} MiB or `max_pages` pages",
             LIMITS.rows,
             LIMITS.bytes >> 20
         );
-        Ok(table)
+        Ok(found)
     }
 
-    async fn read(&self) -> Result<Aged<Table>> {
+    async fn read(&self) -> Result<FoundRows> {
         let no_arguments = Arguments::default();
         match self {
-            Self::Sql(database, sql) => {
-                let found = database.select(sql, &no_arguments, &LIMITS).await?;
-                Ok(Aged {
-                    value: found.table,
-                    age: found.age,
-                })
-            }
-            Self::Api(request) => request.fetch(&no_arguments, &LIMITS).await.map(Aged::fresh),
+            Self::Sql(database, sql) => database.select(sql, &no_arguments, &LIMITS).await,
+            Self::Api(request) => request
+                .fetch(&no_arguments, &LIMITS)
+                .await
+                .map(FoundRows::fresh),
         }
     }
 

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail};
 use crate::age::Aged;
 use crate::bulk::BulkRead;
 use crate::config::SnapshotConfig;
+use crate::found::FoundRows;
 use crate::live::{Live, Loader, StartupLoads};
 use crate::source::Source;
 use crate::source::memory::MemoryDatabase;
@@ -59,21 +60,21 @@ impl Loader for SnapshotLoader {
         let Some(query) = &self.fingerprint else {
             return self.rows.fingerprint().await;
         };
-        let Aged { value: table, age } = query.fetch().await.context("`fingerprint`")?;
+        let FoundRows { table, age, .. } = query.fetch().await.context("`fingerprint`")?;
         let value = serde_json::to_string(&table.rows)?;
         Ok(Some(Aged { value, age }))
     }
 
     async fn load(&self) -> Result<Aged<MemoryDatabase>> {
-        let Aged { value: table, age } = self.rows.fetch().await?;
+        let found = self.rows.fetch().await?;
         let name = self.table_name.clone();
         let indexes = self.indexes.clone();
         tokio::task::spawn_blocking(move || {
             let mut database = MemoryDatabase::new()?;
-            database.add_table(&name, &table, &indexes)?;
+            database.add_table(&name, &found, &indexes)?;
             Ok(Aged {
                 value: database,
-                age,
+                age: found.age,
             })
         })
         .await?

@@ -8,12 +8,13 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tabular::sheet::Sheet;
-use tabular::{LoadedValues, NewColumn, Table, TableWriter, quote};
+use tabular::{LoadedValues, NewColumn, TableWriter, quote};
 
 use super::lexer::Mentions;
 use super::schema::find_by_name;
 use crate::age::Age;
 use crate::fault::ToolFault;
+use crate::found::FoundRows;
 use crate::live::Live;
 
 /// How often to look for a change where looking costs nothing.
@@ -40,6 +41,8 @@ pub(crate) struct MemoryTable {
     pub column_types: Vec<String>,
     /// Set if its file has changed, and could not be read again.
     pub stale_age: Option<Age>,
+    /// What its source said of the rows, which holds for any query of them.
+    notes: Vec<String>,
 }
 
 /// The snapshots or sheets of one database, at one moment.
@@ -95,12 +98,19 @@ impl MemoryDatabase {
                 .map(|column| column.description())
                 .collect(),
             stale_age: None,
+            notes: Vec::new(),
         });
         Ok(())
     }
 
     /// Each of `indexes` is a list of column names.
-    pub fn add_table(&mut self, name: &str, table: &Table, indexes: &[Vec<String>]) -> Result<()> {
+    pub fn add_table(
+        &mut self,
+        name: &str,
+        found: &FoundRows,
+        indexes: &[Vec<String>],
+    ) -> Result<()> {
+        let table = &found.table;
         let connection = self.connection.lock();
         let mut loaded = LoadedValues::default();
         tabular::load(&connection, name, table, &mut loaded)?;
@@ -122,6 +132,7 @@ impl MemoryDatabase {
             loaded: Arc::new(loaded),
             column_types: Vec::new(),
             stale_age: None,
+            notes: found.notes.clone(),
         });
         Ok(())
     }
@@ -177,6 +188,17 @@ impl MemoryVersion {
             }
         }
         Some(age)
+    }
+
+    /// The notes on the tables that `sql` reads.
+    pub fn notes_for(&self, sql: &str) -> Vec<String> {
+        let mut notes = Vec::new();
+        for table in self.tables() {
+            if !table.notes.is_empty() && Mentions::new(sql).has(&table.name) {
+                notes.extend_from_slice(&table.notes);
+            }
+        }
+        notes
     }
 
     /// Why a sheet that `sql` names has no table.

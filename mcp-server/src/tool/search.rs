@@ -26,6 +26,7 @@ pub(super) struct SearchTool {
 struct IndexedTable {
     table: Table,
     index: NameIndex,
+    notes: Vec<String>,
 }
 
 struct IndexLoader {
@@ -76,7 +77,11 @@ impl SearchTool {
 
     pub async fn run(&self, arguments: &Arguments) -> Result<FoundRows> {
         let (indexed, age) = self.rows.get().await?;
-        let IndexedTable { table, index } = &*indexed;
+        let IndexedTable {
+            table,
+            index,
+            notes,
+        } = &*indexed;
         let query = arguments.text("query").unwrap_or_default();
         let (found, truncated) = index.search(&query, arguments.count("limit"));
         let matches = Table {
@@ -84,12 +89,16 @@ impl SearchTool {
             rows: found.iter().map(|&row| table.rows.row(row)).collect(),
             truncated,
         };
-        Ok(FoundRows::aged(matches, Some(age)))
+        Ok(FoundRows {
+            notes: notes.clone(),
+            ..FoundRows::aged(matches, Some(age))
+        })
     }
 }
 
 impl IndexedTable {
-    fn new(table: Table, match_columns: &[String]) -> Result<Self> {
+    fn new(found: FoundRows, match_columns: &[String]) -> Result<Self> {
+        let FoundRows { table, notes, .. } = found;
         let mut names = Vec::new();
         for name in match_columns {
             names.push(find_by_name(&table.columns, name, |column| column).context("`match`")?);
@@ -104,7 +113,11 @@ impl IndexedTable {
                 .collect()
         };
         let index = NameIndex::new(table.rows.iter().map(texts));
-        Ok(Self { table, index })
+        Ok(Self {
+            table,
+            index,
+            notes,
+        })
     }
 }
 
@@ -116,10 +129,11 @@ impl Loader for IndexLoader {
     }
 
     async fn load(&self) -> Result<Aged<IndexedTable>> {
-        let Aged { value: table, age } = self.rows.fetch().await?;
+        let found = self.rows.fetch().await?;
+        let age = found.age;
         let match_columns = self.match_columns.clone();
         let value =
-            tokio::task::spawn_blocking(move || IndexedTable::new(table, &match_columns)).await??;
+            tokio::task::spawn_blocking(move || IndexedTable::new(found, &match_columns)).await??;
         Ok(Aged { value, age })
     }
 }

@@ -59,7 +59,7 @@ fn the_description_has_comments_labels_and_keys() {
     );
     assert_has(
         &data.about("bills"),
-        "1 rows.\npaid: from 2026-03-31 21:00:00-04",
+        "1 row.\npaid: from 2026-03-31 21:00:00-04",
     );
     assert_has(
         &data

@@ -89,19 +89,18 @@ impl SqlDatabase for SqliteDatabase {
         limits: &QueryLimits,
     ) -> Result<FoundRows> {
         let version = self.storage.current_version().await?;
-        let age = match &version {
-            DataVersion::Memory(memory) => memory.age_for(sql),
-            DataVersion::File { .. } => None,
-        };
+        let mut found = FoundRows::default();
+        if let DataVersion::Memory(memory) = &version {
+            found.age = memory.age_for(sql);
+            found.notes = memory.notes_for(sql);
+        }
         let arguments = arguments.clone();
         let limits = *limits;
         let work = move |connection: &mut PooledConnection, sql: &str| {
             connection.select(sql, &arguments, &limits)
         };
-        Ok(FoundRows::aged(
-            self.with_connection(version, sql, work).await?,
-            age,
-        ))
+        found.table = self.with_connection(version, sql, work).await?;
+        Ok(found)
     }
 
     async fn check(&self, sql: &str, _: &Arguments, limits: &QueryLimits) -> Result<Vec<String>> {

@@ -47,6 +47,8 @@ struct TableSample<'a> {
     rows: Table,
     /// Whether they are all that the table has.
     is_whole: bool,
+    /// What the database says of them, such as that policies may hide some.
+    notes: Vec<String>,
 }
 
 /// What a column's sampled values are.
@@ -106,10 +108,12 @@ async fn profile(set: &TableSet, table: &ListedTable) -> Result<String> {
         row_count = count_and_widen_dates(set, table, &mut found).await;
     }
     let mut lines = vec![match (row_count, table.stored.estimated_rows) {
+        (Some(1), _) => "1 row.".to_owned(),
         (Some(count), _) => format!("{count} rows."),
         (None, Some(estimate)) => format!("About {estimate} rows."),
         (None, None) => format!("Over {} rows.", sample.rows.rows.len()),
     }];
+    lines.extend_from_slice(&sample.notes);
     for (column, values) in found {
         let said = match values {
             SampledValues::Dates { first, last } if row_count.is_some() => {
@@ -153,11 +157,15 @@ impl<'a> TableSample<'a> {
             table.stored.sql_name,
             SAMPLE_ROWS + 1
         );
-        let rows = select(set, &sql).await?;
+        let found = set
+            .database
+            .select(&sql, &Arguments::default(), &LIMITS)
+            .await?;
         Ok(Self {
             columns,
-            is_whole: !rows.truncated,
-            rows,
+            is_whole: !found.table.truncated,
+            rows: found.table,
+            notes: found.notes,
         })
     }
 }
