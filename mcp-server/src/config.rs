@@ -56,7 +56,9 @@ pub(crate) struct SourceConfig {
     pub dbt: Option<PathBuf>,
     #[serde(default)]
     pub tables: BTreeMap<String, TableConfig>,
-    /// Another source on the same database, whose `tables` and `dbt` this one shares.
+    /// The zone of PostgreSQL's times that have none.
+    pub stored_in: Option<String>,
+    /// Another source on the same database, whose `tables`, `dbt` and `stored_in` this one shares.
     pub tables_from: Option<String>,
 }
 
@@ -76,6 +78,8 @@ pub(crate) struct TableConfig {
 pub(crate) struct ColumnConfig {
     pub note: String,
     pub minor_units: Option<u8>,
+    /// In place of the source's.
+    pub stored_in: Option<String>,
 }
 
 /// One `[snapshots.NAME]`.
@@ -254,6 +258,19 @@ impl DataConfig {
             );
         }
         Ok(listed)
+    }
+}
+
+impl TableConfig {
+    /// Whether it changes what a query gives, and not only what the model is told.
+    pub fn has_rule(&self) -> bool {
+        self.filter.is_some() || self.columns.values().any(ColumnConfig::has_rule)
+    }
+}
+
+impl ColumnConfig {
+    pub fn has_rule(&self) -> bool {
+        self.minor_units.is_some() || self.stored_in.is_some()
     }
 }
 

@@ -7,6 +7,9 @@ use jiff::tz::{Offset, TimeZone};
 /// The key in a tool's `_meta` that names its zone, so that a host can compare it with its own.
 pub(crate) const META_KEY: &str = "onlooker/timezone";
 
+/// What `stored_in` calls the zone that queries run in.
+pub(crate) const LOCAL: &str = "local";
+
 /// A time zone with a name that every engine knows.
 #[derive(Clone)]
 pub(crate) struct NamedZone {

@@ -13,7 +13,7 @@ use crate::source::schema::{ForeignKey, Schema, TableSchema};
 pub(crate) type DbtTables = HashMap<String, DbtTable>;
 
 /// What dbt says of one table.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct DbtTable {
     pub description: String,
     pub foreign_keys: Vec<ForeignKey>,
@@ -91,6 +91,17 @@ impl DbtTable {
             .get(&name.to_lowercase())
             .cloned()
             .unwrap_or_default()
+    }
+
+    /// Its own description, and those of its columns.
+    pub fn descriptions_mut(&mut self) -> Vec<&mut String> {
+        let mut descriptions = vec![&mut self.description];
+        descriptions.extend(
+            self.columns
+                .values_mut()
+                .map(|column| &mut column.description),
+        );
+        descriptions
     }
 
     fn column_mut(&mut self, name: &str) -> &mut DbtColumn {
@@ -171,11 +182,7 @@ fn add_test(test: &Node, by_node: &TablesByNode<'_>, tables: &mut DbtTables) -> 
         .column_name
         .as_deref()
         .or(metadata.kwargs["column_name"].as_str())?;
-    // A test on a source is attached to nothing. Its own table is the last that it depends on.
-    let own_id = test
-        .attached_node
-        .as_ref()
-        .or(test.depends_on.nodes.last())?;
+    let own_id = tested_node(test, metadata)?;
     let (_, own) = by_node.get(own_id.as_str())?;
     let table = tables.get_mut(&own.name)?;
     match metadata.name.as_str() {
@@ -208,6 +215,34 @@ fn add_test(test: &Node, by_node: &TablesByNode<'_>, tables: &mut DbtTables) -> 
         _ => return None,
     }
     Some(())
+}
+
+/// The id of the node that a test is on. A test on a source is attached to nothing, but its `model` argument has the
+/// call that names the node, such as `source('raw', 'orders')`.
+fn tested_node<'a>(test: &'a Node, metadata: &TestMetadata) -> Option<&'a String> {
+    if test.attached_node.is_some() {
+        return test.attached_node.as_ref();
+    }
+    let model = metadata.kwargs["model"].as_str().unwrap_or_default();
+    let model = model.replace([' ', '\'', '"'], "");
+    let mut sources = Vec::new();
+    for id in &test.depends_on.nodes {
+        let call = match id.split('.').collect::<Vec<_>>()[..] {
+            ["source", _, source, table] => {
+                sources.push(id);
+                format!("source({source},{table})")
+            }
+            [.., name] => format!("ref({name})"),
+            [] => continue,
+        };
+        if model.contains(&call) {
+            return Some(id);
+        }
+    }
+    match sources[..] {
+        [only] => Some(only),
+        _ => test.depends_on.nodes.last(),
+    }
 }
 
 fn unquoted(name: &str) -> &str {

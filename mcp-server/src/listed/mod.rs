@@ -1,28 +1,24 @@
 //! Works out the tables of a `sql` tool, from its `columns`, its source's `tables`, dbt and the database.
 
 pub(crate) mod dbt;
+mod notes;
 mod settings;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use regex::{Captures, Regex};
 
 use self::dbt::DbtTable;
+pub(crate) use self::notes::without_dotted_names;
 pub(crate) use self::settings::TableSettings;
 use crate::config::{ColumnConfig, TableConfig};
 use crate::source::dialect::SqlDialect;
 use crate::source::listed_table::{ListedColumn, ListedTable};
 use crate::source::schema::{ColumnSchema, TableSchema};
+use crate::zone::LOCAL;
 
 /// Ends the name of a converted column whose name without its unit is taken.
 const WHOLE_UNITS_SUFFIX: &str = "_whole";
-
-static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+").expect("a valid pattern"));
-static MINOR_UNIT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:cents|pence|pennies|minor units?|micros)\b").expect("a valid pattern")
-});
 
 /// The table as a model sees it. An error names only what the configuration does.
 pub(crate) fn resolve(
@@ -68,13 +64,15 @@ pub(crate) fn resolve(
             name: column.name.clone(),
             sql_name: column.sql_name.clone(),
             minor_units: config.minor_units,
-            note: joined_note(
-                &config.note,
-                [&column.comment, &from_dbt.description],
-                is_unlisted,
-            ),
+            stored_in: None,
+            note: String::new(),
             labels: column.labels.clone(),
         };
+        if column.lacks_zone && config.stored_in.as_deref() != Some(LOCAL) {
+            listed.stored_in.clone_from(&config.stored_in);
+        }
+        let comments = [column.comment.as_str(), &from_dbt.description];
+        let mut said = notes::gather(&config.note, comments, is_unlisted);
         if listed.labels.is_empty() && config.minor_units.is_none() {
             listed.labels = from_dbt.accepted_values;
         }
@@ -85,14 +83,20 @@ pub(crate) fn resolve(
                 .chain(columns.iter().map(|other| &other.name));
             listed.name = converted_name(&column.name, &names.collect::<Vec<_>>());
             listed.sql_name = dialect.sql_name(&listed.name);
-            // A note that still said cents would have the model divide again.
-            listed.note = MINOR_UNIT
-                .replace_all(&listed.note, "whole units")
-                .into_owned();
+            said = said
+                .iter()
+                .map(|note| notes::after_conversion(note))
+                .collect();
         }
+        listed.note = notes::on_one_line(&said.join(" "));
         columns.push(listed);
     }
 
+    let said = notes::gather(
+        &config.note,
+        [&stored.comment, &dbt.description],
+        is_unlisted,
+    );
     let mut foreign_keys = stored.foreign_keys.clone();
     foreign_keys.extend_from_slice(&dbt.foreign_keys);
     Ok(ListedTable {
@@ -103,16 +107,12 @@ pub(crate) fn resolve(
             .filter
             .clone()
             .filter(|filter| !filter.trim().is_empty()),
-        note: joined_note(
-            &config.note,
-            [&stored.comment, &dbt.description],
-            is_unlisted,
-        ),
+        note: notes::on_one_line(&said.join(" ")),
         foreign_keys,
     })
 }
 
-/// What a column is called once it is in whole units, among columns with these `names`.
+/// What a column is called once it is in major units, among columns with these `names`.
 pub(crate) fn converted_name(name: &str, names: &[&String]) -> String {
     let shorter = text::without_minor_unit(name);
     if shorter != name
@@ -123,29 +123,4 @@ pub(crate) fn converted_name(name: &str, names: &[&String]) -> String {
         return shorter + WHOLE_UNITS_SUFFIX;
     }
     shorter
-}
-
-/// The admin's note and then the comments, on one line. The comments were not written for this audience, so the names
-/// of unlisted columns are taken out of them.
-fn joined_note(note: &str, comments: [&str; 2], is_unlisted: impl Fn(&str) -> bool) -> String {
-    let mut parts = vec![note.to_owned()];
-    for comment in comments {
-        let hide = |word: &Captures| {
-            if is_unlisted(&word[0]) {
-                "…".to_owned()
-            } else {
-                word[0].to_owned()
-            }
-        };
-        let comment = WORD.replace_all(comment, hide).into_owned();
-        // dbt can copy its descriptions into the database.
-        if !parts.contains(&comment) {
-            parts.push(comment);
-        }
-    }
-    let words: Vec<&str> = parts
-        .iter()
-        .flat_map(|part| part.split_whitespace())
-        .collect();
-    words.join(" ")
 }

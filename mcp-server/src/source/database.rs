@@ -44,8 +44,10 @@ pub(crate) trait SqlDatabase: Send + Sync {
     }
 
     /// The same database for a model's own SQL, which sees only `listed`. It is safe while
-    /// [`Self::check_access`] passes.
-    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase>;
+    /// [`Self::check_access`] passes. `broken` names the tables that the tool lists too, and whose rules cannot be
+    /// applied. A query of one fails.
+    fn restricted_to(&self, listed: &[Arc<ListedTable>], broken: &[String])
+    -> Arc<dyn SqlDatabase>;
 
     fn dialect(&self) -> SqlDialect;
 

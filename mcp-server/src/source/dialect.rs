@@ -59,7 +59,7 @@ impl SqlDialect {
     }
 
     /// An expression for `column` with its decimal point moved left by `places`.
-    pub fn in_whole_units(self, column: &str, places: u8) -> String {
+    pub fn in_major_units(self, column: &str, places: u8) -> String {
         match self {
             // A product keeps exactly that many decimals, where a quotient would get sixteen.
             Self::Postgres => format!("{column}::numeric * 1e-{places}"),

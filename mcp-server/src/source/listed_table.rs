@@ -1,10 +1,11 @@
-//! A table as a model's SQL sees it: only its listed columns and wanted rows, with amounts in whole units.
+//! A table as a model's SQL sees it: only its listed columns and wanted rows, with amounts in major units.
 
 use super::dialect::SqlDialect;
 use super::lexer;
 use super::schema::{ColumnSchema, ForeignKey, TableSchema};
 
 /// One table of a `sql` tool.
+#[derive(Clone, Default)]
 pub(crate) struct ListedTable {
     /// The whole table, unlisted columns included.
     pub stored: TableSchema,
@@ -19,12 +20,15 @@ pub(crate) struct ListedTable {
 }
 
 /// One column of a [`ListedTable`].
+#[derive(Clone)]
 pub(crate) struct ListedColumn {
     pub stored: ColumnSchema,
     /// What the model calls it.
     pub name: String,
     pub sql_name: String,
     pub minor_units: Option<u8>,
+    /// The zone of its stored times, if they have none and it is not the one that queries run in.
+    pub stored_in: Option<String>,
     pub note: String,
     /// The only values that its type, or dbt, allows.
     pub labels: Vec<String>,
@@ -36,14 +40,14 @@ impl ListedTable {
         let mut items = Vec::new();
         for column in &self.columns {
             let stored = &column.stored.sql_name;
-            match column.minor_units {
-                Some(places) => items.push(format!(
-                    "{} AS {}",
-                    dialect.in_whole_units(stored, places),
-                    column.sql_name
-                )),
-                None => items.push(stored.clone()),
-            }
+            let name = &column.sql_name;
+            items.push(match (column.minor_units, &column.stored_in) {
+                (Some(places), _) => {
+                    format!("{} AS {name}", dialect.in_major_units(stored, places))
+                }
+                (None, Some(zone)) => format!("{stored} AT TIME ZONE '{zone}' AS {name}"),
+                (None, None) => stored.clone(),
+            });
         }
         let mut select = format!("SELECT {} FROM {from}", items.join(", "));
         if let Some(filter) = &self.filter {
@@ -51,6 +55,13 @@ impl ListedTable {
             select += &format!(" WHERE ({filter}\n)");
         }
         select
+    }
+
+    /// Whether its rows or values differ from the stored ones.
+    pub fn has_rule(&self) -> bool {
+        let is_converted =
+            |column: &ListedColumn| column.minor_units.is_some() || column.stored_in.is_some();
+        self.filter.is_some() || self.columns.iter().any(is_converted)
     }
 
     /// The listed column that is stored under this name.

@@ -47,6 +47,8 @@ pub(crate) struct ColumnSchema {
     pub is_key: bool,
     /// Whether the connection's role may read it.
     pub is_granted: bool,
+    /// Whether it is PostgreSQL's `timestamp` without a zone.
+    pub lacks_zone: bool,
 }
 
 /// Columns whose values are those of another table's columns.
@@ -76,7 +78,15 @@ impl Schema {
     /// The table that the configuration calls `wanted`.
     pub fn table(&self, wanted: &str) -> Option<&TableSchema> {
         let exact = self.tables.iter().find(|table| table.name == wanted);
-        exact.or_else(|| self.tables.iter().find(|table| table.is_called(wanted)))
+        let with_namespace = || {
+            let parts = wanted.split_once('.')?;
+            self.tables
+                .iter()
+                .find(|table| parts == (&table.namespace, &table.bare_name))
+        };
+        exact
+            .or_else(with_namespace)
+            .or_else(|| self.tables.iter().find(|table| table.is_called(wanted)))
     }
 }
 

@@ -87,7 +87,12 @@ impl<'a> SourceRegistry<'a> {
         Ok(TableSource {
             database: self.source_of(tool)?.database()?,
             columns: self.config.columns_of(tool)?,
-            settings: TableSettings::for_tool(self.config, tool, &self.environment.folder)?,
+            settings: TableSettings::for_tool(
+                self.config,
+                tool,
+                &self.environment.folder,
+                &self.zone.name,
+            )?,
             is_snapshots: tool.snapshots.is_some(),
         })
     }

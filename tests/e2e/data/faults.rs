@@ -92,6 +92,9 @@ fn a_renamed_column_fails_only_its_table_and_is_no_mistake_of_the_model() {
     );
     assert_eq!(result["_meta"], Value::Null);
     assert_eq!(data.sql("SELECT count(*) FROM sale"), Ok(json!([[3]])));
+    let described = data.call("describe_sql", json!({"tables": ["customer"]}));
+    assert_has(&described.unwrap_err(), "it has no column `name`");
+    assert_has(&data.sql("DESCRIBE customer").unwrap_err(), "`name`");
     assert_has(&fault(&mut data, "sql"), "`name`");
     home.sqlite("ALTER TABLE customer RENAME called TO name");
     until("the table to come back", || {
@@ -153,4 +156,48 @@ fn with_no_tool_left_every_fault_is_listed() {
     ] {
         assert_has(last_words, fault);
     }
+}
+
+const NOTES: &str = "
+    sources.shop = { url = 'sqlite:shop.db', dbt = 'manifest.json', tables.notes.where = 'id > 0' }
+    tools.sql = { kind = 'sql', source = 'shop', description = 'A tool.', columns.notes = ['*'] }";
+const MANIFEST: &str = r#"{"nodes": {"model.notes": {"resource_type": "model", "name": "notes", "description": "From dbt."}}}"#;
+
+#[test]
+fn a_star_never_grows_and_dbt_is_kept() {
+    let home = Home::new();
+    home.sqlite("CREATE TABLE notes (id, old); INSERT INTO notes VALUES (1, 2)");
+    home.write("manifest.json", MANIFEST);
+    let mut data = home.serve(NOTES);
+
+    home.sqlite("ALTER TABLE notes ADD card DEFAULT 'zq4242'; ALTER TABLE notes DROP old");
+
+    until("the dropped column to go", || {
+        data.sql("SELECT * FROM notes") == Ok(json!([[1]]))
+    });
+    assert_has(&data.description("sql"), "notes(id)\n  From dbt.");
+    home.sqlite("ALTER TABLE notes RENAME id TO renamed");
+    assert!(data.sql("SELECT * FROM notes").is_err());
+    home.sqlite("ALTER TABLE notes RENAME renamed TO id");
+    until("the table to come back", || {
+        data.sql("SELECT * FROM notes") == Ok(json!([[1]]))
+    });
+}
+
+#[test]
+fn a_stale_note_or_a_missing_manifest_stops_no_query() {
+    let home = Home::new();
+    home.sqlite("CREATE TABLE notes (id); INSERT INTO notes VALUES (1)");
+    let stale = "tables.legacy.note = 'Old.', tables.notes.columns.gone.note = 'Old.', dbt";
+    let mut data = home.serve(&NOTES.replace("dbt", stale));
+
+    assert_eq!(data.sql("SELECT * FROM notes"), Ok(json!([[1]])));
+    for cause in ["`legacy`", "`gone`", "manifest.json"] {
+        assert_has(&fault(&mut data, "sql"), cause);
+    }
+    home.write("manifest.json", MANIFEST);
+    until("the manifest to be read", || {
+        data.description("sql").contains("From dbt.")
+    });
+    assert!(!fault(&mut data, "sql").contains("manifest"));
 }

@@ -47,11 +47,14 @@ fn the_description_has_notes_keys_and_units_and_nothing_unlisted() {
         "SQLite",
         "America/New_York",
         "firms(id INTEGER PK, name TEXT)\n  One row for each customer.\n  Already filtered",
-        "firm INT -> firms.id, total number in whole units",
-        "total: With tax, in whole units",
+        "firm INT -> firms.id, total number in major units",
     ] {
         assert_has(&description, part);
     }
+    assert!(
+        description.lines().any(|line| line == "  total: With tax"),
+        "{description}"
+    );
     let told = description + &data.about("firms") + &data.about("bills");
     for unlisted in ["is_test", "deleted_at", "judge", "_cents", "Demo", "2027"] {
         assert!(!told.contains(unlisted), "{unlisted}: {told}");
@@ -59,7 +62,7 @@ fn the_description_has_notes_keys_and_units_and_nothing_unlisted() {
 }
 
 #[test]
-fn any_sql_sees_only_the_wanted_rows_and_whole_units() {
+fn any_sql_sees_only_the_wanted_rows_and_major_units() {
     let (_home, mut data) = books();
 
     for (sql, rows) in [
@@ -252,4 +255,57 @@ fn a_sheet_shows_what_its_columns_hold_and_a_snapshot_takes_units() {
         "reps(Rep text, Quota number in $, Share number in %, Start date,",
     );
     assert_eq!(data.sql("SELECT Fee FROM fees"), Ok(json!([[2.5]])));
+}
+
+#[test]
+fn every_spelling_of_a_table_or_column_counts() {
+    let home = Home::new();
+    home.sqlite(LEDGER);
+    let mut data = home.serve(
+        "sources.base = { url = 'sqlite:shop.db', tables.Bills = { where = 'id < 3', columns.TAX_CENTS.minor_units = 2 } }
+        tools.sql = { kind = 'sql', source = 'shop', description = 'A tool.', columns = { bills = ['id'], BILLS = ['tax_cents'] } }
+        [sources.shop]
+        url = 'sqlite:shop.db'
+        tables_from = 'base'
+        tables.bills.columns.tax_cents.note = 'In cents; divide by 100.'
+        tables.'main.bills'.where = 'id > 1'",
+    );
+
+    assert_eq!(
+        data.sql("SELECT id, tax FROM bills"),
+        Ok(json!([[2, 0.01]]))
+    );
+    assert_has(
+        &data.description("sql"),
+        "tax: Said of the stored value, before it was converted: \"In cents; divide by 100.\"",
+    );
+}
+
+#[test]
+fn dbt_finds_the_owner_of_a_source_test_and_names_nothing_unlisted() {
+    let home = Home::new();
+    home.sqlite("CREATE TABLE orders (firm INT, shop INT); CREATE TABLE firms (id INT, secret); CREATE TABLE shops (id INT)");
+    let source = |name: &str| json!({"resource_type": "source", "name": name, "schema": "main", "description": "See firms.id and main.firms.secret."});
+    let test = |column: &str, target: &str, model: &str| {
+        json!({"resource_type": "test", "column_name": column, "depends_on": {"nodes": ["source.p.raw.orders", target]},
+               "test_metadata": {"name": "relationships", "kwargs": {"field": "id", "model": model}}})
+    };
+    let manifest = json!({
+        "sources": {"source.p.raw.orders": source("orders"), "source.p.raw.shops": source("shops")},
+        "nodes": {
+            "model.p.firms": {"resource_type": "model", "name": "firms", "schema": "main"},
+            "test.a": test("firm", "model.p.firms", ""),
+            "test.b": test("shop", "source.p.raw.shops", "{{ get_where_subquery(source('raw', 'orders')) }}"),
+        },
+    });
+    home.write("manifest.json", manifest.to_string());
+    let tool = "kind = 'sql'\ncolumns = { orders = ['*'], firms = ['id'], shops = ['id'] }";
+
+    let mut data =
+        home.serve(&shop_tool("sql", tool).replace("[tools", "dbt = 'manifest.json'\n[tools"));
+
+    assert_has(
+        &data.description("sql"),
+        "orders(firm INT -> firms.id, shop INT -> shops.id)\n  See firms.id and main.firms.….",
+    );
 }

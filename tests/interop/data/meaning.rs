@@ -49,9 +49,12 @@ fn the_description_has_comments_labels_and_keys() {
 
     assert_has(
         &description,
-        "firm integer -> firms.id, total number in whole units, stage enum('open','sent'), paid timestamptz",
+        "firm integer -> firms.id, total number in major units, stage enum('open','sent'), paid timestamptz",
     );
-    assert_has(&description, "total: USD whole units");
+    assert!(
+        description.lines().any(|line| line == "  total: USD"),
+        "{description}"
+    );
     assert_has(&description, "One row for each customer");
     assert!(
         !description.contains("grade") && !description.contains("is_test"),
@@ -193,4 +196,227 @@ fn init_prints_a_role_that_passes_where_public_may_create_and_the_name_is_taken(
         .to_string(),
         "[[19.50]]"
     );
+}
+
+/// A server whose role can read all of `schema`. `settings` are its `columns`, and whatever follows them in the file.
+fn granted_whole(schema: &str, settings: &str) -> (Postgres, Home, Data) {
+    let postgres = Postgres::new();
+    postgres.sql(&format!(
+        "CREATE ROLE reader LOGIN; ALTER DEFAULT PRIVILEGES GRANT USAGE ON SCHEMAS TO reader;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; {schema}"
+    ));
+    let home = Home::new();
+    let data = home.serve(&format!(
+        "timezone = 'America/New_York'
+        sources.shop.url = '{}'
+        tools.sql = {{ kind = 'sql', source = 'shop', description = 'A tool.', columns = {} }}
+        {}",
+        postgres.url_as("reader"),
+        settings.lines().next().unwrap(),
+        settings.lines().skip(1).collect::<Vec<_>>().join("\n"),
+    ));
+    (postgres, home, data)
+}
+
+#[test]
+fn a_broken_table_is_refused_alone_and_never_read_without_its_rules() {
+    let (postgres, _home, mut data) = ledger("");
+
+    for (column, cause) in [
+        ("is_test", "its `where` fails"),
+        ("name", "no column `name`"),
+    ] {
+        postgres.sql(&format!("ALTER TABLE firms RENAME {column} TO renamed"));
+        assert_has(&data.sql("SELECT * FROM firms").unwrap_err(), cause);
+        for sql in [
+            "SELECT count(*) FROM firms",
+            "TABLE public.firms",
+            "SELECT id FROM ONLY firms",
+        ] {
+            assert_has(&data.sql(sql).unwrap_err(), cause);
+        }
+        assert_eq!(
+            data.sql("SELECT count(*) AS firms FROM billing.firms"),
+            Ok(json!([[0]]))
+        );
+        postgres.sql(&format!("ALTER TABLE firms RENAME renamed TO {column}"));
+        until("the table to come back", || {
+            data.sql("SELECT count(*) FROM firms") == Ok(json!([[1]]))
+        });
+    }
+}
+
+#[test]
+fn a_time_without_a_zone_is_in_utc_unless_the_file_says_otherwise() {
+    let schema = "CREATE DOMAIN moment AS timestamp(3); CREATE TABLE visits (at timestamp, seen moment, day timestamp, oslo timestamp);
+        INSERT INTO visits VALUES ('2027-01-03 02:00', now() AT TIME ZONE 'UTC' - interval '3 hours', '2027-01-03', '2027-01-03 02:00')";
+    let (postgres, _home, mut data) = granted_whole(
+        schema,
+        "{ visits = ['*'] }
+        sources.shop.tables.visits.columns = { day.stored_in = 'local', oslo.stored_in = 'Europe/Oslo' }",
+    );
+
+    assert_has(
+        &data.description("sql"),
+        "at timestamptz, seen timestamptz, day timestamp, oslo timestamptz",
+    );
+    assert_eq!(
+        data.sql("SELECT at::date, seen > now() - interval '1 hour', day::date, oslo FROM visits"),
+        Ok(json!([[
+            "2027-01-02",
+            false,
+            "2027-01-03",
+            "2027-01-02T20:00:00-05:00"
+        ]]))
+    );
+    let home = Home::new();
+    let in_zone = |zone: &str| {
+        let settings = "kind = 'sql'\ncolumns.visits = ['*']";
+        let tool = tool(&postgres.url_as("reader"), "sql", settings);
+        format!("timezone = 'UTC'\nsources.shop.stored_in = '{zone}'\n{tool}")
+    };
+    assert_eq!(
+        home.serve(&in_zone("Asia/Tokyo"))
+            .sql("SELECT at FROM visits"),
+        Ok(json!([["2027-01-02T17:00:00Z"]]))
+    );
+    assert_has(&home.refusal(&in_zone("Mars")), "sources.shop.stored_in");
+}
+
+#[test]
+fn row_security_is_seen_through_views_searches_and_snapshots() {
+    let (postgres, _home, mut data) = granted_whole(
+        "CREATE ROLE owner; CREATE TABLE t (id int); INSERT INTO t VALUES (1), (2);
+        REVOKE ALL ON t FROM reader; GRANT SELECT ON t TO owner; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE VIEW v AS TABLE t; ALTER VIEW v OWNER TO owner;
+        CREATE VIEW counted AS SELECT count(*) FROM v",
+        "{ v = ['*'], counted = ['*'] }
+        snapshots.kept = { source = 'shop', sql = 'TABLE v' }
+        tools.kept = { kind = 'query', snapshots = ['kept'], description = 'A tool.', sql = 'SELECT count(*) FROM kept' }
+        tools.find = { kind = 'search', source = 'shop', description = 'A tool.', sql = 'TABLE v', match = ['id'] }",
+    );
+
+    for tool in ["sql", "kept", "find"] {
+        assert_has(
+            text(&data.definition(tool)["_meta"]["onlooker/fault"]),
+            "the view v",
+        );
+    }
+    assert_has(
+        &data.sql("TABLE counted").unwrap_err(),
+        "row-level security",
+    );
+    assert_has(&data.about("v"), "row-level security");
+    postgres.sql("CREATE POLICY own ON t USING (false)");
+    assert_has(
+        &data.sql("SELECT count(*) FROM v").unwrap_err(),
+        "row-level security",
+    );
+
+    postgres.sql("ALTER POLICY own ON t USING (id = 1)");
+    assert_has(&data.about("v"), "1 row.\nRow-level security applies to v");
+    for (tool, arguments) in [("find", json!({"query": "1"})), ("kept", json!({}))] {
+        until("the load", || {
+            data.call(tool, arguments.clone())
+                .is_ok_and(|found| found["as_of"].is_string())
+        });
+        assert_has(
+            text(&data.call(tool, arguments).unwrap()["note"]),
+            "Row-level security",
+        );
+    }
+}
+
+#[test]
+fn row_security_that_hides_no_whole_table_is_no_error() {
+    let mut schema = "CREATE TABLE emptied (id int); INSERT INTO emptied VALUES (1); DELETE FROM emptied;
+        CREATE TABLE parted (id int) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF parted DEFAULT;
+        REVOKE ALL ON part FROM reader; CREATE TABLE members AS SELECT 2 AS id;
+        CREATE TABLE docs AS SELECT generate_series(1, 2) AS id;"
+        .to_owned();
+    for (table, policy) in [
+        ("emptied", "true"),
+        ("parted", "id = 1"),
+        ("members", "false"),
+        ("docs", "id = 1 OR id IN (TABLE members)"),
+    ] {
+        schema += &format!(
+            "ALTER TABLE {table} ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON {table} USING ({policy});"
+        );
+    }
+    let (postgres, _home, mut data) = granted_whole(
+        &schema,
+        "{ emptied = ['*'], parted = ['*'], members = ['*'], docs = ['*'] }",
+    );
+
+    let open = data.call("sql", json!({"sql": "TABLE emptied"})).unwrap();
+    assert_eq!(open["note"], Value::Null);
+    assert_eq!(data.sql("SELECT count(*) FROM parted"), Ok(json!([[0]])));
+    assert_eq!(
+        data.sql("SELECT count(*) AS members FROM docs"),
+        Ok(json!([[1]]))
+    );
+    assert_has(&data.sql("TABLE members").unwrap_err(), "hides every row");
+    postgres.sql("INSERT INTO emptied VALUES (1); CREATE POLICY none ON emptied AS RESTRICTIVE USING (false)");
+    assert_has(&data.sql("TABLE emptied").unwrap_err(), "hides every row");
+}
+
+#[test]
+fn a_table_without_rules_can_be_grouped_by_its_key_and_sampled() {
+    let (postgres, _home, mut data) = granted_whole(
+        "CREATE TABLE plain (id int PRIMARY KEY, name text); INSERT INTO plain VALUES (1, 'a'), (2, 'b');
+        CREATE TABLE ruled (LIKE plain INCLUDING ALL); INSERT INTO ruled TABLE plain",
+        "{ plain = ['*'], ruled = ['*'] }
+        sources.shop.tables.ruled.where = 'id = 1'",
+    );
+    let grouped = "SELECT p.*, count(*) FROM plain p JOIN ruled USING (id) GROUP BY p.id";
+    let sampled = "SELECT count(*) FROM plain TABLESAMPLE system (100)";
+
+    assert_eq!(data.sql(grouped), Ok(json!([[1, "a", 1]])));
+    assert_eq!(data.sql(sampled), Ok(json!([[2]])));
+    assert_has(
+        &data.sql("SELECT name FROM ruled GROUP BY id").unwrap_err(),
+        "GROUP BY every column",
+    );
+    postgres.sql("ALTER TABLE plain ADD card text DEFAULT 'zq4242'");
+    assert_has(&data.sql(grouped).unwrap_err(), "GROUP BY every column");
+    assert_has(&data.sql(sampled).unwrap_err(), "ORDER BY random()");
+}
+
+#[test]
+fn names_that_are_shared_or_cut_short_reach_the_right_table() {
+    let long = "t".repeat(63);
+    let (_postgres, _home, mut data) = granted_whole(
+        &format!(
+            "CREATE SCHEMA billing; CREATE TABLE billing.billing AS SELECT 7 AS billing;
+            CREATE TABLE firms AS SELECT 1 AS id; CREATE TABLE billing.firms AS SELECT 2 AS id;
+            CREATE TABLE {long} AS SELECT generate_series(1, 2) AS id"
+        ),
+        &format!(
+            "{{ firms = ['*'], 'billing.firms' = ['*'], 'billing.billing' = ['*'], {long} = ['*'] }}
+            sources.shop.tables.{long}.where = 'id = 1'"
+        ),
+    );
+
+    for (sql, rows) in [
+        ("SELECT billing.billing FROM billing.billing", json!([[7]])),
+        (
+            "SELECT public.firms.id, billing.firms.id FROM public.firms JOIN billing.firms ON true",
+            json!([[1, 2]]),
+        ),
+        (
+            "SELECT (SELECT firms.id FROM billing.firms) FROM firms",
+            json!([[2]]),
+        ),
+        (
+            "SELECT (SELECT billing.firms.id FROM firms) FROM billing.firms",
+            json!([[2]]),
+        ),
+        (
+            &format!("SELECT count(*) FROM {long}x, public.{long}y b"),
+            json!([[1]]),
+        ),
+    ] {
+        assert_eq!(data.sql(sql), Ok(rows), "{sql}");
+    }
 }

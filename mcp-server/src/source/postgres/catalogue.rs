@@ -40,6 +40,7 @@ const COLUMNS: &str = "
            coalesce(d.description, '') AS comment,
            coalesce(attnum = ANY (i.indkey), false) AS is_key,
            has_column_privilege(c.oid, attnum, 'SELECT') AS is_granted,
+           'timestamp'::regtype IN (t.oid, t.typbasetype) AS lacks_zone,
            CASE WHEN t.typcategory = 'E' THEN ARRAY(
                SELECT enumlabel::text FROM pg_enum WHERE enumtypid IN (t.oid, t.typbasetype) ORDER BY enumsortorder)
                ELSE '{}' END AS labels
@@ -132,5 +133,6 @@ fn column(row: &PgRow) -> Result<ColumnSchema> {
         labels: row.try_get("labels")?,
         is_key: row.try_get("is_key")?,
         is_granted: row.try_get("is_granted")?,
+        lacks_zone: row.try_get("lacks_zone")?,
     })
 }

@@ -41,6 +41,10 @@ impl TableGrant<'_> {
     }
 
     fn statement(&self, role: &str) -> String {
+        // Nothing is known to be needed of a broken table.
+        if self.columns.is_empty() {
+            return String::new();
+        }
         let columns: Vec<&str> = self
             .columns
             .iter()

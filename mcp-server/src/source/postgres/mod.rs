@@ -48,7 +48,16 @@ struct PostgresDatabase {
     zone_name: String,
     /// Set if a model writes the SQL, and not the admin.
     listed: Option<Vec<Arc<ListedTable>>>,
+    /// The names of the listed tables that a model's SQL may not read for now.
+    broken: Vec<String>,
     pool: ConnectionPool<PgConnection>,
+}
+
+/// A transaction whose cursor is declared.
+struct OpenQuery {
+    connection: PgConnection,
+    /// The SELECT as it was sent.
+    select: String,
 }
 
 /// The role lacks a right, or row-level security applies where it was told not to.
@@ -76,6 +85,7 @@ pub(super) fn open(url: &str, zone_name: &str) -> Result<Arc<dyn SqlDatabase>> {
         options,
         zone_name: zone_name.to_owned(),
         listed: None,
+        broken: Vec::new(),
         pool: ConnectionPool::new(),
     }))
 }
@@ -106,7 +116,7 @@ impl SqlDatabase for PostgresDatabase {
         limits: &QueryLimits,
     ) -> Result<Vec<String>> {
         let _slot = self.pool.slot().await?;
-        let mut connection = self
+        let OpenQuery { mut connection, .. } = self
             .begin_with_cursor(sql, arguments, limits, Policies::Apply)
             .await?;
         let columns = cursor::columns(&mut connection).await?;
@@ -129,11 +139,16 @@ impl SqlDatabase for PostgresDatabase {
         outcome
     }
 
-    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase> {
+    fn restricted_to(
+        &self,
+        listed: &[Arc<ListedTable>],
+        broken: &[String],
+    ) -> Arc<dyn SqlDatabase> {
         Arc::new(Self {
             options: self.options.clone(),
             zone_name: self.zone_name.clone(),
             listed: Some(listed.to_vec()),
+            broken: broken.to_vec(),
             pool: ConnectionPool::new(),
         })
     }
@@ -151,14 +166,17 @@ impl PostgresDatabase {
         limits: &QueryLimits,
         policies: Policies,
     ) -> Result<FoundRows> {
-        let mut connection = self
+        let OpenQuery {
+            mut connection,
+            select,
+        } = self
             .begin_with_cursor(sql, arguments, limits, policies)
             .await?;
         let mut found = FoundRows::default();
         if policies == Policies::Apply {
-            found
-                .notes
-                .push(row_security::note_on_open_query(&mut connection).await?);
+            let names = stand_ins::table_names(&select);
+            let note = row_security::note_on_open_query(&mut connection, &names).await?;
+            found.notes.extend(note);
         }
         found.table = cursor::fetch(&mut connection, limits)
             .await
@@ -215,18 +233,54 @@ impl PostgresDatabase {
         arguments: &Arguments,
         limits: &QueryLimits,
         policies: Policies,
-    ) -> Result<PgConnection> {
-        let mut select = with_numbered_parameters(lexer::without_ending(sql), arguments);
-        if self.listed.is_some() {
-            screen::check_text(&select)?;
+    ) -> Result<OpenQuery> {
+        let select = with_numbered_parameters(lexer::without_ending(sql), arguments);
+        let Some(listed) = &self.listed else {
+            return self
+                .declare(&select, select.clone(), arguments, limits, policies)
+                .await;
+        };
+        screen::check_text(&select)?;
+        let tables = stand_ins::tables_named(&select, listed, &self.broken)?;
+        let declare_with = |hidden: &[&ListedTable]| {
+            let rewritten = screen::with_row_cap(&stand_ins::apply(&select, hidden), limits.bytes);
+            self.declare(&select, rewritten, arguments, limits, policies)
+        };
+        let error = match declare_with(&tables).await {
+            Err(error) if needs_stored_table(&error) => error,
+            outcome => return outcome,
+        };
+
+        // A table with no rule has a stand-in only to hide columns, which its grants may do as well.
+        let (with_rules, plain): (Vec<_>, Vec<_>) =
+            tables.into_iter().partition(|table| table.has_rule());
+        match declare_with(&with_rules).await {
+            Ok(mut open) => {
+                // The cursor has locked the tables, so no column can be added after this.
+                if role::reads_only_listed(&mut open.connection, &plain).await? {
+                    return Ok(open);
+                }
+                self.roll_back(open.connection).await;
+                Err(error)
+            }
+            Err(other) if other.is::<NotPermitted>() && policies == Policies::Refuse => Err(other),
+            Err(_) => Err(error),
         }
+    }
+
+    /// `written` is the caller's own SQL, and `select` is what runs in its place.
+    async fn declare(
+        &self,
+        written: &str,
+        select: String,
+        arguments: &Arguments,
+        limits: &QueryLimits,
+        policies: Policies,
+    ) -> Result<OpenQuery> {
         let mut connection = self.begin(limits, policies).await?;
-        screen::check_functions(&mut connection, &select, self.listed.is_some()).await?;
-        if let Some(listed) = &self.listed {
-            select = screen::with_row_cap(&stand_ins::apply(&select, listed), limits.bytes);
-        }
+        screen::check_functions(&mut connection, written, self.listed.is_some()).await?;
         match cursor::declare(&mut connection, &select, arguments).await {
-            Ok(()) => Ok(connection),
+            Ok(()) => Ok(OpenQuery { connection, select }),
             Err(error) => {
                 self.roll_back(connection).await;
                 Err(explain(error, limits))
@@ -240,6 +294,16 @@ impl PostgresDatabase {
         if connection.execute(reset).await.is_ok() {
             self.pool.give_back(connection);
         }
+    }
+}
+
+/// A stand-in has no primary key to group by, and cannot be sampled.
+fn needs_stored_table(error: &anyhow::Error) -> bool {
+    match error.downcast_ref() {
+        Some(QueryError::Sql(message)) => {
+            message.contains("GROUP BY") || message.contains("TABLESAMPLE")
+        }
+        _ => false,
     }
 }
 

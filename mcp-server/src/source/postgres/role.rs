@@ -40,6 +40,11 @@ const READABLE: &str = "
     WHERE EXISTS (SELECT FROM roles r WHERE has_column_privilege(r.oid, c.oid, attnum, 'SELECT'))
     ORDER BY name, attnum";
 
+/// Whether the role can read a column of the table `$1` that is not among `$2`.
+const READS_MORE: &str = "
+    SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
+        AND attname <> ALL ($2::name[]) AND has_column_privilege(attrelid, attnum, 'SELECT'))";
+
 /// How the columns that the role can read differ from those that it should.
 #[derive(Default)]
 struct ReadingProblems {
@@ -94,6 +99,28 @@ pub(super) async fn check(
         advice,
     )
     .into())
+}
+
+/// Whether the grants alone keep a query to the listed columns of these tables, as they are at this moment.
+pub(super) async fn reads_only_listed(
+    connection: &mut PgConnection,
+    tables: &[&ListedTable],
+) -> Result<bool> {
+    for table in tables {
+        let listed: Vec<&str> = table
+            .columns
+            .iter()
+            .map(|column| column.stored.name.as_str())
+            .collect();
+        let query = sqlx::query_scalar(READS_MORE)
+            .bind(&table.stored.sql_name)
+            .bind(listed)
+            .persistent(false);
+        if query.fetch_one(&mut *connection).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The listed columns, and those that a `where` names, since the role is what reads them.

@@ -3,15 +3,17 @@
 //! This keeps answers right, and the role's grants are the boundary. A WITH clause hides the table of its name
 //! wherever the query uses it. It cannot hide a name with a schema before it, so those are replaced in the text.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use tabular::quote;
+use tabular::{QueryError, quote};
 
 use crate::source::dialect::SqlDialect;
 use crate::source::lexer::{self, TokenKind};
 use crate::source::listed_table::ListedTable;
 use crate::source::schema::TableSchema;
+
+/// PostgreSQL cuts a longer name to this length.
+const MAX_NAME_BYTES: usize = 63;
 
 /// A token that is no white space or comment.
 struct Piece<'a> {
@@ -21,10 +23,40 @@ struct Piece<'a> {
     start: usize,
 }
 
-/// `select`, reading the stand-ins of the listed tables that it names.
-pub(super) fn apply(select: &str, listed: &[Arc<ListedTable>]) -> String {
+/// A name that stands where a table could.
+struct TableReference {
+    schema: Option<String>,
+    name: String,
+}
+
+impl Piece<'_> {
+    /// The name that PostgreSQL would look up, if it is one.
+    fn name(&self) -> Option<String> {
+        let mut name = lexer::name(self.kind, self.text)?;
+        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+        Some(name)
+    }
+}
+
+impl TableReference {
+    fn means(&self, stored: &TableSchema) -> bool {
+        self.name == stored.bare_name
+            && match &self.schema {
+                Some(schema) => *schema == stored.namespace,
+                None => stored.name == stored.bare_name,
+            }
+    }
+
+    /// Whether it may mean the table that the configuration calls `key`, which need not exist.
+    fn may_mean(&self, key: &str) -> bool {
+        let bare_name = key.split_once('.').map_or(key, |(_, name)| name);
+        self.name.eq_ignore_ascii_case(key) || self.name.eq_ignore_ascii_case(bare_name)
+    }
+}
+
+/// `select`, reading the stand-ins of these tables.
+pub(super) fn apply(select: &str, tables: &[&ListedTable]) -> String {
     let pieces = pieces(select);
-    let tables = tables_named(&pieces, listed);
     // Only the inner clauses take the tables' names. So a subquery in a `where` means the stored tables.
     let mut outer = Vec::new();
     let mut inner = Vec::new();
@@ -44,38 +76,65 @@ pub(super) fn apply(select: &str, listed: &[Arc<ListedTable>]) -> String {
     }
     with_clauses(
         &outer,
-        with_clauses(&inner, without_schemas(select, &pieces, &tables)),
+        with_clauses(&inner, without_schemas(select, &pieces, tables)),
     )
 }
 
+/// The listed tables that `select` names. It fails for one of the `broken`, which would be read without its rules.
+///
 /// The database checks the rights and policies of a stand-in even if it is not used, so a column that shares a table's
 /// name must not count. A name counts wherever a table could stand, and that errs only towards too many.
-fn tables_named<'a>(pieces: &[Piece<'_>], listed: &'a [Arc<ListedTable>]) -> Vec<&'a ListedTable> {
-    let mut bare = HashSet::new();
-    let mut with_schema = HashSet::new();
-    for (at, could_be_table) in places_for_tables(pieces).into_iter().enumerate() {
-        let Some(name) = lexer::name(pieces[at].kind, pieces[at].text) else {
-            continue;
-        };
-        if at >= 2 && pieces[at - 1].text == "." {
-            with_schema.extend(
-                lexer::name(pieces[at - 2].kind, pieces[at - 2].text).map(|schema| (schema, name)),
-            );
-        } else if could_be_table {
-            bare.insert(name);
+pub(super) fn tables_named<'a>(
+    select: &str,
+    listed: &'a [Arc<ListedTable>],
+    broken: &[String],
+) -> Result<Vec<&'a ListedTable>, QueryError> {
+    let mut tables: Vec<&ListedTable> = Vec::new();
+    for reference in references(&pieces(select)) {
+        if let Some(table) = listed.iter().find(|table| reference.means(&table.stored)) {
+            if tables
+                .iter()
+                .all(|other| other.stored.name != table.stored.name)
+            {
+                tables.push(table);
+            }
+        } else if let Some(key) = broken.iter().find(|key| reference.may_mean(key)) {
+            return Err(QueryError::Sql(format!(
+                "the listed table `{key}` cannot be read"
+            )));
         }
     }
-    let is_named = |stored: &TableSchema| {
-        (stored.name == stored.bare_name && bare.contains(&stored.name))
-            || with_schema
-                .iter()
-                .any(|(schema, name)| *name == stored.bare_name && *schema == stored.namespace)
-    };
-    listed
-        .iter()
-        .map(Arc::as_ref)
-        .filter(|table| is_named(&table.stored))
+    Ok(tables)
+}
+
+/// The names that stand in `select` where a table could, without their schemas.
+pub(super) fn table_names(select: &str) -> Vec<String> {
+    references(&pieces(select))
+        .into_iter()
+        .map(|reference| reference.name)
         .collect()
+}
+
+fn references(pieces: &[Piece<'_>]) -> Vec<TableReference> {
+    let mut references = Vec::new();
+    for (mut at, could_be_table) in places_for_tables(pieces).into_iter().enumerate() {
+        if !could_be_table {
+            continue;
+        }
+        let mut schema = None;
+        while is_before_dot(pieces, at) {
+            schema = pieces[at].name();
+            at += 2;
+        }
+        if let Some(name) = pieces.get(at).and_then(Piece::name) {
+            references.push(TableReference { schema, name });
+        }
+    }
+    references
+}
+
+fn is_before_dot(pieces: &[Piece<'_>], at: usize) -> bool {
+    pieces.get(at + 1).is_some_and(|next| next.text == ".")
 }
 
 /// For each piece, whether it starts an item of a FROM clause.
@@ -120,7 +179,11 @@ fn with_clauses(clauses: &[String], select: String) -> String {
 }
 
 /// Replaces each `schema.table` by its stand-in, and each `schema.table.column` by `table.column`.
+///
+/// Two tables of one name cannot both keep it as their alias. So they go by their stand-ins' names, unless the query
+/// also says `table.column`. In that case `schema.table.column` is left to fail, since it could reach the wrong one.
 fn without_schemas(select: &str, pieces: &[Piece<'_>], tables: &[&ListedTable]) -> String {
+    let places = places_for_tables(pieces);
     let mut rewritten = String::new();
     let mut copied = 0;
     for at in 0..pieces.len() {
@@ -131,29 +194,45 @@ fn without_schemas(select: &str, pieces: &[Piece<'_>], tables: &[&ListedTable]) 
         let has_database = at >= 2 && pieces[at - 1].text == ".";
         let first = if has_database { at - 2 } else { at };
         let start = pieces[first].start;
-        if start < copied {
+        let has_column = is_before_dot(pieces, at + 2);
+        let starts_with_database = places[at] && table_at(&pieces[at + 2..], tables).is_some();
+        if start < copied || starts_with_database || !(has_column || places[first]) {
+            continue;
+        }
+
+        let stored = &tables[number].stored;
+        let has_namesake = tables.iter().any(|other| {
+            other.stored.bare_name == stored.bare_name && other.stored.name != stored.name
+        });
+        let is_ambiguous = has_namesake && is_used_alone(pieces, &places, &stored.bare_name);
+        if has_column && is_ambiguous {
             continue;
         }
         let name = &pieces[at + 2];
-        rewritten += &select[copied..start];
+        let keeps_name = !has_namesake || is_ambiguous || stored.name == stored.bare_name;
         // `TABLE name` takes no alias.
         let is_whole_table = first > 0 && pieces[first - 1].text.eq_ignore_ascii_case("table");
-        match pieces.get(at + 3) {
-            Some(next) if next.text == "." => rewritten += name.text,
-            next if is_whole_table || next.is_some_and(starts_alias) => {
-                rewritten += &format!(" {} ", stand_in(number))
-            }
-            _ => {
-                rewritten += &format!(
-                    " {} AS {}",
-                    stand_in(number),
-                    quote(&tables[number].stored.bare_name)
-                )
-            }
+        let has_alias = pieces.get(at + 3).is_some_and(starts_alias);
+        rewritten += &select[copied..start];
+        if has_column && keeps_name {
+            rewritten += name.text;
+        } else if !keeps_name || is_whole_table || has_alias {
+            rewritten += &format!(" {} ", stand_in(number));
+        } else {
+            rewritten += &format!(" {} AS {}", stand_in(number), quote(&stored.bare_name));
         }
         copied = name.start + name.text.len();
     }
     rewritten + &select[copied..]
+}
+
+/// Whether the query refers to a table's row or columns by this name, with no schema before it.
+fn is_used_alone(pieces: &[Piece<'_>], places: &[bool], name: &str) -> bool {
+    (1..pieces.len()).any(|at| {
+        pieces[at].name().is_some_and(|it| it == name)
+            && pieces[at - 1].text != "."
+            && (!places[at] || is_before_dot(pieces, at))
+    })
 }
 
 fn pieces(select: &str) -> Vec<Piece<'_>> {
@@ -177,8 +256,8 @@ fn table_at(pieces: &[Piece<'_>], tables: &[&ListedTable]) -> Option<usize> {
     if dot.text != "." || is_call {
         return None;
     }
-    let schema = lexer::name(schema.kind, schema.text)?;
-    let name = lexer::name(name.kind, name.text)?;
+    let schema = schema.name()?;
+    let name = name.name()?;
     tables
         .iter()
         .position(|table| table.stored.namespace == schema && table.stored.bare_name == name)
@@ -208,11 +287,7 @@ mod tests {
         };
         let table = ListedTable {
             stored,
-            columns: Vec::new(),
-            has_star: false,
-            filter: None,
-            note: String::new(),
-            foreign_keys: Vec::new(),
+            ..ListedTable::default()
         };
         let words: Vec<String> = without_schemas(select, &pieces(select), &[&table])
             .split_whitespace()

@@ -124,7 +124,12 @@ impl SqlDatabase for SqliteDatabase {
         .await?
     }
 
-    fn restricted_to(&self, listed: &[Arc<ListedTable>]) -> Arc<dyn SqlDatabase> {
+    /// The guard refuses whatever is not in `listed`, and so the broken tables too.
+    fn restricted_to(
+        &self,
+        listed: &[Arc<ListedTable>],
+        _broken: &[String],
+    ) -> Arc<dyn SqlDatabase> {
         Arc::new(Self::new(self.storage.clone(), Some(listed.into())))
     }
 

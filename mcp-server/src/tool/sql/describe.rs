@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use super::description::{columns_line, note_lines};
 use super::keeper::TableKeeper;
 use super::open_tables::OpenTables;
+use crate::fault::ToolFault;
 use crate::found::FoundRows;
 use crate::mistake::Mistake;
 use crate::params::{Arguments, Param, Params};
@@ -69,7 +70,7 @@ impl DescribeTool {
             .keeper
             .tables_for(&Mentions::new(&names.join(" ")))
             .await?;
-        describe(tables, words.to_string(), &names, limits).await
+        describe(&self.keeper, tables, words.to_string(), &names, limits).await
     }
 }
 
@@ -81,17 +82,17 @@ pub(super) async fn by_words_or_names(
 ) -> Result<FoundRows> {
     let tables = keeper.tables_for(&Mentions::new(text)).await?;
     let names: Vec<String> = text.split(',').map(str::to_owned).collect();
-    if names
-        .iter()
-        .all(|name| !positions_of(&tables, name).is_empty())
-    {
-        describe(tables, String::new(), &names, limits).await
+    if names.iter().all(|name| {
+        !positions_of(&tables, name).is_empty() || keeper.fault_of_table(&unquoted(name)).is_some()
+    }) {
+        describe(keeper, tables, String::new(), &names, limits).await
     } else {
-        describe(tables, text.to_owned(), &[], limits).await
+        describe(keeper, tables, text.to_owned(), &[], limits).await
     }
 }
 
 async fn describe(
+    keeper: &TableKeeper,
     tables: Arc<OpenTables>,
     mut words: String,
     names: &[String],
@@ -100,16 +101,26 @@ async fn describe(
     let mut notes = Vec::new();
     let mut named = Vec::new();
     let mut unknown = Vec::new();
+    let mut faults = Vec::new();
     for name in names {
         let positions = positions_of(&tables, name);
         if positions.is_empty() {
-            unknown.push(name.as_str());
+            match keeper.fault_of_table(&unquoted(name)) {
+                Some(fault) => faults.push(fault),
+                None => unknown.push(name.as_str()),
+            }
         }
         for at in positions {
             if !named.contains(&at) {
                 named.push(at);
             }
         }
+    }
+    if let Some(fault) = ToolFault::joined(&faults) {
+        if faults.len() == names.len() && words.trim().is_empty() {
+            return Err(fault.into_error());
+        }
+        notes.push(format!("{fault}."));
     }
     if !unknown.is_empty() {
         let unknown = unknown.join(", ");
@@ -145,9 +156,13 @@ async fn describe(
     })
 }
 
+fn unquoted(name: &str) -> String {
+    name.trim().replace(['"', '`'], "")
+}
+
 /// The tables that a model may mean by `name`, which it may have quoted or left without its schema.
 fn positions_of(tables: &OpenTables, name: &str) -> Vec<usize> {
-    let name = name.trim().replace(['"', '`'], "");
+    let name = unquoted(name);
     let positions = |matches: &dyn Fn(usize) -> bool| {
         (0..tables.tables.len()).filter(|&at| matches(at)).collect()
     };

@@ -10,7 +10,7 @@ const MAX_NAME_LIST_BYTES: usize = 4 << 10;
 const MAX_NOTE_CHARS: usize = 1_000;
 const MAX_LABELS: usize = 50;
 /// Stands in place of the type of a column that `minor_units` converts.
-const WHOLE_UNITS: &str = "number in whole units";
+const MAJOR_UNITS: &str = "number in major units";
 
 /// What a description says beside the tables.
 pub(in crate::tool) struct DescriptionContext {
@@ -39,7 +39,7 @@ impl SqlDescription {
         let mut columns = set.tables.iter().flat_map(|table| &table.columns);
         if columns.any(|column| column.minor_units.is_some()) {
             text += &format!(
-                " A {WHOLE_UNITS} is already converted from cents or the like: do not divide it."
+                " A {MAJOR_UNITS}, such as dollars, is already converted: do not divide it."
             );
         }
         let describe = &context.describe_tool;
@@ -182,7 +182,10 @@ pub(super) fn note_lines(table: &ListedTable) -> Vec<String> {
 
 pub(super) fn type_of(column: &ListedColumn) -> String {
     if column.minor_units.is_some() {
-        return WHOLE_UNITS.to_owned();
+        return MAJOR_UNITS.to_owned();
+    }
+    if column.stored_in.is_some() {
+        return "timestamptz".to_owned();
     }
     if column.labels.is_empty() {
         return column.stored.sql_type.clone();

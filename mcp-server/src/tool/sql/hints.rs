@@ -107,6 +107,12 @@ pub(super) fn after_error(message: &str, sql: &str, tables: &OpenTables) -> Stri
             hint += &format!("\n{} has {}", table.stored.sql_name, names.join(" "));
         }
     }
+    if message.contains("must appear in the GROUP BY") {
+        hint += "\nGROUP BY every column that you select, even beside a primary key.";
+    }
+    if message.starts_with("TABLESAMPLE") {
+        hint += "\nUse ORDER BY random() with a LIMIT instead.";
+    }
     hint
 }
 

@@ -1,27 +1,21 @@
 //! Keeps a `sql` tool's tables true to its database. A table that breaks fails only the queries that name it, and comes
 //! back when it is mended.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use parking_lot::Mutex;
 use tabular::{QueryError, QueryLimits};
 
 use super::description::DescriptionContext;
 use super::open_tables::{OpenTables, ReadableTables};
+use super::resolver::{Resolution, TableResolver, TableSource, broken_table};
 use super::table_set::TableSet;
-use crate::config::{ListedColumns, TableConfig};
 use crate::fault::ToolFault;
-use crate::listed::dbt::{self, DbtTable, DbtTables};
-use crate::listed::{self, TableSettings};
 use crate::params::Arguments;
-use crate::source::database::SqlDatabase;
 use crate::source::lexer::Mentions;
 use crate::source::listed_table::ListedTable;
-use crate::source::schema::Schema;
-use crate::source::sqlite::untyped_table;
 
 /// A call finds out first whether the role or the tables have changed, if that was last done this long ago.
 const CHECK_EVERY: Duration = Duration::from_mins(1);
@@ -30,21 +24,13 @@ const CHECK_BROKEN_EVERY: Duration = Duration::from_secs(1);
 /// How many tables' conditions are compiled in one query.
 const FILTERS_AT_ONCE: usize = 50;
 
-/// Where a `sql` tool's tables come from.
-pub(in crate::tool) struct TableSource {
-    pub database: Arc<dyn SqlDatabase>,
-    pub columns: ListedColumns,
-    pub settings: TableSettings,
-    pub is_snapshots: bool,
-}
-
 /// The current tables of one `sql` tool, which its `describe_NAME` shares.
 pub(in crate::tool) struct TableKeeper {
     source: TableSource,
     context: DescriptionContext,
     state: Mutex<KeeperState>,
     /// Held during a check, so that calls which arrive together share one.
-    checking: tokio::sync::Mutex<()>,
+    resolver: tokio::sync::Mutex<TableResolver>,
 }
 
 /// What the last check found.
@@ -55,6 +41,10 @@ struct KeeperState {
     refusal: Option<ToolFault>,
     /// The listed tables that cannot be read, by their keys in `columns`.
     broken: Vec<(String, ToolFault)>,
+    /// Faults that stop no query.
+    warnings: Vec<ToolFault>,
+    /// Whether row-level security applies to any table, listed or not.
+    has_policies: bool,
     /// When the check began. None until there has been one.
     checked_at: Option<Instant>,
 }
@@ -63,16 +53,23 @@ impl TableKeeper {
     /// It has no tables until its first check.
     pub fn new(source: TableSource, context: DescriptionContext) -> Self {
         let state = KeeperState {
-            tables: Arc::new(OpenTables::new(Vec::new(), &*source.database, &context)),
+            tables: Arc::new(OpenTables::new(
+                Vec::new(),
+                source.columns.keys().cloned().collect(),
+                &*source.database,
+                &context,
+            )),
             refusal: None,
             broken: Vec::new(),
+            warnings: Vec::new(),
+            has_policies: false,
             checked_at: None,
         };
         Self {
             source,
             context,
             state: Mutex::new(state),
-            checking: tokio::sync::Mutex::default(),
+            resolver: tokio::sync::Mutex::default(),
         }
     }
 
@@ -91,7 +88,7 @@ impl TableKeeper {
     /// Whether some query can run.
     pub fn can_answer(&self) -> bool {
         let state = self.state.lock();
-        state.refusal.is_none() && !state.tables.keys.is_empty()
+        state.refusal.is_none() && !state.tables.tables.is_empty()
     }
 
     /// Looks at the database now, and gives all that is wrong.
@@ -102,9 +99,10 @@ impl TableKeeper {
             .iter()
             .map(|(_, fault)| fault.clone())
             .collect();
+        faults.extend(state.warnings);
         match state.refusal {
             Some(refusal) => faults.push(refusal),
-            None => faults.extend(hidden_by_policies(&state.tables).await),
+            None => faults.extend(hidden_by_policies(&state.tables, state.has_policies).await),
         }
         ToolFault::joined(&faults)
     }
@@ -119,11 +117,21 @@ impl TableKeeper {
                 CHECK_EVERY
             })
             .await;
-        // A word in the query may only happen to be a broken table's name, so the query is tried all the same.
+        // A word in the query may only happen to be a broken table's name, so it is the database that refuses the table.
         match state.fault_for(sql) {
             Some(fault) if state.refusal.is_some() => Err(fault.into_error()),
             _ => Ok(state.tables),
         }
+    }
+
+    /// Why the listed table of this name cannot be read. Either name may lack the schema.
+    pub(super) fn fault_of_table(&self, name: &str) -> Option<ToolFault> {
+        let state = self.state.lock();
+        let (_, fault) = state
+            .broken
+            .iter()
+            .find(|(key, _)| bare_name(key).eq_ignore_ascii_case(bare_name(name)))?;
+        Some(fault.clone())
     }
 
     /// What has changed in the database that would make this query fail.
@@ -143,12 +151,12 @@ impl TableKeeper {
             // The check goes on if the call runs out of time, so that the next call need not repeat it.
             let keeper = Arc::clone(self);
             let check = tokio::spawn(async move {
-                let _checking = keeper.checking.lock().await;
+                let mut resolver = keeper.resolver.lock().await;
                 let mut state = keeper.state.lock().clone();
                 if !is_recent(&state) {
                     state.checked_at = Some(Instant::now());
                     state.refusal = keeper
-                        .update(&mut state)
+                        .update(&mut resolver, &mut state)
                         .await
                         .err()
                         .map(|error| ToolFault::of(&error));
@@ -162,7 +170,7 @@ impl TableKeeper {
         self.state.lock().clone()
     }
 
-    async fn update(&self, state: &mut KeeperState) -> Result<()> {
+    async fn update(&self, resolver: &mut TableResolver, state: &mut KeeperState) -> Result<()> {
         let database = &self.source.database;
         let has_star = self
             .source
@@ -172,9 +180,11 @@ impl TableKeeper {
             .any(|name| name == "*");
         // Snapshots may take long to load, so start-up waits for them only to learn what `*` means.
         if self.source.is_snapshots && !has_star {
-            if state.tables.keys.is_empty() {
-                let readable = self.resolve(&self.assumed_schema(), state).await?;
-                self.replace_tables(state, readable);
+            if state.tables.tables.is_empty() {
+                let assumed = resolver
+                    .resolve(&self.source, &self.source.assumed_schema())
+                    .await?;
+                self.replace_tables(state, assumed);
             }
             if database.is_loading() {
                 return Ok(());
@@ -182,102 +192,38 @@ impl TableKeeper {
         }
 
         let schema = database.schema().await?;
-        let mut readable = self.resolve(&schema, state).await?;
-        let tables: Vec<_> = readable
-            .iter()
-            .map(|(_, table)| Arc::clone(table))
-            .collect();
+        state.has_policies = schema.tables.iter().any(|table| table.has_row_security);
+        let mut resolution = resolver.resolve(&self.source, &schema).await?;
+        let failing = self.failing_filters(&resolution.readable).await?;
+        let is_failing = |key: &String| failing.iter().any(|(other, _)| other == key);
+        // A renamed column keeps its grant, which must not count against the other tables.
+        let mut granted = std::mem::take(&mut resolution.excused);
+        for (key, table) in &resolution.readable {
+            if is_failing(key) {
+                resolver.forget(key);
+                granted.push(Arc::new(ListedTable {
+                    has_star: true,
+                    ..ListedTable::clone(table)
+                }));
+            } else {
+                granted.push(Arc::clone(table));
+            }
+        }
         let mut access = Ok(());
-        if !tables.is_empty() {
+        if !granted.is_empty() {
             access = database
-                .check_access(&tables, &self.source.settings.source_name)
+                .check_access(&granted, &self.source.settings.source_name)
                 .await;
         }
         // Without the right grants, no condition would compile.
         if access.is_ok() {
-            let failing = self.failing_filters(&readable).await?;
-            readable.retain(|(key, _)| failing.iter().all(|(other, _)| other != key));
-            state.broken.extend(failing);
+            resolution.readable.retain(|(key, _)| !is_failing(key));
+            resolution.broken.extend(failing);
         }
-        self.replace_tables(state, readable);
+        self.replace_tables(state, resolution);
         access?;
-        for key in &self.source.settings.unlisted_keys {
-            let is_known = schema.table(key).is_some() || unreadable_sheet(&schema, key).is_some();
-            ensure!(
-                is_known,
-                "the source's `tables` names `{key}`, and there is no such table"
-            );
-        }
+        state.warnings.extend(self.source.unknown_tables(&schema)?);
         Ok(())
-    }
-
-    /// Sorts the listed tables into the readable and the broken. One that was readable stays as it was, so that neither
-    /// the description nor the meaning of `*` changes while the server runs.
-    async fn resolve(&self, schema: &Schema, state: &mut KeeperState) -> Result<ReadableTables> {
-        let known: HashMap<_, _> = state.tables.keys.iter().zip(&state.tables.tables).collect();
-        let mut from_dbt = DbtTables::new();
-        if let Some(path) = self.source.settings.dbt.clone()
-            && known.len() < self.source.columns.len()
-        {
-            let schema = schema.clone();
-            from_dbt = tokio::task::spawn_blocking(move || dbt::read(&path, &schema)).await??;
-        }
-        let mut readable = Vec::new();
-        let mut broken = Vec::new();
-        for key in self.source.columns.keys() {
-            match self.resolve_table(key, schema, known.get(key).copied(), &from_dbt) {
-                Ok(table) => readable.push((key.clone(), table)),
-                Err(error) => broken.push((key.clone(), broken_table(key, error))),
-            }
-        }
-        state.broken = broken;
-        Ok(readable)
-    }
-
-    fn resolve_table(
-        &self,
-        key: &str,
-        schema: &Schema,
-        known: Option<&Arc<ListedTable>>,
-        from_dbt: &DbtTables,
-    ) -> Result<Arc<ListedTable>> {
-        let Some(stored) = schema.table(key) else {
-            let fault = unreadable_sheet(schema, key).cloned();
-            return Err(
-                fault.map_or_else(|| anyhow!("there is no such table"), ToolFault::into_error)
-            );
-        };
-        let no_settings = TableConfig::default();
-        let config = self.source.settings.of(stored).unwrap_or(&no_settings);
-        if let Some(known) = known {
-            let names = known.columns.iter().map(|column| &column.stored.name);
-            if names
-                .chain(config.columns.keys())
-                .all(|name| stored.column(name).is_some())
-            {
-                return Ok(Arc::clone(known));
-            }
-        }
-        let nothing_from_dbt = DbtTable::default();
-        let dbt = from_dbt.get(&stored.name).unwrap_or(&nothing_from_dbt);
-        let dialect = self.source.database.dialect();
-        listed::resolve(stored, &self.source.columns[key], config, dbt, dialect).map(Arc::new)
-    }
-
-    /// The snapshots as they will be, if the configuration is right about them.
-    fn assumed_schema(&self) -> Schema {
-        let mut schema = Schema::default();
-        for (name, columns) in &self.source.columns {
-            let config = self.source.settings.of(&untyped_table(name, &[]));
-            let with_settings = config.iter().flat_map(|config| config.columns.keys());
-            let names: Vec<&str> = columns
-                .iter()
-                .chain(with_settings)
-                .map(String::as_str)
-                .collect();
-            schema.tables.push(untyped_table(name, &names));
-        }
-        schema
     }
 
     /// The tables whose `where` does not compile.
@@ -297,7 +243,7 @@ impl TableKeeper {
                         "its `where` fails",
                         format!("its `where` fails: {mistake}"),
                     );
-                    failing.push((key.clone(), broken_table(key, cause.into())));
+                    failing.push(broken_table(key, cause.into()));
                 }
             }
         }
@@ -330,9 +276,14 @@ impl TableKeeper {
     }
 
     /// Tables that are all as they were keep their connections, profiles and search.
-    fn replace_tables(&self, state: &mut KeeperState, readable: ReadableTables) {
+    fn replace_tables(&self, state: &mut KeeperState, resolution: Resolution) {
+        state.broken = resolution.broken;
+        state.warnings = resolution.warnings;
+        let readable = resolution.readable;
+        let broken: Vec<String> = state.broken.iter().map(|(key, _)| key.clone()).collect();
         let known = &state.tables.tables;
-        let are_same = known.len() == readable.len()
+        let are_same = state.tables.broken == broken
+            && known.len() == readable.len()
             && known
                 .iter()
                 .zip(&readable)
@@ -340,6 +291,7 @@ impl TableKeeper {
         if !are_same {
             state.tables = Arc::new(OpenTables::new(
                 readable,
+                broken,
                 &*self.source.database,
                 &self.context,
             ));
@@ -352,7 +304,7 @@ impl KeeperState {
     fn fault_for(&self, sql: &Mentions) -> Option<ToolFault> {
         let mut faults = Vec::new();
         for (key, fault) in &self.broken {
-            if sql.has(key.rsplit('.').next().unwrap_or(key)) {
+            if sql.has(bare_name(key)) {
                 faults.push(fault.clone());
             }
         }
@@ -361,26 +313,18 @@ impl KeeperState {
     }
 }
 
-fn unreadable_sheet<'a>(schema: &'a Schema, key: &str) -> Option<&'a ToolFault> {
-    let (_, fault) = schema
-        .unreadable
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(key))?;
-    Some(fault)
+fn bare_name(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
 }
 
-fn broken_table(key: &str, cause: anyhow::Error) -> ToolFault {
-    ToolFault::of(&cause.context(format!("the listed table `{key}` cannot be read")))
-}
-
-/// The tables in which row-level security leaves nothing to read. Each query of one fails by itself.
-async fn hidden_by_policies(set: &TableSet) -> Vec<ToolFault> {
+/// The tables and views in which row-level security leaves nothing to read. Each query of one fails by itself.
+async fn hidden_by_policies(set: &TableSet, has_policies: bool) -> Vec<ToolFault> {
     let mut faults = Vec::new();
-    for table in set
-        .tables
-        .iter()
-        .filter(|table| table.stored.has_row_security)
-    {
+    for table in &set.tables {
+        let is_view = table.stored.view_sql.is_some();
+        if !(table.stored.has_row_security || is_view && has_policies) {
+            continue;
+        }
         let sql = format!("SELECT 1 FROM {} LIMIT 0", table.stored.sql_name);
         let outcome = set
             .database
@@ -389,7 +333,8 @@ async fn hidden_by_policies(set: &TableSet) -> Vec<ToolFault> {
         if let Err(error) = outcome
             && !matches!(error.downcast_ref(), Some(QueryError::Time(_)))
         {
-            faults.push(broken_table(&table.stored.name, error));
+            let (_, fault) = broken_table(&table.stored.name, error);
+            faults.push(fault);
         }
     }
     faults

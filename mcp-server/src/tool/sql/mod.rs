@@ -12,6 +12,7 @@ mod hints;
 mod keeper;
 mod open_tables;
 mod profile;
+mod resolver;
 mod search;
 mod table_set;
 
@@ -22,7 +23,8 @@ use tabular::{QueryError, QueryLimits};
 
 pub(super) use self::describe::DescribeTool;
 pub(super) use self::description::DescriptionContext;
-pub(super) use self::keeper::{TableKeeper, TableSource};
+pub(super) use self::keeper::TableKeeper;
+pub(super) use self::resolver::TableSource;
 use crate::found::FoundRows;
 use crate::mistake::Mistake;
 use crate::params::{Arguments, Param, Params};
@@ -71,10 +73,13 @@ impl SqlTool {
             Some(QueryError::Refused) => return Mistake::of(error),
             _ => return error,
         }
-        if let Some(fault) = self.keeper.fault_behind_error(&Mentions::new(sql)).await {
+        let message = format!("{error:#}");
+        // A check reads the whole schema, and no change in that could cause a syntax error.
+        if !message.contains("syntax error")
+            && let Some(fault) = self.keeper.fault_behind_error(&Mentions::new(sql)).await
+        {
             return fault.into_error();
         }
-        let message = format!("{error:#}");
         let hint = hints::after_error(&message, sql, &self.keeper.tables());
         Mistake::of(anyhow!("{message}{hint}"))
     }

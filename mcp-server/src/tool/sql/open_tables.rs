@@ -18,24 +18,25 @@ pub(super) struct OpenTables {
     pub description: SqlDescription,
     pub profiles: ProfileCache,
     search: OnceLock<TableSearch>,
-    /// The key in the tool's `columns` of each table in the set.
-    pub keys: Vec<String>,
+    /// The keys in the tool's `columns` of the tables that are refused.
+    pub broken: Vec<String>,
 }
 
 impl OpenTables {
     pub fn new(
         readable: ReadableTables,
+        broken: Vec<String>,
         database: &dyn SqlDatabase,
         context: &DescriptionContext,
     ) -> Self {
-        let (keys, tables) = readable.into_iter().unzip();
-        let set = TableSet::new(tables, database);
+        let tables = readable.into_iter().map(|(_, table)| table).collect();
+        let set = TableSet::new(tables, &broken, database);
         Self {
             description: SqlDescription::new(&set, context),
             set,
             profiles: ProfileCache::new(),
             search: OnceLock::new(),
-            keys,
+            broken,
         }
     }
 

@@ -27,7 +27,11 @@ pub(super) struct TableJoin {
 }
 
 impl TableSet {
-    pub fn new(tables: Vec<Arc<ListedTable>>, unrestricted: &dyn SqlDatabase) -> Self {
+    pub fn new(
+        tables: Vec<Arc<ListedTable>>,
+        broken: &[String],
+        unrestricted: &dyn SqlDatabase,
+    ) -> Self {
         // SQLite keeps a key's target in whatever case it was written.
         let mut positions = HashMap::new();
         for (at, table) in tables.iter().enumerate() {
@@ -53,7 +57,7 @@ impl TableSet {
             joins.push(own);
         }
         Self {
-            database: unrestricted.restricted_to(&tables),
+            database: unrestricted.restricted_to(&tables, broken),
             tables,
             joins,
         }
