@@ -130,3 +130,27 @@ fn a_redacted_field_gets_out_under_no_alias_sample_or_hint() {
         "{told:?}"
     );
 }
+
+#[test]
+fn a_redacted_field_is_masked_where_json_is_spread_into_rows() {
+    let app = with_data_server(DATA, json!({"redact": {"fields": ["phone"]}}));
+    change_database(
+        &app,
+        r#"UPDATE people SET seen = '{"phone": "zq777", "plan": "pro"}'"#,
+    );
+
+    let spread = "SELECT key, value FROM (SELECT 'phone' AS key, substr(seen, 12, 5) AS value FROM people \
+        UNION ALL SELECT 'plan', 'pro')";
+    let exchange = ask_with(
+        &app,
+        [
+            select(spread),
+            select("SELECT seen FROM people"),
+            say("Done."),
+        ],
+    );
+
+    assert_eq!(statuses(&exchange), ["ok", "ok"]);
+    assert_has(&results(&app)[0], "|plan|pro|");
+    assert!(!results(&app).concat().contains("zq777") && !app.on_disk("zq777"));
+}

@@ -5,36 +5,22 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    Expr, Query, Select, SelectItem, SetExpr, TableAlias, TableFactor, Value, Visit, Visitor,
+    Expr, Query, Select, SetExpr, TableAlias, TableFactor, Visit, Visitor, visit_expressions,
 };
 
+use super::exposure::{Exposure, Protected};
+use super::syntax::{IsHidden, name_of, passes_no_value, selects};
+use super::whole_rows;
 use crate::sql;
 
-/// These keep the fields' names when they are given a whole row.
-const ROW_TO_JSON: [&str; 5] = [
-    "row_to_json",
-    "to_json",
-    "to_jsonb",
-    "json_agg",
-    "jsonb_agg",
-];
 const ADVICE: &str = "Select it by its own name, with no alias or function, or leave it out.";
-
-type IsHidden<'a> = &'a dyn Fn(&str) -> bool;
-/// It breaks with the field that would be given away.
-type Search = ControlFlow<String>;
+/// A type with one of these in its name takes any value, so a cast to it cannot fail.
+const TEXT_TYPES: [&str; 3] = ["CHAR", "TEXT", "STRING"];
 
 /// Walks a statement, and looks at each place that gives values a name.
 struct RenameFinder<'a> {
-    is_hidden: IsHidden<'a>,
-    /// The names that stand for whole rows, in lower case.
-    row_names: Vec<String>,
-}
-
-/// Walks one expression, and stops at a field whose value can reach its result.
-struct ExposureFinder<'a> {
-    finder: &'a RenameFinder<'a>,
-    /// How many levels deep it is in something that passes no value on, such as a count.
+    protected: &'a Protected<'a>,
+    /// How many levels deep it is in something that passes no value on, such as a comparison.
     muted: usize,
 }
 
@@ -53,27 +39,74 @@ pub(super) fn refusal(text: &str, is_hidden: IsHidden<'_>) -> Option<String> {
             format!("Not run: `{field}` is redacted, and this SQL is too complex to tell what it does with it. {ADVICE}")
         });
     };
-    let finder = &mut RenameFinder {
+    let protected = &Protected {
         is_hidden,
-        row_names: row_names(&statements),
+        row_names: whole_rows::names(&statements, is_hidden),
     };
-    let field = statements.visit(finder).break_value()?;
+    let finder = &mut RenameFinder {
+        protected,
+        muted: 0,
+    };
+    if let ControlFlow::Break(field) = statements.visit(finder) {
+        return Some(format!(
+            "Not run: {field} is redacted, and this SQL would show it under another name. {ADVICE}"
+        ));
+    }
+    let field = visit_expressions(&statements, |part| check_cast(part, protected)).break_value()?;
     Some(format!(
-        "Not run: {field} is redacted, and this SQL would show it under another name. {ADVICE}"
+        "Not run: {field} is redacted, and a cast that fails would quote it. Use it without the cast."
     ))
+}
+
+fn check_cast(expression: &Expr, protected: &Protected<'_>) -> Exposure {
+    if let Expr::Cast {
+        expr, data_type, ..
+    } = expression
+    {
+        let type_name = data_type.to_string().to_uppercase();
+        if !TEXT_TYPES.iter().any(|part| type_name.contains(part)) {
+            return protected.exposure_in(expr);
+        }
+    }
+    ControlFlow::Continue(())
 }
 
 impl Visitor for RenameFinder<'_> {
     type Break = String;
 
-    fn pre_visit_query(&mut self, query: &Query) -> Search {
+    fn pre_visit_expr(&mut self, expression: &Expr) -> Exposure {
+        if self.muted > 0 || passes_no_value(expression) {
+            self.muted += 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, _: &Expr) -> Exposure {
+        self.muted = self.muted.saturating_sub(1);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> Exposure {
+        if self.muted > 0 {
+            return ControlFlow::Continue(());
+        }
         for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
             self.check_column_list(Some(&cte.alias), &cte.query.body)?;
         }
-        self.check_body(&query.body)
+        // The columns of a union are named by its first part.
+        let names: Vec<_> = match selects(&query.body).first() {
+            Some(first) if !starts_with_values(&query.body) => {
+                first.projection.iter().map(name_of).collect()
+            }
+            _ => Vec::new(),
+        };
+        self.check_body(&names, &query.body)
     }
 
-    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> Search {
+    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> Exposure {
+        if self.muted > 0 {
+            return ControlFlow::Continue(());
+        }
         match factor {
             TableFactor::Derived {
                 subquery, alias, ..
@@ -87,43 +120,14 @@ impl Visitor for RenameFinder<'_> {
                 ControlFlow::Continue(())
             }
             // A function such as `unnest` gives what it is handed under names of its own.
-            other => self.exposure_in(other),
+            other => self.protected.exposure_in(other),
         }
     }
 }
 
 impl RenameFinder<'_> {
-    fn check_body(&self, body: &SetExpr) -> Search {
-        match body {
-            SetExpr::Select(select) => self.check_select(select),
-            SetExpr::Values(values) => self.exposure_in(values),
-            // The columns of a union are named by its first part.
-            SetExpr::SetOperation { left, right, .. } => {
-                self.check_body(left)?;
-                self.check_body(right)?;
-                let names: Vec<_> = selects(left)
-                    .iter()
-                    .take(1)
-                    .flat_map(|first| &first.projection)
-                    .map(name_of)
-                    .collect();
-                self.check_positions(&names, right)
-            }
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
-    fn check_select(&self, select: &Select) -> Search {
-        for item in &select.projection {
-            if !name_of(item).is_some_and(self.is_hidden) {
-                self.exposure_in(item)?;
-            }
-        }
-        ControlFlow::Continue(())
-    }
-
     /// A list such as the one in `AS t(a, b)` renames columns by their positions.
-    fn check_column_list(&self, alias: Option<&TableAlias>, body: &SetExpr) -> Search {
+    fn check_column_list(&self, alias: Option<&TableAlias>, body: &SetExpr) -> Exposure {
         let names: Vec<_> = alias
             .iter()
             .flat_map(|alias| &alias.columns)
@@ -132,189 +136,49 @@ impl RenameFinder<'_> {
         if names.is_empty() {
             ControlFlow::Continue(())
         } else {
-            self.check_positions(&names, body)
+            self.check_body(&names, body)
         }
     }
 
     /// Checks that each field that `body` selects lands under a hidden one of `names`. None stands for a `*`.
-    fn check_positions(&self, names: &[Option<&str>], body: &SetExpr) -> Search {
-        for select in selects(body) {
-            for (at, item) in select.projection.iter().enumerate() {
-                let new_name = names.get(at).copied().flatten();
-                match name_of(item) {
-                    Some(name)
-                        if (self.is_hidden)(name) && !new_name.is_some_and(self.is_hidden) =>
-                    {
-                        return ControlFlow::Break(format!("`{name}`"));
-                    }
-                    None if new_name.is_some() => {
-                        return ControlFlow::Break("a field that `*` may hold".into());
-                    }
-                    _ => {}
+    fn check_body(&self, names: &[Option<&str>], body: &SetExpr) -> Exposure {
+        match body {
+            SetExpr::Select(select) => self.check_select(names, select),
+            SetExpr::Values(values) => self.protected.exposure_in(values),
+            SetExpr::Query(query) => self.check_body(names, &query.body),
+            SetExpr::SetOperation { left, right, .. } => {
+                self.check_body(names, left)?;
+                self.check_body(names, right)
+            }
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn check_select(&self, names: &[Option<&str>], select: &Select) -> Exposure {
+        // Past a `*` that only the names have, it is not known which name an item gets.
+        let mut is_aligned = true;
+        for (at, item) in select.projection.iter().enumerate() {
+            let new_name = names.get(at).copied().flatten();
+            match (name_of(item), new_name) {
+                (None, None) => {}
+                (None, Some(_)) => return ControlFlow::Break("a field that `*` may hold".into()),
+                (Some(_), Some(name)) if is_aligned && (self.protected.is_hidden)(name) => {}
+                (Some(_), _) => {
+                    is_aligned = is_aligned && new_name.is_some();
+                    self.protected.exposure_in(item)?;
                 }
             }
         }
         ControlFlow::Continue(())
     }
-
-    fn exposure_in(&self, node: &impl Visit) -> Search {
-        node.visit(&mut ExposureFinder {
-            finder: self,
-            muted: 0,
-        })
-    }
 }
 
-impl Visitor for ExposureFinder<'_> {
-    type Break = String;
-
-    fn pre_visit_query(&mut self, query: &Query) -> Search {
-        // Of a subquery, only what it selects comes out.
-        if self.muted == 0 {
-            for select in selects(&query.body) {
-                self.finder.exposure_in(&select.projection)?;
-            }
-        }
-        self.muted += 1;
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_query(&mut self, _: &Query) -> Search {
-        self.muted -= 1;
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expression: &Expr) -> Search {
-        if self.muted > 0 || passes_no_value(expression, &self.finder.row_names) {
-            self.muted += 1;
-            return ControlFlow::Continue(());
-        }
-        let is_hidden = self.finder.is_hidden;
-        match expression {
-            Expr::Identifier(name)
-                if self.finder.row_names.contains(&name.value.to_lowercase()) =>
-            {
-                ControlFlow::Break(format!(
-                    "a field that the whole row `{}` may hold",
-                    name.value
-                ))
-            }
-            _ => match fields_named_by(expression)
-                .into_iter()
-                .find(|name| is_hidden(name))
-            {
-                Some(name) => ControlFlow::Break(format!("`{name}`")),
-                None => ControlFlow::Continue(()),
-            },
-        }
-    }
-
-    fn post_visit_expr(&mut self, _: &Expr) -> Search {
-        self.muted = self.muted.saturating_sub(1);
-        ControlFlow::Continue(())
-    }
-}
-
-fn passes_no_value(expression: &Expr, row_names: &[String]) -> bool {
-    match expression {
-        Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Exists { .. } => true,
-        // A comparison gives only yes or no, as a filter does.
-        Expr::BinaryOp { op, .. } => ["=", "<>"].contains(&op.to_string().as_str()),
-        Expr::In { .. } | Expr::Like { .. } | Expr::ILike { .. } => true,
-        Expr::Function(function) => {
-            let name = function.name.to_string().to_lowercase();
-            let takes_a_row = row_names
-                .iter()
-                .any(|row| function.args.to_string().to_lowercase() == format!("({row})"));
-            name == "count" || (ROW_TO_JSON.contains(&name.as_str()) && takes_a_row)
-        }
-        _ => false,
-    }
-}
-
-/// The names that an expression reads by itself: a column's, or those in a path into JSON.
-fn fields_named_by(expression: &Expr) -> Vec<&str> {
-    match expression {
-        Expr::Identifier(name) => vec![&name.value],
-        Expr::CompoundIdentifier(names) => names
-            .iter()
-            .skip(1)
-            .map(|name| name.value.as_str())
-            .collect(),
-        Expr::BinaryOp { op, right, .. } if op.to_string().contains('>') => path_in(right),
-        _ if is_json_path(expression) => path_in(expression),
-        _ => Vec::new(),
-    }
-}
-
-fn string_in(expression: &Expr) -> Option<&str> {
-    match expression {
-        Expr::Value(value) => match &value.value {
-            Value::SingleQuotedString(text) => Some(text),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
-fn path_in(expression: &Expr) -> Vec<&str> {
-    string_in(expression)
-        .unwrap_or_default()
-        .split(['$', '.', '{', '}', ','])
-        .collect()
-}
-
-fn is_json_path(expression: &Expr) -> bool {
-    string_in(expression).is_some_and(|text| text.starts_with("$."))
-}
-
-/// The name of the column that an item gives. It is empty for an expression, and None for a `*`.
-fn name_of(item: &SelectItem) -> Option<&str> {
-    match item {
-        SelectItem::ExprWithAlias { alias, .. } => Some(&alias.value),
-        SelectItem::UnnamedExpr(Expr::Identifier(name)) => Some(&name.value),
-        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(names)) => {
-            names.last().map(|name| name.value.as_str())
-        }
-        SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..) => None,
-        _ => Some(""),
-    }
-}
-
-/// Each SELECT whose rows are among those of `body`, in order.
-fn selects(body: &SetExpr) -> Vec<&Select> {
+fn starts_with_values(body: &SetExpr) -> bool {
     match body {
-        SetExpr::Select(select) => vec![select],
-        SetExpr::Query(query) => selects(&query.body),
-        SetExpr::SetOperation { left, right, .. } => [selects(left), selects(right)].concat(),
-        _ => Vec::new(),
+        SetExpr::Query(query) => starts_with_values(&query.body),
+        SetExpr::SetOperation { left, .. } => starts_with_values(left),
+        other => matches!(other, SetExpr::Values(_)),
     }
-}
-
-/// The short aliases of stored tables. PostgreSQL takes one for the table's whole row, which then comes as one text.
-/// A longer name is more likely a column's too, as in `SELECT country FROM country`.
-fn row_names(statements: &impl Visit) -> Vec<String> {
-    const MAX_ALIAS_BYTES: usize = 3;
-    struct AliasFinder(Vec<String>);
-    impl Visitor for AliasFinder {
-        type Break = ();
-
-        fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
-            if let TableFactor::Table {
-                alias: Some(alias),
-                args: None,
-                ..
-            } = factor
-                && alias.name.value.len() <= MAX_ALIAS_BYTES
-            {
-                self.0.push(alias.name.value.to_lowercase());
-            }
-            ControlFlow::Continue(())
-        }
-    }
-    let mut finder = AliasFinder(Vec::new());
-    let _ = statements.visit(&mut finder);
-    finder.0
 }
 
 #[cfg(test)]
@@ -326,7 +190,7 @@ mod tests {
 
     fn is_refused(sql: &str) -> bool {
         refusal(sql, &|name| {
-            ["phone", "email"].contains(&name.to_lowercase().as_str())
+            ["phone", "email", "salary"].contains(&name.to_lowercase().as_str())
         })
         .is_some()
     }
@@ -353,6 +217,27 @@ mod tests {
             "SELECT p::text FROM people p",
             "SET ROLE x; SELECT phone AS x FROM people",
             "SELECT phone ?? FROM FROM",
+            "SELECT jsonb_extract_path_text(attrs, 'home', 'phone') AS p FROM people",
+            "SELECT attrs['phone'] AS x FROM people",
+            "SELECT p.attrs['phone'] AS x FROM people p",
+            "SELECT attrs ->> 'phone'::text AS p FROM people",
+            "SELECT attrs #>> ARRAY['home', 'phone'] AS p FROM people",
+            "SELECT id FROM people WHERE email::int > 1",
+            "SELECT count(CAST(lower(email) AS date)) FROM people",
+            "SELECT array_agg(t) FROM (SELECT name, email FROM customers) t",
+            "WITH found AS (SELECT * FROM customers) SELECT found FROM found",
+            "SELECT array_agg(c.*) FROM customers c",
+            "SELECT ROW(customer.*) FROM customer",
+            "SELECT cust FROM customers cust",
+            "SELECT customers FROM customers",
+            "SELECT array_agg(customers) AS customers FROM public.customers",
+            "SELECT (SELECT * FROM (SELECT phone FROM people) t LIMIT 1) AS x",
+            "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY salary) FROM people",
+            "SELECT lag(salary) OVER (ORDER BY id) FROM people",
+            "SELECT CASE WHEN salary > 1 THEN salary END FROM people",
+            "SELECT email, name FROM a UNION SELECT name, lower(email) FROM b",
+            "SELECT *, email FROM a UNION SELECT 1, phone, 'x' FROM b",
+            "VALUES ('a') UNION SELECT phone FROM people",
         ] {
             assert!(is_refused(sql), "{sql}");
         }
@@ -369,6 +254,19 @@ mod tests {
             "SELECT * FROM a UNION SELECT * FROM b",
             "SELECT sum(CASE WHEN channel = 'phone' THEN 1 END), 'email' AS kind FROM tickets",
             "SELECT row_to_json(p) FROM people p",
+            "SELECT id FROM customers WHERE lower(email) IN (SELECT lower(email) FROM leads)",
+            "SELECT id FROM people WHERE salary > (SELECT avg(salary) FROM people)",
+            "SELECT row_number() OVER (PARTITION BY email ORDER BY id), rank() OVER (ORDER BY salary DESC) FROM people",
+            "SELECT sum(qty) FILTER (WHERE salary > 50000), sum(CASE WHEN salary > 50000 THEN 1 ELSE 0 END) FROM people",
+            "SELECT salary BETWEEN 1 AND 2, email ~ 'x', phone IS DISTINCT FROM email FROM people",
+            "SELECT string_agg(name, ', ' ORDER BY email), listagg(name) WITHIN GROUP (ORDER BY email) FROM people",
+            "SELECT name, email FROM customers UNION SELECT name, lower(email) FROM leads",
+            "SELECT jsonb_agg(c ORDER BY id), to_jsonb(c.*), c.attrs['plan'] FROM customers c",
+            "SELECT count(email)::int FROM people WHERE phone::text LIKE '5%'",
+            "SELECT country, status FROM country, order_status status",
+            "SELECT sum(sales), notes.notes FROM sales, notes",
+            "SELECT orders FROM (SELECT count(*) AS orders FROM orders) t",
+            "SELECT array_agg(t) FROM (SELECT name FROM customers) t",
             "Which phone did she select?",
         ] {
             assert!(!is_refused(sql), "{sql}");

@@ -1,6 +1,9 @@
 //! Keeps configured secrets, and whatever `[redact]` names, from the model, the store and the log.
 
 mod aliases;
+mod exposure;
+mod syntax;
+mod whole_rows;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -15,11 +18,13 @@ use tabular::csv::likeliest_delimiter;
 const MAX_FIELD_NAME_BYTES: usize = 128;
 
 /// A name and the `:` or `=` after it, with any quotes or emphasis between.
-static PAIR_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"([\w-]+)["'*]*[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern"));
-/// A quoted string, or else all up to the end of the line or of the dict.
+static PAIR_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([\w-]+)([\\"'*]*)[ \t]*[:=]\**[ \t]*"#).expect("a valid pattern")
+});
+/// A quoted string, in which a quote may be doubled, or else all up to the end of the line or of the dict.
 static PAIR_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\n}]*)"#).expect("a valid pattern")
+    Regex::new(r#"^(?:(?:"(?:\\.|[^"\\])*")+|(?:'(?:\\.|[^'\\])*')+|[^\n}]*)"#)
+        .expect("a valid pattern")
 });
 
 /// The `[redact]` table, which says what to mask in results.
@@ -36,6 +41,31 @@ pub struct Scrubber {
     secrets: Masker,
     fields: Vec<String>,
     patterns: Vec<Regex>,
+}
+
+/// Where a table has its `key` and `value` columns, as when a function such as `jsonb_each` gives a row for each field.
+#[derive(Clone, Copy)]
+struct PairColumns {
+    key: usize,
+    value: usize,
+}
+
+impl PairColumns {
+    fn among<'a>(names: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let mut key = None;
+        let mut value = None;
+        for (at, name) in names.enumerate() {
+            if name.trim().eq_ignore_ascii_case("key") {
+                key = Some(at);
+            } else if name.trim().eq_ignore_ascii_case("value") {
+                value = Some(at);
+            }
+        }
+        Some(Self {
+            key: key?,
+            value: value?,
+        })
+    }
 }
 
 impl Scrubber {
@@ -123,19 +153,38 @@ impl Scrubber {
 
     /// Masks each hidden field. If the object is a table with `columns`, also masks those that are hidden in its rows.
     fn redact_object(&self, object: &mut Map<String, Value>) {
-        let hidden_columns = match object.get("columns") {
-            Some(Value::Array(columns)) => self.which_are_hidden(columns.iter().map(column_name)),
-            _ => Vec::new(),
-        };
+        let columns = object.get("columns").and_then(Value::as_array);
+        let names = columns.into_iter().flatten().map(column_name);
+        let hidden_columns = self.which_are_hidden(names.clone());
+        let pair_columns = PairColumns::among(names);
+        let is_hidden_pair = self.names_hidden_field(object.get("key"));
         for (name, value) in object {
-            if self.is_hidden(name) {
+            if self.is_hidden(name) || (is_hidden_pair && name == "value") {
                 *value = MASK.into();
             }
             if let Value::Array(rows) = value {
                 mask_columns(rows, &hidden_columns);
+                if let Some(columns) = pair_columns {
+                    self.mask_pairs(rows, columns);
+                }
             }
             self.redact_json(value);
         }
+    }
+
+    fn mask_pairs(&self, rows: &mut [Value], columns: PairColumns) {
+        for row in rows {
+            if self.names_hidden_field(row.get(columns.key))
+                && let Some(value) = row.get_mut(columns.value)
+            {
+                *value = MASK.into();
+            }
+        }
+    }
+
+    fn names_hidden_field(&self, key: Option<&Value>) -> bool {
+        key.and_then(Value::as_str)
+            .is_some_and(|name| self.is_hidden(name))
     }
 
     fn matches_a_pattern(&self, text: &str) -> bool {
@@ -143,14 +192,17 @@ impl Scrubber {
     }
 
     /// CSV and Markdown tables: from a line that names a hidden column, that column is masked in each row.
+    /// So is a `value` whose `key` is hidden.
     fn redact_table(&self, text: String) -> String {
         let mut start = 0;
         for line in text.split_inclusive('\n') {
-            let names_hidden_column = |delimiter: u8| {
+            let is_header = |delimiter: u8| {
                 let delimiter = char::from(delimiter);
-                line.contains(delimiter) && line.split(delimiter).any(|name| self.is_hidden(name))
+                line.contains(delimiter)
+                    && (line.split(delimiter).any(|name| self.is_hidden(name))
+                        || PairColumns::among(line.split(delimiter)).is_some())
             };
-            let mut delimiter = likeliest_delimiter(&text[start..], names_hidden_column);
+            let mut delimiter = likeliest_delimiter(&text[start..], is_header);
             let is_lone_header = self.is_hidden(line) && start + line.len() < text.len();
             if delimiter.is_none() && is_lone_header {
                 delimiter = Some(b',');
@@ -174,16 +226,29 @@ impl Scrubber {
             .has_headers(false)
             .flexible(true)
             .quoting(delimiter != b'|');
+        let quote_style = if delimiter == b'|' {
+            csv::QuoteStyle::Never
+        } else {
+            csv::QuoteStyle::Necessary
+        };
         let mut writer = csv::WriterBuilder::new()
             .delimiter(delimiter)
+            .quote_style(quote_style)
             .flexible(true)
             .from_writer(Vec::new());
         let mut hidden_columns = Vec::new();
+        let mut pair_columns: Option<PairColumns> = None;
         for row in reader.from_reader(table.as_bytes()).records().flatten() {
             let is_hidden_name = self.which_are_hidden(row.iter());
+            let hidden_value = match pair_columns {
+                Some(pair) if is_hidden_name.get(pair.key) == Some(&true) => Some(pair.value),
+                _ => None,
+            };
             let masked = row.iter().enumerate().map(|(index, cell)| {
                 let is_in_hidden_column = hidden_columns.get(index) == Some(&true);
-                if is_in_hidden_column && !is_hidden_name[index] && !is_markdown_rule(cell) {
+                if hidden_value == Some(index)
+                    || (is_in_hidden_column && !is_hidden_name[index] && !is_markdown_rule(cell))
+                {
                     MASK
                 } else {
                     cell
@@ -192,9 +257,10 @@ impl Scrubber {
             // Writing to memory cannot fail.
             let _ = writer.write_record(masked);
             // A row that names a hidden column is the header of the rows after it.
-            if is_hidden_name.contains(&true) {
+            if hidden_value.is_none() && is_hidden_name.contains(&true) {
                 hidden_columns = is_hidden_name;
             }
+            pair_columns = PairColumns::among(row.iter()).or(pair_columns);
         }
         String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
     }
@@ -209,7 +275,7 @@ impl Scrubber {
         {
             let (before, value) = rest.split_at(name.get_match().end());
             masked.extend([before, MASK]);
-            rest = &value[PAIR_VALUE.find(value).map_or(0, |found| found.end())..];
+            rest = &value[value_length(value, &name[2])..];
         }
         masked + rest
     }
@@ -231,6 +297,19 @@ impl Scrubber {
         };
         name.len() <= MAX_FIELD_NAME_BYTES && (is_field(name) || is_repeat() || is_qualified())
     }
+}
+
+/// The length of the value that `text` starts with. `quote` is what closed its name, and is doubled or escaped if the
+/// pair is itself within quotes.
+fn value_length(text: &str, quote: &str) -> usize {
+    if quote.len() > 1
+        && let Some(inside) = text.strip_prefix(quote)
+    {
+        let mut ends = inside.match_indices(quote).map(|(at, _)| at);
+        let end = ends.find(|&at| !inside[..at].ends_with('\\'));
+        return end.map_or(text.len(), |at| at + 2 * quote.len());
+    }
+    PAIR_VALUE.find(text).map_or(0, |found| found.end())
 }
 
 /// A column is given by its name, or by an object with a `name`.
@@ -285,6 +364,13 @@ mod tests {
             "Found:\n| name | email_address |\n|---|---|\n| Kept | gone@x.is |\n",
             "[{'email_address': 'gone@x.is', 'name': 'Kept'}]",
             "name: Kept\nemail-address: gone@x.is\n",
+            "|key|value|\n|---|---|\n|email_address|gone@x.is|\n|Kept|1|\n",
+            "id,key,value\n1,email_address,gone@x.is\n1,name,Kept\n",
+            r#"{"columns": ["key", "value"], "rows": [["email_address", "gone"], ["name", "Kept"]]}"#,
+            r#"[{"key": "email_address", "value": "gone"}, {"key": "name", "value": "Kept"}]"#,
+            r#"(1,"{""email_address"": ""a\""gone"", ""name"": ""Kept""}")"#,
+            r#"Got "{\"email_address\": \"gone\", \"name\": \"Kept\"}""#,
+            "email_address = 'o''gone', name = 'Kept'",
             r#"{"name": "Kept", "id": 1203992319, "note": "was 120399-2319"}"#,
         ] {
             let masked = scrubber("").result(result.to_owned());
