@@ -31,6 +31,8 @@ pub(crate) struct TableSchema {
     pub estimated_rows: Option<u64>,
     /// Whether policies decide which rows the connection's role sees.
     pub has_row_security: bool,
+    /// Whether they do so for an ordinary role, even if this one is exempt.
+    pub enables_row_security: bool,
 }
 
 /// One column of a table or view.
@@ -49,6 +51,9 @@ pub(crate) struct ColumnSchema {
     pub is_granted: bool,
     /// Whether it is PostgreSQL's `timestamp` without a zone.
     pub lacks_zone: bool,
+    pub is_not_null: bool,
+    /// SQL that names what a generated column is computed from.
+    pub generated_sql: Option<String>,
 }
 
 /// Columns whose values are those of another table's columns.

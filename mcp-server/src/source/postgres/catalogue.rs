@@ -17,18 +17,18 @@ const SCOPE: &str = "
     schemas AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'),
     extensions AS (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'),
     relations AS MATERIALIZED (
-        SELECT c.oid, relname, relnamespace, relowner, relkind, relispartition, reltuples, nspname,
+        SELECT c.oid, relname, relnamespace, relowner, relkind, relispartition, reltuples, relrowsecurity, nspname,
                c.oid::regclass::text AS sql_name,
                CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE nspname || '.' END || relname AS name
         FROM pg_class c JOIN schemas s ON s.oid = relnamespace
         WHERE relkind IN ('r', 'v', 'm', 'f', 'p', 'S')
             AND NOT (c.oid IN (SELECT * FROM extensions) AND has_table_privilege('public', c.oid, 'SELECT'))),
     columns AS (
-        SELECT c.*, attname, attnum, atttypid, atttypmod
+        SELECT c.*, attname, attnum, atttypid, atttypmod, attnotnull, attgenerated
         FROM relations c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped)";
 
 const TABLES: &str = r#"
-    SELECT name, sql_name, nspname::text, relname::text, reltuples::bigint, row_security_active(oid),
+    SELECT name, sql_name, nspname::text, relname::text, reltuples::bigint, row_security_active(oid), relrowsecurity,
            coalesce(obj_description(oid, 'pg_class'), '') AS comment,
            CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END AS view_sql
     FROM relations WHERE relkind <> 'S' AND NOT relispartition AND oid NOT IN (SELECT * FROM extensions)
@@ -39,8 +39,11 @@ const COLUMNS: &str = "
     SELECT name, attname::text, quote_ident(attname), format_type(atttypid, atttypmod),
            coalesce(d.description, '') AS comment,
            coalesce(attnum = ANY (i.indkey), false) AS is_key,
-           has_column_privilege(c.oid, attnum, 'SELECT') AS is_granted,
            'timestamp'::regtype IN (t.oid, t.typbasetype) AS lacks_zone,
+           has_column_privilege(c.oid, attnum, 'SELECT') AS is_granted, attnotnull,
+           CASE WHEN attgenerated <> '' THEN (
+               SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE (adrelid, adnum) = (c.oid, attnum))
+               END AS generated_sql,
            CASE WHEN t.typcategory = 'E' THEN ARRAY(
                SELECT enumlabel::text FROM pg_enum WHERE enumtypid IN (t.oid, t.typbasetype) ORDER BY enumsortorder)
                ELSE '{}' END AS labels
@@ -116,6 +119,7 @@ fn table(row: &PgRow) -> Result<TableSchema> {
         view_sql: row.try_get("view_sql")?,
         estimated_rows: estimate.try_into().ok(),
         has_row_security: row.try_get("row_security_active")?,
+        enables_row_security: row.try_get("relrowsecurity")?,
         ..TableSchema::default()
     })
 }
@@ -134,5 +138,7 @@ fn column(row: &PgRow) -> Result<ColumnSchema> {
         is_key: row.try_get("is_key")?,
         is_granted: row.try_get("is_granted")?,
         lacks_zone: row.try_get("lacks_zone")?,
+        is_not_null: row.try_get("attnotnull")?,
+        generated_sql: row.try_get("generated_sql")?,
     })
 }

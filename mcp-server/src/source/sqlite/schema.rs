@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::{Connection, Statement};
 
 use crate::source::dialect::SqlDialect;
+use crate::source::lexer;
 use crate::source::memory::MemoryVersion;
 use crate::source::schema::{ColumnSchema, ForeignKey, Schema, TableSchema};
 
@@ -13,7 +14,11 @@ pub(super) const NAMESPACE: &str = "main";
 const TABLES: &str = "
     SELECT name FROM pragma_table_list WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 1";
 const VIEWS: &str = "SELECT name, sql FROM sqlite_schema WHERE type = 'view'";
-const COLUMNS: &str = "SELECT name, type, pk FROM pragma_table_xinfo(?1)";
+/// Only its table's statement says how a generated column is computed.
+const COLUMNS: &str = r#"
+    SELECT name, type, pk, "notnull", cid,
+           CASE WHEN hidden > 1 THEN (SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ?1) END AS table_sql
+    FROM pragma_table_xinfo(?1)"#;
 /// A key that names no columns of its target refers to the target's primary key.
 const FOREIGN_KEYS: &str = r#"
     SELECT k.seq, k."table", k."from", coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1), '')
@@ -80,13 +85,36 @@ fn untyped_column(name: &str) -> ColumnSchema {
 fn read_columns(statement: &mut Statement<'_>, table: &str) -> rusqlite::Result<Vec<ColumnSchema>> {
     let columns = statement.query_map([table], |row| {
         let name: String = row.get("name")?;
+        let position: i64 = row.get("cid")?;
+        let table_sql: Option<String> = row.get("table_sql")?;
         Ok(ColumnSchema {
             sql_type: row.get("type")?,
             is_key: row.get("pk")?,
+            is_not_null: row.get("notnull")?,
+            generated_sql: table_sql.map(|sql| column_definition(&sql, position)),
             ..untyped_column(&name)
         })
     })?;
     columns.collect()
+}
+
+/// The part of a CREATE TABLE that defines the column at `position`.
+fn column_definition(table_sql: &str, position: i64) -> String {
+    let mut definition = String::new();
+    let mut depth = 0;
+    let mut commas = 0;
+    for (_, text) in lexer::tokens(table_sql) {
+        match text {
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            "," if depth == 1 => commas += 1,
+            _ => {}
+        }
+        if depth > 0 && commas == position {
+            definition += text;
+        }
+    }
+    definition
 }
 
 fn read_foreign_keys(
