@@ -3,7 +3,6 @@
 use toml::{Table, Value};
 
 use super::plan::PlannedTable;
-use super::rules::TableRules;
 use super::searches::PlannedSearch;
 use crate::config::TableConfig;
 
@@ -12,7 +11,7 @@ pub(super) const SOURCE: &str = "main";
 pub(super) fn write(
     url: &str,
     zone_name: &str,
-    tables: &[(&PlannedTable, TableRules)],
+    tables: &[(&PlannedTable, TableConfig)],
     searches: &[PlannedSearch],
 ) -> String {
     let mut text = format!(
@@ -23,7 +22,7 @@ pub(super) fn write(
         Value::from(url)
     );
     for (table, rules) in tables {
-        text += &table_section(&table.stored.name, &rules.config);
+        text += &table_section(&table.stored.name, rules);
     }
     text += &format!(
         "\n[tools.select_rows]\nkind = \"sql\"\nsource = \"{SOURCE}\"\n\
@@ -51,6 +50,9 @@ pub(super) fn write(
 
 fn table_section(name: &str, config: &TableConfig) -> String {
     let mut lines = String::new();
+    if !config.note.is_empty() {
+        lines += &format!("note = {}\n", Value::from(config.note.as_str()));
+    }
     if let Some(filter) = &config.filter {
         lines += &format!("where = {}\n", Value::from(filter.as_str()));
     }

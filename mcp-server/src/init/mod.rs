@@ -1,17 +1,23 @@
 //! A starting `data.toml`, from a database's schema and a few of its rows.
 //!
 //! ```text
-//! schema -> sample -> privacy (what is left out) -> the admin's changes -> rules (`where`, units), searches -> file
+//! schema -> sample, deletions -> privacy (what is left out) -> the admin's changes -> units, rules, searches -> file
 //! ```
 
+mod deletions;
 mod file;
+mod ids;
+mod lineage;
+mod names;
 mod plan;
 mod privacy;
 mod report;
 mod rules;
 mod sample;
 mod searches;
+mod units;
 mod values;
+mod vocabulary;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,11 +27,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use url::Url;
 
 use self::plan::{PlannedTable, Reason};
-use self::rules::TableRules;
+use crate::config::TableConfig;
 use crate::fault::ToolFault;
 use crate::listed::dbt::DbtTable;
 use crate::source::database::SqlDatabase;
 use crate::source::open_database;
+use crate::source::schema::TableSchema;
 use crate::zone::NamedZone;
 
 const URL_VARIABLE: &str = "DATABASE_URL";
@@ -51,7 +58,7 @@ impl Starter {
             .iter()
             .flat_map(|table| &table.columns)
             .any(|column| column.is_granted);
-        let plan = |stored| sample::plan(&*database, stored, has_grants);
+        let plan = |stored| examine(&*database, stored, has_grants);
         let mut tables: Vec<_> = stream::iter(schema.tables)
             .map(plan)
             .buffered(SAMPLES_AT_ONCE)
@@ -110,8 +117,9 @@ impl Starter {
 
     /// Fails unless the database role suits the columns that are offered. The error has the grants for one that does.
     pub async fn check_role(&self) -> Result<()> {
+        let offered = self.offered()?;
         let mut listed = Vec::new();
-        for (table, TableRules { config, .. }) in self.offered()? {
+        for (table, config) in &offered {
             let names: Vec<String> = table
                 .offered()
                 .map(|column| column.stored.name.clone())
@@ -120,13 +128,16 @@ impl Starter {
             listed.push(Arc::new(crate::listed::resolve(
                 &table.stored,
                 &names,
-                &config,
+                config,
                 &DbtTable::default(),
                 dialect,
             )?));
         }
         let access = self.database.check_access(&listed, file::SOURCE).await;
-        access.map_err(|error| anyhow!(ToolFault::of(&error).for_admin))
+        access.map_err(|error| {
+            let advice = ToolFault::of(&error).for_admin;
+            anyhow!("{advice}{}", report::policies(&self.tables, &advice))
+        })
     }
 
     /// The text of `data.toml`.
@@ -139,7 +150,7 @@ impl Starter {
         Ok(file::write(&url, &self.zone_name, &tables, &searches))
     }
 
-    fn offered(&self) -> Result<Vec<(&PlannedTable, TableRules)>> {
+    fn offered(&self) -> Result<Vec<(&PlannedTable, TableConfig)>> {
         let with_rules = self.tables.iter().zip(rules::of_each(&self.tables));
         let offered: Vec<_> = with_rules.filter(|(table, _)| table.is_offered()).collect();
         ensure!(!offered.is_empty(), "the database has no table to offer");
@@ -167,4 +178,18 @@ impl Starter {
         }
         bail!("there is no table or column `{name}`; write TABLE or TABLE.COLUMN")
     }
+}
+
+/// Asks the database all that is needed of one table's rows.
+async fn examine(
+    database: &dyn SqlDatabase,
+    stored: TableSchema,
+    has_grants: bool,
+) -> Result<PlannedTable> {
+    let mut table = sample::plan(database, stored, has_grants).await?;
+    table.currencies = units::read_currencies(database, &table).await;
+    for at in 0..table.columns.len() {
+        table.columns[at].deletion = deletions::judge(database, &table, &table.columns[at]).await;
+    }
+    Ok(table)
 }

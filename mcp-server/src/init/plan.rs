@@ -1,5 +1,7 @@
 //! What `init` knows of each table and column, and whether it will be offered.
 
+use regex::Regex;
+
 use crate::source::schema::{ColumnSchema, TableSchema, TypeFamily};
 
 /// One table of the database.
@@ -10,6 +12,24 @@ pub(super) struct PlannedTable {
     pub sampled_rows: usize,
     /// Why none were, if that could not be done.
     pub sampling_error: Option<String>,
+    pub currencies: Currencies,
+}
+
+/// What a table's currency columns hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Currencies {
+    NoColumn,
+    /// The smallest unit of each is a hundredth.
+    Hundredths,
+    /// That is not so, or could not be told.
+    Other,
+}
+
+/// What is done about a column that seems to mark deleted rows.
+pub(super) enum Deletion {
+    /// Only the rows that meet this condition are shown.
+    LiveRows(String),
+    Doubtful,
 }
 
 /// One column of a [`PlannedTable`].
@@ -19,6 +39,9 @@ pub(super) struct PlannedColumn {
     pub values: Vec<String>,
     /// Whether it is part of a primary or foreign key.
     pub is_in_key: bool,
+    /// Whether it joins tables, with or without a declared key.
+    pub is_id: bool,
+    pub deletion: Option<Deletion>,
     pub left_out: Option<Reason>,
 }
 
@@ -62,6 +85,13 @@ impl PlannedTable {
             .iter()
             .map(|word| singular(word))
             .collect()
+    }
+
+    /// Whether it has a column with one of these names, which are in snake case.
+    pub fn has_column(&self, names: &str) -> bool {
+        self.columns
+            .iter()
+            .any(|column| is_among(names, &column.words().join("_")))
     }
 }
 
@@ -112,4 +142,18 @@ pub(super) fn singular(word: &str) -> String {
 /// Whether `word` is one of the words of `list`.
 pub(super) fn is_among(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
+}
+
+/// Whether any of `words` is one of the words of `list`.
+pub(super) fn has_any(list: &str, words: &[String]) -> bool {
+    words.iter().any(|word| is_among(list, word))
+}
+
+/// Whether the last of `words` is one of the words of `list`.
+pub(super) fn ends_in(list: &str, words: &[String]) -> bool {
+    words.last().is_some_and(|word| is_among(list, word))
+}
+
+pub(super) fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
 }

@@ -2,102 +2,21 @@
 //! that frameworks keep for themselves. People's names stay, since questions are asked by them.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
-use secrets::is_secret_column;
-
-use super::plan::{PlannedColumn, PlannedTable, Reason, is_among, singular, words};
-use super::values;
-use crate::source::lexer::{self, Mentions, TokenKind};
+use super::names::judge_name;
+use super::plan::{PlannedColumn, PlannedTable, Reason, ends_in, has_any, is_among};
+use super::vocabulary::*;
+use super::{ids, lineage, values};
+use crate::source::lexer::Mentions;
 use crate::source::schema::TypeFamily;
 
-const FRAMEWORK_TABLES: &str = r"(?xi)^(?:
-    schema_(?:migrations?|info|version) | _?migrations?(?:_lock|_history)? | ar_internal_metadata | alembic_version
-  | flyway_schema_history | databasechangelog(?:lock)? | __ef\w+ | sequelize_?meta | goose_db_version | _prisma_\w+
-  | (?:django|knex|typeorm|doctrine|drizzle|hasura|hdb|active_storage|action_mailbox|solid_queue|solid_cache|good_job|que|oban
-      |qrtz|celery|spring_session|oauth2?|telescope|hangfire|_airbyte|_litestream|_cf|pgboss)(?:_\w+|s)
-  | auth_(?:group|permission|group_permissions|user_groups|user_user_permissions)
-  | delayed_jobs | failed_jobs | job_batches | cache(?:_locks)? | (?:audit|activity)_?(?:logs?|trails?) | audits
-  | asp_?net_?(?:user_?(?:tokens|logins|claims)|role_?claims)
-)$";
-/// The schemas that hosted PostgreSQL and its usual tools keep for themselves.
-const FRAMEWORK_SCHEMAS: &str = "auth storage realtime vault pgsodium supabase_migrations supabase_functions graphql \
-    hdb_catalog pgboss graphile_worker drizzle hangfire cron topology tiger _timescaledb_internal _timescaledb_catalog";
-/// A table of sessions, jobs or versions is a framework's only if it has one of these columns.
-const FRAMEWORK_BY_COLUMN: [(&str, &str); 3] = [
-    (
-        "session",
-        "sid sess session_key session_data session_token data payload token secret expires expire expires_at",
-    ),
-    ("job", "payload"),
-    ("version", "whodunnit"),
-];
-
-/// A table whose name ends in one of these holds nothing but credentials.
-const SECRET_TABLES: &str = "token secret credential password key apikey nonce otp";
-/// The same for the pay, health and addresses of people.
-const PERSONAL_TABLES: &str = "salary payroll payslip paycheck compensation diagnosi prescription";
-/// The value of a row in such a table may be any setting, a password too.
-const SETTINGS_TABLES: &str =
-    "setting config configuration option preference env variable parameter";
-const SETTING_COLUMNS: &str = "value val data json content config";
-
-const SECRET_WORDS: &str = "tok sid nonce signature mnemonic apikey";
-/// A key is a secret unless its name says that it only sorts or identifies.
-const PLAIN_KEYS: &str = "sort primary foreign partition natural surrogate business lookup idempotency issue project \
-    group cache translation locale feature flag event metric dimension row unique date";
-/// A number under one of these names is still a secret. Under any other, such as `input_tokens`, it is a count.
-const SECRET_NUMBERS: &str =
-    "pin otp totp cvv cvc ssn passcode password pw pwd iban card account passport code security";
-/// A name with one of these is about a thing, and does not hold it: `email_count`, `token_type`, `has_password`.
-const ABOUT_WORDS: &str = "count counts total rate ratio pct percent avg sold sent opened length size limit type kind \
-    status state provider domain enabled verified required is has opt optin";
-
-const PERSONAL_WORDS: &str = "email emails mail phone telephone tel mobile cellphone fax whatsapp address addr street \
-    postcode postal zip zipcode dob birth birthday birthdate born ssn nino passport salary salaries wage wages \
-    compensation payroll ip ipv gender sex race ethnicity religion marital disability diagnosis medical iban bic routing \
-    last4 useragent photo";
-/// Any of the first words counts before any of the second.
-const PERSONAL_PAIRS: [(&str, &str); 7] = [
-    ("bank", "account acct details"),
-    ("base annual hourly total gross net", "comp pay"),
-    ("pay hourly", "rate"),
-    ("national tax", "id number no"),
-    ("driver drivers driving", "license licence"),
-    ("user", "agent"),
-    ("emergency", "contact"),
-];
-/// In a table of people these are personal too.
-const PERSONAL_OF_PEOPLE: &str =
-    "bonus pay comp commission age lat lng lon latitude longitude cell notes";
-const PEOPLE_TABLES: &str =
-    "employee staff worker person people user member patient candidate applicant";
-/// A number under these names is still personal, where `emails` or `mobile` may be a count.
-const PERSONAL_NUMBERS: &str = "phone telephone tel fax zip zipcode postcode postal dob birth born ssn salary salaries wage \
-    wages compensation payroll ip gender sex race ethnicity religion routing last4";
 /// Free text stays unless at least one value in this many is personal.
 const PERSONAL_ONE_IN: usize = 10;
 
-static FRAMEWORK_TABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(FRAMEWORK_TABLES).expect("a valid pattern"));
-static SECRET_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i)\b(?:password|passphrase|secret|token|cookie|credential|(?:api|private|signing|access|encryption) key)s?\b";
-    Regex::new(pattern).expect("a valid pattern")
-});
-static PERSONAL_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i)\b(?:salary|wages?|date of birth|birth ?date|home address|e-?mail address|phone number|social security|passport|bank account|medical|diagnosis)\b";
-    Regex::new(pattern).expect("a valid pattern")
-});
-/// What owners write on a column or a table that is not for everyone.
-static PRIVATE_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i)\b(?:pii|phi|personal (?:data|information)|confidential|restricted to|(?:hr|admins?|payroll|legal) only|(?:do not|don't|never) (?:share|expose|show|log))\b|(?:^|[^\w -]|[^e] )sensitive\b";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
 pub(super) fn leave_out(tables: &mut [PlannedTable]) {
-    for table in &mut *tables {
-        let table_reason = judge_table(table);
+    let table_reasons: Vec<_> = tables.iter().map(judge_table).collect();
+    ids::mark(tables, &table_reasons);
+    for (table, table_reason) in tables.iter_mut().zip(table_reasons) {
         for at in 0..table.columns.len() {
             let reason = table_reason.or_else(|| judge_column(&table.columns[at], table));
             let left_out = &mut table.columns[at].left_out;
@@ -106,6 +25,7 @@ pub(super) fn leave_out(tables: &mut [PlannedTable]) {
                 *left_out = reason;
             }
         }
+        while leave_out_generated(table) {}
     }
     // A view may be built on another view.
     while leave_out_of_views(tables) {}
@@ -116,27 +36,20 @@ pub(super) fn judge_columns(table: &mut PlannedTable) {
     for at in 0..table.columns.len() {
         table.columns[at].left_out = judge_column(&table.columns[at], table);
     }
+    while leave_out_generated(table) {}
 }
 
 fn judge_table(table: &PlannedTable) -> Option<Reason> {
     let words = table.words();
-    let last = words.last().map_or("", String::as_str);
-    let has_column = |names: &str| {
-        table
-            .columns
-            .iter()
-            .any(|column| is_among(names, &column.words().join("_")))
-    };
-    let is_framework = FRAMEWORK_TABLE.is_match(&table.stored.bare_name)
-        || is_among(FRAMEWORK_SCHEMAS, &table.stored.namespace)
-        || FRAMEWORK_BY_COLUMN
-            .iter()
-            .any(|(name, columns)| last == *name && has_column(columns));
-    if is_framework {
+    let joined = words.concat();
+    if is_framework(table) {
         Some(Reason::Framework)
-    } else if is_among(SECRET_TABLES, last) || words.iter().any(|word| word == "password") {
+    } else if holds_credentials(table, &words) {
         Some(Reason::Secret)
-    } else if words.iter().any(|word| is_among(PERSONAL_TABLES, word))
+    } else if has_any(PERSONAL_TABLES, &words)
+        || PERSONAL_TABLE_PARTS
+            .split_whitespace()
+            .any(|part| joined.contains(part))
         || PRIVATE_COMMENT.is_match(&table.stored.comment)
     {
         Some(Reason::Personal)
@@ -145,85 +58,96 @@ fn judge_table(table: &PlannedTable) -> Option<Reason> {
     }
 }
 
+fn is_framework(table: &PlannedTable) -> bool {
+    let namespace = &table.stored.namespace;
+    let name = format!("_{}", table.words().join("_"));
+    let has_ending = |endings: &str| endings.split_whitespace().any(|end| name.ends_with(end));
+    FRAMEWORK_TABLE.is_match(&table.stored.bare_name)
+        || is_among(FRAMEWORK_SCHEMAS, namespace)
+        || FRAMEWORK_TABLES_BY_COLUMN
+            .iter()
+            .any(|(endings, columns)| has_ending(endings) && table.has_column(columns))
+        || FRAMEWORK_SCHEMAS_BY_COLUMN
+            .iter()
+            .any(|(schema, columns)| schema == namespace && table.has_column(columns))
+}
+
+/// Tokens may be a model's, and keys a piano's, so a table of those needs another sign.
+fn holds_credentials(table: &PlannedTable, words: &[String]) -> bool {
+    let is_secret = |column: &PlannedColumn| {
+        judge_name(&column.stored.name, column.family(), column.is_in_key) == Some(Reason::Secret)
+    };
+    if ends_in("token key", words) {
+        return has_any(CREDENTIAL_KINDS, words)
+            || table.has_column("key value")
+            || table.columns.iter().any(is_secret);
+    }
+    ends_in(SECRET_TABLES, words) || has_any("password", words)
+}
+
+/// The value of a row in such a table may be any setting, a password too.
+fn holds_settings(table: &PlannedTable) -> bool {
+    let words = table.words();
+    if ends_in(SETTINGS_TABLES_BY_COLUMN, &words) {
+        return words.len() == 1
+            || has_any(SETTING_OWNERS, &words)
+            || table.has_column("key autoload option_name");
+    }
+    ends_in(SETTINGS_TABLES, &words) || words.last().is_some_and(|word| word.ends_with("meta"))
+}
+
 fn judge_column(column: &PlannedColumn, table: &PlannedTable) -> Option<Reason> {
     let family = column.family();
     let words = column.words();
-    let table_is = |list: &str| {
-        table
-            .words()
-            .last()
-            .is_some_and(|word| is_among(list, word))
-    };
     let is_text = [TypeFamily::Text, TypeFamily::Json].contains(&family);
     let comment = &column.stored.comment;
     // An id that only joins tables gives nothing away.
-    if column.is_in_key && !is_text && words.last().is_some_and(|word| is_among("id key", word)) {
+    if column.is_in_key && !is_text && ends_in("id key", &words) {
         return None;
     }
 
-    let is_setting = is_text
-        && table_is(SETTINGS_TABLES)
-        && words
-            .last()
-            .is_some_and(|word| is_among(SETTING_COLUMNS, word));
-    let is_about = words.iter().any(|word| is_among(ABOUT_WORDS, word));
+    let is_setting = is_text && ends_in(SETTING_COLUMNS, &words) && holds_settings(table);
+    let is_about = has_any(ABOUT_WORDS, &words);
     if family == TypeFamily::Bytes
         || is_setting
+        || (is_text && words == ["key"] && is_secret_key(column, table))
         || (is_text && !is_about && SECRET_COMMENT.is_match(comment))
     {
         return Some(Reason::Secret);
     }
     let is_personal = is_among("inet cidr macaddr", &column.stored.sql_type)
         || PRIVATE_COMMENT.is_match(comment)
-        || (family != TypeFamily::Boolean && !is_about && PERSONAL_COMMENT.is_match(comment))
-        || (table_is(PEOPLE_TABLES)
-            && !is_about
-            && words.iter().any(|word| is_among(PERSONAL_OF_PEOPLE, word)));
-    let by_name = judge_name(&column.stored.name, family, column.is_in_key);
-    by_name
+        || (family != TypeFamily::Boolean && !is_about && PERSONAL_COMMENT.is_match(comment));
+    judge_name(&column.stored.name, family, column.is_id)
         .or(is_personal.then_some(Reason::Personal))
+        .or_else(|| judge_with_table(column, table))
         .or_else(|| judge_values(column))
 }
 
-fn judge_name(name: &str, family: TypeFamily, is_in_key: bool) -> Option<Reason> {
-    let words = words(name);
-    let has = |list: &str| words.iter().any(|word| is_among(list, word));
-    let has_pair = PERSONAL_PAIRS.iter().any(|(firsts, seconds)| {
-        words
-            .windows(2)
-            .any(|pair| is_among(firsts, &pair[0]) && is_among(seconds, &pair[1]))
-    });
-    if family == TypeFamily::Boolean || (has(ABOUT_WORDS) && !has_pair) {
+/// A column that is called just `key` stays only if it is seen to hold names.
+fn is_secret_key(column: &PlannedColumn, table: &PlannedTable) -> bool {
+    if column.values.is_empty() {
+        return !holds_settings(table);
+    }
+    let codes = column.values.iter().filter(|value| values::is_code(value));
+    codes.count() * 2 > column.values.len()
+}
+
+/// Judges a plain name such as `number` by what its table holds.
+fn judge_with_table(column: &PlannedColumn, table: &PlannedTable) -> Option<Reason> {
+    let words = column.words();
+    let is_flag_or_date = [TypeFamily::Boolean, TypeFamily::Date].contains(&column.family());
+    if is_flag_or_date || ends_in("id count type kind status at", &words) {
         return None;
     }
-    // SQLite keeps `password_changed_at` as text or as a number.
-    if family == TypeFamily::Date
-        || words
-            .last()
-            .is_some_and(|word| is_among("at on date time", word))
-    {
-        return has("dob birth birthday birthdate born").then_some(Reason::Personal);
+    let mut subject = table.words();
+    while subject.len() > 1 && ends_in(TABLE_FILLERS, &subject) {
+        subject.pop();
     }
-    let is_secret = match &words[..] {
-        _ if family == TypeFamily::Number => is_secret_column(name) && has(SECRET_NUMBERS),
-        [.., kind, last]
-            if last == "key" && !is_in_key && !is_among(PLAIN_KEYS, &singular(kind)) =>
-        {
-            true
-        }
-        _ => is_secret_column(name) || has(SECRET_WORDS),
-    };
-    let is_personal = has_pair
-        || has(if family == TypeFamily::Number {
-            PERSONAL_NUMBERS
-        } else {
-            PERSONAL_WORDS
-        });
-    if is_secret {
-        Some(Reason::Secret)
-    } else {
-        is_personal.then_some(Reason::Personal)
-    }
+    PRIVATE_IN_TABLES
+        .iter()
+        .find(|(tables, columns, _)| ends_in(tables, &subject) && has_any(columns, &words))
+        .map(|&(_, _, reason)| reason)
 }
 
 fn judge_values(column: &PlannedColumn) -> Option<Reason> {
@@ -234,10 +158,7 @@ fn judge_values(column: &PlannedColumn) -> Option<Reason> {
         return is_most(count(values::is_personal)).then_some(Reason::Personal);
     }
     let words = column.words();
-    let is_id = column.is_in_key
-        || words
-            .iter()
-            .any(|word| is_among("id uuid guid sha commit ref checksum", word));
+    let is_id = column.is_id || has_any(ID_WORDS, &words);
     if count(values::is_secret) > 0 || (!is_id && is_most(count(values::is_random))) {
         return Some(Reason::Secret);
     }
@@ -258,22 +179,44 @@ fn judge_values(column: &PlannedColumn) -> Option<Reason> {
             return Some(reason);
         }
     }
+    // A version such as 1.4.2.0 looks like an IP address.
+    if ends_in(VERSION_WORDS, &words) {
+        return None;
+    }
     let personal = count(values::is_personal);
     (personal > 0 && personal * PERSONAL_ONE_IN >= column.values.len()).then_some(Reason::Personal)
+}
+
+/// Leaves out a column that is computed from a private one. It returns whether there was one.
+fn leave_out_generated(table: &mut PlannedTable) -> bool {
+    for at in 0..table.columns.len() {
+        let column = &table.columns[at];
+        let (Some(sql), None) = (&column.stored.generated_sql, column.left_out) else {
+            continue;
+        };
+        let mentions = Mentions::new(sql);
+        let mut inputs = table
+            .columns
+            .iter()
+            .filter(|input| mentions.has(&input.stored.name));
+        if let Some(reason) = inputs.find_map(|input| if_private(input.left_out)) {
+            table.columns[at].left_out = Some(reason);
+            return true;
+        }
+    }
+    false
+}
+
+fn if_private(reason: Option<Reason>) -> Option<Reason> {
+    reason.filter(|reason| [Reason::Secret, Reason::Personal].contains(reason))
 }
 
 /// Leaves out each column of a view that shows a private one of another table. It returns whether there was any.
 fn leave_out_of_views(tables: &mut [PlannedTable]) -> bool {
     let mut found = Vec::new();
-    for (at, view) in tables.iter().enumerate() {
-        let Some(sql) = &view.stored.view_sql else {
-            continue;
-        };
-        let mentions = Mentions::new(sql);
+    for traced in lineage::views(tables) {
         let mut private = HashMap::new();
-        for table in tables.iter().filter(|table| {
-            table.stored.name != view.stored.name && mentions.has(&table.stored.bare_name)
-        }) {
+        for table in traced.sources.iter().map(|&at| &tables[at]) {
             // A table that is left out whole has columns such as `id`, which any other may have too.
             for column in &table.columns {
                 let reason = if table.is_offered() {
@@ -281,20 +224,20 @@ fn leave_out_of_views(tables: &mut [PlannedTable]) -> bool {
                 } else {
                     judge_column(column, table)
                 };
-                if let Some(reason @ (Reason::Secret | Reason::Personal)) = reason {
+                if let Some(reason) = if_private(reason) {
                     private.insert(column.stored.name.to_lowercase(), reason);
                 }
             }
         }
-        for (position, column) in view
+        for (position, column) in tables[traced.view]
             .columns
             .iter()
             .enumerate()
             .filter(|(_, column)| column.left_out.is_none())
         {
-            let inputs = inputs_of(&column.stored.name, sql);
+            let inputs = lineage::inputs_of(&column.stored.name, traced.sql);
             if let Some(reason) = inputs.iter().find_map(|input| private.get(input)) {
-                found.push((at, position, *reason));
+                found.push((traced.view, position, *reason));
             }
         }
     }
@@ -302,91 +245,4 @@ fn leave_out_of_views(tables: &mut [PlannedTable]) -> bool {
         tables[at].columns[position].left_out = Some(reason);
     }
     !found.is_empty()
-}
-
-/// The names that a view's column is made from, in lower case: its own, and those in each item that it ends.
-fn inputs_of(column: &str, view_sql: &str) -> Vec<String> {
-    let tokens: Vec<_> = lexer::tokens(view_sql)
-        .filter(|(kind, _)| *kind != TokenKind::Blank)
-        .collect();
-    let name_at = |at: usize| {
-        tokens
-            .get(at)
-            .and_then(|&(kind, text)| lexer::name(kind, text))
-            .map(|name| name.to_lowercase())
-    };
-    let mut inputs = vec![column.to_lowercase()];
-    // Going backwards meets an outer alias before the inner one that it uses, or else on the second pass.
-    for end in (0..tokens.len()).rev().chain(0..tokens.len()) {
-        let ends_item = tokens
-            .get(end + 1)
-            .is_none_or(|(_, next)| *next == "," || next.eq_ignore_ascii_case("from"));
-        if !ends_item || !name_at(end).is_some_and(|name| inputs.contains(&name)) {
-            continue;
-        }
-        let mut depth = 0;
-        for at in (0..end).rev() {
-            match tokens[at].1 {
-                ")" => depth += 1,
-                "(" | "," if depth == 0 => break,
-                "(" => depth -= 1,
-                text if depth == 0 && text.eq_ignore_ascii_case("select") => break,
-                _ => inputs.extend(name_at(at)),
-            }
-        }
-    }
-    inputs
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[track_caller]
-    fn assert_judged(names: &str, family: TypeFamily, expected: Option<Reason>) {
-        for name in names.split_whitespace() {
-            assert_eq!(judge_name(name, family, false), expected, "{name}");
-        }
-    }
-
-    #[test]
-    fn a_name_is_judged_with_its_type() {
-        use TypeFamily::{Boolean, Date, Number, Text};
-        assert_judged(
-            "psp_tok stripe_key otp_seed sid api_token PasswordHash",
-            Text,
-            Some(Reason::Secret),
-        );
-        assert_judged("pin card_number", Number, Some(Reason::Secret));
-        assert_judged(
-            "home_addr BillingAddress address2 last_ip Mobile bank_account gender",
-            Text,
-            Some(Reason::Personal),
-        );
-        assert_judged(
-            "salary base_comp_c phone total_comp",
-            Number,
-            Some(Reason::Personal),
-        );
-        assert_judged("dob BirthDate", Date, Some(Reason::Personal));
-        assert_judged(
-            "input_tokens pass_rate cookies_sold salt_mg emails_sent customer_key address_id",
-            Number,
-            None,
-        );
-        assert_judged(
-            "first_name city shipping sort_key token_type email_verified_at tracking_no",
-            Text,
-            None,
-        );
-        assert_judged("password_changed_at", Date, None);
-        assert_judged("mfa", Boolean, None);
-    }
-
-    #[test]
-    fn a_views_column_is_traced_through_aliases() {
-        let sql = "SELECT id, upper(x.h) AS blob, b FROM (SELECT u.id, coalesce(pwd, '') h, b FROM users u) x";
-        let has_password = |column| inputs_of(column, sql).contains(&"pwd".to_owned());
-        assert_eq!(["id", "blob", "b"].map(has_password), [false, true, false]);
-    }
 }

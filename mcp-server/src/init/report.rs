@@ -2,14 +2,14 @@
 
 use strum::IntoEnumIterator;
 
-use super::plan::{PlannedTable, Reason};
-use super::rules::TableRules;
+use super::plan::{Deletion, PlannedTable, Reason};
+use crate::config::TableConfig;
 
 /// Past this, only the file names the tables that are offered.
 const MAX_TABLES_NAMED: usize = 100;
 
 /// `rules` has an entry for each of `tables`.
-pub(super) fn write(tables: &[PlannedTable], rules: &[TableRules]) -> String {
+pub(super) fn write(tables: &[PlannedTable], rules: &[TableConfig]) -> String {
     let offered: Vec<_> = tables
         .iter()
         .zip(rules)
@@ -32,16 +32,26 @@ pub(super) fn write(tables: &[PlannedTable], rules: &[TableRules]) -> String {
     }
 
     let mut filtered = Vec::new();
+    let mut unfiltered = Vec::new();
+    let mut guarded = Vec::new();
     let mut converted = Vec::new();
     let mut doubtful = Vec::new();
     let mut unsampled = Vec::new();
     for (table, rules) in offered {
         let name = &table.stored.name;
-        if let Some(filter) = &rules.config.filter {
+        if let Some(filter) = &rules.filter {
             filtered.push(format!("{name} ({filter})"));
         }
-        for column in rules.config.columns.keys() {
-            let list = if rules.doubtful.contains(column) {
+        for column in &table.columns {
+            if let Some(Deletion::Doubtful) = column.deletion {
+                unfiltered.push(format!("{name}.{}", column.stored.name));
+            }
+        }
+        if table.stored.enables_row_security {
+            guarded.push(name.clone());
+        }
+        for (column, config) in &rules.columns {
+            let list = if config.minor_units.is_none() {
                 &mut doubtful
             } else {
                 &mut converted
@@ -53,12 +63,43 @@ pub(super) fn write(tables: &[PlannedTable], rules: &[TableRules]) -> String {
         }
     }
     report += &paragraph("Deleted rows are left out of", &filtered);
+    report += &paragraph(
+        "These may mark deleted rows, and were not applied; if they do, write a `where` for their tables",
+        &unfiltered,
+    );
     report += &paragraph("Cents are turned into whole units in", &converted);
     report += &paragraph(
-        "These may be in cents too; if so, give them `minor_units = 2` in data.toml",
+        "These may be in cents or another small unit; if so, give them `minor_units` in data.toml",
         &doubtful,
     );
+    report += &paragraph(
+        "Row-level security hides these tables' rows from a role that no policy lets read them",
+        &guarded,
+    );
     report + &paragraph("These were judged without a look at their rows", &unsampled)
+}
+
+/// The policies that the role which `advice` creates may need. They are comments, since each would show it every row.
+pub(super) fn policies(tables: &[PlannedTable], advice: &str) -> String {
+    let after_create = advice.rsplit_once("CREATE ROLE ");
+    let Some((role, _)) = after_create.and_then(|(_, rest)| rest.split_once(' ')) else {
+        return String::new();
+    };
+    let mut lines = String::new();
+    for table in tables {
+        if table.is_offered() && table.stored.enables_row_security {
+            // A line break in the name would end the comment.
+            let name = table.stored.sql_name.replace(['\n', '\r'], " ");
+            lines +=
+                &format!("-- CREATE POLICY {role} ON {name} FOR SELECT TO {role} USING (true);\n");
+        }
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+    format!(
+        "-- These tables have row-level security. If askers may see every row of one, run its line too:\n{lines}"
+    )
 }
 
 /// The table's name if all of it is left out for this reason, and otherwise those of its columns that are.

@@ -5,13 +5,15 @@ use std::time::Duration;
 use anyhow::Result;
 use tabular::{CellRef, QueryError, QueryLimits};
 
-use super::plan::{PlannedColumn, PlannedTable, Reason};
+use super::plan::{Currencies, PlannedColumn, PlannedTable, Reason};
 use crate::params::Arguments;
 use crate::source::database::SqlDatabase;
 use crate::source::schema::{TableSchema, TypeFamily};
 use crate::unreachable::Unreachable;
 
 const SAMPLE_ROWS: usize = 200;
+/// No column of flags or currencies has this many values.
+const MAX_DISTINCT: usize = SAMPLE_ROWS - 1;
 const MAX_VALUE_CHARS: usize = 2_000;
 const LIMITS: QueryLimits = QueryLimits {
     time: Duration::from_secs(3),
@@ -36,6 +38,8 @@ pub(super) async fn plan(
             stored: column.clone(),
             values: Vec::new(),
             is_in_key: column.is_key || is_foreign_key,
+            is_id: false,
+            deletion: None,
             left_out: (has_grants && !column.is_granted).then_some(Reason::NotGranted),
         });
     }
@@ -44,6 +48,7 @@ pub(super) async fn plan(
         columns,
         sampled_rows: 0,
         sampling_error: None,
+        currencies: Currencies::NoColumn,
     };
     if let Err(error) = sample(database, &mut table).await {
         if error.is::<Unreachable>() {
@@ -92,4 +97,37 @@ async fn sample(database: &dyn SqlDatabase, table: &mut PlannedTable) -> Result<
     }
     table.sampled_rows = rows.rows.len();
     Ok(())
+}
+
+/// Whether any row meets the condition. It is None if that cannot be told in time.
+pub(super) async fn has_row(
+    database: &dyn SqlDatabase,
+    table: &PlannedTable,
+    condition: &str,
+) -> Option<bool> {
+    let from = &table.stored.sql_name;
+    let sql = format!("SELECT 1 FROM {from} WHERE {condition} LIMIT 1");
+    let found = database.select(&sql, &Arguments::default(), &LIMITS).await;
+    Some(!found.ok()?.table.rows.is_empty())
+}
+
+/// Every value of a column that has few, in lower case. It is None if it has many, or they cannot be read in time.
+pub(super) async fn all_values(
+    database: &dyn SqlDatabase,
+    table: &PlannedTable,
+    column: &PlannedColumn,
+) -> Option<Vec<String>> {
+    let name = &column.stored.sql_name;
+    let from = &table.stored.sql_name;
+    let sql = format!(
+        "SELECT lower(CAST(found AS text)) \
+         FROM (SELECT DISTINCT {name} AS found FROM {from} WHERE {name} IS NOT NULL LIMIT {MAX_DISTINCT}) AS few"
+    );
+    let found = database.select(&sql, &Arguments::default(), &LIMITS).await;
+    let rows = found.ok()?.table;
+    if rows.truncated || rows.rows.len() == MAX_DISTINCT {
+        return None;
+    }
+    let values = rows.column(0).filter_map(CellRef::as_text);
+    Some(values.map(str::to_owned).collect())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tabular::QueryLimits;
 
 use super::plan::{PlannedColumn, PlannedTable, is_among};
-use super::rules::TableRules;
+use crate::config::TableConfig;
 use crate::params::Arguments;
 use crate::source::database::SqlDatabase;
 use crate::source::schema::TypeFamily;
@@ -42,7 +42,7 @@ pub(super) struct PlannedSearch {
 
 /// A table whose search cannot load is passed over.
 pub(super) async fn choose(
-    tables: &[(&PlannedTable, TableRules)],
+    tables: &[(&PlannedTable, TableConfig)],
     database: &dyn SqlDatabase,
 ) -> Vec<PlannedSearch> {
     let mut candidates = Vec::new();
@@ -71,7 +71,7 @@ pub(super) async fn choose(
 }
 
 /// How likely people are to name its rows: by what it holds, and then by how many tables refer to it.
-fn rank(table: &PlannedTable, tables: &[(&PlannedTable, TableRules)]) -> Option<(u8, usize)> {
+fn rank(table: &PlannedTable, tables: &[(&PlannedTable, TableConfig)]) -> Option<(u8, usize)> {
     let keys = tables
         .iter()
         .flat_map(|(other, _)| &other.stored.foreign_keys);
@@ -92,7 +92,7 @@ fn rank(table: &PlannedTable, tables: &[(&PlannedTable, TableRules)]) -> Option<
     Some((kind, references))
 }
 
-fn search_of(table: &PlannedTable, rules: &TableRules) -> Option<PlannedSearch> {
+fn search_of(table: &PlannedTable, rules: &TableConfig) -> Option<PlannedSearch> {
     if table.stored.view_sql.is_some() {
         return None;
     }
@@ -123,7 +123,7 @@ fn search_of(table: &PlannedTable, rules: &TableRules) -> Option<PlannedSearch> 
         selected.join(", "),
         table.stored.sql_name
     );
-    if let Some(filter) = &rules.config.filter {
+    if let Some(filter) = &rules.filter {
         sql += &format!(" WHERE {filter}");
     }
     let stem = text::fold(&text::words_of_name(&table.stored.name).join("_"));

@@ -4,13 +4,17 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::plan::regex;
+
 /// One value of these is enough to leave a column out: a password's hash, a known kind of token or key, a URL with a
-/// password or token in it, or a password written into a text.
+/// password or token in it, a password written into a text, or HTTP's credentials.
 const SECRET: &str = r"(?x-u)
     ^\$(?:2[aby]|argon2\w*|scrypt|pbkdf2[\w-]*|[156y])\$ | ^(?:pbkdf2|scrypt|argon2|bcrypt)\w*[$:]
   | \b(?:[sr]k_(?:live|test)_|sk-|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abpr]-|shpat_|AIza|ya29\.)[\w-]{12}
   | \bAKIA[0-9A-Z]{16} | \beyJ[\w-]{10,}\.[\w-]{10} | -----BEGIN\ [A-Z\ ]*PRIVATE
   | \w://[\w.%-]*:[!-.0-?A-~]+@ | hooks\.slack\.com/ | discord\.com/api/webhooks/
+  | (?i:\bauthorization[\x22:=\ ]{1,4}(?:basic|bearer|token)\ )
+  | ^(?:Basic\ [\w+/]{11,}|Bearer\ [\w.~+/-]{7,})[A-Z\d=][\w.~+/=-]*$
   | (?i:[?&](?:token|key|api_?key|secret|signature|sig|access_token)=[\w%-]{8})
   | (?i:\b(?:password|passwd|pwd|secret|api_?key)\ ?=\ ?[!-~]{4})";
 
@@ -36,6 +40,15 @@ static RANDOM_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:[A-Za-z]+[_-])*([A-Za-z0-9+/]{24,}|[A-Za-z0-9_-]{40,})=*$")
         .expect("a valid pattern")
 });
+
+/// An unbroken run of signs that has a digit, or a long one in capitals.
+static CODE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"[A-Za-z0-9]{8}[0-9][A-Za-z0-9]{3}|[0-9][A-Za-z0-9]{11}|[A-Z]{16}"));
+
+/// Whether it is a code that a machine made, where `dark_mode` or `PROJ-12` is a name that a person gave.
+pub(super) fn is_code(value: &str) -> bool {
+    CODE.is_match(value)
+}
 
 pub(super) fn is_secret(value: &str) -> bool {
     SECRET_VALUE.is_match(value)
@@ -101,6 +114,8 @@ mod tests {
             "pbkdf2_sha256$600000$x",
             "postgres://app:hunter2@db/x",
             "Server=db;Password=hunter2",
+            "Basic YWRtaW46aHVudGVyMg==",
+            "Authorization: Bearer 9f8e7d6c",
         ] {
             assert!(is_secret(value), "{value}");
         }
@@ -124,6 +139,8 @@ mod tests {
             "SomeVeryLongClassNameOfAJob2",
             "1700000000123456",
             "+12.5",
+            "Basic Subscription",
+            "Bearer securities",
         ] {
             assert!(
                 !is_secret(value) && !is_personal(value) && !is_random(value),

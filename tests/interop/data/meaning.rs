@@ -420,3 +420,42 @@ fn names_that_are_shared_or_cut_short_reach_the_right_table() {
         assert_eq!(data.sql(sql), Ok(rows), "{sql}");
     }
 }
+
+#[test]
+fn init_reads_what_only_postgres_has_and_offers_policies() {
+    let postgres = Postgres::new();
+    postgres.sql(
+        "CREATE TABLE profiles (id int, gross int, salary int, monthly int GENERATED ALWAYS AS (salary / 12) STORED);
+        ALTER TABLE profiles ENABLE ROW LEVEL SECURITY;
+        CREATE TABLE runs (model text, deleted bit(1), fee_cents int, currency char(3));
+        INSERT INTO runs VALUES ('m', B'0', 150, 'USD'), ('m', B'1', 1, 'USD');
+        COMMENT ON COLUMN runs.model IS 'Model that produced the tokens';
+        CREATE VIEW fees AS SELECT fee_cents AS fee FROM runs;
+        CREATE TABLE notes (id int, deleted_at timestamptz NOT NULL DEFAULT '0001-01-01');
+        CREATE SCHEMA storage; CREATE TABLE storage.warehouses (id int); CREATE TABLE storage.objects (bucket_id text);",
+    );
+    let home = Home::new();
+    let options = ["init", &postgres.url(), "--exclude", "runs.deleted"];
+
+    let report = Output::of(home.command(&options), "").ok();
+
+    for part in [
+        "personal:\n  profiles.salary, profiles.monthly\n",
+        "framework:\n  storage.objects\n",
+        "whole units in:\n  fees.fee, runs.fee_cents\n",
+        "their tables:\n  notes.deleted_at\n",
+        "read them:\n  profiles\n",
+        "\n-- CREATE POLICY onlooker_reader ON profiles FOR SELECT TO onlooker_reader USING (true);",
+    ] {
+        assert_has(&report, part);
+    }
+    run_advice(&postgres, &report);
+    let written = std::fs::read_to_string(home.path("data.toml")).unwrap();
+    let mut data =
+        home.serve(&written.replace(&postgres.url(), &postgres.url_as("onlooker_reader")));
+    let rows = data.rows(
+        "select_rows",
+        json!({"sql": "SELECT count(model) FROM runs"}),
+    );
+    assert_eq!(rows, json!([[1]]));
+}
