@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::support::*;
 
 /// Each schema version's file, with the head of its chain.
-const DATABASES: [(&str, &str); 2] = [
+const DATABASES: [(&str, &str); 3] = [
     (
         "schema-1.db",
         "1538e9722b2770ccd8c8c7c466b0bce58fab84ed3e9655d810b3394069b41c66",
@@ -16,6 +16,10 @@ const DATABASES: [(&str, &str); 2] = [
     (
         "schema-2.db",
         "ac5ddc565427d3af58e613dbced05c7d04996ded1b2d861ab3708813f05d01c3",
+    ),
+    (
+        "schema-3.db",
+        "5d78434175ffe328f16a23812cc94da0f183ce8832b81cc0440deb8d0fd10afc",
     ),
 ];
 

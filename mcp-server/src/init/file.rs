@@ -57,9 +57,10 @@ fn table_section(name: &str, config: &TableConfig) -> String {
         lines += &format!("where = {}\n", Value::from(filter.as_str()));
     }
     for (column, settings) in &config.columns {
-        let setting = match settings.minor_units {
-            Some(places) => format!("minor_units = {places}"),
-            None => format!("note = {}", Value::from(settings.note.as_str())),
+        let setting = match (settings.minor_units, &settings.stored_in) {
+            (Some(places), _) => format!("minor_units = {places}"),
+            (None, Some(zone)) => format!("stored_in = {}", Value::from(zone.as_str())),
+            (None, None) => format!("note = {}", Value::from(settings.note.as_str())),
         };
         lines += &format!("columns.{} = {{ {setting} }}\n", key(column));
     }

@@ -35,6 +35,7 @@ pub(super) fn write(tables: &[PlannedTable], rules: &[TableConfig]) -> String {
     let mut unfiltered = Vec::new();
     let mut guarded = Vec::new();
     let mut converted = Vec::new();
+    let mut dates = Vec::new();
     let mut doubtful = Vec::new();
     let mut unsampled = Vec::new();
     for (table, rules) in offered {
@@ -51,10 +52,12 @@ pub(super) fn write(tables: &[PlannedTable], rules: &[TableConfig]) -> String {
             guarded.push(name.clone());
         }
         for (column, config) in &rules.columns {
-            let list = if config.minor_units.is_none() {
-                &mut doubtful
-            } else {
+            let list = if config.minor_units.is_some() {
                 &mut converted
+            } else if config.stored_in.is_some() {
+                &mut dates
+            } else {
+                &mut doubtful
             };
             list.push(format!("{name}.{column}"));
         }
@@ -67,7 +70,11 @@ pub(super) fn write(tables: &[PlannedTable], rules: &[TableConfig]) -> String {
         "These may mark deleted rows, and were not applied; if they do, write a `where` for their tables",
         &unfiltered,
     );
-    report += &paragraph("Cents are turned into whole units in", &converted);
+    report += &paragraph("Cents are turned into major units in", &converted);
+    report += &paragraph(
+        "These hold only midnights, so they are read as dates and not as times in UTC",
+        &dates,
+    );
     report += &paragraph(
         "These may be in cents or another small unit; if so, give them `minor_units` in data.toml",
         &doubtful,

@@ -1,6 +1,6 @@
-//! Turns what is known of deleted rows and units into each table's settings.
+//! Turns what is known of deleted rows, units and dates into each table's settings.
 
-use super::plan::{Deletion, PlannedTable};
+use super::plan::{Deletion, PlannedColumn, PlannedTable};
 use super::units::{self, AmountUnit, TableUnits};
 use crate::config::{ColumnConfig, TableConfig};
 
@@ -41,5 +41,19 @@ fn of_table(table: &PlannedTable, units: TableUnits) -> TableConfig {
         }
         config.columns.insert(column.stored.name.clone(), settings);
     }
+    for column in table.offered().filter(|column| holds_only_dates(column)) {
+        let settings = config
+            .columns
+            .entry(column.stored.name.clone())
+            .or_default();
+        settings.stored_in = Some("local".into());
+    }
     config
+}
+
+/// Taken as UTC, such midnights would fall on the day before anywhere west of it.
+fn holds_only_dates(column: &PlannedColumn) -> bool {
+    column.stored.lacks_zone
+        && !column.values.is_empty()
+        && column.values.iter().all(|time| time.ends_with(" 00:00:00"))
 }

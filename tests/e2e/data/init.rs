@@ -78,7 +78,7 @@ fn deleted_rows_and_cents_are_dealt_with_and_named_things_get_searches() {
         &report,
         "accounts (is_deleted IS NOT TRUE), users (deleted_at IS NULL)",
     );
-    assert_has(&report, "whole units in:\n  accounts.credit_cents\n");
+    assert_has(&report, "major units in:\n  accounts.credit_cents\n");
     assert_has(
         &report,
         "data.toml:\n  fees.fee_cents, token_usage.amount\n",

@@ -3,7 +3,6 @@
 mod files;
 mod learning;
 mod many_tools;
-mod tmp;
 
 use crate::support::*;
 

@@ -430,6 +430,7 @@ fn init_reads_what_only_postgres_has_and_offers_policies() {
         CREATE TABLE runs (model text, deleted bit(1), fee_cents int, currency char(3));
         INSERT INTO runs VALUES ('m', B'0', 150, 'USD'), ('m', B'1', 1, 'USD');
         COMMENT ON COLUMN runs.model IS 'Model that produced the tokens';
+        CREATE TABLE bills (issued timestamp, sent timestamp); INSERT INTO bills VALUES ('2027-01-01', '2027-01-01 02:00');
         CREATE VIEW fees AS SELECT fee_cents AS fee FROM runs;
         CREATE TABLE notes (id int, deleted_at timestamptz NOT NULL DEFAULT '0001-01-01');
         CREATE SCHEMA storage; CREATE TABLE storage.warehouses (id int); CREATE TABLE storage.objects (bucket_id text);",
@@ -442,7 +443,8 @@ fn init_reads_what_only_postgres_has_and_offers_policies() {
     for part in [
         "personal:\n  profiles.salary, profiles.monthly\n",
         "framework:\n  storage.objects\n",
-        "whole units in:\n  fees.fee, runs.fee_cents\n",
+        "major units in:\n  fees.fee, runs.fee_cents\n",
+        "times in UTC:\n  bills.issued\n",
         "their tables:\n  notes.deleted_at\n",
         "read them:\n  profiles\n",
         "\n-- CREATE POLICY onlooker_reader ON profiles FOR SELECT TO onlooker_reader USING (true);",

@@ -70,7 +70,7 @@ impl ModelReply {
 
     /// One more call in the same reply. A JSON string is sent as it is, to make arguments that do not parse.
     pub fn and_call(mut self, tool: &str, arguments: Value) -> Self {
-        let whole = tool.contains("__") || tool.starts_with("results_");
+        let whole = tool.contains("__") || is_host_tool(tool);
         let name = if whole {
             tool.into()
         } else {
@@ -317,4 +317,11 @@ async fn complete(shared: Arc<Shared>, api: Api, headers: HeaderMap, body: Bytes
         }
         _ => wire::respond(&request, &reply),
     }
+}
+
+fn is_host_tool(name: &str) -> bool {
+    !name.contains("__")
+        && ["results_", "knowledge_", "tools_"]
+            .iter()
+            .any(|family| name.starts_with(family))
 }

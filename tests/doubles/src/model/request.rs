@@ -35,7 +35,7 @@ impl Request {
         self.tools
             .iter()
             .map(String::as_str)
-            .filter(|name| !name.starts_with("results_"))
+            .filter(|name| !super::is_host_tool(name))
             .collect()
     }
 
