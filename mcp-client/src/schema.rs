@@ -107,10 +107,30 @@ pub fn walk(schema: &mut Value, visit: &mut impl FnMut(&mut Object)) {
 }
 
 fn compile(schema: &Value) -> Result<Validator, String> {
+    let mut schema = schema.clone();
+    if schema.get("$schema").is_none() {
+        walk(&mut schema, &mut number_exclusive_bounds);
+    }
     let options = jsonschema::options()
         .offline()
         .should_validate_formats(false);
-    options.build(schema).map_err(|error| error.to_string())
+    options.build(&schema).map_err(|error| error.to_string())
+}
+
+/// Schemas that were made for OpenAPI 3.0 name no draft, and write an exclusive bound as a flag beside a plain one.
+fn number_exclusive_bounds(schema: &mut Object) {
+    for (exclusive, plain) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
+        let Some(is_exclusive) = schema.get(exclusive).and_then(Value::as_bool) else {
+            continue;
+        };
+        schema.shift_remove(exclusive);
+        if is_exclusive && let Some(bound) = schema.shift_remove(plain) {
+            schema.insert(exclusive.into(), bound);
+        }
+    }
 }
 
 /// Providers fail a whole request over a combinator at the root, so the branches' parameters move up.
@@ -178,4 +198,20 @@ fn is_portable_parameter(name: &str) -> bool {
         && name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bound_in_the_style_of_openapi_is_enforced() {
+        let schema = json!({"properties": {"page": {"minimum": 0, "exclusiveMinimum": true}}});
+        let is_valid = |page: i32| {
+            LazyValidator::default().mistakes(&schema, &json!({"page": page})) == Ok(None)
+        };
+
+        assert_eq!(fault(&schema), None);
+        assert!(is_valid(1) && !is_valid(0));
+    }
 }

@@ -260,7 +260,8 @@ impl Pages<'_> {
             Detail::Outline => {
                 "seq, id, asked_at, platform, channel, channel_name, user_id, user_name, conversation, private,
                  outcome, model, input_tokens, cached_tokens, output_tokens, duration_ms, salt, question, answer,
-                 reason, notices, unverified, '[]' AS tools, '[]' AS servers, '' AS quoted, '[]' AS exhibits"
+                 reason, notices, unverified, '[]' AS tools, '[]' AS servers, '' AS quoted, '[]' AS exhibits,
+                 'null' AS membership, '[]' AS knowledge"
             }
         };
         let indexed = "search CROSS JOIN exchanges e WHERE e.seq = search.rowid AND";
