@@ -7,18 +7,21 @@ use std::path::Path;
 
 use crate::support::*;
 
-/// Each schema version's file, with the head of its chain.
-const DATABASES: [(&str, &str); 3] = [
+/// Each schema version's file, a word in its answered exchange, and the head of its chain.
+const DATABASES: [(&str, &str, &str); 3] = [
     (
         "schema-1.db",
+        "solveig",
         "1538e9722b2770ccd8c8c7c466b0bce58fab84ed3e9655d810b3394069b41c66",
     ),
     (
         "schema-2.db",
+        "solveig",
         "ac5ddc565427d3af58e613dbced05c7d04996ded1b2d861ab3708813f05d01c3",
     ),
     (
         "schema-3.db",
+        "lentil",
         "5d78434175ffe328f16a23812cc94da0f183ce8832b81cc0440deb8d0fd10afc",
     ),
 ];
@@ -41,7 +44,7 @@ fn a_database_of_each_schema_version_opens_whole_and_verifies() {
         DATABASES.len(),
         "each migration needs its file in tests/history"
     );
-    for (name, head) in DATABASES {
+    for (name, word, head) in DATABASES {
         let app = app();
         let chat = app.slack.chat();
         fs::write(app.path("onlooker.db"), stored(name)).unwrap();
@@ -59,7 +62,7 @@ fn a_database_of_each_schema_version_opens_whole_and_verifies() {
             "{name}"
         );
         assert!(
-            app.run(&["audit", "search", "solveig"])
+            app.run(&["audit", "search", word])
                 .ok()
                 .contains(text(&audit[0]["id"])),
             "{name}"

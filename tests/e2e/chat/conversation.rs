@@ -161,7 +161,7 @@ fn follow_threads_needs_no_mention(app: &App, chat: &Chat) {
     settle(app);
     assert!(recalled(app, &follow_up, &first));
     let seen = app.model.about(&last.id)[0].seen("user");
-    assert_eq!(seen.matches(&follow_up.id).count(), 1, "{seen}");
+    assert_eq!(seen.matches(&follow_up.question).count(), 1, "{seen}");
     assert_eq!((chat.said().len(), app.audit().len()), (3, 3));
 }
 
