@@ -87,7 +87,8 @@ def furnish(home: Path) -> None:
 async def exercise(name: str, transport: Any, mode: str) -> None:
     async with Client(transport, mode=mode) as client:
         assert client.protocol_version == ERAS[mode], client.protocol_version
-        assert {tool.name for tool in (await client.list_tools()).tools} == set(CALLS)
+        assert {tool.name for tool in (await client.list_tools()).tools} == {*CALLS, "describe_shop_sql"}
+        assert not (await client.call_tool("describe_shop_sql", {"about": "customer"})).is_error
         for tool, (arguments, rows) in CALLS.items():
             result = await client.call_tool(tool, arguments)
             assert not result.is_error and result.structured_content["rows"] == rows, result
