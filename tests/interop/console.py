@@ -51,6 +51,9 @@ def tour(page: Page, origin: str, token: str, stem: Path) -> None:
     expect(page.locator(".timeline")).to_contain_text("<script>alert(2)</script>")
     look(" ".join(page.locator("h1").inner_text().split()[:2]))
 
+    follow("Knowledge")
+    look("Knowledge")
+
     follow("Servers")
     expect(page.locator(".diff .added").first).to_contain_text("Now it does more.")
     look("Servers")
