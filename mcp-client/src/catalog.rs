@@ -100,6 +100,13 @@ impl Tool {
         ToolId::new(&self.server, &self.name)
     }
 
+    /// As it was reviewed. It is null if there is none.
+    pub fn output_schema(&self) -> &Value {
+        self.pin
+            .as_ref()
+            .map_or(&Value::Null, |pin| &pin.output_schema)
+    }
+
     /// Whether anything says that it only reads. A tool that writes may show no sign of it.
     pub fn shows_reading(&self) -> bool {
         self.live

@@ -3,7 +3,6 @@
 use harness::Step;
 use harness::exchange::Exchange;
 use harness::exhibit::{Exhibit, Form};
-use harness::notice::NoticeKind;
 use harness::tools::LookupStatus;
 use harness::wording::{Phrase, Wording};
 use tabular::Table;
@@ -31,14 +30,6 @@ pub struct AnswerExtras {
     pub notes: Vec<String>,
 }
 
-/// The lookups of one tool that ended the same way.
-struct ReceiptEntry {
-    tool: String,
-    flaw: Option<Phrase>,
-    verified: Option<String>,
-    count: usize,
-}
-
 pub fn answer(exchange: &Exchange) -> &str {
     exchange
         .answer
@@ -58,7 +49,7 @@ pub fn gather(exchange: &Exchange, wording: &Wording, max_rows: usize) -> Answer
     for exhibit in &exchange.exhibits {
         extras.add(exhibit, wording, max_rows);
     }
-    if let Some(receipt) = receipt(exchange, wording) {
+    if let Some(receipt) = super::receipt::line(exchange, wording) {
         extras.notes.push(receipt);
     }
     extras
@@ -86,78 +77,6 @@ fn status_sign(status: LookupStatus) -> char {
         LookupStatus::Pending => '…',
         LookupStatus::Ok => '✓',
         LookupStatus::Error | LookupStatus::Refused => '✗',
-    }
-}
-
-/// The line that says which tools were called, how often, and whether they worked.
-fn receipt(exchange: &Exchange, wording: &Wording) -> Option<String> {
-    let mut entries: Vec<ReceiptEntry> = Vec::new();
-    let completed = completed_pages(exchange);
-    for (position, lookup) in exchange.lookups.iter().enumerate() {
-        if !lookup.tool.reads_data() {
-            continue;
-        }
-        let tool = lookup.tool.to_string();
-        let flaw = match lookup.status {
-            LookupStatus::Ok if lookup.partial && !completed.contains(&position) => {
-                Some(Phrase::ReceiptPartial)
-            }
-            LookupStatus::Ok => None,
-            LookupStatus::Pending => Some(Phrase::ReceiptUnfinished),
-            LookupStatus::Error | LookupStatus::Refused => Some(Phrase::ReceiptFailed),
-        };
-        let verified = lookup
-            .verified
-            .clone()
-            .filter(|_| lookup.status == LookupStatus::Ok);
-        let is_same = |entry: &&mut ReceiptEntry| {
-            entry.tool == tool && entry.flaw == flaw && entry.verified == verified
-        };
-        match entries.iter_mut().find(is_same) {
-            Some(entry) => entry.count += 1,
-            None => entries.push(ReceiptEntry {
-                tool,
-                flaw,
-                verified,
-                count: 1,
-            }),
-        }
-    }
-    if entries.is_empty() {
-        return None;
-    }
-    let texts: Vec<_> = entries.iter().map(|entry| entry.text(wording)).collect();
-    Some(wording.say(Phrase::Receipt, &[("lookups", &texts.join(", "))]))
-}
-
-/// The positions of the lookups that are partial only as pages, whose rest was read.
-fn completed_pages(exchange: &Exchange) -> Vec<usize> {
-    let is_told = exchange
-        .notices
-        .iter()
-        .any(|notice| notice.kind == NoticeKind::Truncated);
-    if is_told {
-        return Vec::new();
-    }
-    harness::tools::pages_of_whole_results(&exchange.lookups)
-}
-
-impl ReceiptEntry {
-    fn text(&self, wording: &Wording) -> String {
-        let mut text = self.tool.clone();
-        if self.count > 1 {
-            text += &format!(" ×{}", self.count);
-        }
-        if let Some(name) = &self.verified {
-            text += &format!(
-                " ({})",
-                wording.say(Phrase::ReceiptVerified, &[("name", name)])
-            );
-        }
-        if let Some(flaw) = self.flaw {
-            text += &format!(" ({})", wording.say(flaw, &[]));
-        }
-        text
     }
 }
 
@@ -201,11 +120,12 @@ impl AnswerExtras {
         };
         let title = Line::of_text(one_line(&exhibit.title), bold);
         self.tables.push(Block::Prose(vec![title]));
-        self.tables.push(Block::Table(Table {
-            columns: table.columns.clone(),
-            rows: table.rows.iter().take(shown).collect(),
-            truncated: false,
-        }));
+        self.tables
+            .push(Block::Table(harness::evidence::readable(&Table {
+                columns: table.columns.clone(),
+                rows: table.rows.iter().take(shown).collect(),
+                truncated: false,
+            })));
     }
 
     fn attach_rows(&mut self, exhibit: &Exhibit) {

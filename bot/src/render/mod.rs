@@ -8,6 +8,7 @@ mod evidence;
 mod inline;
 mod markdown;
 mod pack;
+mod receipt;
 mod safe;
 mod table;
 mod terminal;

@@ -92,7 +92,10 @@ pub fn split_addresses(text: &str) -> Vec<(&str, bool)> {
         .windows(2)
         .any(|pair| pair == b":/" || (pair[0] == b'.' && pair[1].is_ascii_alphabetic()));
     if may_hold_one {
-        for found in ADDRESS.find_iter(text) {
+        for found in ADDRESS
+            .find_iter(text)
+            .filter(|found| !is_file_name(found.as_str()))
+        {
             pieces.push((&text[end..found.start()], false));
             pieces.push((found.as_str(), true));
             end = found.end();
@@ -188,4 +191,13 @@ pub fn fenced(text: &str) -> String {
     } else {
         format!("{fence}\n{text}\n{fence}\n")
     }
+}
+
+/// None of these endings is a top-level domain, as `.md` and `.zip` are.
+fn is_file_name(word: &str) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "csv", "doc", "docx", "json", "pdf", "pptx", "txt", "xls", "xlsx",
+    ];
+    word.split_once('.')
+        .is_some_and(|(stem, ending)| ENDINGS.contains(&ending) && !stem.contains([':', '/', '@']))
 }

@@ -8,13 +8,14 @@ use serde_json::{Map, Value};
 use tabular::CellRef;
 
 use super::fields::{FieldHints, InCents};
-use super::figure::{self, Figure, Meaning, PartialDate, TimeOfDay, Unit};
+use super::figure::{self, Dimension, Figure, Meaning, PartialDate, TimeOfDay, Unit};
 use super::fixed::{self, Fixed, ONE};
 
 /// Seconds since 1970 that fall between 2001 and 2065.
 const UNIX_TIMES: RangeInclusive<i64> = 1_000_000_000..=3_000_000_000;
 /// An identifier with more runs of digits than this is a hash or the like.
 const MAX_DIGIT_RUNS_IN_ID: usize = 3;
+const MAX_INTERVAL_BYTES: usize = 40;
 
 /// The numbers, dates, times and identifiers of one text or result. Call [`Self::sort`] before a search.
 #[derive(Default)]
@@ -36,6 +37,16 @@ pub struct NumberFact {
     pub kind: FactKind,
     /// The sum of the column that the value is in, or zero.
     pub column_sum: Fixed,
+    pub place: Option<FactPlace>,
+}
+
+/// Where a number stands among the evidence's tables.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FactPlace {
+    pub table: u16,
+    /// None for the column's sum.
+    pub row: Option<u16>,
+    pub column: u16,
 }
 
 /// What a number stands for, which decides how an answer may use it.
@@ -59,6 +70,10 @@ impl FactIndex {
         if text.is_ascii() && !figure::has_digit(text) {
             return;
         }
+        if let Some(milliseconds) = length_of_interval(text) {
+            let hints = FieldHints::with_unit(Unit::Measure(Dimension::Time, 1));
+            self.add_number(milliseconds, hints, FactKind::Converted, 0);
+        }
         for figure in figure::scan(&figure::normalize(text), false) {
             self.add_figure(&figure, hints);
         }
@@ -81,6 +96,38 @@ impl FactIndex {
             }
             CellRef::Null | CellRef::Bool(_) => {}
         }
+    }
+
+    /// Marks all the numbers that `add` adds as being from one place.
+    pub fn add_from(&mut self, place: FactPlace, add: impl FnOnce(&mut Self)) {
+        let first_new = self.numbers.len();
+        add(self);
+        for fact in &mut self.numbers[first_new..] {
+            fact.place = Some(place);
+        }
+    }
+
+    /// Adds each of these values as whole money. With `is_sure`, they may no longer be written as they stand.
+    pub fn read_as_cents(&mut self, is_meant: impl Fn(&NumberFact) -> bool, is_sure: bool) {
+        let mut added = Vec::new();
+        for fact in &mut self.numbers {
+            if fact.unit == Unit::None
+                && matches!(fact.kind, FactKind::Value | FactKind::Sum)
+                && is_meant(fact)
+            {
+                added.push(NumberFact {
+                    value: fact.value / 100,
+                    unit: Unit::Money,
+                    column_sum: fact.column_sum / 100,
+                    ..*fact
+                });
+                if is_sure {
+                    fact.unit = Unit::Cents;
+                }
+            }
+        }
+        self.numbers.append(&mut added);
+        self.sort();
     }
 
     pub fn add_json(&mut self, value: &Value, hints: FieldHints) {
@@ -141,6 +188,9 @@ impl FactIndex {
         {
             self.add_label(year.into());
         }
+        if let Some(year) = date.next_year_of_season() {
+            self.add_label(year.into());
+        }
         self.dates.push(date);
     }
 
@@ -159,6 +209,7 @@ impl FactIndex {
             unit: hints.unit,
             kind,
             column_sum,
+            place: None,
         });
 
         let may_be_cents = hints.unit == Unit::None && hints.may_be_cents && value % ONE == 0;
@@ -168,6 +219,7 @@ impl FactIndex {
                 unit: Unit::Money,
                 kind,
                 column_sum: column_sum / 100,
+                place: None,
             });
         }
 
@@ -179,6 +231,7 @@ impl FactIndex {
                 unit: Unit::Measure(dimension, 1),
                 kind: FactKind::Converted,
                 column_sum: 0,
+                place: None,
             });
         }
 
@@ -194,6 +247,7 @@ impl FactIndex {
                 unit: Unit::None,
                 kind,
                 column_sum: 0,
+                place: None,
             });
         }
     }
@@ -366,4 +420,15 @@ fn as_unix_time(value: Fixed) -> Option<Timestamp> {
         .into_iter()
         .find(|seconds| UNIX_TIMES.contains(seconds))?;
     Timestamp::from_second(seconds).ok()
+}
+
+/// The milliseconds in an interval as ISO 8601 or PostgreSQL writes one: `P1DT12H` or `1 day 12:00:00`.
+fn length_of_interval(text: &str) -> Option<Fixed> {
+    let may_be_one =
+        text.len() <= MAX_INTERVAL_BYTES && (text.starts_with('P') || text.contains(" day"));
+    let span: jiff::Span = may_be_one.then(|| text.parse().ok())??;
+    let length = span
+        .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+        .ok()?;
+    fixed::scale(ONE, length.as_millis())
 }

@@ -65,8 +65,10 @@ impl FieldHints {
             name.measure().unwrap_or_default()
         };
         let power = match name.last() {
-            "k" | "thousands" => 3,
-            "mn" | "millions" => 6,
+            _ if name.has_any(&["per"]) => 0,
+            "k" | "thousand" | "thousands" => 3,
+            "mn" | "million" | "millions" => 6,
+            "bn" | "billion" | "billions" => 9,
             "micros" => -6,
             _ => 0,
         };

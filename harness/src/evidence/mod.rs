@@ -2,6 +2,7 @@
 //!
 //! - `results` reads each result into tables, a text for the model, and facts.
 //! - `arguments` reads each call, so that a figure which the model wrote into it does not count as found.
+//! - `declared` reads what notes and tools' definitions say of units.
 //! - `check` compares an answer with the facts.
 //! - `queries` runs the model's SQL over the tables.
 //! - `paging` joins the pages of one result.
@@ -10,15 +11,18 @@
 
 mod arguments;
 mod check;
+mod declared;
 mod facts;
 mod fields;
 mod figure;
 mod fixed;
 mod paging;
 mod queries;
+mod readable;
 mod results;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -30,18 +34,21 @@ use tabular::Table;
 use self::arguments::CallArguments;
 use self::check::claims::Claims;
 use self::check::search::FactSearch;
+use self::declared::DeclaredUnits;
 use self::facts::FactIndex;
 use self::fields::FieldHints;
 use self::figure::{Figure, Meaning};
 use self::paging::PageRun;
 pub use self::paging::in_whole_runs;
 pub use self::queries::{QUERY_TOOL, SHOW_TOOL};
+pub use self::readable::readable;
 pub use self::results::ToolResult;
 use self::results::budget::{RoundBudget, prefix_within};
 use self::results::pages::PagePlace;
 use self::results::parse::ParsedResult;
 use self::results::render::{Rendering, count_rows};
 use self::results::{partial, stale};
+pub use self::verdict::{Contradiction, Verdict};
 use crate::exhibit::Exhibit;
 
 pub const GUIDANCE: &str = "Every figure in your answer is checked against the lookups, so copy figures from \
@@ -55,7 +62,8 @@ const MAX_ZONE_CANDIDATES: usize = 8;
 const MOMENTS_PER_TEXT: usize = 2;
 const MAX_GIVEN_MOMENTS: usize = 8;
 const MAX_COLUMN_LIST_CHARS: usize = 400;
-const MAX_FIGURES_TO_CORRECT: usize = 50;
+/// How much of the question, and of the text around a table, is searched for names.
+const MAX_CONTEXT_BYTES: usize = 1_000;
 
 /// All that one question's answer may rest on.
 #[derive(Default)]
@@ -78,6 +86,9 @@ pub struct Evidence {
     page_runs: Vec<PageRun>,
     stale_results: Vec<StaleResult>,
     budget: RoundBudget,
+    units: DeclaredUnits,
+    /// The question that is being answered, whose names say which rows it is about.
+    question: String,
 }
 
 /// A result whose server could not refresh its data.
@@ -113,18 +124,6 @@ impl ResultForModel {
     }
 }
 
-/// What the check found in an answer.
-#[derive(Debug)]
-pub struct Verdict {
-    /// The figures that nothing supports, as the answer writes them.
-    pub unverified: Vec<String>,
-    /// Tools whose partial or cut result the answer counts, totals or rests on.
-    pub truncated: Vec<String>,
-    /// Tools whose data could not be refreshed, each with its age.
-    pub stale: Vec<(String, Duration)>,
-    pub states_figures: bool,
-}
-
 /// One text or result that may support figures.
 struct EvidenceItem {
     facts: FactIndex,
@@ -147,6 +146,10 @@ enum ItemOrigin {
 struct QueryableTable {
     name: String,
     table: Table,
+    /// The tables of one result share this.
+    result: usize,
+    /// The start of the text around it in its result, such as a title.
+    surroundings: String,
     /// The tools whose partial results it is made from.
     partial_tools: Vec<String>,
 }
@@ -162,6 +165,7 @@ struct ShownExhibit {
 
 /// A result on its way into the evidence.
 struct IncomingResult<'a> {
+    tool: &'a str,
     parsed: ParsedResult,
     /// The SQL name for its main table.
     table_name: String,
@@ -174,6 +178,7 @@ struct IncomingResult<'a> {
 impl Evidence {
     /// Takes text that supports figures: a question, the date stamp, the instructions.
     pub fn given(&mut self, text: &str) {
+        self.units.read(None, text);
         if let Some(zone) = named_zone(text)
             && !self.zones.contains(&zone)
         {
@@ -191,6 +196,20 @@ impl Evidence {
         self.given_moments.drain(..excess);
 
         self.add_given(figures.iter());
+    }
+
+    /// Takes the question that the answer will be to.
+    pub fn asked(&mut self, question: &str) {
+        self.given(question);
+        self.question =
+            figure::normalize(&question[..question.floor_char_boundary(MAX_CONTEXT_BYTES)])
+                .into_owned();
+    }
+
+    /// Takes what a tool's definition says of units, before any of its results.
+    pub fn declare(&mut self, tool: &str, description: &str, output_schema: &Value) {
+        self.units.read(Some(tool), description);
+        self.units.read_schema(tool, output_schema);
     }
 
     /// An earlier answer's checked figures stay supported. Its flagged ones do not.
@@ -334,6 +353,7 @@ impl Evidence {
         };
         let has_rows = parsed.main_row_count().is_some();
         let incoming = IncomingResult {
+            tool: result.tool,
             parsed,
             table_name: table_name.clone().unwrap_or_default(),
             origin: ItemOrigin::Server,
@@ -381,6 +401,7 @@ impl Evidence {
         let rendering = Rendering::of(
             &parsed,
             &names,
+            self.tables.len(),
             incoming.partial_reason,
             arguments,
             self.budget.for_next(),
@@ -399,9 +420,19 @@ impl Evidence {
         facts.absorb(&arguments.filters);
 
         let rows = parsed.main_row_count().map(|count| count as i64);
+        let surroundings = parsed.surroundings(MAX_CONTEXT_BYTES);
         for (found, name) in parsed.tables.into_iter().zip(names) {
+            self.units.apply(
+                incoming.tool,
+                &arguments.sql,
+                self.tables.len(),
+                &found.table,
+                &mut facts,
+            );
             self.tables.push(QueryableTable {
                 name,
+                result: self.items.len(),
+                surroundings: surroundings.clone(),
                 table: found.table,
                 partial_tools: incoming.partial_tools.clone(),
             });
@@ -437,16 +468,6 @@ impl QueryableTable {
         }
         description
     }
-}
-
-/// The user message for the one repair round.
-pub fn correction(unverified: &[String]) -> String {
-    format!(
-        "The host's check found no support in the lookups for these figures: {}. Look each up, work it out with \
-         {QUERY_TOOL}, correct it or leave it out. If one is in something that you showed, call {SHOW_TOOL} again. \
-         Then give the whole answer again, in the asker's language, without mentioning this check.",
-        unverified[..unverified.len().min(MAX_FIGURES_TO_CORRECT)].join("; ")
-    )
 }
 
 /// The first rows of a lookup's main table.

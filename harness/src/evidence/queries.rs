@@ -128,6 +128,7 @@ impl Evidence {
         }
         self.query_count += 1;
         let incoming = IncomingResult {
+            tool: QUERY_TOOL,
             parsed: ParsedResult::of_table(table),
             table_name: format!("q{}", self.query_count),
             origin: ItemOrigin::Query,

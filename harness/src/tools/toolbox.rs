@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::stream::FuturesOrdered;
 use futures::{Stream, StreamExt};
-use mcp_client::{CallError, CallErrorKind, Output, Permit, Refusal, Tool, ToolServers};
+use mcp_client::{CallError, CallErrorKind, Catalog, Output, Permit, Refusal, Tool, ToolServers};
 use offload::MemoryShare;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -117,10 +117,14 @@ impl Toolbox {
     pub async fn recall(&self, lookups: Vec<Lookup>) -> Vec<Option<String>> {
         let bytes = lookups.iter().map(Lookup::bytes).sum();
         self.memory.add(bytes);
+        let catalog = self.offer.catalog.clone();
         let recall_all = move |evidence: &mut Evidence| {
             lookups
                 .iter()
-                .map(|lookup| recall(lookup, evidence))
+                .map(|lookup| {
+                    declare_units(lookup, &catalog, evidence);
+                    recall(lookup, evidence)
+                })
                 .collect()
         };
         self.evidence.add(bytes, recall_all).await
@@ -239,7 +243,9 @@ impl Toolbox {
         }
         self.result_bytes.fetch_add(bytes, Ordering::Relaxed);
         let policy = self.policy().clone();
+        let catalog = self.offer.catalog.clone();
         let scrub_and_add = move |evidence: &mut Evidence| {
+            declare_units(&lookup, &catalog, evidence);
             lookup.result = policy.scrubber.result(lookup.result);
             lookup.structured = lookup.structured.map(|json| policy.scrubber.result(json));
             let for_model = evidence.add(lookup.as_result());
@@ -300,6 +306,12 @@ fn succeeded(mut lookup: Lookup, for_model: ResultForModel) -> FinishedCall {
         lookup,
         text: for_model.text,
         failure: None,
+    }
+}
+
+fn declare_units(lookup: &Lookup, catalog: &Catalog, evidence: &mut Evidence) {
+    if let Some(tool) = lookup.tool.on_server().and_then(|id| catalog.tool(id)) {
+        evidence.declare(&tool.name, &tool.description, tool.output_schema());
     }
 }
 

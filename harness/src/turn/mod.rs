@@ -19,7 +19,7 @@ pub use opening::{History, open_transcript};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::evidence::{self, Evidence, Verdict};
+use crate::evidence::{Evidence, Verdict};
 use crate::exhibit::Exhibit;
 use crate::limits::Budget;
 use crate::model::{
@@ -155,7 +155,7 @@ impl<R: Recorder> Turn<'_, R> {
                 if answer.verdict.unverified.is_empty() || is_repair {
                     return Ok(answer);
                 }
-                let correction = evidence::correction(&answer.verdict.unverified);
+                let correction = answer.verdict.correction();
                 self.draft = Some(answer);
                 Message::User(correction)
             } else if self.is_repeating(&reply.calls) {

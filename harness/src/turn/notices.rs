@@ -35,12 +35,17 @@ impl CheckedAnswer {
                 wording.say(Phrase::Truncated, &[("tool", tool)]),
             );
         }
-        if !self.verdict.unverified.is_empty() {
-            let figures = self.verdict.unverified.join("; ");
-            add(
-                NoticeKind::Unverified,
-                wording.say(Phrase::Unverified, &[("figures", &figures)]),
-            );
+        let flagged = [
+            (Phrase::Unverified, self.verdict.not_found()),
+            (Phrase::Contradicted, self.verdict.contradicted()),
+        ];
+        for (phrase, figures) in flagged {
+            if !figures.is_empty() {
+                add(
+                    NoticeKind::Unverified,
+                    wording.say(phrase, &[("figures", &figures)]),
+                );
+            }
         }
         if self.cut_off {
             add(NoticeKind::Limit, wording.say(Phrase::CutOff, &[]));
@@ -70,7 +75,8 @@ impl CheckedAnswer {
         let rests_on_earlier = context.has_earlier_results
             && verdict.unverified.is_empty()
             && (verdict.states_figures || context.made_a_call);
-        let is_small_talk = !verdict.states_figures && is_pleasantry(context.question);
+        let is_small_talk = !verdict.states_figures
+            && (is_pleasantry(context.question) || only_asks_back(&self.text));
         !(context.tried_a_server || rests_on_earlier || is_small_talk)
     }
 }
@@ -90,6 +96,24 @@ fn is_pleasantry(question: &str) -> bool {
         && words
             .iter()
             .all(|word| PLEASANTRIES.split_whitespace().any(|known| known == *word))
+}
+
+/// Whether the answer only asks, perhaps after a word about the bot itself, and perhaps with a list of choices.
+fn only_asks_back(answer: &str) -> bool {
+    let prose = answer
+        .lines()
+        .filter(|line| !line.trim_start().starts_with(['-', '*', '•']));
+    let mut sentences = prose
+        .flat_map(|line| line.split_inclusive(['.', '!', '?', '？']))
+        .map(str::trim)
+        .filter(|sentence| sentence.contains(char::is_alphabetic));
+    let is_about_itself = |sentence: &str| {
+        ["I can ", "I could ", "Sure", "Happy to "]
+            .iter()
+            .any(|start| sentence.starts_with(start))
+    };
+    answer.contains(['?', '？'])
+        && sentences.all(|sentence| sentence.ends_with(['?', '？']) || is_about_itself(sentence))
 }
 
 #[cfg(test)]

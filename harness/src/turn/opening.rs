@@ -77,13 +77,13 @@ pub async fn open_transcript(
         .and_then(|trial| trial.asker_name.as_ref())
         .unwrap_or(&exchange.user_name);
     let stamp = prompt::stamp(asked_at, &policy.timezone, name);
-    let given = [
-        &stamp,
-        &exchange.question,
-        &exchange.quoted,
-        &policy.instructions,
-    ];
+    let given = [&stamp, &exchange.quoted, &policy.instructions];
     add_given(toolbox, given.map(String::clone).into()).await;
+    let question = exchange.question.clone();
+    toolbox
+        .evidence()
+        .add(question.len(), move |evidence| evidence.asked(&question))
+        .await;
     let context = QuestionContext {
         servers_down: &toolbox.offer().down,
         earlier_lookups: &earlier_lookups,

@@ -103,6 +103,8 @@ pub enum Phrase {
     Stale,
     #[strum(message = "Not found in the data: {figures}")]
     Unverified,
+    #[strum(message = "The data says otherwise: {figures}")]
+    Contradicted,
     #[strum(message = "Nothing was looked up for this answer.")]
     NoLookup,
     #[strum(message = "Stopped at the limit of {rounds} rounds of lookups.")]

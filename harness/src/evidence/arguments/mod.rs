@@ -38,6 +38,8 @@ pub struct CallArguments {
     pub selected_literals: Vec<String>,
     /// The names that a query uses, in lower case.
     pub sql_names: Vec<String>,
+    /// The text of its query, in lower case.
+    pub sql: String,
     /// The columns that a query selects, since their names alone may not tell what they hold.
     columns: Vec<ResultColumn>,
     /// The query reads no column, and selects only invented figures.
@@ -122,6 +124,7 @@ impl CallArguments {
                 }
             }
             Value::String(text) if is_select(text) => {
+                self.sql = text.to_lowercase();
                 self.read_query(QueryOutline::read(text), known);
             }
             Value::String(text) => self.read_filter(name, text, Some(known)),

@@ -11,6 +11,8 @@ const IDIOMS: [&str; 4] = ["24/7", "24x7", "1:1", "50/50"];
 const ZONE_PREFIXES: [&str; 3] = ["UTC+", "GMT+", "UTC−"];
 /// The bases of rates, as in "per 1,000".
 const RATE_BASES: [i64; 4] = [100, 1000, 10_000, 100_000];
+/// The quarters, months, weeks and days.
+pub const PERIODS_IN_A_YEAR: [i64; 4] = [4, 12, 52, 365];
 /// What stands between a score and its scale, in several languages.
 const OUT_OF: [&str; 9] = [
     "/", " / ", " out of ", " af ", " von ", " sur ", " de ", " su ", " av ",
@@ -28,6 +30,8 @@ pub struct Claims {
     pub all: Vec<Claim>,
     /// How many items each list and table has.
     pub list_lengths: Vec<i64>,
+    /// The lines that are no quoted SQL.
+    pub prose: Vec<Range<usize>>,
 }
 
 /// A figure that needs support, with its place in the text and what the check has found so far.
@@ -68,6 +72,7 @@ pub struct Operand {
 #[derive(Default)]
 struct ClaimReader<'a> {
     claims: Vec<Claim>,
+    prose: Vec<Range<usize>>,
     is_english: bool,
     /// Where the current line starts in the text.
     offset: usize,
@@ -98,6 +103,7 @@ impl Claims {
         list_lengths.retain(|length| *length > 1);
         Self {
             all: reader.claims,
+            prose: reader.prose,
             list_lengths,
         }
     }
@@ -113,6 +119,7 @@ impl<'a> ClaimReader<'a> {
         }
         self.track_blocks(line);
         if !self.in_sql {
+            self.prose.push(self.offset..self.offset + line.len());
             let mut figures = figure::scan(line, self.is_english);
             figures.retain(|figure| !is_idiom(line, figure) && !self.take_numbering(line, figure));
             if line.contains('|') {
@@ -293,7 +300,7 @@ fn trend_of(line: &str, figure: &Figure) -> Option<Trend> {
     None
 }
 
-/// Whether the figure is a fixed phrase: "24/7", "UTC+1", "per 1,000", or the scale of "4.6 out of 5".
+/// Whether the figure is a fixed phrase: "24/7", "UTC+1", "per 1,000", "12 × MRR", or the scale of "4.6 out of 5".
 fn is_idiom(line: &str, figure: &Figure) -> bool {
     let before = &line[..figure.span.start];
     let is_one_of = |numbers: &[i64]| {
@@ -306,6 +313,8 @@ fn is_idiom(line: &str, figure: &Figure) -> bool {
     IDIOMS.contains(&&line[figure.span.clone()])
         || ZONE_PREFIXES.iter().any(|prefix| before.ends_with(prefix))
         || (before.ends_with(" per ") && is_one_of(&RATE_BASES))
+        || (is_a_factor(line, figure) && is_one_of(&PERIODS_IN_A_YEAR))
+        || offers_a_period(line, figure)
         || (ends_with_score(before) && is_one_of(&SCORE_SCALES))
 }
 
@@ -326,11 +335,36 @@ fn starts_with_item_number(line: &str) -> bool {
 }
 
 /// Whether a sentence ends in this text. A full stop before a lower-case word only ends an abbreviation.
-fn ends_sentence(text: &str) -> bool {
+pub fn ends_sentence(text: &str) -> bool {
     let starts_sentence = |after_stop: &str| {
         after_stop
             .strip_prefix(' ')
             .is_some_and(|next| !next.starts_with(char::is_lowercase))
     };
     text.contains('。') || text.split(['.', '!', '?']).skip(1).any(starts_sentence)
+}
+
+/// Whether a sign of multiplication stands apart beside it. Without the space, `12x` is a finding.
+fn is_a_factor(line: &str, figure: &Figure) -> bool {
+    let rest = line[figure.span.start..].trim_start_matches(|c: char| c.is_ascii_digit());
+    [" x ", " × "]
+        .iter()
+        .any(|sign| rest.starts_with(sign) || line[..figure.span.start].ends_with(sign))
+}
+
+/// Whether it is a choice in a question back, such as "Do you mean the last 7 days?" or "Shall I list the top 5?".
+fn offers_a_period(line: &str, figure: &Figure) -> bool {
+    let rest = &line[figure.span.end..];
+    let is_in_question = rest.find(['.', '!', '?']).is_some_and(|end| {
+        rest[end..].starts_with('?') && !rest[end + 1..].starts_with(['"', '”'])
+    });
+    let is_period = |meaning: &Meaning| match meaning {
+        Meaning::Number(quantity) => {
+            quantity.unit == figure::DAY
+                || (quantity.unit == Unit::None && figure::may_be_year(quantity.value))
+        }
+        Meaning::Date(_) => true,
+        _ => false,
+    };
+    is_in_question && (figure.hedge == figure::Hedge::Rank || figure.meanings.iter().any(is_period))
 }

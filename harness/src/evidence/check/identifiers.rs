@@ -21,6 +21,17 @@ pub fn is_supported(written: &str, search: FactSearch) -> bool {
         return true;
     }
 
+    // `8MP` may be the data's `8 MP`.
+    let unit = written.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_measure = unit.len() > 1 && unit.chars().all(char::is_alphabetic);
+    if is_measure
+        && written[..written.len() - unit.len()]
+            .parse()
+            .is_ok_and(|number| search.has_exactly(number))
+    {
+        return true;
+    }
+
     // If the data has others of its family, such as `ORD-1041`, then this one is a mistake.
     let family: String = family_of(written).collect();
     if known().any(|known| family_of(known).eq(family.chars())) {

@@ -1,25 +1,30 @@
 //! Checks each figure of an answer.
 //!
 //! ```text
-//! answer -> claims -> search -> derive
+//! answer -> claims -> search -> derive -> binding
 //! ```
 //!
 //! - `claims` finds the figures that say something, and where each stands in the text.
-//! - `search` looks for one figure among the facts. `identifiers` and `rounding` hold some of its rules.
+//! - `search` looks for one figure among the facts. `identifiers`, `rounding` and `coincidence` hold some of its rules.
 //! - `tally` counts the rows that have a value which the answer names.
 //! - `derive` tries to work out each figure that is left from the supported ones around it.
+//! - `binding` reads each sentence against the rows that it names. It supports some figures, and contradicts others.
 
+mod binding;
 pub(super) mod claims;
+mod coincidence;
 mod derive;
 mod elapsed;
 mod identifiers;
 mod rounding;
 pub(super) mod search;
 mod tally;
+mod threshold;
 mod units;
 
 use std::collections::HashSet;
 
+use self::binding::Binding;
 use self::claims::{Claim, Claims, Operand};
 use self::derive::derive;
 use self::search::FactMatch;
@@ -30,7 +35,7 @@ use crate::evidence::fixed::{self, Fixed};
 use crate::evidence::{Evidence, EvidenceItem, ItemOrigin, Verdict};
 
 /// Arithmetic is tried on this many unsupported figures, which bounds the time that an answer can take.
-const MAX_DERIVED: usize = 300;
+const MAX_DERIVED: usize = 2_000;
 
 /// The check of one text, while it is under way.
 struct TextCheck<'a> {
@@ -75,8 +80,22 @@ impl Evidence {
             }
         }
 
+        let binding = Binding::of(self, &text, &claims.prose);
+        if check.claims.iter().any(|claim| !claim.supported) {
+            check.try_named_rows(&binding);
+            for &index in &not_found {
+                check.try_arithmetic(index);
+            }
+        }
+        let contradictions = binding.contradictions(&check.claims, |index| {
+            derive::follows_from_its_sentence(&check.claims, index)
+        });
+        let mut unverified = check.unverified(&not_found);
+        unverified.extend(contradictions.iter().map(|found| found.written.clone()));
+
         Verdict {
-            unverified: check.unverified(&not_found),
+            unverified,
+            contradictions,
             truncated: check.partial_tools,
             stale: Vec::new(),
             states_figures: claim_count > 0,
@@ -90,10 +109,15 @@ impl TextCheck<'_> {
         let search = self.evidence.search();
         let claim = &mut self.claims[index];
         let figure = &claim.figure;
-        let matches = || {
+        let all_matches = || {
             figure
                 .quantities()
                 .flat_map(|written| search.matches(written, figure.hedge))
+        };
+        let matches = || {
+            all_matches().filter(|found| {
+                !coincidence::is_one(found, figure, self.text, &self.evidence.tables)
+            })
         };
         // An amount is a better match than a label or a filter. After that, the nearest value is best.
         let best = matches().min_by_key(|found| {
@@ -101,7 +125,7 @@ impl TextCheck<'_> {
             (!found.is_amount(), distance)
         });
         let Some(best) = best else {
-            claim.supported = search.supports(figure);
+            claim.supported = all_matches().next().is_none() && search.supports(figure);
             return;
         };
 
@@ -153,6 +177,18 @@ impl TextCheck<'_> {
             if let Some(item) = self.found_in[addend] {
                 self.partial_tools.extend_from_slice(&item.partial_tools);
             }
+        }
+    }
+
+    fn try_named_rows(&mut self, binding: &Binding) {
+        for (table, worked_out) in binding.worked_out(&self.claims) {
+            let claim = &mut self.claims[worked_out.claim];
+            if worked_out.covers_all_rows && !claim.supported {
+                self.partial_tools
+                    .extend_from_slice(&self.evidence.tables[table].partial_tools);
+            }
+            claim.supported = true;
+            claim.operand = worked_out.operand;
         }
     }
 

@@ -266,7 +266,7 @@ fn unit_fits(fact: &NumberFact, written: Quantity, is_converted: bool) -> bool {
 }
 
 /// Either date may leave out its year. A known month also supports its own first and last days.
-fn date_fits(known: PartialDate, written: PartialDate) -> bool {
+pub fn date_fits(known: PartialDate, written: PartialDate) -> bool {
     let year_fits = known.year == written.year || known.year.is_none() || written.year.is_none();
     if known.month != written.month || !year_fits {
         return false;

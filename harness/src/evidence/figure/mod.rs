@@ -243,6 +243,11 @@ impl Meaning {
 }
 
 impl PartialDate {
+    /// `2008-09` may be a season as well as a month. If so, this is the year in which it ends.
+    pub fn next_year_of_season(self) -> Option<i16> {
+        let next_year = self.year? + 1;
+        (self.day.is_none() && next_year % 100 == i16::from(self.month)).then_some(next_year)
+    }
     /// `None` if a part is missing, or there is no such day.
     pub fn to_date(self) -> Option<jiff::civil::Date> {
         jiff::civil::Date::new(self.year?, self.month, self.day?).ok()

@@ -21,7 +21,10 @@ pub(super) struct NumeralReading {
 impl FigureScanner<'_> {
     pub(super) fn number(&self, floor: usize, at: usize) -> Figure {
         let end = self.numeral_end(at);
-        let has_bare_point = at > floor && self.text[..at].ends_with(" .");
+        let has_bare_point = at > floor
+            && self.text[..at]
+                .strip_suffix('.')
+                .is_some_and(|head| head.is_empty() || head.ends_with([' ', '(']));
         let start = if has_bare_point { at - 1 } else { at };
 
         // A currency may come first, and in Turkish so does the percent sign.

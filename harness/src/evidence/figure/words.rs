@@ -31,6 +31,40 @@ pub enum Sense {
     Place,
     Rise,
     Fall,
+    /// A number that is written as a word.
+    Number(i64),
+    Cue(Cue),
+}
+
+/// What a word does in a sentence about rows. `words.txt` explains those that are not plain.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Cue {
+    Break,
+    Negation,
+    Total,
+    Mean,
+    WorkedBefore,
+    WorkedAfter,
+    Baseline,
+    Beside,
+    Lengthy,
+    Length,
+    Most,
+    Least,
+    More,
+    Less,
+    Than,
+    Rose,
+    Fell,
+    From,
+    To,
+    Limited,
+    Condition,
+    Measure,
+    Ranking,
+    Vague,
+    Counting,
 }
 
 /// A word or a sign in a text, with all that it may mean.
@@ -65,7 +99,7 @@ static SENSES: LazyLock<HashMap<&str, Vec<Sense>>> = LazyLock::new(|| {
 });
 
 impl<'a> Word<'a> {
-    fn new(text: &'a str, start: usize) -> Self {
+    pub fn new(text: &'a str, start: usize) -> Self {
         Self {
             text,
             start,
@@ -79,6 +113,10 @@ impl<'a> Word<'a> {
 
     pub fn is(&self, sense: Sense) -> bool {
         self.senses.contains(&sense)
+    }
+
+    pub fn has_cue(&self, cue: Cue) -> bool {
+        self.is(Sense::Cue(cue))
     }
 
     /// Whether its first letter is in lower case.
@@ -248,6 +286,8 @@ fn sense_named(name: &str) -> Option<Sense> {
         "range" => Sense::Range,
         "english" => Sense::English,
         "place" => Sense::Place,
+        "number" => Sense::Number(size.parse().ok()?),
+        "cue" => Sense::Cue(size.parse().ok()?),
         "rise" => Sense::Rise,
         "fall" => Sense::Fall,
         _ => return None,

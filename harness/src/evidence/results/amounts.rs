@@ -26,11 +26,14 @@ pub fn with_numbers(mut table: Table) -> Table {
 
 /// The column's exact sum, if it holds only numbers and gaps.
 pub fn column_sum(table: &Table, column: usize) -> Option<Fixed> {
-    let format = format_of(table, column);
+    sum_in_format(table, column, format_of(table, column).as_ref())
+}
+
+pub fn sum_in_format(table: &Table, column: usize, format: Option<&NumberFormat>) -> Option<Fixed> {
     let mut scratch = String::new();
     let mut total: Option<Fixed> = None;
     for cell in table.column(column) {
-        let cell = match &format {
+        let cell = match format {
             Some(format) => as_number(cell, format, &mut scratch),
             None => cell,
         };
@@ -45,7 +48,7 @@ pub fn column_sum(table: &Table, column: usize) -> Option<Fixed> {
     total.filter(|total| fixed::in_range(*total))
 }
 
-fn format_of(table: &Table, column: usize) -> Option<NumberFormat> {
+pub fn format_of(table: &Table, column: usize) -> Option<NumberFormat> {
     format_of_column(&table.columns[column], table.column(column))
 }
 

@@ -57,6 +57,22 @@ impl ParsedResult {
         parsed
     }
 
+    /// The start of the text beside its tables, such as a title.
+    pub fn surroundings(&self, max_bytes: usize) -> String {
+        let mut text = self.prose[..self.prose.floor_char_boundary(max_bytes)].to_owned();
+        let fields = self
+            .other_json
+            .iter()
+            .filter_map(Value::as_object)
+            .flat_map(|object| object.values());
+        for field in fields.filter_map(Value::as_str) {
+            if text.len() + field.len() < max_bytes {
+                text.extend([" ", field]);
+            }
+        }
+        text
+    }
+
     /// `None` if the result has no table, or is only one record.
     pub fn main_row_count(&self) -> Option<usize> {
         let main = self.tables.first()?;

@@ -3,14 +3,15 @@
 use std::fmt::Write;
 
 use serde_json::Value;
+use tabular::number_survey::NumberFormat;
 use tabular::{CellRef, Table};
 
-use super::amounts::column_sum;
+use super::amounts::{format_of, sum_in_format};
 use super::budget::{cost, prefix_within};
 use super::parse::{FoundTable, ParsedResult};
 use crate::evidence::QUERY_TOOL;
 use crate::evidence::arguments::CallArguments;
-use crate::evidence::facts::{FactIndex, FactKind};
+use crate::evidence::facts::{FactIndex, FactKind, FactPlace};
 use crate::evidence::fields::{FieldHints, InCents};
 use crate::evidence::fixed::{self, Fixed};
 
@@ -53,13 +54,17 @@ struct ColumnFacts<'a> {
     /// `None` if the column is made from invented figures.
     hints: Option<FieldHints>,
     sum: Option<Fixed>,
+    /// How its text is read, if all of that is amounts.
+    format: Option<NumberFormat>,
+    place: FactPlace,
 }
 
 impl Rendering {
-    /// `names` has the SQL name of each of the result's tables.
+    /// `names` has the SQL name of each of the result's tables, which are numbered from `first_table` in the evidence.
     pub fn of(
         parsed: &ParsedResult,
         names: &[String],
+        first_table: usize,
         partial_reason: Option<&str>,
         arguments: &CallArguments,
         budget: usize,
@@ -89,8 +94,8 @@ impl Rendering {
             rendering.write_json(value, arguments);
         }
         rendering.budget_left += reserve;
-        for (found, name) in parsed.tables.iter().zip(names) {
-            rendering.write_table(found, name, partial_reason.is_some(), arguments);
+        for (number, (found, name)) in (first_table..).zip(parsed.tables.iter().zip(names)) {
+            rendering.write_table(found, name, number, partial_reason.is_some(), arguments);
         }
 
         rendering.text.truncate(rendering.text.trim_end().len());
@@ -161,16 +166,19 @@ impl Rendering {
         &mut self,
         found: &FoundTable,
         name: &str,
+        number: usize,
         is_partial: bool,
         arguments: &CallArguments,
     ) {
         let table = &found.table;
-        let columns = column_facts(table, arguments);
+        let columns = column_facts(table, number, arguments);
         self.facts.add_count(table.rows.len());
         if table.rows.len() > 1 {
             for column in &columns {
                 if let (Some(hints), Some(sum)) = (column.hints, column.sum) {
-                    self.facts.add_number(sum, hints, FactKind::Sum, 0);
+                    self.facts.add_from(column.place, |facts| {
+                        facts.add_number(sum, hints, FactKind::Sum, 0)
+                    });
                 }
             }
         }
@@ -240,16 +248,47 @@ impl Rendering {
             self.write_line(&line);
             for (cell, column) in row.cells().zip(columns) {
                 let clipped = clip(cell, max_cell_chars);
-                self.add_cell_facts(clipped.as_deref().map_or(cell, CellRef::Text), column);
+                self.add_cell_facts(
+                    clipped.as_deref().map_or(cell, CellRef::Text),
+                    index,
+                    column,
+                );
             }
         }
         table.rows.len()
     }
 
-    fn add_cell_facts(&mut self, cell: CellRef, column: &ColumnFacts) {
+    fn add_cell_facts(&mut self, cell: CellRef, row: usize, column: &ColumnFacts) {
+        // Alone, `1.250` could be read two ways, but its column tells which. Text with a unit says more than its digits.
+        let is_bare = |text: &str| {
+            text.bytes()
+                .all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
+        };
+        let mut scratch = String::new();
+        let digits = match (cell, &column.format) {
+            (CellRef::Text(text), Some(format)) if is_bare(text) => {
+                format.digits(text, &mut scratch)
+            }
+            _ => None,
+        };
+        // No year or id is written in groups, as `12,749` is under a heading "Fiscal year".
+        let is_grouped = cell
+            .as_text()
+            .is_some_and(|text| is_bare(text) && text.contains(','));
+        let hints = column.hints.map(|hints| FieldHints {
+            is_label: hints.is_label && !is_grouped,
+            ..hints
+        });
+        let cell = digits.map_or(cell, CellRef::Number);
         let sum = column.sum.unwrap_or(0);
-        match column.hints {
-            Some(hints) => self.facts.add_cell(cell, hints, sum),
+        let place = FactPlace {
+            row: row.try_into().ok(),
+            ..column.place
+        };
+        match hints {
+            Some(hints) => self
+                .facts
+                .add_from(place, |facts| facts.add_cell(cell, hints, sum)),
             None => self.invented.add_cell(cell, FieldHints::default(), sum),
         }
     }
@@ -271,18 +310,34 @@ fn hints_of_line(line: &str) -> FieldHints {
     }
 }
 
-fn column_facts<'a>(table: &'a Table, arguments: &CallArguments) -> Vec<ColumnFacts<'a>> {
+fn column_facts<'a>(
+    table: &'a Table,
+    number: usize,
+    arguments: &CallArguments,
+) -> Vec<ColumnFacts<'a>> {
     let in_cents = table_in_cents(table, arguments);
     let mut columns = Vec::new();
     for (index, name) in table.columns.iter().enumerate() {
         let hints = arguments
             .column_hints(name)
             .map(|hints| hints.in_record(name, in_cents));
+        let format = format_of(table, index);
         let sum = match hints {
-            Some(hints) if !hints.is_label => column_sum(table, index),
+            Some(hints) if !hints.is_label => sum_in_format(table, index, format.as_ref()),
             _ => None,
         };
-        columns.push(ColumnFacts { name, hints, sum });
+        let place = FactPlace {
+            table: number.try_into().unwrap_or(u16::MAX),
+            row: None,
+            column: index.try_into().unwrap_or(u16::MAX),
+        };
+        columns.push(ColumnFacts {
+            name,
+            hints,
+            sum,
+            format,
+            place,
+        });
     }
     columns
 }
@@ -348,7 +403,8 @@ fn markdown_row<'a>(cells: impl Iterator<Item = CellRef<'a>>, max_cell_chars: us
                     .replace('\r', "")
                     .replace('\n', "\\n");
             }
-            CellRef::Text(text) | CellRef::Number(text) => line += text,
+            CellRef::Text(text) => line += text,
+            CellRef::Number(digits) => line += without_padding(digits),
             other => line += &other.to_string(),
         }
         line.push('|');
@@ -365,4 +421,14 @@ fn clip(cell: CellRef, max_chars: usize) -> Option<String> {
     let (end, _) = text.char_indices().nth(max_chars)?;
     let kept = text[..end].trim_end_matches(|c: char| c.is_ascii_digit());
     Some(format!("{kept}…"))
+}
+
+/// PostgreSQL's division gives `4420.0000000000000000`, whose zeros only cost tokens.
+fn without_padding(digits: &str) -> &str {
+    match digits.split_once('.') {
+        Some((_, fraction)) if fraction.ends_with("000000") && !fraction.contains(['e', 'E']) => {
+            digits.trim_end_matches('0').trim_end_matches('.')
+        }
+        _ => digits,
+    }
 }

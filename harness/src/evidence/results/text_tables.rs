@@ -41,13 +41,13 @@ pub fn split(text: &str) -> (String, Vec<Table>) {
     (prose, tables)
 }
 
-/// The table in a paragraph, and which of its lines that takes. CSV must be all of it, except for a title.
+/// The table in a paragraph, and which of its lines that takes. CSV must be all of it, except for titles.
 fn table_in_block(lines: &[&str]) -> Option<(Range<usize>, Table)> {
     if let Some(found) = markdown_table(lines) {
         return Some(found);
     }
-    let has_title = lines[0].trim_end().ends_with(':') || lines[0].starts_with('#');
-    let start = if has_title { 1 } else { 0 };
+    let is_title = |line: &&&str| line.trim_end().ends_with(':') || line.starts_with('#');
+    let start = lines.iter().take_while(is_title).count();
     let table = csv_table(&lines[start..].concat())?;
     Some((start..lines.len(), table))
 }

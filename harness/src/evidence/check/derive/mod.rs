@@ -3,11 +3,13 @@
 //! Given enough operands, some pair of them yields any short number by chance. So the fewer digits a figure
 //! has, the fewer of its neighbours are tried.
 
+mod formulas;
+
 use super::claims::{Claim, Operand, Trend};
 use super::elapsed;
 use super::rounding::Bounds;
 use super::units::{UnitKind, are_compatible, convert};
-use crate::evidence::figure::{Dimension, Meaning, Quantity, Unit};
+use crate::evidence::figure::{Dimension, Meaning, Quantity, Unit, YEARS};
 use crate::evidence::fixed::{self, Fixed, ONE};
 
 /// How many figures on each side are looked at.
@@ -68,29 +70,82 @@ enum Grouping {
 
 /// Tries to work out the claim at `index`. `given_moments` holds today's date and time.
 pub fn derive(claims: &[Claim], index: usize, given_moments: &[Meaning]) -> Option<Derived> {
-    let figure = &claims[index].figure;
-    let neighbours = neighbours_of(claims, index);
-    figure.quantities().find_map(|written| {
-        let derivation = Derivation {
-            claims,
-            index,
-            written,
-            bounds: Bounds::of(written, figure.hedge),
-            neighbours: &neighbours,
-        };
+    try_each_reading(claims, index, &neighbours_of(claims, index), |derivation| {
         derivation
             .try_pairs()
             .or_else(|| derivation.try_totals())
             .or_else(|| derivation.try_shares())
+            .or_else(|| derivation.try_within_sentence())
             .or_else(|| derivation.try_elapsed_time(given_moments))
+    })
+}
+
+/// Whether the claim is the sum, gap or ratio of the figures of its own sentence.
+pub fn follows_from_its_sentence(claims: &[Claim], index: usize) -> bool {
+    let mut neighbours = neighbours_of(claims, index);
+    neighbours.retain(|other| {
+        other.index != index && claims[other.index].sentence == claims[index].sentence
+    });
+    try_each_reading(claims, index, &neighbours, |derivation| {
+        derivation.try_pairs()
+    })
+    .is_some()
+}
+
+/// Tries the sum, gap, change and ratio of two cells.
+pub fn from_cells(claims: &[Claim], index: usize, a: Fixed, b: Fixed) -> Option<Operand> {
+    let [a, b] = [a, b].map(|value| Term {
+        value,
+        unit: Unit::None,
+    });
+    let derived = try_each_reading(claims, index, &[], |derivation| {
+        derivation.try_terms(a, b, [index; 2])
+    })?;
+    Some(derived.operand)
+}
+
+/// Succeeds if `exact` may be written as the claim.
+pub fn from_value(claims: &[Claim], index: usize, exact: Fixed) -> Option<Operand> {
+    Some(
+        try_each_reading(claims, index, &[], |derivation| {
+            derivation.accept(exact.abs())
+        })?
+        .operand,
+    )
+}
+
+fn try_each_reading(
+    claims: &[Claim],
+    index: usize,
+    neighbours: &[Neighbour],
+    attempt: impl Fn(&Derivation) -> Option<Derived>,
+) -> Option<Derived> {
+    let figure = &claims[index].figure;
+    figure.quantities().find_map(|written| {
+        attempt(&Derivation {
+            claims,
+            index,
+            written,
+            bounds: Bounds::of(written, figure.hedge),
+            neighbours,
+        })
     })
 }
 
 /// The supported figures around a claim: first those of its sentence, then those of its line, then the rest.
 fn neighbours_of(claims: &[Claim], index: usize) -> Vec<Neighbour> {
     let claim = &claims[index];
+    // A year is not worked out from another.
+    let is_year = |claim: &Claim| {
+        claim.figure.span.len() == "2027".len()
+            && claim
+                .figure
+                .whole_up_to(*YEARS.end())
+                .is_some_and(|year| YEARS.contains(&year))
+    };
     let window = index.saturating_sub(WINDOW)..claims.len().min(index + WINDOW);
     let mut neighbours: Vec<_> = window
+        .filter(|other| !(is_year(claim) && is_year(&claims[*other])))
         .filter_map(|index| {
             let operand = claims[index].operand?;
             Some(Neighbour { index, operand })
