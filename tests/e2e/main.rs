@@ -13,6 +13,7 @@ mod data;
 mod demo;
 mod doctor;
 mod evidence;
+mod figures;
 mod history;
 mod init;
 mod manual;

@@ -144,7 +144,7 @@ fn the_receipt_names_only_real_tools() {
     });
     assert_eq!(
         shown(DISCORD, &exchange),
-        "Done.\n-# ⚠️ depot is down\n-# Looked up: lunch/find ×2, lunch/menu (failed)"
+        "Done.\n-# ⚠️ depot is down\n-# Looked up: find ×2, menu (failed)"
     );
     assert_eq!(
         render(SLACK, &exchange, 1).messages[0].fields["blocks"][1]["type"],
@@ -154,7 +154,7 @@ fn the_receipt_names_only_real_tools() {
     exchange.answer = Some("word ".repeat(5_000));
     let reply = render(DISCORD, &exchange, 3);
     assert!(
-        ["word", "attached file", "depot is down", "lunch/find"]
+        ["word", "attached file", "depot is down", "find"]
             .iter()
             .all(|text| text_of(&reply.messages[0]).contains(text))
     );

@@ -36,7 +36,7 @@ fn the_model_searches_and_calls_only_what_the_asker_may_use() {
 
     chat.mention("How many pears?");
 
-    assert_has(&chat.sees("There are 437").text, "lunch/get_shelf_of_pears");
+    assert_has(&chat.sees("There are 437").text, "get shelf of pears");
     assert!(
         app.model.requests()[0]
             .offered()

@@ -1,5 +1,6 @@
 //! The helpers that the tests of the evidence share.
 
+mod binding;
 mod figures;
 mod labelled;
 mod properties;

@@ -175,7 +175,8 @@ fn from_named_rows(
 /// The rows that the sentence names, or else the question. A lone period brings those beside it, which a change is from.
 fn named_rows(bound: &BoundSentence, around: &Surroundings) -> Vec<usize> {
     let count = bound.table.row_count();
-    if count <= 2 {
+    // The rows of so small a table need no naming, unless they are only some of those that matched.
+    if count <= 2 && bound.table.source.partial_tools.is_empty() {
         return (0..count).collect();
     }
     let mut names: Vec<&Mention> = bound
