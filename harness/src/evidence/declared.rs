@@ -34,8 +34,12 @@ impl DeclaredUnits {
             .chain(MAJOR_UNITS.map(|unit| (unit, false)));
         for (unit, is_minor) in units {
             for (at, _) in text.match_indices(unit) {
-                // `total_cents` names itself, and "percents" is no unit.
-                if !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_') {
+                // `total_cents` names itself, "percents" is no unit, and "not in cents" declares none.
+                let is_denied = text[..at]
+                    .rsplit(' ')
+                    .take(3)
+                    .any(|word| matches!(word, "not" | "without" | "no" | "never"));
+                if !is_denied && !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_') {
                     self.0.push(Declaration {
                         tool: tool.map(str::to_owned),
                         fields: names_before(&text[..at]),

@@ -178,7 +178,6 @@ struct IncomingResult<'a> {
 impl Evidence {
     /// Takes text that supports figures: a question, the date stamp, the instructions.
     pub fn given(&mut self, text: &str) {
-        self.units.read(None, text);
         if let Some(zone) = named_zone(text)
             && !self.zones.contains(&zone)
         {
@@ -204,6 +203,11 @@ impl Evidence {
         self.question =
             figure::normalize(&question[..question.floor_char_boundary(MAX_CONTEXT_BYTES)])
                 .into_owned();
+    }
+
+    /// Takes what the team's notes or instructions say of units.
+    pub fn declare_for_all(&mut self, text: &str) {
+        self.units.read(None, text);
     }
 
     /// Takes what a tool's definition says of units, before any of its results.

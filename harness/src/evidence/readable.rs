@@ -17,10 +17,11 @@ const CURRENCY_SIGNS: [(&str, &str); 5] = [
 const CODE_WORDS: [&str; 12] = [
     "id", "key", "ref", "year", "yr", "fy", "zip", "pin", "port", "version", "serial", "epoch",
 ];
-/// A column of whole numbers with one of these alone as its heading is more likely their numbers than an amount.
-const NUMBERED_THINGS: [&str; 7] = [
-    "invoice", "order", "ticket", "account", "customer", "user", "num",
+/// A column of whole numbers whose heading ends in one of these is more likely their numbers than an amount.
+const NUMBERED_THINGS: [&str; 9] = [
+    "period", "date", "invoice", "order", "ticket", "account", "customer", "user", "num",
 ];
+const NOT_MONEY: [&str; 7] = ["count", "n", "num", "rate", "share", "pct", "percent"];
 const CENT: Fixed = ONE / 100;
 /// Past these, the digits of a division tell a reader nothing.
 const MAX_DECIMALS: u32 = 4;
@@ -66,10 +67,18 @@ fn style_of(table: &Table, column: usize) -> Option<ColumnStyle> {
         .filter_map(|cell| fixed::parse(cell.as_digits()?))
         .collect();
     let are_whole = values.iter().all(|value| value % ONE == 0);
-    let is_numbered = matches!(&words[..], [word] if NUMBERED_THINGS.contains(&word.as_str()));
+    let is_numbered = words
+        .last()
+        .is_some_and(|word| NUMBERED_THINGS.contains(&word.as_str()))
+        && !has("per");
+    // Whole numbers under `amount_usd` may be cents, so they get no sign.
+    let is_money_itself = hints.unit != Unit::Cents
+        && hints.power == 0
+        && !NOT_MONEY.iter().any(|word| has(word))
+        && !(are_whole && (has("amount") || has("amt")));
     let sign = CURRENCY_SIGNS
         .iter()
-        .find(|(word, _)| has(word) && hints.unit != Unit::Cents && hints.power == 0)
+        .find(|(word, _)| has(word) && is_money_itself)
         .map_or("", |(_, sign)| sign);
     let is_code = hints.is_label
         || is_numbered

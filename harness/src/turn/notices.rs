@@ -100,15 +100,21 @@ fn is_pleasantry(question: &str) -> bool {
 
 /// Whether the answer only asks, perhaps after a word about the bot itself, and perhaps with a list of choices.
 fn only_asks_back(answer: &str) -> bool {
-    let prose = answer
+    let starts_by_asking = answer
         .lines()
-        .filter(|line| !line.trim_start().starts_with(['-', '*', '•']));
+        .next()
+        .is_some_and(|line| line.contains(['?', '？']));
+    let prose = answer.lines().filter(|line| {
+        !["- ", "* ", "• "]
+            .iter()
+            .any(|bullet| line.trim_start().starts_with(bullet) && starts_by_asking)
+    });
     let mut sentences = prose
         .flat_map(|line| line.split_inclusive(['.', '!', '?', '？']))
         .map(str::trim)
         .filter(|sentence| sentence.contains(char::is_alphabetic));
     let is_about_itself = |sentence: &str| {
-        ["I can ", "I could ", "Sure", "Happy to "]
+        ["I can ", "I could ", "Sure.", "Sure!", "Happy to "]
             .iter()
             .any(|start| sentence.starts_with(start))
     };

@@ -53,7 +53,17 @@ pub async fn open_transcript(
     let in_prefix = toolbox.offer().knowledge.notes_in_prefix();
     // The notes come first, since the evidence keeps only the latest dates that it is given.
     let notes = in_prefix.iter().map(|note| note.content.clone());
-    add_given(toolbox, notes.chain([knowledge.clone()]).collect()).await;
+    let taught: Vec<String> = notes
+        .chain([knowledge.clone(), policy.instructions.clone()])
+        .collect();
+    let bytes = taught.iter().map(String::len).sum();
+    let add_taught = move |evidence: &mut Evidence| {
+        for text in taught.iter().filter(|text| !text.is_empty()) {
+            evidence.declare_for_all(text);
+            evidence.given(text);
+        }
+    };
+    toolbox.evidence().add(bytes, add_taught).await;
 
     let mut transcript = Vec::new();
     for earlier in history.answers {
@@ -77,13 +87,16 @@ pub async fn open_transcript(
         .and_then(|trial| trial.asker_name.as_ref())
         .unwrap_or(&exchange.user_name);
     let stamp = prompt::stamp(asked_at, &policy.timezone, name);
-    let given = [&stamp, &exchange.quoted, &policy.instructions];
-    add_given(toolbox, given.map(String::clone).into()).await;
+    let given_stamp = stamp.clone();
+    let quoted = exchange.quoted.clone();
     let question = exchange.question.clone();
-    toolbox
-        .evidence()
-        .add(question.len(), move |evidence| evidence.asked(&question))
-        .await;
+    let bytes = question.len() + exchange.quoted.len();
+    let add_asked = move |evidence: &mut Evidence| {
+        evidence.given(&given_stamp);
+        evidence.asked(&question);
+        evidence.given(&quoted);
+    };
+    toolbox.evidence().add(bytes, add_asked).await;
     let context = QuestionContext {
         servers_down: &toolbox.offer().down,
         earlier_lookups: &earlier_lookups,
@@ -104,16 +117,6 @@ pub async fn open_transcript(
             .chain(fitting.shown())
             .collect(),
     }
-}
-
-async fn add_given(toolbox: &Toolbox, texts: Vec<String>) {
-    let bytes = texts.iter().map(String::len).sum();
-    let add_to_evidence = move |evidence: &mut Evidence| {
-        for text in texts.iter().filter(|text| !text.is_empty()) {
-            evidence.given(text);
-        }
-    };
-    toolbox.evidence().add(bytes, add_to_evidence).await;
 }
 
 async fn fitting_knowledge(

@@ -22,6 +22,8 @@ const SCORE_SCALES: [i64; 3] = [5, 10, 100];
 const NUMBERING_ENDS: [&str; 6] = [". ", ") ", ".\n", ": ", "、", "\u{fe0f}"];
 /// An item's number has less than this many bytes of markup before it.
 const MAX_MARKUP_BYTES: usize = 12;
+/// A question mark further from a figure than this is not looked for.
+const MAX_QUESTION_BYTES: usize = 200;
 const MAX_HEADER_BYTES: usize = 100;
 
 /// The claims of one text, in order.
@@ -354,7 +356,8 @@ fn is_a_factor(line: &str, figure: &Figure) -> bool {
 
 /// Whether it is a choice in a question back, such as "Do you mean the last 7 days?" or "Shall I list the top 5?".
 fn offers_a_period(line: &str, figure: &Figure) -> bool {
-    let rest = &line[figure.span.end..];
+    let rest =
+        &line[figure.span.end..line.floor_char_boundary(figure.span.end + MAX_QUESTION_BYTES)];
     let is_in_question = rest.find(['.', '!', '?']).is_some_and(|end| {
         rest[end..].starts_with('?') && !rest[end + 1..].starts_with(['"', '”'])
     });

@@ -48,6 +48,8 @@ pub enum Cue {
     WorkedAfter,
     Baseline,
     Beside,
+    Period,
+    Each,
     Lengthy,
     Length,
     Most,

@@ -109,6 +109,32 @@ fn plain_arithmetic_on_named_rows_is_accepted() {
 }
 
 #[test]
+fn groups_and_periods_of_a_long_table_may_be_summed_and_compared() {
+    let rows = "region,month,revenue\nEMEA,2026-03,412300\nEMEA,2026-04,455100\nEMEA,2026-05,431000\nAPAC,2026-03,610400\nAPAC,2026-04,587200\nAPAC,2026-05,298700";
+    tells_apart(
+        &evidence_of("{}", rows),
+        &[
+            "- EMEA: {$1,298,400|$1,289,400}",
+            "EMEA {rose|fell} 10.4% in April.",
+            "Q2 came to {$1,772,000|$1,727,000}.",
+            "EMEA revenue peaked in {April|May}.",
+            "{APAC|EMEA} had the highest revenue.",
+        ],
+    );
+    let customers = "customer,amount\nTotal Wine,90000\nAcme,5400\nAcme,6100\nGlobex,9800";
+    tells_apart(
+        &evidence_of("{}", customers),
+        &["{Total Wine|Acme} owes the highest amount."],
+    );
+    let budgets = "team,budget,actual\nMarketing,120000,134500\nEngineering,480000,462300\nSales,210000,214000";
+    assert_flags(
+        &evidence_of("{}", budgets),
+        "Marketing had the largest budget overrun, at $14,500.",
+        &[],
+    );
+}
+
+#[test]
 fn values_are_read_as_they_are_meant() {
     let tickets: Vec<_> = (1..=300)
         .map(|id| json!({"id": id, "state": "open"}))
@@ -152,7 +178,7 @@ fn values_are_read_as_they_are_meant() {
 fn a_declared_unit_holds_unless_the_query_may_have_converted_it() {
     let with_note = |arguments: &str, result: &str| {
         let mut evidence = Evidence::default();
-        evidence.given("`amt` is in cents.");
+        evidence.declare_for_all("`amt` is in cents.");
         evidence.add(lookup(arguments, result).as_result());
         evidence
     };
@@ -160,6 +186,10 @@ fn a_declared_unit_holds_unless_the_query_may_have_converted_it() {
         &with_note("{}", r#"{"amt": 546048}"#),
         &["They owe {$5,460.48|$546,048}."],
     );
+    let mut asked = Evidence::default();
+    asked.asked("Show each amount in cents.");
+    asked.add(lookup("{}", r#"{"amount": 5400}"#).as_result());
+    assert_flags(&asked, "It is $54.", &["$54"]);
     let divided = r#"{"sql": "SELECT amt / 100 AS amt FROM bills"}"#;
     assert_flags(
         &with_note(divided, r#"[{"amt": 5460}]"#),

@@ -1,19 +1,21 @@
 //! Figures that are worked out from the rows which a sentence names, without their operands being stated.
 
-use std::collections::BTreeSet;
-
 use super::Surroundings;
-use super::mentions::{BoundSentence, Mention, MentionKind};
-use crate::evidence::check::claims::Operand;
+use super::mentions::{BoundSentence, Mention};
+use super::selections::{RowSet, Selections};
+use crate::evidence::check::claims::{Operand, Trend};
 use crate::evidence::check::derive;
 use crate::evidence::check::threshold::Threshold;
 use crate::evidence::figure::Unit;
-use crate::evidence::figure::words::Cue;
+use crate::evidence::figure::words::{Cue, Sense};
 use crate::evidence::fixed::{self, Fixed};
 
-// Given enough cells, some pair of them yields any figure by chance.
-const MAX_NAMED_ROWS: usize = 4;
+/// In a table with more numeric columns than this, only those that the sentence names are tried.
 const MAX_UNNAMED_COLUMNS: usize = 3;
+/// A model works nothing out by eye from more rows than this.
+const MAX_ROWS: usize = 100;
+/// A whole number below this is the sum or the gap of some rows by chance, so a word must say that it is one.
+const MIN_UNCUED: i64 = 100;
 
 /// A claim that the table supports.
 pub struct WorkedOut {
@@ -23,29 +25,283 @@ pub struct WorkedOut {
     pub covers_all_rows: bool,
 }
 
+/// The attempt to work one figure out.
+struct Attempt<'a> {
+    bound: &'a BoundSentence<'a>,
+    figure: &'a Mention,
+    claim: usize,
+    selections: Selections<'a>,
+    columns: Vec<usize>,
+}
+
 pub fn find(bound: &BoundSentence, around: &Surroundings) -> Vec<WorkedOut> {
     let mut found = Vec::new();
-    for mention in &bound.mentions {
-        let Some(claim) = mention
-            .claim
-            .filter(|claim| !bound.claims[*claim].supported)
-        else {
+    for figure in bound
+        .mentions
+        .iter()
+        .filter(|figure| !figure.is_label() && bound.table.row_count() <= MAX_ROWS)
+    {
+        let Some(claim) = figure.claim.filter(|claim| !bound.claims[*claim].supported) else {
             continue;
         };
-        let worked_out = |operand, covers_all_rows| WorkedOut {
+        // Half of a score, such as 29-13, is not worked out.
+        if figure.whole.is_some() && bound.is_joined(figure) {
+            continue;
+        }
+        if counts_by_a_condition(bound, around, figure) {
+            found.push(WorkedOut {
+                claim,
+                operand: None,
+                covers_all_rows: true,
+            });
+            continue;
+        }
+        let attempt = Attempt {
+            bound,
+            figure,
             claim,
-            operand,
-            covers_all_rows,
+            selections: Selections::near(bound, around, figure),
+            columns: likely_columns(bound),
         };
-        if counts_by_a_condition(bound, around, mention) {
-            found.push(worked_out(None, true));
-        } else if let Some(operand) = from_columns(bound, claim) {
-            found.push(worked_out(Some(operand), true));
-        } else if let Some(operand) = from_named_rows(bound, around, mention, claim) {
-            found.push(worked_out(Some(operand), false));
+        let of_rows = attempt.change().or_else(|| attempt.across_columns());
+        let operand = of_rows
+            .or_else(|| attempt.total_or_share())
+            .or_else(|| attempt.mean());
+        if operand.is_some() {
+            found.push(WorkedOut {
+                claim,
+                operand,
+                covers_all_rows: of_rows.is_none(),
+            });
         }
     }
     found
+}
+
+impl Attempt<'_> {
+    /// The gap, ratio or percent change between two sets of rows, in one column.
+    fn change(&self) -> Option<Operand> {
+        if !self.is_cued(self.figure.is_worked) {
+            return None;
+        }
+        for pair in self.selections.pairs() {
+            for &column in &self.columns {
+                let (Some(first), Some(second)) = (
+                    self.sum(&pair.first, column),
+                    self.sum(&pair.second, column),
+                ) else {
+                    continue;
+                };
+                let direction = if second > first {
+                    Trend::Rise
+                } else {
+                    Trend::Fall
+                };
+                if pair.is_in_time && self.trend().is_some_and(|stated| stated != direction) {
+                    continue;
+                }
+                // A change in time is measured from the earlier period. Either of two rows may be the base.
+                let from_second = || {
+                    self.against(first, second, column)
+                        .filter(|_| !pair.is_in_time)
+                };
+                if let Some(operand) = self.against(second, first, column).or_else(from_second) {
+                    return Some(operand);
+                }
+            }
+        }
+        None
+    }
+
+    /// One column against another in the same rows: refunds as a share of orders, revenue less budget, or revenue per order.
+    fn across_columns(&self) -> Option<Operand> {
+        // "Revenue grew 33%" is no ratio of revenue to costs.
+        let sentence = self.bound.sentence;
+        let is_in_time = sentence
+            .before(self.figure.tokens.start, 3)
+            .iter()
+            .any(|token| {
+                token.is(Cue::Rose)
+                    || token.is(Cue::Fell)
+                    || ["up", "down"].contains(&token.folded.as_str())
+            });
+        let is_for_each = sentence.has(Cue::Mean) || sentence.has(Cue::Each);
+        if is_in_time || !self.is_cued(self.figure.is_worked) {
+            return None;
+        }
+        // Some two of many columns give any short percentage.
+        let is_wide = self.bound.table.numeric_columns().count() > 2 * MAX_UNNAMED_COLUMNS;
+        for rows in self
+            .selections
+            .sets()
+            .into_iter()
+            .filter(|_| !is_wide || !self.is_percent())
+        {
+            let sums: Vec<(usize, Fixed)> = self
+                .columns
+                .iter()
+                .filter_map(|column| Some((*column, self.sum(&rows, *column)?)))
+                .collect();
+            for &(column, value) in &sums {
+                for &(_, base) in sums.iter().filter(|(other, _)| *other != column) {
+                    let compared = || {
+                        self.against(value, base, column)
+                            .filter(|_| self.figure.is_worked || !self.is_percent())
+                    };
+                    let for_each = || {
+                        self.accept(fixed::ratio(value, base)?, self.unit(column))
+                            .filter(|_| is_for_each)
+                    };
+                    if let Some(operand) =
+                        self.share(value, base).or_else(compared).or_else(for_each)
+                    {
+                        return Some(operand);
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    /// What some rows come to, or their share of the column.
+    fn total_or_share(&self) -> Option<Operand> {
+        if self.trend().is_some() && self.is_percent()
+            || !self.is_cued(self.bound.sentence.has(Cue::Total))
+        {
+            return None;
+        }
+        let all: RowSet = (0..self.bound.table.row_count()).collect();
+        // "About 20% each" may be any row's share.
+        let is_of_each = self.is_percent() && self.bound.sentence.has(Cue::Each);
+        let each_row = all
+            .iter()
+            .filter(|_| is_of_each)
+            .map(|row| RowSet::from([*row]));
+        for rows in self
+            .selections
+            .sets()
+            .into_iter()
+            .chain(self.selections.rest())
+            .chain(each_row)
+        {
+            for &column in &self.columns {
+                let (Some(sum), Some(whole)) = (self.sum(&rows, column), self.sum(&all, column))
+                else {
+                    continue;
+                };
+                let total = || {
+                    self.accept(sum, self.unit(column))
+                        .filter(|_| rows.len() > 1)
+                };
+                if let Some(operand) = self.share(sum, whole).or_else(total) {
+                    return Some(operand);
+                }
+            }
+        }
+        // Each column may be one part of a whole, as channels are of tickets.
+        let of_all_columns = self
+            .bound
+            .table
+            .numeric_columns()
+            .map(|column| self.sum(&all, column))
+            .sum::<Option<Fixed>>()?;
+        self.accept(of_all_columns, Unit::None)
+            .filter(|_| self.columns.len() > 1 && self.bound.table.source.partial_tools.is_empty())
+    }
+
+    /// The mean of a column, or of some rows of it, after "average" or before "a month".
+    fn mean(&self) -> Option<Operand> {
+        let sentence = self.bound.sentence;
+        let is_a_rate = sentence
+            .after(self.figure.tokens.end, 3)
+            .windows(2)
+            .any(|pair| matches!(pair[0].folded.as_str(), "a" | "per") && pair[1].is(Cue::Period));
+        if !sentence.has(Cue::Mean) && !is_a_rate {
+            return None;
+        }
+        let all: RowSet = (0..self.bound.table.row_count()).collect();
+        self.selections
+            .sets()
+            .into_iter()
+            .chain([all])
+            .find_map(|rows| {
+                self.columns.iter().find_map(|&column| {
+                    let count = self
+                        .bound
+                        .table
+                        .values_of(column)
+                        .filter(|(row, _)| rows.contains(row))
+                        .count();
+                    self.accept(self.sum(&rows, column)? / count as Fixed, self.unit(column))
+                })
+            })
+    }
+
+    /// The gap, the multiple or the percent change from `base`, whichever the figure is written as.
+    fn against(&self, value: Fixed, base: Fixed, column: usize) -> Option<Operand> {
+        self.accept(value - base, self.unit(column))
+            .or_else(|| self.accept(fixed::ratio(value, base)?, Unit::Times))
+            .or_else(|| {
+                self.share(value - base, base)
+                    .filter(|_| self.figure.is_worked || self.trend().is_some())
+            })
+    }
+
+    fn share(&self, part: Fixed, whole: Fixed) -> Option<Operand> {
+        self.accept(
+            fixed::scale(fixed::ratio(part, whole)?, 100)?,
+            Unit::Percent,
+        )
+    }
+
+    fn accept(&self, value: Fixed, unit: Unit) -> Option<Operand> {
+        derive::from_value(self.bound.claims, self.claim, value, unit)
+    }
+
+    /// None if none of the rows has a value there.
+    fn sum(&self, rows: &RowSet, column: usize) -> Option<Fixed> {
+        let values = self
+            .bound
+            .table
+            .values_of(column)
+            .filter(|(row, _)| rows.contains(row));
+        values
+            .map(|(_, value)| value)
+            .reduce(|sum, value| sum + value)
+    }
+
+    fn unit(&self, column: usize) -> Unit {
+        self.bound.table.columns[column].unit
+    }
+
+    fn is_percent(&self) -> bool {
+        self.bound.claims[self.claim]
+            .figure
+            .quantities()
+            .any(|quantity| quantity.unit == Unit::Percent)
+    }
+
+    fn is_cued(&self, has_cue: bool) -> bool {
+        has_cue
+            || self.trend().is_some()
+            || self.figure.whole.is_none_or(|number| number >= MIN_UNCUED)
+    }
+
+    fn trend(&self) -> Option<Trend> {
+        let before = self
+            .bound
+            .sentence
+            .before(self.figure.tokens.start, 3)
+            .iter()
+            .rev();
+        let mut senses = before.flat_map(|token| token.word.senses);
+        let of_words = senses.find_map(|sense| match sense {
+            Sense::Rise => Some(Trend::Rise),
+            Sense::Fall => Some(Trend::Fall),
+            _ => None,
+        });
+        self.bound.claims[self.claim].trend.or(of_words)
+    }
 }
 
 /// Whether it is the count or the bound of "5 depots have more than 50 vans", and the count is right.
@@ -80,124 +336,6 @@ fn counts_by_a_condition(bound: &BoundSentence, around: &Surroundings, mention: 
         .any(|threshold| is_count(mention, *threshold, likely_columns(bound)))
 }
 
-/// A column's mean, if the sentence speaks of one.
-fn from_columns(bound: &BoundSentence, claim: usize) -> Option<Operand> {
-    if !bound.sentence.has(Cue::Mean) {
-        return None;
-    }
-    likely_columns(bound).into_iter().find_map(|column| {
-        let values: Vec<Fixed> = bound
-            .table
-            .values_of(column)
-            .map(|(_, value)| value)
-            .collect();
-        derive::from_value(bound.claims, claim, mean(&values)?)
-    })
-}
-
-fn from_named_rows(
-    bound: &BoundSentence,
-    around: &Surroundings,
-    mention: &Mention,
-    claim: usize,
-) -> Option<Operand> {
-    let sentence = bound.sentence;
-    let is_relative = bound.claims[claim]
-        .figure
-        .quantities()
-        .any(|quantity| matches!(quantity.unit, Unit::Percent | Unit::Times));
-    let adds_up = sentence.has(Cue::Total) || sentence.has(Cue::Mean);
-    let is_change = sentence
-        .before(mention.tokens.start, 1)
-        .iter()
-        .any(|token| token.is(Cue::Rose) || token.is(Cue::Fell));
-    if !(is_relative || adds_up || is_change || mention.is_worked) || mention.is_label() {
-        return None;
-    }
-    let rows = named_rows(bound, around);
-    let columns = likely_columns(bound);
-    let value = |row: usize, column: usize| bound.table.value(row, column);
-    let mut pairs = Vec::new();
-    for (position, &row) in rows.iter().enumerate() {
-        for (place, &column) in columns.iter().enumerate() {
-            pairs.extend(
-                rows[..position]
-                    .iter()
-                    .filter_map(|other| value(row, column).zip(value(*other, column))),
-            );
-            pairs.extend(
-                columns[..place]
-                    .iter()
-                    .filter_map(|other| value(row, column).zip(value(row, *other))),
-            );
-        }
-    }
-    let is_a_total = sentence
-        .before(mention.tokens.start, 3)
-        .iter()
-        .any(|token| token.is(Cue::Total));
-    let fits = |operand: &Operand| {
-        if operand.is_total {
-            adds_up
-        } else {
-            !is_a_total
-        }
-    };
-    if let Some(operand) = pairs
-        .into_iter()
-        .find_map(|(a, b)| derive::from_cells(bound.claims, claim, a, b).filter(fits))
-    {
-        return Some(operand);
-    }
-    columns.into_iter().find_map(|column| {
-        let values: Vec<Fixed> = rows.iter().filter_map(|row| value(*row, column)).collect();
-        let sum: Fixed = values.iter().sum();
-        if is_relative {
-            let whole = bound
-                .table
-                .values_of(column)
-                .try_fold(0, |whole: Fixed, (_, value)| whole.checked_add(value))?;
-            return derive::from_value(
-                bound.claims,
-                claim,
-                fixed::scale(fixed::ratio(sum, whole)?, 100)?,
-            );
-        }
-        let exact = if sentence.has(Cue::Mean) {
-            mean(&values)?
-        } else {
-            sum
-        };
-        derive::from_value(bound.claims, claim, exact).filter(|_| adds_up && values.len() > 1)
-    })
-}
-
-/// The rows that the sentence names, or else the question. A lone period brings those beside it, which a change is from.
-fn named_rows(bound: &BoundSentence, around: &Surroundings) -> Vec<usize> {
-    let count = bound.table.row_count();
-    // The rows of so small a table need no naming, unless they are only some of those that matched.
-    if count <= 2 && bound.table.source.partial_tools.is_empty() {
-        return (0..count).collect();
-    }
-    let mut names: Vec<&Mention> = bound
-        .labels()
-        .filter(|name| name.rows.len() <= MAX_NAMED_ROWS)
-        .collect();
-    if names.is_empty() {
-        names = around.subjects_of_question().collect();
-    }
-    let mut rows: BTreeSet<usize> = names.iter().flat_map(|name| &name.rows).copied().collect();
-    if let ([name], Some(&row), 1) = (&names[..], rows.first(), rows.len())
-        && (name.kind == MentionKind::Date || name.is_year())
-    {
-        rows.extend(row.saturating_sub(1)..count.min(row + 2));
-    }
-    if rows.len() > MAX_NAMED_ROWS {
-        return Vec::new();
-    }
-    rows.into_iter().collect()
-}
-
 /// All the numeric columns if they are few, and otherwise those that the sentence names.
 fn likely_columns(bound: &BoundSentence) -> Vec<usize> {
     let are_few = bound.table.numeric_columns().count() <= MAX_UNNAMED_COLUMNS;
@@ -206,11 +344,4 @@ fn likely_columns(bound: &BoundSentence) -> Vec<usize> {
         .numeric_columns()
         .filter(|column| are_few || bound.uses_heading(*column));
     likely.take(2 * MAX_UNNAMED_COLUMNS).collect()
-}
-
-fn mean(values: &[Fixed]) -> Option<Fixed> {
-    let sum = values
-        .iter()
-        .try_fold(0, |sum: Fixed, value| sum.checked_add(*value))?;
-    sum.checked_div(values.len() as Fixed)
 }

@@ -1,7 +1,7 @@
 //! Finds the names, figures and dates of a sentence in one table.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::sentence::{Sentence, Token};
 use super::table::{CellAddress, IndexedTable};
@@ -143,7 +143,7 @@ impl<'a> BoundSentence<'a> {
                 .iter()
                 .any(|other| other.is_strong && other.tokens.contains(&at))
             {
-                bound.mentions.extend(bound.month_or_number_word(at));
+                bound.mentions.extend(bound.spelt_out(at));
             }
         }
         bound.mentions.sort_by_key(|mention| mention.tokens.start);
@@ -155,6 +155,16 @@ impl<'a> BoundSentence<'a> {
         self.mentions
             .iter()
             .filter(|mention| mention.is_label() && mention.is_strong && !mention.rows.is_empty())
+    }
+
+    /// Whether it is one end of a range or a score, or half of "twenty-one".
+    pub fn is_joined(&self, mention: &Mention) -> bool {
+        [mention.tokens.start, mention.tokens.end].iter().any(|at| {
+            self.sentence
+                .tokens
+                .get(*at)
+                .is_some_and(|token| token.is_joined)
+        })
     }
 
     /// Whether a name that is only part of a cell was likely meant as one.
@@ -211,17 +221,21 @@ impl<'a> BoundSentence<'a> {
         let mut names = Vec::new();
         let mut at = 0;
         while at < tokens.len() {
-            let places = self
-                .table
-                .word_places
-                .get(&tokens[at].folded)
-                .map_or(&[][..], Vec::as_slice);
+            let places = self.table.word_places.get(&tokens[at].folded);
+            let singular = || {
+                self.table
+                    .word_places
+                    .get(tokens[at].folded.strip_suffix('s')?)
+            };
+            let places = places.or_else(singular).map_or(&[][..], Vec::as_slice);
             let run_of = |&(name, position): &(usize, usize)| {
                 let pairs = self.table.names[name].words[position..]
                     .iter()
                     .zip(&tokens[at..]);
                 pairs
-                    .take_while(|(word, token)| **word == token.folded)
+                    .take_while(|(word, token)| {
+                        **word == token.folded || token.folded.strip_suffix('s') == Some(word)
+                    })
                     .count()
             };
             let length = places.iter().map(run_of).max().unwrap_or(0);
@@ -307,10 +321,17 @@ impl<'a> BoundSentence<'a> {
         }
         let whole = figure.whole_up_to(i64::from(i32::MAX));
         let mut kind = MentionKind::Figure;
+        let mut is_part_of_year = false;
         for meaning in &figure.meanings {
             if let Meaning::Date(written) = meaning {
                 kind = MentionKind::Date;
                 cells.extend(self.cells_dated(|known| date_fits(known, *written)));
+            } else if let Meaning::Identifier(name) = meaning
+                && let Some(months) = months_of(name)
+            {
+                kind = MentionKind::Date;
+                is_part_of_year = true;
+                cells.extend(self.cells_dated(|known| months.contains(&known.month)));
             }
         }
         cells.extend(
@@ -323,7 +344,9 @@ impl<'a> BoundSentence<'a> {
             && kind == MentionKind::Figure;
         let mut mention = Mention {
             span: figure.span.clone(),
-            is_strong: !is_general && !may_be_season(figure),
+            // A team's quarters may not be the calendar's, so they never accuse.
+            is_strong: !is_general && !may_be_season(figure) && !is_part_of_year,
+            is_whole_cell: is_part_of_year,
             has_other_support,
             sum_of,
             claim: Some(index),
@@ -334,9 +357,21 @@ impl<'a> BoundSentence<'a> {
         Some(mention)
     }
 
-    fn month_or_number_word(&self, at: usize) -> Option<Mention> {
+    /// A month, a half of the year or a number, in words.
+    fn spelt_out(&self, at: usize) -> Option<Mention> {
         let token = &self.sentence.tokens[at];
-        let mut mention = if let Some(month) = token.word.month() {
+        let half = match self.sentence.after(at, 2) {
+            [which, half] if half.folded == "half" && which.folded == "first" => months_of("h1"),
+            [which, half] if half.folded == "half" && which.folded == "second" => months_of("h2"),
+            _ => None,
+        };
+        let mut mention = if let Some(months) = half {
+            let cells = self.cells_dated(|known| months.contains(&known.month));
+            Mention {
+                is_whole_cell: true,
+                ..self.mention(MentionKind::Date, at..at + 2, cells)
+            }
+        } else if let Some(month) = token.word.month() {
             let is_a_month = token.is_capital()
                 || !(self.sentence.uses_capitals || token.word.is(Sense::Doubtful));
             let cells = self.cells_dated(|known| is_a_month && known.month == month);
@@ -362,13 +397,9 @@ impl<'a> BoundSentence<'a> {
     fn is_worked(&self, mention: &Mention) -> bool {
         let before = self.sentence.before(mention.tokens.start, 2);
         let after = self.sentence.after(mention.tokens.end, 2);
-        // It is one end of a range or a score, or half of "twenty-one".
-        let is_joined = |token: &Token| token.is_joined;
+
         let opens_range = matches!(after, [first, second] if first.is(Cue::Baseline) && figure::has_digit(&second.folded));
-        if opens_range
-            || is_joined(&self.sentence.tokens[mention.tokens.start])
-            || after.first().is_some_and(is_joined)
-        {
+        if opens_range || self.is_joined(mention) {
             return true;
         }
         if mention.is_label() {
@@ -376,7 +407,12 @@ impl<'a> BoundSentence<'a> {
         }
         let is_a_part =
             mention.is_small() && after.first().is_some_and(|token| token.folded == "of");
+        // "28% of the $910,200" gives the whole that a share is of.
+        let is_a_whole = before
+            .iter()
+            .any(|token| token.folded == "of" && token.gap.contains('%'));
         is_a_part
+            || is_a_whole
             || before.iter().any(|token| token.is(Cue::WorkedBefore))
             || after
                 .iter()
@@ -405,4 +441,15 @@ impl<'a> BoundSentence<'a> {
 /// `2007-08` is read as a month, and more likely means two years.
 fn may_be_season(figure: &Figure) -> bool {
     matches!(figure.meanings.first(), Some(Meaning::Date(date)) if date.next_year_of_season().is_some())
+}
+
+/// The months of a calendar quarter or half, such as `q3`.
+fn months_of(name: &str) -> Option<RangeInclusive<i8>> {
+    let (length, number) = match name.as_bytes() {
+        [b'q', number @ b'1'..=b'4'] => (3, number - b'0'),
+        [b'h', number @ b'1'..=b'2'] => (6, number - b'0'),
+        _ => return None,
+    };
+    let last = length * number as i8;
+    Some(last - length + 1..=last)
 }

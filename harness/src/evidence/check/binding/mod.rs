@@ -10,6 +10,7 @@
 mod arithmetic;
 mod measures;
 mod mentions;
+mod selections;
 mod sentence;
 mod superlative;
 mod table;

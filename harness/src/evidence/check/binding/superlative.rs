@@ -21,7 +21,7 @@ pub fn find(bound: &BoundSentence, around: &Surroundings) -> Option<Finding> {
     if is_unclear || is_idiom(sentence, at) {
         return None;
     }
-    let columns = ordered_columns(bound, measured_columns(bound, at)?, at)?;
+    let columns = ordered_columns(bound, measured_columns(bound, at), at)?;
     let sign: Fixed = if sentence.has_at(at, Cue::Most) {
         1
     } else {
@@ -42,14 +42,20 @@ pub fn find(bound: &BoundSentence, around: &Surroundings) -> Option<Finding> {
         picked.partition(|mention| mention.rows.len() <= MAX_SUBJECT_ROWS);
     let group = match (&few[..], &many[..]) {
         ([], [group]) if leads(sentence, group, at) => Some(*group),
+        ([name, ..], _) if name.is_label() && name.rows.len() > 1 => Some(*name),
         _ => None,
     };
-    let subjects: BTreeSet<usize> = few
+    let mut subjects: BTreeSet<usize> = few
         .iter()
         .chain(&group)
         .flat_map(|mention| &mention.rows)
         .copied()
         .collect();
+    // "EMEA peaked in Q2" is about the one row that both name.
+    let is_shared = |row: &usize| few.iter().all(|mention| mention.rows.contains(row));
+    if subjects.iter().any(is_shared) {
+        subjects.retain(is_shared);
+    }
 
     // The subject may be the best of all the rows, or of any group that is named.
     let all_rows: BTreeSet<usize> = (0..bound.table.row_count()).collect();
@@ -121,15 +127,14 @@ fn leads(sentence: &Sentence, group: &Mention, at: usize) -> bool {
         )
 }
 
-fn measured_columns(bound: &BoundSentence, at: usize) -> Option<Vec<usize>> {
+fn measured_columns(bound: &BoundSentence, at: usize) -> Vec<usize> {
     let sentence = bound.sentence;
+    // What stands in another clause measures something else.
+    let after = sentence.after(at, 6);
+    let after = &after[..after.partition_point(|token| token.clause == after[0].clause)];
     let mut columns = first_named(
         bound,
-        &[
-            sentence.after(at, 3),
-            sentence.after(at + 1, 5),
-            sentence.before(at, 4),
-        ],
+        &[&after[..after.len().min(3)], after, sentence.before(at, 4)],
     );
     // In "the smallest game attendance", the later noun says what is measured.
     if let [first, noun] = sentence.after(at + 1, 2)
@@ -140,19 +145,7 @@ fn measured_columns(bound: &BoundSentence, at: usize) -> Option<Vec<usize>> {
     {
         columns.retain(|column| bound.table.columns[*column].is_named_by(noun));
     }
-    // "It was the highest, at 412" has no noun, so the figure says.
-    let has_no_noun = sentence
-        .after(at + 1, 1)
-        .iter()
-        .all(|next| next.stem.is_empty() || !next.gap.is_empty());
-    if columns.is_empty() && has_no_noun {
-        let figure = bound
-            .mentions
-            .iter()
-            .find(|figure| figure.tokens.start > at && !figure.is_label() && figure.picks_rows())?;
-        columns.extend(figure.columns());
-    }
-    Some(columns)
+    columns
 }
 
 /// Whether no other group has a better sum. The groups are the values of the column that this one is named in.

@@ -50,6 +50,8 @@ pub struct IndexedColumn {
     pub values: Vec<Option<Fixed>>,
     pub is_numeric: bool,
     pub is_percent: bool,
+    /// That of `values`.
+    pub unit: Unit,
 }
 
 /// A cell that holds words.
@@ -120,6 +122,11 @@ impl<'a> IndexedTable<'a> {
             .extend(words.iter().map(|word| text::fold(word)));
         self.columns.push(IndexedColumn {
             stems: ranking::terms(&words.join(" ")),
+            unit: if hints.unit == Unit::Cents {
+                Unit::Money
+            } else {
+                hints.unit
+            },
             is_percent: heading.contains('%')
                 || words
                     .iter()
@@ -292,9 +299,16 @@ fn folded_words(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// "Grand total" and "Total revenue" are totals. "Total Wine" is a customer, as its second capital shows.
 fn is_total<'a>(cells: impl Iterator<Item = CellRef<'a>>) -> bool {
     let mut texts = cells
         .filter_map(CellRef::as_text)
         .filter(|text| text.len() <= MAX_CELL_BYTES);
-    texts.any(|text| text.split(' ').any(|word| has_cue(word, Cue::Total)))
+    texts.any(|text| {
+        let words: Vec<&str> = text.split(' ').collect();
+        let is_a_name = words
+            .last()
+            .is_some_and(|last| last.starts_with(char::is_uppercase) && !has_cue(last, Cue::Total));
+        !is_a_name && words.iter().any(|word| has_cue(word, Cue::Total))
+    })
 }

@@ -92,26 +92,17 @@ pub fn follows_from_its_sentence(claims: &[Claim], index: usize) -> bool {
     .is_some()
 }
 
-/// Tries the sum, gap, change and ratio of two cells.
-pub fn from_cells(claims: &[Claim], index: usize, a: Fixed, b: Fixed) -> Option<Operand> {
-    let [a, b] = [a, b].map(|value| Term {
-        value,
-        unit: Unit::None,
-    });
+/// Succeeds if a value in this unit may be written as the claim.
+pub fn from_value(claims: &[Claim], index: usize, value: Fixed, unit: Unit) -> Option<Operand> {
     let derived = try_each_reading(claims, index, &[], |derivation| {
-        derivation.try_terms(a, b, [index; 2])
-    })?;
-    Some(derived.operand)
-}
-
-/// Succeeds if `exact` may be written as the claim.
-pub fn from_value(claims: &[Claim], index: usize, exact: Fixed) -> Option<Operand> {
-    Some(
-        try_each_reading(claims, index, &[], |derivation| {
-            derivation.accept(exact.abs())
-        })?
-        .operand,
-    )
+        let is_relative = |unit: Unit| matches!(unit, Unit::Percent | Unit::Times);
+        let written = derivation.written.unit;
+        if written != unit && (is_relative(written) || is_relative(unit)) {
+            return None;
+        }
+        derivation.accept_rounded_from(2, convert(value.abs(), unit, written)?)
+    });
+    Some(derived?.operand)
 }
 
 fn try_each_reading(
