@@ -20,6 +20,7 @@ mod paging;
 mod queries;
 mod readable;
 mod results;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -46,8 +47,9 @@ pub use self::results::ToolResult;
 use self::results::budget::{RoundBudget, prefix_within};
 use self::results::pages::PagePlace;
 use self::results::parse::ParsedResult;
-use self::results::render::{Rendering, count_rows};
+use self::results::render::Rendering;
 use self::results::{partial, stale};
+use self::tables::{QueryableTable, table_names};
 pub use self::verdict::{Contradiction, Verdict};
 use crate::exhibit::Exhibit;
 
@@ -61,7 +63,6 @@ const MAX_ZONE_CANDIDATES: usize = 8;
 /// The date stamp has one date and one time.
 const MOMENTS_PER_TEXT: usize = 2;
 const MAX_GIVEN_MOMENTS: usize = 8;
-const MAX_COLUMN_LIST_CHARS: usize = 400;
 /// How much of the question, and of the text around a table, is searched for names.
 const MAX_CONTEXT_BYTES: usize = 1_000;
 
@@ -140,18 +141,6 @@ enum ItemOrigin {
     Server,
     /// The result of the model's own SQL, in which any value may be a count or a total.
     Query,
-}
-
-/// A table of a result, under the name that the model's SQL knows it by.
-struct QueryableTable {
-    name: String,
-    table: Table,
-    /// The tables of one result share this.
-    result: usize,
-    /// The start of the text around it in its result, such as a title.
-    surroundings: String,
-    /// The tools whose partial results it is made from.
-    partial_tools: Vec<String>,
 }
 
 /// An exhibit that will go under the answer, with what is needed to check it.
@@ -455,46 +444,12 @@ impl Evidence {
     }
 }
 
-impl QueryableTable {
-    fn describe(&self) -> String {
-        let columns: String = self
-            .table
-            .columns
-            .join(", ")
-            .chars()
-            .filter(|character| !character.is_control())
-            .take(MAX_COLUMN_LIST_CHARS)
-            .collect();
-        let rows = count_rows(self.table.rows.len());
-        let mut description = format!("{} ({columns}): {rows}", self.name);
-        if !self.partial_tools.is_empty() {
-            description += ", partial";
-        }
-        description
-    }
-}
-
 /// The first rows of a lookup's main table.
 pub fn preview(result: ToolResult, rows: usize) -> Option<Table> {
     let mut table = ParsedResult::of(result).into_main_table()?;
     table.truncated = table.rows.len() > rows;
     table.rows.truncate(rows);
     Some(table)
-}
-
-/// The SQL name of each table. All but the main one add their key or their number to its name, as in `r1_items`.
-fn table_names(parsed: &ParsedResult, main_name: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    for (index, found) in parsed.tables.iter().enumerate() {
-        if index == 0 {
-            names.push(main_name.to_owned());
-            continue;
-        }
-        let key = fields::name_words(&found.path).pop();
-        let suffix = key.unwrap_or_else(|| (index + 1).to_string());
-        names.push(format!("{main_name}_{suffix}"));
-    }
-    tabular::unique_names(&names)
 }
 
 /// The first time zone that the text names, such as `Europe/Berlin`.

@@ -33,16 +33,21 @@ fn under_another_heading(
 ) -> Option<Finding> {
     let table = bound.table;
     let columns = stated_columns(bound, figure);
-    let mut own_columns = figure.columns();
-    own_columns.extend(&figure.sum_of);
-    // "38 orders were late" may well be from the column `late`.
-    let may_be_meant = |column: &usize| {
-        !columns.contains(column)
-            && (bound.uses_heading(*column) || table.columns[*column].is_vague())
-    };
-    if columns.is_empty()
-        || !is_a_plain_count(bound, figure)
-        || own_columns.iter().any(may_be_meant)
+    if columns.is_empty() || !is_a_plain_count(bound, figure) {
+        return None;
+    }
+    let subject = subject_of(bound, figure);
+    let own_cells = figure
+        .cells
+        .iter()
+        .filter(|cell| subject.is_none_or(|row| row == cell.row));
+    let own_columns: BTreeSet<usize> = own_cells
+        .map(|cell| cell.column)
+        .chain(figure.sum_of.iter().copied())
+        .collect();
+    if own_columns
+        .iter()
+        .any(|column| !columns.contains(column) && may_be_meant(bound, *column))
     {
         return None;
     }
@@ -57,7 +62,7 @@ fn under_another_heading(
         return None;
     }
 
-    let Some(row) = subject_of(bound, figure) else {
+    let Some(row) = subject else {
         let is_misplaced = figure.kind == MentionKind::Figure
             && !figure.is_small()
             && columns.iter().all(|column| !own_columns.contains(column));
@@ -79,7 +84,12 @@ fn under_another_heading(
     let fits_a_named_row = names
         .flat_map(|name| &name.rows)
         .any(|named| is_in_columns(figure, *named));
-    let is_stated_too = bound.mentions.iter().any(|other| is_in_columns(other, row));
+    let is_stated_too = bound.mentions.iter().any(|other| {
+        let stated = stated_columns(bound, other);
+        is_in_columns(other, row)
+            && !bound.is_joined(other)
+            && (stated.is_empty() || stated == columns)
+    });
     if fits_a_named_row
         || is_stated_too
         || bound.sentence.has(Cue::Total)
@@ -94,6 +104,20 @@ fn under_another_heading(
         figure.span.clone(),
         table.quote(row, column),
     ))
+}
+
+/// "38 orders were late" may well be from the column `late`. A word that has a figure of its own is spoken for.
+fn may_be_meant(bound: &BoundSentence, column: usize) -> bool {
+    let indexed = &bound.table.columns[column];
+    let has_own_figure = |at: usize| {
+        bound
+            .mentions
+            .iter()
+            .any(|other| !other.is_label() && other.tokens.end == at)
+    };
+    let mut tokens = bound.sentence.tokens.iter().enumerate();
+    indexed.is_vague()
+        || tokens.any(|(at, token)| indexed.is_named_by(token) && !has_own_figure(at))
 }
 
 /// The columns that the words beside a figure put it in: "11 refunds", "11 of the 44 refunds", "a fee of 11", "11%".
