@@ -80,7 +80,7 @@ impl Evidence {
             }
         }
 
-        let binding = Binding::of(self, &text, &claims.prose);
+        let binding = Binding::of(self, &text, &claims.prose, &check.claims);
         if check.claims.iter().any(|claim| !claim.supported) {
             check.try_named_rows(&binding);
             for &index in &not_found {

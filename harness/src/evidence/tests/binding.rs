@@ -65,6 +65,20 @@ fn what_is_only_unproven_passes() {
     ] {
         assert_flags(&evidence, answer, &[]);
     }
+    let stages = evidence_of(
+        "{}",
+        "stage,opps,acv\ns0_lead,67,1812000\ns3_legal,72,1500000",
+    );
+    assert_flags(
+        &stages,
+        "Lead holds $1.81M and legal has the most deals (72).",
+        &[],
+    );
+    assert_flags(
+        &evidence_of("{}", r#"[{"tickets": 15213, "fast": 7406}]"#),
+        "It is 7,406 of 15,213 tickets.",
+        &[],
+    );
     assert_flags(
         &evidence_of("{}", CASH),
         "It was $1,324,209.60, down from October.",

@@ -14,6 +14,7 @@ use crate::evidence::fixed::{self, Fixed};
 const MAX_UNNAMED_COLUMNS: usize = 3;
 /// A model works nothing out by eye from more rows than this.
 const MAX_ROWS: usize = 100;
+const MAX_ROWS_EACH: usize = 6;
 /// A whole number below this is the sum or the gap of some rows by chance, so a word must say that it is one.
 const MIN_UNCUED: i64 = 100;
 
@@ -71,7 +72,9 @@ pub fn find(bound: &BoundSentence, around: &Surroundings) -> Vec<WorkedOut> {
             found.push(WorkedOut {
                 claim,
                 operand,
-                covers_all_rows: of_rows.is_none(),
+                covers_all_rows: of_rows.is_none()
+                    || bound.sentence.has(Cue::Total)
+                    || bound.sentence.has(Cue::Mean),
             });
         }
     }
@@ -131,12 +134,14 @@ impl Attempt<'_> {
         }
         // Some two of many columns give any short percentage.
         let is_wide = self.bound.table.numeric_columns().count() > 2 * MAX_UNNAMED_COLUMNS;
-        for rows in self
-            .selections
-            .sets()
-            .into_iter()
-            .filter(|_| !is_wide || !self.is_percent())
-        {
+        let mut sets = self.selections.sets();
+        if sentence.has(Cue::Each) {
+            sets.extend(self.each_row());
+        }
+        if sentence.has(Cue::Total) || sentence.has(Cue::Mean) {
+            sets.push(self.all_rows());
+        }
+        for rows in sets.into_iter().filter(|_| !is_wide || !self.is_percent()) {
             let sums: Vec<(usize, Fixed)> = self
                 .columns
                 .iter()
@@ -170,13 +175,10 @@ impl Attempt<'_> {
         {
             return None;
         }
-        let all: RowSet = (0..self.bound.table.row_count()).collect();
+        let all = self.all_rows();
         // "About 20% each" may be any row's share.
         let is_of_each = self.is_percent() && self.bound.sentence.has(Cue::Each);
-        let each_row = all
-            .iter()
-            .filter(|_| is_of_each)
-            .map(|row| RowSet::from([*row]));
+        let each_row = self.each_row().filter(|_| is_of_each);
         for rows in self
             .selections
             .sets()
@@ -219,7 +221,7 @@ impl Attempt<'_> {
         if !sentence.has(Cue::Mean) && !is_a_rate {
             return None;
         }
-        let all: RowSet = (0..self.bound.table.row_count()).collect();
+        let all = self.all_rows();
         self.selections
             .sets()
             .into_iter()
@@ -268,6 +270,15 @@ impl Attempt<'_> {
         values
             .map(|(_, value)| value)
             .reduce(|sum, value| sum + value)
+    }
+
+    fn all_rows(&self) -> RowSet {
+        (0..self.bound.table.row_count()).collect()
+    }
+
+    /// Only a short table is gone through so.
+    fn each_row(&self) -> impl Iterator<Item = RowSet> {
+        (0..self.bound.table.row_count().min(MAX_ROWS_EACH)).map(|row| RowSet::from([row]))
     }
 
     fn unit(&self, column: usize) -> Unit {

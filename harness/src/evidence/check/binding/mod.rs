@@ -94,26 +94,41 @@ impl Surroundings<'_> {
 
 impl<'a> Binding<'a> {
     /// `prose` has the lines of `text` that are no quoted SQL.
-    pub fn of(evidence: &'a Evidence, text: &'a str, prose: &[Range<usize>]) -> Self {
+    pub fn of(
+        evidence: &'a Evidence,
+        text: &'a str,
+        prose: &[Range<usize>],
+        claims: &[Claim],
+    ) -> Self {
+        let lines = prose.iter().filter(|_| !evidence.tables.is_empty());
+        let sentences: Vec<_> = lines
+            .flat_map(|line| sentence::split(text, line.clone()))
+            .take(MAX_SENTENCES)
+            .collect();
+        let is_about_any = claims.iter().any(|claim| !claim.supported)
+            || sentences.iter().any(Sentence::says_more_than_its_figures);
+        let quoted = tables_quoted_by(claims, evidence);
+
         let mut tables = Vec::new();
         let mut room = MAX_CELLS;
         for (number, source) in evidence.tables.iter().enumerate().rev().take(MAX_TABLES) {
-            if let Some(left) =
-                room.checked_sub(source.table.rows.len() * source.table.columns.len())
+            if (is_about_any || quoted.contains(&number))
+                && let Some(left) =
+                    room.checked_sub(source.table.rows.len() * source.table.columns.len())
             {
                 room = left;
                 tables.push(IndexedTable::of(number, source));
             }
         }
-        let lines = prose.iter().filter(|_| !tables.is_empty());
-        let question = &evidence.question;
+        let question = if tables.is_empty() {
+            ""
+        } else {
+            &evidence.question
+        };
         Self {
             evidence,
             text,
-            sentences: lines
-                .flat_map(|line| sentence::split(text, line.clone()))
-                .take(MAX_SENTENCES)
-                .collect(),
+            sentences,
             question: sentence::split(question, 0..question.len()),
             question_claims: Claims::of(question).all,
             tables,
@@ -236,4 +251,16 @@ impl<'a> Binding<'a> {
         }
         results
     }
+}
+
+/// The numbers of the tables that have some figure of the answer. Indexing the others would be wasted.
+fn tables_quoted_by(claims: &[Claim], evidence: &Evidence) -> HashSet<usize> {
+    let mut tables = HashSet::new();
+    for Claim { figure, .. } in claims {
+        let matches = figure
+            .quantities()
+            .flat_map(|written| evidence.search().matches(written, figure.hedge));
+        tables.extend(matches.filter_map(|found| Some(usize::from(found.fact.place?.table))));
+    }
+    tables
 }

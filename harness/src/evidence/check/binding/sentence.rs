@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::evidence::check::claims::ends_sentence;
-use crate::evidence::figure::words::{Cue, Word};
+use crate::evidence::figure::Hedge;
+use crate::evidence::figure::words::{Cue, Sense, Word};
 
 /// A longer run of words is no sentence that the rules can follow.
 const MAX_TOKENS: usize = 120;
@@ -50,7 +51,13 @@ pub fn split(text: &str, line: Range<usize>) -> Vec<Sentence<'_>> {
         }
         let is_joined =
             !tokens.is_empty() && matches!(&text[previous_end..span.start], "-" | "–" | "/");
-        let stem = ranking::terms(word.text).pop().unwrap_or_default();
+        // A code such as `US` is no everyday word, and a numeral has no stem.
+        let is_code = word.text.len() > 1 && !word.text.contains(char::is_lowercase);
+        let stem = if is_code {
+            word.text.to_lowercase()
+        } else {
+            ranking::terms(word.text).pop().unwrap_or_default()
+        };
         tokens.push(Token {
             word,
             folded: text::fold(word.text),
@@ -93,6 +100,25 @@ impl<'a> Sentence<'a> {
 
     pub fn has(&self, cue: Cue) -> bool {
         self.tokens.iter().any(|token| token.is(cue))
+    }
+
+    /// Whether a table that has none of its figures may still contradict it.
+    pub fn says_more_than_its_figures(&self) -> bool {
+        let is_a_claim = |sense: &Sense| {
+            matches!(
+                sense,
+                Sense::Number(_)
+                    | Sense::Month(_)
+                    | Sense::Hedge(Hedge::Over | Hedge::Under)
+                    | Sense::Cue(
+                        Cue::Most | Cue::Least | Cue::More | Cue::Less | Cue::Rose | Cue::Fell
+                    )
+            )
+        };
+        self.tokens
+            .iter()
+            .flat_map(|token| token.word.senses)
+            .any(is_a_claim)
     }
 
     pub fn has_at(&self, at: usize, cue: Cue) -> bool {

@@ -14,6 +14,9 @@ use crate::evidence::fixed::{self, Fixed};
 /// A longer cell is prose, and names no row.
 const MAX_CELL_BYTES: usize = 200;
 const GAPS: [&str; 5] = ["none", "None", "n/a", "N/A", "n / a"];
+/// A row of totals says so briefly, in one of its first cells of text.
+const LABEL_CELLS: usize = 3;
+const MAX_LABEL_BYTES: usize = 40;
 const MAX_QUOTED_CHARS: usize = 60;
 /// A column is numeric if this share of its filled cells is.
 const NUMERIC_PERCENT: usize = 70;
@@ -301,14 +304,14 @@ fn folded_words(text: &str) -> Vec<String> {
 
 /// "Grand total" and "Total revenue" are totals. "Total Wine" is a customer, as its second capital shows.
 fn is_total<'a>(cells: impl Iterator<Item = CellRef<'a>>) -> bool {
-    let mut texts = cells
-        .filter_map(CellRef::as_text)
-        .filter(|text| text.len() <= MAX_CELL_BYTES);
-    texts.any(|text| {
-        let words: Vec<&str> = text.split(' ').collect();
-        let is_a_name = words
-            .last()
-            .is_some_and(|last| last.starts_with(char::is_uppercase) && !has_cue(last, Cue::Total));
-        !is_a_name && words.iter().any(|word| has_cue(word, Cue::Total))
-    })
+    let labels = cells.filter_map(CellRef::as_text).take(LABEL_CELLS);
+    labels
+        .filter(|text| text.len() <= MAX_LABEL_BYTES && !figure::has_digit(text))
+        .any(|text| {
+            let words: Vec<&str> = text.split(' ').collect();
+            let is_a_name = words.last().is_some_and(|last| {
+                last.starts_with(char::is_uppercase) && !has_cue(last, Cue::Total)
+            });
+            !is_a_name && words.iter().any(|word| has_cue(word, Cue::Total))
+        })
 }

@@ -58,7 +58,13 @@ fn under_another_heading(
             .rows
             .iter()
             .any(|row| table.is_total_row(*row) && is_in_columns(figure, *row));
-    if is_total {
+    // "7,406 of 15,213 tickets" may well be from a column for some of them.
+    let is_its_whole = |whole: &Mention| {
+        whole.tokens.start > figure.tokens.end
+            && whole.distance(figure) <= 2
+            && figure.rows.iter().any(|row| is_in_columns(whole, *row))
+    };
+    if is_total || bound.mentions.iter().any(is_its_whole) {
         return None;
     }
 

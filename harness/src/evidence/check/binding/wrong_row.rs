@@ -104,10 +104,16 @@ fn better_cell(
         .collect();
 
     // What agrees with the mention's own rows must agree with the better one too.
+    let is_its_subject = |other: &Mention| {
+        other.clause == mention.clause
+            && other.rows.len() == 1
+            && other.tokens.end <= mention.tokens.start
+    };
     let counts = |other: &&Mention| {
         other.is_strong
             || other.is_whole_cell
-            || (other.kind == MentionKind::Name && bound.stands_out(other))
+            || (other.kind == MentionKind::Name
+                && (bound.stands_out(other) || is_its_subject(other)))
     };
     // A name that leads its figures is their subject, whatever the question named.
     let is_subject = mention.kind == MentionKind::Name

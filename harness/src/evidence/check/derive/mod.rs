@@ -9,7 +9,7 @@ use super::claims::{Claim, Operand, Trend};
 use super::elapsed;
 use super::rounding::Bounds;
 use super::units::{UnitKind, are_compatible, convert};
-use crate::evidence::figure::{Dimension, Meaning, Quantity, Unit, YEARS};
+use crate::evidence::figure::{Dimension, Hedge, Meaning, Quantity, Unit, YEARS};
 use crate::evidence::fixed::{self, Fixed, ONE};
 
 /// How many figures on each side are looked at.
@@ -100,7 +100,13 @@ pub fn from_value(claims: &[Claim], index: usize, value: Fixed, unit: Unit) -> O
         if written != unit && (is_relative(written) || is_relative(unit)) {
             return None;
         }
-        derivation.accept_rounded_from(2, convert(value.abs(), unit, written)?)
+        // "About 7 points" says that it is rounded.
+        let min_digits = if claims[index].figure.hedge == Hedge::About {
+            1
+        } else {
+            2
+        };
+        derivation.accept_rounded_from(min_digits, convert(value.abs(), unit, written)?)
     });
     Some(derived?.operand)
 }
