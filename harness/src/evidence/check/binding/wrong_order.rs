@@ -51,16 +51,10 @@ fn comparison(bound: &BoundSentence) -> Option<Finding> {
     );
     let first = only_row_in(bound, 0..than)?;
     let second = only_row_in(bound, than..sentence.tokens.len())?;
-    let claimed = if sentence.has_at(at, Cue::More) {
-        Ordering::Greater
-    } else {
-        Ordering::Less
-    };
     judge_pair(
         bound,
         at,
         [first, second],
-        claimed,
         ordered_columns(bound, columns, at)?,
     )
 }
@@ -83,16 +77,10 @@ fn trend(bound: &BoundSentence) -> Option<Finding> {
     let subject = &sentence.tokens[..at];
     let own_clause =
         &subject[subject.partition_point(|token| token.clause < sentence.tokens[at].clause)..];
-    let claimed = if sentence.has_at(at, Cue::Rose) {
-        Ordering::Greater
-    } else {
-        Ordering::Less
-    };
     judge_pair(
         bound,
         at,
         rows,
-        claimed,
         ordered_columns(bound, bound.table.columns_named_by(own_clause), at)?,
     )
 }
@@ -102,10 +90,15 @@ fn judge_pair(
     bound: &BoundSentence,
     at: usize,
     rows: [usize; 2],
-    claimed: Ordering,
     columns: Vec<usize>,
 ) -> Option<Finding> {
     let table = bound.table;
+    let says_greater = bound.sentence.has_at(at, Cue::More) || bound.sentence.has_at(at, Cue::Rose);
+    let claimed = if says_greater {
+        Ordering::Greater
+    } else {
+        Ordering::Less
+    };
     let [first, second] = rows;
     if first == second {
         return None;
