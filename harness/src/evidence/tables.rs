@@ -12,7 +12,7 @@ const MAX_COLUMN_LIST_CHARS: usize = 400;
 pub struct QueryableTable {
     pub name: String,
     pub table: Table,
-    /// The tables of one result share this.
+    /// The index of its result among the evidence's items.
     pub result: usize,
     /// The start of the text around it in its result, such as a title.
     pub surroundings: String,

@@ -200,6 +200,11 @@ fn a_declared_unit_holds_unless_the_query_may_have_converted_it() {
         &with_note("{}", r#"{"amt": 546048}"#),
         &["They owe {$5,460.48|$546,048}."],
     );
+    let bills = r#"[{"firm": "Acme", "amt": 546048}, {"firm": "Acme", "amt": 120075}, {"firm": "Birch", "amt": 99100}]"#;
+    tells_apart(
+        &with_note("{}", bills),
+        &["Acme owes {$6,661.23|$666,123}."],
+    );
     let mut asked = Evidence::default();
     asked.asked("Show each amount in cents.");
     asked.add(lookup("{}", r#"{"amount": 5400}"#).as_result());

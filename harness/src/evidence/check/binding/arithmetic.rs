@@ -64,7 +64,17 @@ pub fn find(bound: &BoundSentence, around: &Surroundings) -> Vec<WorkedOut> {
             selections: Selections::near(bound, around, figure),
             columns: likely_columns(bound),
         };
-        let of_rows = attempt.change().or_else(|| attempt.across_columns());
+        let is_a_total = bound
+            .sentence
+            .before(figure.tokens.start, 2)
+            .iter()
+            .any(|token| token.is(Cue::Total))
+            && !attempt.is_percent();
+        let of_rows = if is_a_total {
+            None
+        } else {
+            attempt.change().or_else(|| attempt.across_columns())
+        };
         let operand = of_rows
             .or_else(|| attempt.total_or_share())
             .or_else(|| attempt.mean());

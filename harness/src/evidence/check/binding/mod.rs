@@ -117,7 +117,11 @@ impl<'a> Binding<'a> {
                     room.checked_sub(source.table.rows.len() * source.table.columns.len())
             {
                 room = left;
-                tables.push(IndexedTable::of(number, source));
+                tables.push(IndexedTable::of(
+                    number,
+                    source,
+                    &evidence.items[source.result].facts,
+                ));
             }
         }
         let question = if tables.is_empty() {

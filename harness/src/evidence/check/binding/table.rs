@@ -6,6 +6,7 @@ use tabular::{CellRef, Table};
 
 use super::sentence::{Token, word_spans};
 use crate::evidence::QueryableTable;
+use crate::evidence::facts::FactIndex;
 use crate::evidence::fields::FieldHints;
 use crate::evidence::figure::words::{self, Cue, Sense};
 use crate::evidence::figure::{self, Meaning, PartialDate, Unit};
@@ -17,6 +18,7 @@ const GAPS: [&str; 5] = ["none", "None", "n/a", "N/A", "n / a"];
 /// A row of totals says so briefly, in one of its first cells of text.
 const LABEL_CELLS: usize = 3;
 const MAX_LABEL_BYTES: usize = 40;
+const SAMPLE_ROWS: usize = 5;
 const MAX_QUOTED_CHARS: usize = 60;
 /// A column is numeric if this share of its filled cells is.
 const NUMERIC_PERCENT: usize = 70;
@@ -66,7 +68,8 @@ pub struct NameCell {
 }
 
 impl<'a> IndexedTable<'a> {
-    pub fn of(number: usize, source: &'a QueryableTable) -> Self {
+    /// `facts` are those of its result.
+    pub fn of(number: usize, source: &'a QueryableTable, facts: &FactIndex) -> Self {
         let table = &source.table;
         let mut indexed = Self {
             number,
@@ -91,14 +94,29 @@ impl<'a> IndexedTable<'a> {
                 .extend(folded_words(&row.cell(0).to_string()));
         }
         for column in 0..table.columns.len() {
-            indexed.add_column(table, column);
+            indexed.add_column(table, column, facts);
         }
         indexed
     }
 
-    fn add_column(&mut self, table: &Table, column: usize) {
+    fn add_column(&mut self, table: &Table, column: usize, facts: &FactIndex) {
         let heading = &table.columns[column];
-        let hints = FieldHints::from_name(heading);
+        let mut hints = FieldHints::from_name(heading);
+        // The facts know of cents that the heading does not mention.
+        let mut shown = table
+            .column(column)
+            .take(SAMPLE_ROWS)
+            .filter_map(|cell| fixed::parse(cell.as_digits()?))
+            .peekable();
+        let is_cents = |value: Fixed| {
+            facts
+                .between(value.abs(), value.abs())
+                .iter()
+                .any(|fact| fact.unit == Unit::Cents)
+        };
+        if shown.peek().is_some() && shown.all(is_cents) {
+            hints.unit = Unit::Cents;
+        }
         let divisor = if hints.unit == Unit::Cents { 100 } else { 1 };
         let mut values = Vec::new();
         let mut filled = 0;
