@@ -217,8 +217,10 @@ impl Attempt<'_> {
             .numeric_columns()
             .map(|column| self.sum(&all, column))
             .sum::<Option<Fixed>>()?;
+        let is_exact_count = self.figure.whole.map(fixed::from_whole) == Some(of_all_columns);
+        let is_whole = self.bound.table.source.partial_tools.is_empty();
         self.accept(of_all_columns, Unit::None)
-            .filter(|_| self.columns.len() > 1 && self.bound.table.source.partial_tools.is_empty())
+            .filter(|_| is_exact_count && is_whole)
     }
 
     /// The mean of a column, or of some rows of it, after "average" or before "a month".
