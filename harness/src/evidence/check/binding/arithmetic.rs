@@ -220,7 +220,7 @@ impl Attempt<'_> {
         let is_exact_count = self.figure.whole.map(fixed::from_whole) == Some(of_all_columns);
         let is_whole = self.bound.table.source.partial_tools.is_empty();
         self.accept(of_all_columns, Unit::None)
-            .filter(|_| is_exact_count && is_whole)
+            .filter(|_| is_exact_count && is_whole && self.columns.len() > 1)
     }
 
     /// The mean of a column, or of some rows of it, after "average" or before "a month".

@@ -138,6 +138,12 @@ impl<'a> IndexedTable<'a> {
             values.push(value.map(|value| value / divisor));
         }
         let numbers = values.iter().flatten().count();
+        // A column that the model made from its own figures gave no facts, and nothing may be worked out from it.
+        let is_data = values
+            .iter()
+            .flatten()
+            .take(SAMPLE_ROWS)
+            .any(|value| facts.has(value.abs()));
         let words = crate::evidence::fields::name_words(heading);
         self.general_words
             .extend(words.iter().map(|word| text::fold(word)));
@@ -153,7 +159,7 @@ impl<'a> IndexedTable<'a> {
                     .iter()
                     .any(|word| words::senses(word).contains(&Sense::Unit(Unit::Percent))),
             words,
-            is_numeric: !hints.is_label && numbers > 0 && numbers * 100 >= filled * NUMERIC_PERCENT,
+            is_numeric: !hints.is_label && is_data && numbers * 100 >= filled * NUMERIC_PERCENT,
             values,
         });
     }
